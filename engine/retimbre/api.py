@@ -1,0 +1,102 @@
+"""The two calls for Python programs. They share one engine, so only the first call loads the model."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retimbre.audio.decode import Clip, Source
+from retimbre.engine import Engine
+from retimbre.errors import RetimbreError
+from retimbre.home import home
+from retimbre.learning.run import Step, Trained
+from retimbre.presets.styles import Style
+from retimbre.progress import Progress, unheard
+from retimbre.results import Result
+
+PathLike = str | os.PathLike[str]
+Audio = PathLike | Clip | NDArray[Any]
+_engine = functools.lru_cache(maxsize=2)(Engine)
+
+
+def stylize(
+    audio: Audio,
+    style: Style | NDArray[Any] | list[Style | NDArray[Any]],
+    output: PathLike | None = None,
+    *,
+    rate: int | None = None,
+    backbone: PathLike | None = None,
+    device: str = "auto",
+    force: bool = False,
+    progress: Progress = unheard,
+    **settings: object,
+) -> Result:
+    """Give `audio` the sound of `style`, or of a list of styles blended.
+
+    `rate` is the sample rate of any bare array. Without `output`, the result's `audio` holds the sound.
+    """
+    source = _source(audio, rate)
+    styles = [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
+    result = _engine(device, home()).stylize(
+        source,
+        styles,
+        None if output is None else Path(output),
+        settings,
+        backbone=None if backbone is None else os.fspath(backbone),
+        force=force,
+        progress=progress,
+    )
+    if result.audio is not None and isinstance(source, Clip) and source.samples.ndim == 1:
+        return replace(result, audio=result.audio[:, 0])
+    return result
+
+
+def train(
+    name: str,
+    clips: Audio | Sequence[Audio] = (),
+    *,
+    rate: int | None = None,
+    learner: str = "tve",
+    iterations: int | None = None,
+    backbone: PathLike | None = None,
+    device: str = "auto",
+    force: bool = False,
+    on_step: Callable[[Step], None] = unheard,
+) -> Trained:
+    """Learn a style from clips or folders, and save it as the preset `name`. An interrupted call resumes when repeated."""
+    sources = [
+        _source(clip, rate)
+        for clip in ([clips] if isinstance(clips, str) or not isinstance(clips, Sequence) else clips)
+    ]
+    run = _engine(device, home()).train(
+        name,
+        sources,
+        learner=learner,
+        iterations=iterations,
+        backbone=None if backbone is None else os.fspath(backbone),
+        force=force,
+    )
+    with closing(run.steps()) as steps:
+        for step in steps:
+            on_step(step)
+    return run.save()
+
+
+def _source(audio: Audio, rate: int | None) -> Source:
+    if isinstance(audio, np.ndarray):
+        if rate is None:
+            raise RetimbreError("bad_request", "An array has no sample rate. Give rate=, or a Clip(samples, rate).")
+        return Clip(audio, rate)
+    return audio if isinstance(audio, Clip) else Path(audio)
+
+
+def _style(style: Any, rate: int | None) -> Any:
+    if isinstance(style, tuple):
+        return _style(style[0], rate), *style[1:]
+    return _source(style, rate) if isinstance(style, np.ndarray) else style

@@ -1,0 +1,1 @@
+"""The diffusion models. `catalog` and `download` load no torch."""

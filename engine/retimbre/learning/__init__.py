@@ -1,0 +1,1 @@
+"""Learning a style by textual inversion."""

@@ -1,0 +1,79 @@
+"""What inversion learns: a word embedding for each timestep.
+
+Both learners add a correction that starts at zero to the backbone's first word, so step 0 is already the best guess.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_HEADS, _HEAD_WIDTH, _DROPOUT = 8, 64, 0.05
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        inner = _HEADS * _HEAD_WIDTH
+        self.query, self.key, self.value = (nn.Linear(width, inner, bias=False) for _ in range(3))
+        self.out = nn.Sequential(nn.Linear(inner, width), nn.Dropout(_DROPOUT))
+
+    def forward(self, asking: Tensor, answering: Tensor) -> Tensor:
+        heads = (
+            x.unflatten(2, (_HEADS, _HEAD_WIDTH)).transpose(1, 2)
+            for x in (self.query(asking), self.key(answering), self.value(answering))
+        )
+        query, key, value = heads
+        mixed: Tensor = self.out(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        return mixed
+
+
+class TimeVaryingEncoder(nn.Module):
+    """The paper's encoder: linear layers on the timestep, then self-attention, then cross-attention."""
+
+    first: Tensor
+
+    def __init__(self, first_word: Tensor) -> None:
+        super().__init__()
+        width = first_word.shape[1]
+        self.register_buffer("first", first_word)
+        self.timestep = nn.Sequential(
+            nn.Linear(width, 4 * width),
+            nn.SiLU(),
+            nn.Linear(4 * width, 4 * width),
+            nn.SiLU(),
+            nn.Linear(4 * width, width),
+        )
+        self.self_attention, self.cross_attention = Attention(width), Attention(width)
+        self.out = nn.Linear(width, width)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, timesteps: Tensor) -> Tensor:
+        """(count,) -> (count, tokens, width). The layers work at unit scale, whatever the size of the backbone's words."""
+        half, scale = self.first.shape[1] // 2, self.first.square().mean().sqrt()
+        angles = timesteps[:, None] * torch.exp(-math.log(10_000) * torch.arange(half, device=timesteps.device) / half)
+        v0 = self.timestep(torch.cat([angles.cos(), angles.sin()], 1))[:, None] + self.first / scale
+        v1 = self.self_attention(v0, v0)
+        correction: Tensor = self.out(self.cross_attention(v1, v0))
+        return self.first + scale * correction
+
+
+class ConstantWord(nn.Module):
+    """Plain textual inversion (Gal et al., 2022), the paper's baseline: one word for every timestep."""
+
+    first: Tensor
+
+    def __init__(self, first_word: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("first", first_word)
+        self.correction = nn.Parameter(torch.zeros_like(first_word))
+
+    def forward(self, timesteps: Tensor) -> Tensor:
+        word = self.first + self.first.square().mean().sqrt() * self.correction
+        return word.expand(len(timesteps), -1, -1)
+
+
+LEARNERS: dict[str, tuple[type[nn.Module], float]] = {"tve": (TimeVaryingEncoder, 1e-3), "ti": (ConstantWord, 5e-2)}
+"""Each with its learning rate."""

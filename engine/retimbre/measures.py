@@ -1,0 +1,43 @@
+"""Three proxies for a good transfer. The unchanged clip scores melody 1, rhythm 1 and timbre 0."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import librosa
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from retimbre.audio.decode import Clip
+
+_RATE, _HOP = 16_000, 256
+
+
+@dataclass(frozen=True)
+class Features:
+    chroma: NDArray[Any]
+    onsets: NDArray[Any]
+    timbre: NDArray[Any]
+
+
+def features_of(clip: Clip) -> Features:
+    mono = soxr.resample(clip.samples.reshape(len(clip.samples), -1).mean(1), clip.rate, _RATE)
+    mono = mono * (0.05 / (mono.std() + 1e-9))
+    power = librosa.feature.melspectrogram(y=mono, sr=_RATE, n_fft=1024, hop_length=_HOP, n_mels=64)
+    decibels = librosa.power_to_db(power, ref=np.max, top_db=60)
+    cepstra = librosa.feature.mfcc(S=decibels, n_mfcc=20)
+    return Features(
+        chroma=librosa.feature.chroma_cqt(y=mono, sr=_RATE, hop_length=_HOP, tuning=0, norm=2).ravel(),
+        onsets=np.convolve(librosa.onset.onset_strength(S=decibels), np.hanning(7), "same"),
+        timbre=np.concatenate([cepstra[1:].mean(1), cepstra.std(1), 3 * np.abs(np.diff(cepstra)).mean(1)]),
+    )
+
+
+def score(output: Features, content: Features, example: Features) -> dict[str, float]:
+    """Melody and rhythm are correlations with the clip. Timbre is the share of the way to the example that was gone."""
+    left, whole = (np.linalg.norm(x.timbre - example.timbre) for x in (output, content))
+    return {
+        "melody": float(np.corrcoef(output.chroma, content.chroma)[0, 1]),
+        "rhythm": float(np.corrcoef(output.onsets, content.onsets)[0, 1]),
+        "timbre": float(1 - left / whole),
+    }

@@ -1,0 +1,1 @@
+"""Methods turn windows of a clip's spectrogram into stylized windows."""

@@ -1,0 +1,1 @@
+"""The path that every method shares, from a decoded clip to a finished one."""

@@ -1,0 +1,110 @@
+"""From magnitudes back to sound: fast Griffin-Lim (Perraudin, Balazs and Søndergaard, 2013) that runs on across blocks.
+
+The clip lends its phase as the starting point, and its partials as the shape inside each mel band. Both keep notes
+steady and attacks in place, and few iterations are needed.
+"""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from retimbre.audio.tape import Tape, spans
+from retimbre.progress import Tick
+from retimbre.render.windows import LEAD, fade_in, under
+from retimbre.spectrogram import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, mel_bank
+
+ITERATIONS = {"draft": 8, "standard": 24, "paper": 32}
+_MOMENTUM = 0.99
+_BLOCK, _MARGIN, _RAMP = 512, 24, 10  # in hops
+_SEAM = 32  # hops on each side of a loop's join that are found again
+_BINS = TOP_HZ * WINDOW // RATE + 1
+
+
+@functools.cache
+def _bank(device: torch.device) -> Tensor:
+    """The mel bank for an unpadded transform, whose bins are interpolated to the format's finer ones."""
+    places = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
+    return ((1 - (places - torch.arange(_BINS)[:, None]).abs()).clamp(min=0) @ mel_bank()).to(device)
+
+
+def _transform(audio: Tensor) -> Tensor:
+    window = torch.hann_window(WINDOW, device=audio.device)
+    spectrum: Tensor = torch.fft.rfft(audio.unfold(-1, WINDOW, HOP) * window)
+    return spectrum[..., :_BINS]
+
+
+def _overlap_add(frames: Tensor) -> Tensor:
+    hops = frames.unflatten(1, (-1, HOP))
+    total = hops.new_zeros(len(frames) + LEAD, HOP)
+    for offset in range(LEAD + 1):
+        total[offset : offset + len(frames)] += hops[:, offset]
+    return total.flatten()
+
+
+def _with_magnitude(spectrum: Tensor, magnitude: Tensor) -> Tensor:
+    return spectrum * (magnitude * (spectrum.real.square() + spectrum.imag.square() + 1e-30).rsqrt())
+
+
+def _magnitudes(mel: Tensor, prior: Tensor) -> Tensor:
+    """Bend `prior`, a (frames, bins) spectrum, until its mel bands read `mel`."""
+    bank = _bank(mel.device)
+    spread = bank.T / bank.sum(1).clamp(min=1e-6)
+    magnitude = prior + 0.1 * (prior @ bank / bank.sum(0)) @ spread + 1e-9
+    for _ in range(3):
+        magnitude = magnitude * ((mel / (magnitude @ bank + 1e-20)) @ spread)
+    return magnitude
+
+
+def _solve(mel: Tensor, clip: Tensor, known: Tensor, trust: Tensor, iterations: int) -> Tensor:
+    """Audio with the magnitudes `mel`, held to the samples `known` as far as `trust` (0 to 1 for each) says."""
+    scale = mel.max().clamp(min=1e-30)
+    spectra = _transform(clip / clip.abs().max().clamp(min=1e-30))
+    magnitude = _magnitudes(mel / scale, (spectra.real.square() + spectra.imag.square()).sum(0).sqrt())
+    window = torch.hann_window(WINDOW, device=mel.device)
+    free = (1 - trust) / _overlap_add(window.square().expand(len(mel), -1)).clamp(min=0.1)
+    held = known * trust / scale
+
+    def audio_of(spectrum: Tensor) -> Tensor:
+        frames = torch.fft.irfft(_with_magnitude(spectrum, magnitude), WINDOW)
+        return held.addcmul(_overlap_add(frames.mul_(window)), free)
+
+    # A trace of noise gives a phase to bins in which the clip has nothing at all.
+    noise = torch.randn(magnitude.shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+    audio, previous = audio_of(spectra.sum(0) + 1e-4 * noise.to(mel.device)), torch.zeros((), device=mel.device)
+    for _ in range(iterations):
+        rebuilt = _transform(audio)
+        audio, previous = audio_of(rebuilt.sub(previous, alpha=_MOMENTUM / (1 + _MOMENTUM))), rebuilt
+    return audio * scale
+
+
+def recover(
+    styled: Tape, clip: Tape, out: Tape, *, polarity: Tensor, iterations: int, device: torch.device, tick: Tick
+) -> None:
+    """Fill `out` with mono audio as long as `clip`. `polarity` is the sign that lets each channel add to the others."""
+    hops = len(clip) // HOP
+
+    def find(start: int, stop: int, trust: Tensor) -> Tensor:
+        """Hops `start` up to `stop`. `trust` covers those; the margins take its value at either end."""
+        first, last = start - _MARGIN, stop + LEAD + _MARGIN
+        edge = (_MARGIN + LEAD) * HOP
+        trust = torch.cat([trust[:1].expand(edge), trust, trust[-1:].expand(edge)]).to(device)
+        mel = torch.from_numpy(styled.read(first, last)).to(device)
+        guide = under(clip, first, last, device) * polarity.to(device)[:, None]
+        return _solve(mel, guide, under(out, first, last, device)[0], trust, iterations)[edge:-edge, None].cpu()
+
+    for start, stop in spans(hops, _BLOCK, tick):
+        # Each block runs on a little way into the next, which sets out from those samples.
+        stop = min(stop + _RAMP, hops)
+        trust = torch.zeros((stop - start) * HOP)
+        if start:
+            ramp = min(_RAMP * HOP, len(trust))
+            trust[:ramp] = 1 - fade_in(ramp)
+        out.write(start * HOP, find(start, stop, trust).numpy())
+    if clip.loop:
+        half = min(_SEAM, hops // 2)
+        ramp = min(_RAMP, half // 2) * HOP
+        trust = torch.cat([1 - fade_in(ramp), torch.zeros(2 * (half * HOP - ramp)), fade_in(ramp)])
+        before, after = find(-half, half, trust).chunk(2)
+        out.write((hops - half) * HOP, before.numpy())
+        out.write(0, after.numpy())

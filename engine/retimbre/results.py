@@ -1,0 +1,37 @@
+"""What a render returns."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from retimbre.audio.tape import Samples
+from retimbre.settings import Value
+
+
+@dataclass(frozen=True)
+class Result:
+    """A render to a file has `path`, and one without an output has `audio`, shaped as the input was.
+
+    `peak_db` is in dBFS, and None for silence.
+    """
+
+    path: Path | None
+    rate: int
+    channels: int
+    frames: int
+    styles: list[tuple[str, float]]
+    method: str
+    backbone: str
+    device: str
+    settings: dict[str, Value]
+    peak_db: float | None
+    notes: list[str]
+    audio: Samples | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def seed(self) -> int:
+        return int(self.settings["seed"])
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "audio"}
+        return plain | {"path": self.path and str(self.path), "seed": self.seed}

@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's own data."""
+    folder = tmp_path / "home"
+    monkeypatch.setenv("RETIMBRE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def compact():
+    import torch
+
+    from retimbre.backbones.catalog import COMPACT_FOLDER
+    from retimbre.backbones.loading import load_backbone
+
+    return load_backbone(COMPACT_FOLDER, torch.device("cpu"), torch.float32)
+
+
+@pytest.fixture
+def engine(home):
+    from retimbre.engine import Engine
+
+    return Engine("cpu", home)
