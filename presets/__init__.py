@@ -1,0 +1,1 @@
+"""The factory styles. `scripts/build_factory_presets.py` makes them."""
