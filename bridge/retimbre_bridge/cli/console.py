@@ -1,0 +1,57 @@
+"""What the commands share: options, messages and a progress bar. Users' text is never read as markup."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from retimbre.errors import RetimbreError, printable
+from retimbre.progress import Countdown, Progress
+
+Backbone = Annotated[
+    str | None, typer.Option(metavar="B", help="compact, riffusion, or a folder in diffusers' layout.")
+]
+Device = Annotated[str, typer.Option(metavar="D", help="auto (CUDA, then MPS, then the CPU), cuda, mps or cpu.")]
+_LOG_EVERY_S = 10
+
+
+def say(line: str) -> None:
+    typer.echo(printable(line))
+
+
+def note(line: str) -> None:
+    typer.echo(printable(line), err=True)
+
+
+def complain(error: RetimbreError) -> None:
+    note(f"Error: {error}")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar in a terminal, and a line now and then in a log."""
+    from rich import progress
+    from rich.console import Console
+
+    countdown, logged = Countdown(), time.monotonic()
+    text = progress.TextColumn("{task.description}", markup=False)
+    columns = (progress.BarColumn(24), progress.TaskProgressColumn(), text)
+    live = sys.stderr.isatty()
+    with progress.Progress(
+        *columns, console=Console(stderr=True, quiet=not live), transient=True, disable=not live
+    ) as bar:
+        task = bar.add_task(printable(title), total=1)
+
+        def report(fraction: float, stage: str) -> None:
+            nonlocal logged
+            left = countdown.seconds_left(fraction)
+            line = f"{title}: {stage}" + ("" if left is None else f", {int(left // 60)}:{int(left % 60):02} left")
+            bar.update(task, completed=fraction, description=printable(line))
+            if not live and time.monotonic() - logged > _LOG_EVERY_S:
+                logged = time.monotonic()
+                note(f"{fraction:4.0%} {line}")
+
+        yield report

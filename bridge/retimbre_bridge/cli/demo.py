@@ -1,0 +1,40 @@
+"""`retimbre demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retimbre_bridge.cli.console import Device, progress_bar, say
+from retimbre_bridge.cli.stylize import describe, draw
+
+_STYLES = ("erhu", "supersaw", "birds")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the files go.")] = Path("retimbre-demo"),
+    device: Device = "auto",
+) -> None:
+    """Make a short melody, and hear it in three styles."""
+    from retimbre.audio.encode import Destination
+    from retimbre.engine import Engine
+    from retimbre.presets.format import SUFFIX
+    from retimbre.presets.library import FACTORY
+    from retimbre.synth import demo_melody
+
+    engine, melody = Engine(device), demo_melody()
+    destination = Destination(folder.absolute(), melody.name)
+    destination.check([])
+    source = destination.write(
+        [melody.samples], rate=melody.rate, channels=1, frames=len(melody.samples), comment="demo"
+    )
+    say(f"Before:  {source}")
+    results = []
+    for style in _STYLES:
+        with progress_bar(style) as progress:
+            results.append(engine.stylize(source, [FACTORY / (style + SUFFIX)], destination.folder, progress=progress))
+        say(f"After:   {describe(results[-1])}")
+    picture = source.with_suffix(".png")
+    draw(source, results, picture)
+    say(f"Picture: {picture}")
+    say("Now your own: retimbre stylize clip.wav --style example.wav -o result.wav")

@@ -1,0 +1,96 @@
+"""`retimbre presets`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retimbre_bridge.cli.console import note, say
+
+if TYPE_CHECKING:
+    from retimbre.presets.library import Entry, Library
+
+app = typer.Typer(help="List, rename, delete and swap styles.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+File = Annotated[Path, typer.Argument(metavar="FILE")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
+
+
+def _library() -> "Library":
+    from retimbre.home import home
+    from retimbre.presets.library import Library
+
+    return Library(home())
+
+
+def _kind(entry: "Entry") -> str:
+    learned = entry.header.learned
+    return f"{learned.learner} on {learned.backbone}" if learned else "instant"
+
+
+@app.command("list")
+def list_() -> None:
+    """List every style."""
+    entries, problems = _library().scan()
+    width = max(len(entry.name) for entry in entries)
+    for entry in entries:
+        owner = "factory" if entry.factory else "yours"
+        say(f"{entry.name:{width}}  {owner:7}  {_kind(entry):16}  {', '.join(entry.header.tags)}".rstrip())
+    for problem in problems:
+        note(f"Skipped: {problem}")
+
+
+@app.command()
+def show(name: Name) -> None:
+    """Show what a style holds."""
+    entry = _library().entry(name)
+    header = entry.header
+    rows = {
+        "name": header.name,
+        "kind": _kind(entry),
+        "tags": ", ".join(header.tags),
+        "settings": ", ".join(f"{key} {value}" for key, value in header.settings.items()),
+        "audio": header.clips and f"{header.seconds:.1f} s: {', '.join(clip.name for clip in header.clips)}",
+        "file": entry.path,
+    }
+    if learned := header.learned:
+        rows["training"] = f"{learned.iterations} steps, probe loss {learned.first_loss:.4f} to {learned.loss:.4f}"
+    for label, value in rows.items():
+        say(f"{label:9} {value or 'none'}")
+
+
+@app.command()
+def rename(
+    old: Annotated[str, typer.Argument(metavar="OLD")], new: Annotated[str, typer.Argument(metavar="NEW")]
+) -> None:
+    """Rename one of your styles."""
+    say(f"Renamed to {_library().rename(old, new).name!r}.")
+
+
+@app.command()
+def delete(name: Name) -> None:
+    """Move one of your styles to the trash folder."""
+    say(f"Deleted {name!r}. To bring it back, run `retimbre presets import` on {_library().delete(name)}")
+
+
+@app.command()
+def export(
+    name: Name,
+    file: File,
+    no_audio: Annotated[bool, typer.Option("--no-audio", help="Leave the recording out of a learned style.")] = False,
+    force: Force = False,
+) -> None:
+    """Write a style to a file, to share or keep."""
+    preset = _library().export(name, file, audio=not no_audio, overwrite=force)
+    included = "It includes the example recording" + (" (--no-audio leaves that out)." if preset.learned else ".")
+    say(f"Wrote {file}. {included if preset.examples else 'It holds no recording.'}")
+
+
+@app.command("import")
+def import_(
+    file: File,
+    name: Annotated[str | None, typer.Option(metavar="NAME", help="Call it this instead.")] = None,
+    force: Force = False,
+) -> None:
+    """Add a style from a file."""
+    say(f"Imported {_library().add(file, name=name, overwrite=force).name!r}.")
