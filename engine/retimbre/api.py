@@ -69,7 +69,7 @@ def train(
     force: bool = False,
     on_step: Callable[[Step], None] = unheard,
 ) -> Trained:
-    """Learn a style from clips or folders, and save it as the preset `name`. An interrupted call resumes when repeated."""
+    """Learn a style from clips or folders, and save it as the preset `name`. A repeated call resumes."""
     sources = [
         _source(clip, rate)
         for clip in ([clips] if isinstance(clips, str) or not isinstance(clips, Sequence) else clips)

@@ -28,7 +28,7 @@ def features_of(clip: Clip) -> Features:
     cepstra = librosa.feature.mfcc(S=decibels, n_mfcc=20)
     return Features(
         chroma=librosa.feature.chroma_cqt(y=mono, sr=_RATE, hop_length=_HOP, tuning=0, norm=2).ravel(),
-        onsets=np.convolve(librosa.onset.onset_strength(S=decibels), np.hanning(7), "same"),
+        onsets=np.convolve(librosa.onset.onset_strength(S=decibels), np.hanning(7), mode="same"),
         timbre=np.concatenate([cepstra[1:].mean(1), cepstra.std(1), 3 * np.abs(np.diff(cepstra)).mean(1)]),
     )
 

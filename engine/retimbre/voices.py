@@ -77,7 +77,7 @@ class Voices:
     @torch.no_grad()
     def _context(self, preset: Preset | None, timesteps: tuple[int, ...]) -> Tensor:
         def encode() -> Tensor:
-            return self.backbone.embed(preset and self.voice(preset).words[list(timesteps)])
+            return self.backbone.embed(self.voice(preset).words[list(timesteps)] if preset else None)
 
         return self._contexts.get((preset and preset.digest, timesteps, self.backbone.dtype), encode)
 

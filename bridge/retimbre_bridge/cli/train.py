@@ -46,7 +46,8 @@ def train(
         note(line)
     say(
         f"Learned {trained.name!r} on {trained.backbone} from {trained.clips} clip{'s' * (trained.clips != 1)} "
-        f"({trained.seconds:.1f} s) in {trained.iterations} steps. Probe loss: {trained.first_loss:.4f} to {trained.loss:.4f}."
+        f"({trained.seconds:.1f} s) in {trained.iterations} steps. "
+        f"Probe loss: {trained.first_loss:.4f} to {trained.loss:.4f}."
     )
 
 

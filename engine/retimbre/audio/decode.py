@@ -117,7 +117,7 @@ def _from_array(clip: Clip) -> Stream:
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2):
         raise RetimbreError(
             "bad_audio",
-            f"{clip.name} is {samples.dtype} shaped {samples.shape}. Give floats shaped (frames,) or (frames, channels).",
+            f"{clip.name} is {samples.dtype} shaped {samples.shape}. Give floats shaped (frames, channels).",
         )
     rows = samples[:, None] if samples.ndim == 1 else samples
     blocks = (rows[start : start + BLOCK].astype(np.float32) for start in range(0, len(rows), BLOCK))

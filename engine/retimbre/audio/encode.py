@@ -25,7 +25,7 @@ def names_a_file(output: Path) -> bool:
 
 
 def slug(name: str) -> str:
-    """A piece of a file name: any language's letters and digits, with no space and nothing that a path gives meaning."""
+    """A piece of a file name: any language's letters and digits, with no space or punctuation."""
     kept = "".join(c if unicodedata.category(c)[0] in "LNM" or c in "_+#" else "-" for c in name)
     short = unicodedata.normalize("NFC", kept).encode()[:100].decode(errors="ignore")
     return re.sub("-+", "-", short).strip("-") or "untitled"

@@ -12,15 +12,16 @@ _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
 _SURROUND = {5: [1, 1, 1, 1.41, 1.41], 6: [1, 1, 1, 0, 1.41, 1.41], 8: [1, 1, 1, 0, 1, 1, 1.41, 1.41]}
 
 
+def _poles(k: float, q: float) -> NDArray[np.float64]:
+    return np.array([1 + k / q + k * k, 2 * (k * k - 1), 1 - k / q + k * k])
+
+
 def k_weighting(rate: float) -> NDArray[np.float64]:
     """The standard's shelf and high-pass as second-order sections, derived for any rate."""
     k, q, high = np.tan(np.pi * 1681.9745 / rate), 0.70717524, 10 ** (3.99984385 / 20)
     band = high**0.49966677 * k / q
-    shelf = np.array([
-        high + band + k * k, 2 * (k * k - high), high - band + k * k, 1 + k / q + k * k, 2 * (k * k - 1), 1 - k / q + k * k,
-    ])  # fmt: skip
-    k, q = np.tan(np.pi * 38.135471 / rate), 0.50032704
-    poles = np.array([1 + k / q + k * k, 2 * (k * k - 1), 1 - k / q + k * k])
+    shelf = np.array([high + band + k * k, 2 * (k * k - high), high - band + k * k, *_poles(k, q)])
+    poles = _poles(np.tan(np.pi * 38.135471 / rate), 0.50032704)
     return np.array([shelf / shelf[3], [1, -2, 1, *poles / poles[0]]])
 
 

@@ -27,7 +27,7 @@ class Tape:
     def __init__(self, width: int, folder: Path, *, loop: bool = False) -> None:
         self.width, self.folder, self.loop = width, folder, loop
         self._length = 0
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
 
     def __len__(self) -> int:
         return self._length

@@ -56,7 +56,7 @@ class Backbone(ABC):
         return noised
 
     def embed(self, words: Tensor | None) -> Tensor:
-        """The text encoder's output for the prompt `*` with each of (count, 1, width) in its place, or for no prompt."""
+        """The text encoder's output for `*` with each of (count, 1, width) in its place, or for no prompt."""
         if words is None:
             return self._encode_text(self._empty_ids)
 

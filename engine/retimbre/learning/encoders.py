@@ -51,7 +51,7 @@ class TimeVaryingEncoder(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, timesteps: Tensor) -> Tensor:
-        """(count,) -> (count, tokens, width). The layers work at unit scale, whatever the size of the backbone's words."""
+        """(count,) -> (count, tokens, width). The layers work at unit scale, however large the words are."""
         half, scale = self.first.shape[1] // 2, self.first.square().mean().sqrt()
         angles = timesteps[:, None] * torch.exp(-math.log(10_000) * torch.arange(half, device=timesteps.device) / half)
         v0 = self.timestep(torch.cat([angles.cos(), angles.sin()], 1))[:, None] + self.first / scale

@@ -20,7 +20,7 @@ _QUIET = 1e-3  # of the peak, which is -60 dB
 def example_windows(examples: Sequence[Example]) -> Iterator[Tensor]:
     """(FRAMES, BANDS) windows that between them cover every example.
 
-    The examples are laid end to end, so one-shots share a window, and less than a window's worth is repeated to fill it.
+    The examples are laid end to end, so one-shots share a window, and too little is repeated to fill one.
     """
     audio = np.concatenate([_prepared(example) for example in examples])
     audio = np.resize(audio, max(len(audio), _SAMPLES))

@@ -9,7 +9,8 @@ from torch import Tensor
 from retimbre.backbones.base import Backbone
 from retimbre.presets.format import TIMESTEPS
 from retimbre.progress import Tick, unheard
-from retimbre.render.windows import FRAMES, STRIDE
+from retimbre.render.windows import STRIDE
+from retimbre.spectrogram import FRAMES
 
 
 def schedule(depth: float, steps: int) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ class Example:
 
     @property
     def samples(self) -> Samples:
-        return self.pcm.astype(np.float32) / 32768
+        return self.pcm.astype(np.float32) / np.float32(32768)
 
     @property
     def seconds(self) -> float:

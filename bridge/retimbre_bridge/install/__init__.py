@@ -1,0 +1,1 @@
+"""Putting the Live device and the Reaper actions in place, and taking them away."""

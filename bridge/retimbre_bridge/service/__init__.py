@@ -1,0 +1,1 @@
+"""The resident engine, and the transports that reach it."""
