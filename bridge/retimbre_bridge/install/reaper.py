@@ -1,0 +1,70 @@
+"""Where Reaper keeps a user's scripts, the files of ours, and the line that lists them as actions."""
+
+import platform
+import re
+from pathlib import Path
+
+import platformdirs
+import retimbre_reaper
+
+from retimbre.errors import RetimbreError, writing_to
+from retimbre.files import write_whole
+from retimbre.home import home
+from retimbre.settings import SETTINGS
+from retimbre_bridge.install.login import start_command
+
+# Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.
+_HOOK = (
+    b'pcall(dofile, reaper.GetResourcePath() .. "/Scripts/Retimbre/retimbre/register.lua") -- adds Retimbre\'s actions'
+)
+_PREAMBLE = re.compile(rb"(\xef\xbb\xbf)?(#.*\n)?")
+
+
+def resource_folder() -> Path:
+    if platform.system() == "Darwin":
+        return Path.home() / "Library/Application Support/REAPER"
+    return platformdirs.user_config_path(roaming=True) / "REAPER"
+
+
+def files() -> dict[str, bytes]:
+    source = Path(retimbre_reaper.__file__).parent
+    scripts = {path.relative_to(source).as_posix(): path.read_bytes() for path in sorted(source.rglob("*.lua"))}
+    return scripts | {"retimbre/installed.lua": _installed().encode()}
+
+
+def hook(place: Path, wanted: bool) -> None:
+    """Add or remove our one line in the user's `__startup.lua`, and leave every other byte as it is."""
+    startup = (place.parent / "__startup.lua").resolve()
+    with writing_to(startup):
+        before = startup.read_bytes() if startup.exists() else b""
+        text = re.sub(re.escape(_HOOK) + rb"(\r?\n)?", b"", before)
+        if wanted:  # at the top, since the user's code may end in a return or fail halfway
+            text = _PREAMBLE.sub(lambda preamble: preamble[0] + _HOOK + b"\n", text, count=1)
+        if text != before:
+            write_whole(startup, text, replace=True) if text else startup.unlink()
+
+
+def lua(value: object) -> str:
+    """A Lua literal. Every byte of a string that could end it or break its line is written as a number."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {lua(item)}" for key, item in value.items() if item is not None) + " }"
+    if isinstance(value, list | tuple):
+        return "{ " + ", ".join(map(lua, value)) + " }"
+    if isinstance(value, str):
+        data = value.encode(errors="surrogateescape")
+        return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03}" for b in data) + '"'
+    return str(value).lower()
+
+
+def _installed() -> str:
+    """What the scripts cannot find out: a DAW does not see the shell's PATH or RETIMBRE_HOME."""
+    command = start_command()
+    if quoted := next((word for word in command if '"' in word), None):
+        raise RetimbreError("bad_request", f"Reaper cannot run a path with a double quote in it. Rename {quoted}.")
+    settings = [
+        {"name": s.name, "kind": s.kind.__name__, "low": s.low, "high": s.high, "span": s.span, "choices": s.choices}
+        for s in SETTINGS.values()
+        if s.sound
+    ]
+    facts = {"home": str(home()), "command": " ".join(f'"{word}"' for word in command), "settings": settings}
+    return f"-- Written by `retimbre install reaper`.\nreturn {lua(facts)}\n"
