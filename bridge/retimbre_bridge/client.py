@@ -1,0 +1,290 @@
+"""The resident engine, from Python. This loads no torch."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+from pydantic import TypeAdapter
+
+from retimbre.errors import Cancelled, RetimbreError, writing_to
+from retimbre.home import home as default_home
+from retimbre.progress import Progress, unheard
+from retimbre.settings import validate
+from retimbre_bridge.midimap import MidiMap
+from retimbre_bridge.protocol import DEFAULT_PORT, ENDINGS, Argument, JobFolder, Message, discard, get, new_id, put
+from retimbre_bridge.reports import JobReport, Loss, Overview
+
+T = TypeVar("T")
+Style = str | Path | tuple[str | Path, float]
+"""A preset's name, or a path to audio, a folder or a preset file; either may come with its weight in a blend."""
+_POLL_S, _PATIENCE_S, _START_S = 0.004, 30, 120
+_OVERVIEW, _JOB = TypeAdapter(Overview), TypeAdapter(JobReport)
+_LOSSES, _NAMES = TypeAdapter(list[Loss]), TypeAdapter(list[str])
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    time: int
+    state: str
+    port: int
+    pid: int
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    """An example for training, from `start` to `end` in seconds."""
+
+    path: Path
+    start: float = 0
+    end: float | None = None
+
+
+class Client:
+    """Talks to one home's engine through the job folder. Any thread may call it.
+
+    `heartbeat` returns at once. The other calls wait for the engine's answer, which takes some 20 ms, and raise its
+    refusal as a `RetimbreError`; the code is `engine_off` when none runs. Jobs outlive the client.
+    """
+
+    def __init__(self, home: Path | None = None, name: str = "Python") -> None:
+        """`name` labels this client's jobs in the engine's list."""
+        self.home, self.name = (home or default_home()).absolute(), name
+        self._folder = JobFolder(self.home)
+
+    def heartbeat(self) -> Heartbeat | None:
+        """None unless the engine's process is alive, so neither a busy machine nor a kill misleads it."""
+        try:
+            [(_, (when, _, state, port, pid, *_))] = get(self._folder.heartbeat) or get(self._folder.heartbeat)
+            beat = Heartbeat(int(when), str(state), int(port), int(pid))
+            process = psutil.Process(beat.pid)
+            alive = process.status() != psutil.STATUS_ZOMBIE and process.create_time() < beat.time + 5
+        except (ValueError, psutil.Error):
+            return None
+        return beat if alive else None
+
+    def start(
+        self,
+        *,
+        device: str = "auto",
+        port: int = DEFAULT_PORT,
+        any_port: bool = True,
+        backbone: str | None = None,
+        midi: str | None = None,
+    ) -> Heartbeat:
+        """Start an engine that outlives this process, unless one runs. Return once it takes jobs, still loading."""
+        if beat := self.heartbeat():
+            return beat
+        options = {"home": self.home, "device": device, "port": port, "backbone": backbone, "midi": midi}
+        command = [sys.executable, "-P", "-m", "retimbre_bridge", "serve", *(["--any-port"] if any_port else [])]
+        command += [f"--{key}={value}" for key, value in options.items() if value is not None]
+        with writing_to(self.home):
+            self._folder.create()
+            log = self._folder.log.open("wb")
+        with log:
+            engine = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+                start_new_session=True,
+                creationflags=0x08000200 if os.name == "nt" else 0,  # no console window, and a process group of its own
+            )
+        for _ in self._polls(_START_S, 0.02):
+            exited = engine.poll() is not None
+            if beat := self.heartbeat():
+                return beat
+            if exited:
+                break
+        raise self._failed_to_start()
+
+    def wait_until_loaded(self) -> Overview:
+        """An engine that cannot load, say on a device that is not there, exits; this then raises its reason."""
+        while (beat := self.heartbeat()) and beat.state in ("loading", "stopping"):
+            time.sleep(0.05)
+        if not beat:
+            raise self._failed_to_start()
+        return self.overview()
+
+    def stop(self) -> bool:
+        """Return once the engine has gone, or False if none ran. A training run keeps its place."""
+        if not (beat := self.heartbeat()):
+            return False
+        self._ask("stop")
+        for _ in self._polls(_PATIENCE_S, 0.02):
+            if not self._runs(beat):
+                return True
+        raise self._silent()
+
+    def overview(self) -> Overview:
+        """The engine's state, its MIDI, and the jobs of every client. Poll this."""
+        return self._report(_OVERVIEW, "overview")
+
+    def stylize(
+        self,
+        source: Path,
+        styles: Sequence[Style],
+        output: Path | None = None,
+        settings: Mapping[str, object] | None = None,
+        *,
+        backbone: str | None = None,
+    ) -> str:
+        """Queue a render, and return the job's id. `output` is a new file or a folder; by default `<home>/results`."""
+        if not styles:
+            raise RetimbreError("bad_request", "A render needs a style. Choose one.")
+        first, *others = map(_style_text, styles)
+        blend = [("blend", style) for style in others]
+        pairs = [*blend, ("backbone", backbone), ("output", output), *validate(settings or {}).items()]
+        return self._submit("stylize", [source, first], pairs)
+
+    def train(
+        self,
+        name: str,
+        clips: Sequence[Path | Trimmed] = (),
+        *,
+        learner: str | None = None,
+        iterations: int | None = None,
+        backbone: str | None = None,
+        force: bool = False,
+    ) -> str:
+        """Queue a run, and return the job's id. With no clips it learns the preset `name` from its stored audio.
+
+        The same call after a cancel, a stop or a crash resumes the run.
+        """
+        pairs: list[tuple[str, object]] = []
+        for clip in (Trimmed(clip) if isinstance(clip, Path) else clip for clip in clips):
+            pairs += [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]
+        first = pairs.pop(0)[1] if pairs else ""
+        pairs += [("learner", learner), ("iterations", iterations), ("backbone", backbone), ("force", force)]
+        return self._submit("train", [name, first], pairs)
+
+    def preview(
+        self, run: str, source: Path, output: Path | None = None, settings: Mapping[str, object] | None = None
+    ) -> str:
+        """Queue a render with the best style so far of the training job `run`, and return the new job's id."""
+        return self._submit("preview", [source, run], [("output", output), *validate(settings or {}).items()])
+
+    def job(self, job: str) -> JobReport:
+        return self._report(_JOB, "job", job)
+
+    def losses(self, run: str, first: int = 0) -> list[Loss]:
+        """A run's steps, less the `first` that the caller has. A resumed run starts with its earlier probes."""
+        return self._report(_LOSSES, "losses", run, "first", first)
+
+    def cancel(self, job: str) -> None:
+        """Return at once; the job ends within one step. A job that has ended, or is unknown, is left as it is."""
+        with closing(self._replies(Message.of("cancel", job))) as replies:
+            next(replies)
+
+    def wait(self, job: str, progress: Progress = unheard) -> JobReport:
+        """Follow a job to its end, and raise its error, or `Cancelled`. If `progress` raises, the job is cancelled."""
+        try:
+            for reply in self._replies(Message.of("status", job)):
+                if reply.verb in ENDINGS:
+                    break
+                if reply.verb == "progress":
+                    progress(float(reply.arguments[1]), str(reply.arguments[2]))
+                else:
+                    progress(0, "waiting")
+        except (Cancelled, KeyboardInterrupt):
+            self.cancel(job)
+            raise
+        _check(reply)
+        if reply.verb == "cancelled":
+            raise Cancelled
+        return self.job(job)
+
+    def midi_ports(self) -> list[str]:
+        """The inputs that `MidiMap.port` may name. Raises `no_midi`, with the cure, where the system has no MIDI."""
+        return self._report(_NAMES, "midi/ports")
+
+    def set_midi_map(self, midi_map: MidiMap) -> None:
+        """Use and save a map. Start from `overview().midi.map`, and change it with `bind` or `model_copy`."""
+        self._ask("midi/map", None, midi_map.model_dump_json())
+
+    def learn_midi(self, target: str | None) -> None:
+        """Bind the next controller or note to one of `midimap.TARGETS`, and save the map. None gives up."""
+        self._ask("midi/learn", None, target or "")
+
+    def send_midi(self, *data: int) -> None:
+        """Act on a message's bytes as if they came from the MIDI input."""
+        self._ask("midi", None, *data)
+
+    def _submit(self, verb: str, fixed: Sequence[object], pairs: Sequence[tuple[str, object]]) -> str:
+        job, given = new_id("py"), [pair for pair in (*pairs, ("from", self.name)) if pair[1] is not None]
+        self._ask(verb, job, *map(_text, (*fixed, *(part for pair in given for part in pair))))
+        return job
+
+    def _report(self, kind: TypeAdapter[T], verb: str, id_: str | None = None, *arguments: Argument) -> T:
+        return kind.validate_python(json.loads(str(self._ask(verb, id_, *arguments).arguments[1])))
+
+    def _ask(self, verb: str, id_: str | None = None, *arguments: Argument) -> Message:
+        with closing(self._replies(Message.of(verb, id_ or new_id("py"), *arguments))) as replies:
+            return _check(next(replies))
+
+    def _replies(self, request: Message) -> Generator[Message]:
+        """Send a request, and yield its reply, and then each message that replaces it."""
+        if not (engine := self.heartbeat()):
+            raise RetimbreError("engine_off", "The engine is off. Start it with `retimbre serve`.")
+        name = new_id("py") + ".msg"
+        sent, answer = self._folder.requests / name, self._folder.replies / name
+        with writing_to(self._folder.requests):
+            put(sent, [request])
+        last: list[Message] = []
+        deadline = time.monotonic() + _PATIENCE_S
+        try:
+            for count in itertools.count(1):
+                time.sleep(_POLL_S)
+                gone = count % 25 == 0 and not self._runs(engine)
+                if (now := get(answer)) and now != last:
+                    last = now
+                    yield now[0]
+                elif gone:
+                    raise RetimbreError("engine_stopped", "The engine stopped. Start it with `retimbre serve`.")
+                elif not last and time.monotonic() > deadline:
+                    raise self._silent()
+        finally:
+            discard(sent)
+            discard(answer)
+
+    def _runs(self, engine: Heartbeat) -> bool:
+        return (now := self.heartbeat()) is not None and now.pid == engine.pid
+
+    @staticmethod
+    def _polls(seconds: float, every: float) -> Iterator[None]:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            yield
+            time.sleep(every)
+
+    def _silent(self) -> RetimbreError:
+        return RetimbreError("no_answer", f"The engine does not answer. See {self._folder.log}, and end its process.")
+
+    def _failed_to_start(self) -> RetimbreError:
+        log = self._folder.log
+        lines = log.read_text("utf-8", "replace").splitlines() if log.is_file() else []
+        reasons = [line.removeprefix("Error: ") for line in lines if line.startswith("Error: ")]
+        return RetimbreError("engine_off", reasons[-1] if reasons else f"The engine did not start. See {log}.")
+
+
+def _text(value: object) -> str:
+    return str(value.absolute() if isinstance(value, Path) else value)
+
+
+def _style_text(style: Style) -> str:
+    return ":".join(map(_text, style)) if isinstance(style, tuple) else _text(style)
+
+
+def _check(reply: Message) -> Message:
+    if reply.verb == "error":
+        raise RetimbreError(str(reply.arguments[1]), str(reply.arguments[2]))
+    return reply

@@ -1,0 +1,91 @@
+"""Which MIDI input is used, and what its controllers, notes and programs do. Users edit it as `<home>/midi.json`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from retimbre.errors import RetimbreError
+from retimbre.files import write_whole
+from retimbre.settings import SETTINGS, Setting, Value
+
+FILE = "midi.json"
+VIRTUAL_PORT = "Retimbre"
+"""The name that makes the engine offer an input of its own, on macOS and Linux."""
+Action = Literal["again", "new_seed", "cancel"]
+ACTIONS: dict[Action, str] = {
+    "again": "Render the last clip again, with the style and the settings as MIDI has left them.",
+    "new_seed": "The same, with a new random seed.",
+    "cancel": "Cancel the renders of the last clip. Training goes on.",
+}
+CONTROLLABLE = tuple(name for name, setting in SETTINGS.items() if setting.sound)
+TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
+_FIRST_CONTROLLER, _FIRST_NOTE = 20, 36  # controllers that the standard leaves undefined; the first pads of a drum rack
+_Number = Annotated[int, Field(ge=0, le=127)]
+
+
+class MidiMap(BaseModel):
+    """`channel` is 1 to 16, or None for all. A program that is not in `programs` counts through the library."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: Literal[1] = 1
+    port: str | None = None
+    channel: Annotated[int, Field(ge=1, le=16)] | None = None
+    controllers: dict[str, _Number] = {name: at for at, name in enumerate(CONTROLLABLE, _FIRST_CONTROLLER)}
+    notes: dict[Action, _Number] = {action: at for at, action in enumerate(ACTIONS, _FIRST_NOTE)}
+    programs: dict[_Number, str] = {}
+
+    @field_validator("controllers")
+    @classmethod
+    def _known(cls, controllers: dict[str, int]) -> dict[str, int]:
+        if unknown := [name for name in controllers if name not in CONTROLLABLE]:
+            raise ValueError(f"{unknown[0][:40]!r} is none of {', '.join(CONTROLLABLE)}")
+        return controllers
+
+    def number_of(self, target: str) -> int | None:
+        return {**self.controllers, **self.notes}.get(target)  # type: ignore[dict-item]
+
+    def bind(self, target: str, number: int | None) -> Self:
+        """Give a setting its controller, or an action its note, and take that from any other. None unbinds."""
+        table = "controllers" if target in CONTROLLABLE else "notes"
+        kept = {name: old for name, old in getattr(self, table).items() if name != target and old != number}
+        return self.model_validate(self.model_dump() | {table: kept if number is None else kept | {target: number}})
+
+
+def parse_map(text: str | bytes, origin: object) -> MidiMap:
+    try:
+        return MidiMap.model_validate(json.loads(text))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " ".join(map(str, first["loc"]))[:60] or "its top level"
+        why = "a newer Retimbre wrote it" if where == "version" else f"{where}: {first['msg']}"
+    except (ValueError, RecursionError) as error:
+        why = f"it is not JSON ({error})"
+    raise RetimbreError("bad_midi_map", f"{origin} is not a usable MIDI map: {why}. Mend it, or delete it.")
+
+
+def load_map(home: Path) -> MidiMap:
+    path = home / FILE
+    try:
+        return parse_map(path.read_bytes(), path)
+    except FileNotFoundError:
+        return MidiMap()
+    except OSError as error:
+        raise RetimbreError("bad_midi_map", f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
+def save_map(home: Path, midi_map: MidiMap) -> None:
+    write_whole(home / FILE, midi_map.model_dump_json(indent=2).encode() + b"\n", replace=True)
+
+
+def value_at(setting: Setting, position: int) -> Value:
+    """What a controller's 0 to 127 means. A range of whole numbers too wide for it, like the seed's, is cut short."""
+    if setting.choices:
+        return setting.choices[position * len(setting.choices) // 128]
+    if setting.kind is bool:
+        return position >= 64
+    if setting.kind is int:
+        return round(setting.low + min(setting.high - setting.low, 127) * position / 127)
+    return setting.parse(setting.low + (setting.high - setting.low) * position / 127)

@@ -1,0 +1,113 @@
+"""What the engine and its clients agree on: messages, limits, and the files of the job folder."""
+
+import os
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+PREFIX = "/retimbre/"
+DEFAULT_PORT = 17340
+FORMAT = 1
+ID = re.compile("[A-Za-z0-9_-]{1,64}")
+NO_ID = "-"
+ENDINGS = ("done", "cancelled", "error")
+
+MAX_WAITING = 256
+MAX_REMEMBERED = 500
+MAX_REQUEST_BYTES = 2**20
+MAX_REPLY_BYTES = 4095
+
+Argument = str | int | float
+
+
+class Message(NamedTuple):
+    address: str
+    arguments: tuple[Argument, ...]
+
+    @classmethod
+    def of(cls, verb: str, *arguments: Argument) -> Self:
+        return cls(PREFIX + verb, arguments)
+
+    @property
+    def verb(self) -> str:
+        return self.address.removeprefix(PREFIX)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{secrets.token_hex(8)}"
+
+
+def to_lines(messages: list[Message]) -> bytes:
+    """A file name that is not UTF-8 keeps its bytes."""
+
+    def escaped(field: Argument) -> str:
+        return re.sub("[%\t\n\r]", lambda found: f"%{ord(found[0]):02X}", str(field))
+
+    lines = ("\t".join(map(escaped, (address, *arguments))) + "\n" for address, arguments in messages)
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+def from_lines(data: bytes) -> list[Message]:
+    """Every argument comes back as text."""
+
+    def plain(field: bytes) -> str:
+        raw = re.sub(b"%([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), field)
+        return raw.decode(errors="surrogateescape")
+
+    rows = (list(map(plain, line.split(b"\t"))) for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line)
+    return [Message(address, tuple(arguments)) for address, *arguments in rows]
+
+
+def put(path: Path, messages: list[Message]) -> None:
+    """Replace a file in one step. It is not flushed to the disk: none of these has to outlast a power cut."""
+    draft = path.with_suffix(".tmp")
+    draft.write_bytes(to_lines(messages))
+    draft.replace(path)
+
+
+def get(path: Path) -> list[Message]:
+    """Nothing, while the file is missing or Windows is replacing it."""
+    try:
+        return from_lines(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+
+
+def discard(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    home: Path
+
+    @property
+    def root(self) -> Path:
+        return self.home / "bridge"
+
+    @property
+    def heartbeat(self) -> Path:
+        return self.root / "heartbeat"
+
+    @property
+    def requests(self) -> Path:
+        return self.root / "requests"
+
+    @property
+    def replies(self) -> Path:
+        return self.root / "replies"
+
+    @property
+    def log(self) -> Path:
+        return self.home / "engine.log"
+
+    def create(self) -> None:
+        self.root.mkdir(0o700, parents=True, exist_ok=True)
+        if os.name == "posix":
+            self.root.chmod(0o700)
+        self.requests.mkdir(exist_ok=True)
+        self.replies.mkdir(exist_ok=True)
