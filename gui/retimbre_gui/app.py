@@ -1,0 +1,36 @@
+"""`retimbre gui`."""
+
+import signal
+import sys
+from pathlib import Path
+
+from PyQt6.QtCore import QTimer
+from PyQt6.QtWidgets import QApplication
+
+from retimbre.home import home
+from retimbre_gui.studio import Studio
+from retimbre_gui.window import Window
+
+_SWITCH_INTERVAL_S = 0.0005
+
+
+def open_window(folder: Path) -> Window:
+    """Show the window for that home. A QApplication must exist."""
+    # Drawing and playing both run Python, and by default would wait 5 ms for each turn while a worker computes.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    QApplication.setStyle("Fusion")
+    font = QApplication.font()
+    font.setPixelSize(12)
+    QApplication.setFont(font)
+    window = Window(Studio(folder))
+    window.show()
+    QTimer.singleShot(0, window.studio.start)
+    return window
+
+
+def main() -> int:
+    application = QApplication(["Retimbre"])
+    window = open_window(home())
+    sys.excepthook = lambda _, error, __: window.studio.notices.fail(error)  # PyQt would abort the process
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    return application.exec()

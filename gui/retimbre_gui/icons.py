@@ -1,0 +1,34 @@
+"""Icons, drawn from paths on a 24-unit square, so they are sharp at any pixel density."""
+
+from functools import cache
+
+from PyQt6.QtGui import QIcon, QPixmap
+
+GREY = "#868c9b"
+"""Can be seen on both themes."""
+_PATHS = {
+    "play": "M8 5v14l11-7z",
+    "stop": "M7 7h10v10H7z",
+    "dice": "M5 4h14l1 1v14l-1 1H5l-1-1V5zM8.5 8.5h.1M15.5 8.5h.1M12 12h.1M8.5 15.5h.1M15.5 15.5h.1",
+    "folder": "M3 6h6l2 2.5h10V19H3z",
+    "plus": "M12 5v14M5 12h14",
+    "close": "M6 6l12 12M18 6L6 18",
+    "down": "M6 9l6 6 6-6",
+    "menu": "M4 6h16M4 12h16M4 18h16",
+    "search": "M4 10.5a6.5 6.5 0 1 0 13 0a6.5 6.5 0 1 0-13 0M15.5 15.5L20 20",
+    "grip": "M9 6h.1M15 6h.1M9 12h.1M15 12h.1M9 18h.1M15 18h.1",
+    "logo": "M3 11v2M7.5 7v10M12 3v18M16.5 8v8M21 10.5v3",
+}
+_FILLED = ("play", "stop")
+
+
+@cache
+def icon(name: str, colour: str = GREY) -> QIcon:
+    svg = (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="96" height="96" viewBox="0 0 24 24">'
+        f'<path d="{_PATHS[name]}" fill="{colour if name in _FILLED else "none"}" stroke="{colour}" '
+        'stroke-width="2.4" stroke-linecap="round" stroke-linejoin="round"/></svg>'
+    )
+    pixmap = QPixmap()
+    pixmap.loadFromData(svg.encode(), "svg")
+    return QIcon(pixmap)
