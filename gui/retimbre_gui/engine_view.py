@@ -91,6 +91,7 @@ class EngineView(View):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.studio.download.check()
+        self.studio.player.rescan()
         self.hosts.check()
         self.midi.rescan()
 

@@ -1,7 +1,13 @@
-"""The audio output. One deck plays at a time."""
+"""Playing one deck at a time, through the speaker process."""
 
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import soxr
@@ -9,13 +15,13 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.tape import Samples
 from retimbre.errors import RetimbreError
+from retimbre_gui import speaker
 from retimbre_gui.deck import Deck
 from retimbre_gui.notices import Notices
 from retimbre_gui.prefs import Prefs
 from retimbre_gui.worker import Worker
 
-_CHUNK = 512
-_LATENCY_S = 0.08  # the audio thread runs Python, and has to wait its turn
+_BLOCKS_AHEAD = 3
 
 
 class Player(QObject):
@@ -26,20 +32,23 @@ class Player(QObject):
 
     def __init__(self, prefs: Prefs, notices: Notices) -> None:
         super().__init__()
-        self._prefs, self._notices, self._worker = prefs, notices, Worker(notices)
-        self._stream: Any = None
+        self._prefs, self._notices = prefs, notices
+        self._pump, self._lister = Worker(notices), Worker(notices)
+        self._turn = 0
+        """Counts up whenever the stream that is open has to end."""
         self.deck: Deck | None = None
         self.outputs: list[str] = []
         self.problem = ""
 
     def play(self, deck: Deck) -> None:
-        self.deck = deck
-        self._worker.run(partial(self._open, deck, self._prefs.output), failed=partial(self._failed, deck))
+        was_playing, self.deck = self.deck, deck
+        if not was_playing:
+            self._open()
         self.changed.emit()
 
     def stop(self) -> None:
         self.deck = None
-        self._worker.run(self._release)
+        self._turn += 1
         self.changed.emit()
 
     def toggle(self, deck: Deck | None) -> None:
@@ -51,94 +60,80 @@ class Player(QObject):
     def choose(self, output: str | None) -> None:
         self._prefs.output = output
         if self.deck:
-            self.play(self.deck)
+            self._open()
 
     def rescan(self) -> None:
+        def look() -> list[str]:
+            with _speaker() as (facts, *_):
+                return list(facts["outputs"])
+
         def show(outputs: list[str], problem: str = "") -> None:
             self.outputs, self.problem = outputs, problem
             self.listed.emit()
 
-        self.stop()
-        self._worker.run(lambda: list(_outputs(afresh=True)), show, lambda error: show([], str(error)))
+        self._lister.run(look, show, lambda error: show([], str(error)))
 
     def close(self) -> None:
         self.stop()
-        self._worker.close(finish=True)
+        self._pump.close()
+        self._lister.close()
 
-    def _failed(self, deck: Deck, error: BaseException) -> None:
-        if deck is self.deck:
-            self.stop()
-            self._notices.fail(error)
+    def _open(self) -> None:
+        def failed(turn: int, error: BaseException) -> None:
+            if turn == self._turn:
+                self.stop()
+                self._notices.fail(error)
 
-    def _release(self) -> None:
-        stream, self._stream = self._stream, None
-        if stream:
-            stream.close()
+        self._turn += 1
+        self._pump.run(partial(self._stream, self._turn, self._prefs.output), failed=partial(failed, self._turn))
 
-    def _open(self, deck: Deck, output: str | None) -> None:
-        self._release()
-        portaudio, outputs = _portaudio(), _outputs()
-        cure = "Choose another output in the Engine view."
-        if output is not None and output not in outputs:
-            raise RetimbreError("no_audio", f"The output {output} is not connected. {cure}")
-
-        def ended() -> None:
-            if self._stream is stream:
-                error = RetimbreError("no_audio", f"The audio output stopped. {cure}")
-                self._worker.post(partial(self._failed, deck, error))
-
-        try:
-            device = outputs[output] if output else portaudio.query_devices(kind="output")
-            rate = device["default_samplerate"]
-            self._stream = stream = portaudio.OutputStream(
-                samplerate=rate,
-                device=device["index"],
-                channels=min(2, device["max_output_channels"]),
-                dtype="float32",
-                latency=_LATENCY_S,
-                callback=Feed(deck, rate),
-                finished_callback=ended,
-            )
-            stream.start()
-        except portaudio.PortAudioError as error:
-            raise RetimbreError(
-                "no_audio", f"Cannot open the audio output ({error.args[0]}). A DAW may be holding it. {cure}"
-            ) from error
+    def _stream(self, turn: int, output: str | None) -> None:
+        if turn != self._turn:
+            return
+        with _speaker(output or "") as (facts, samples, answers):
+            feed, ahead = None, 0
+            while (deck := self.deck) and turn == self._turn:
+                if not feed or feed.deck is not deck:
+                    feed = Feed(deck, facts["rate"], facts["channels"])
+                samples.write(feed.read(speaker.BLOCK).tobytes())
+                samples.flush()
+                ahead += 1
+                if ahead >= _BLOCKS_AHEAD and not answers.read(1):
+                    raise BrokenPipeError
 
 
 class Feed:
-    """PortAudio's callback: a deck's samples at the device's rate."""
+    """A deck's samples, at a device's rate and for its channels."""
 
-    def __init__(self, deck: Deck, rate: float) -> None:
-        self._deck, self._ready = deck, np.zeros((0, 2), np.float32)
+    def __init__(self, deck: Deck, rate: float, channels: int) -> None:
+        self.deck, self._channels, self._ready = deck, channels, np.zeros((0, 2), np.float32)
         self._resampler = soxr.ResampleStream(deck.sound.rate, rate, 2)
 
-    def __call__(self, out: Samples, frames: int, *_: object) -> None:
+    def read(self, frames: int) -> Samples:
         while len(self._ready) < frames:
-            self._ready = np.concatenate([self._ready, self._resampler.resample_chunk(self._deck.read(_CHUNK))])
+            self._ready = np.concatenate([self._ready, self._resampler.resample_chunk(self.deck.read(frames // 2))])
         block, self._ready = self._ready[:frames], self._ready[frames:]
-        out[:] = block if out.shape[1] == 2 else block.mean(1, keepdims=True)
+        return block if self._channels == 2 else block.mean(1, keepdims=True)
 
 
-def _portaudio() -> Any:
+@contextmanager
+def _speaker(*arguments: str) -> Iterator[tuple[dict[str, Any], IO[bytes], IO[bytes]]]:
+    """What the speaker process reports, and the pipes to it and from it."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", speaker.__file__, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        creationflags=0x08000000 if os.name == "nt" else 0,  # no console window
+    )
+    assert process.stdin and process.stdout
     try:
-        import sounddevice
-    except OSError as error:
-        raise RetimbreError(
-            "no_audio",
-            "Nothing can be played, because PortAudio is not installed. Install it (on Debian and Ubuntu, "
-            "libportaudio2) and open Retimbre again. Rendering works without it.",
-        ) from error
-    return sounddevice
-
-
-def _outputs(*, afresh: bool = False) -> dict[str, Any]:
-    portaudio = _portaudio()
-    if afresh:  # PortAudio looks for devices only when it starts, and sounddevice has no public way to restart it
-        portaudio._terminate()
-        portaudio._initialize()
-    systems = portaudio.query_hostapis()
-    devices = [device for device in portaudio.query_devices() if device["max_output_channels"]]
-    if not devices:
-        raise RetimbreError("no_audio", "There is no audio output. Connect one, then press Rescan in the Engine view.")
-    return {f"{device['name']} ({systems[device['hostapi']]['name']})": device for device in devices}
+        facts = json.loads(process.stdout.readline())
+        if "problem" in facts:
+            raise RetimbreError("no_audio", facts["problem"])
+        yield facts, process.stdin, process.stdout
+    except (OSError, json.JSONDecodeError) as error:
+        raise RetimbreError("no_audio", f"The audio output stopped. {speaker.CURE}") from error
+    finally:
+        with suppress(OSError):
+            process.communicate()

@@ -38,7 +38,6 @@ class Studio:
         """What can wait until the window is on the screen."""
         self.link.start()
         self.bench.reopen()
-        self.player.rescan()
 
     def close(self) -> None:
         """The engine and its jobs go on."""

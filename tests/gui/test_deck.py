@@ -56,9 +56,9 @@ def test_a_take_over_full_scale_turns_both_sides_down_alike():
 
 
 def test_the_pitch_survives_a_device_at_another_rate():
-    feed, out = Feed(Deck(sound_of(note(440, 1, harmonics=1))), 48_000), np.zeros((48_000, 1), np.float32)
-    for at in range(0, len(out), 300):
-        feed(out[at : at + 300], 300)
+    feed = Feed(Deck(sound_of(note(440, 1, harmonics=1))), 48_000, 1)
+    out = np.concatenate([feed.read(300) for _ in range(160)])
+    assert out.shape == (48_000, 1)
     assert np.abs(np.fft.rfft(out[:, 0])).argmax() == 440
 
 

@@ -1,0 +1,170 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QApplication, QFileDialog
+
+from retimbre_bridge.client import Client
+from retimbre_gui.app import open_window
+from retimbre_gui.link import Link
+from serving import serving
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+PATIENCE_MS = int(os.environ.get("WP", 180_000))
+LEFT = Qt.MouseButton.LeftButton
+
+
+class User:
+    """Works the real widgets with mouse and key events, and only those that are visible and enabled."""
+
+    def __init__(self, qtbot, home):
+        self._qtbot, self._closed, self.home, self.told = qtbot, False, home, []
+        self.window = open_window(home)
+        self.studio = self.window.studio
+        self.studio.notices.posted.connect(self.told.append)
+        self.window.activateWindow()
+        self.until(lambda: self.studio.shelf.entries and self.window.isActiveWindow())
+
+    def until(self, condition):
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+        return condition()
+
+    def sees(self, words):
+        """Wait for the notice line to say this, and return all that it says."""
+        self.until(lambda: words in self.window.message.whole)
+        return self.window.message.whole
+
+    def go(self, name):
+        self.click(self.window.tabs[name])
+        return self.window.view
+
+    def click(self, widget):
+        self.until(lambda: widget.isVisible() and widget.isEnabled())
+        QTest.mouseClick(widget, LEFT)
+
+    def click_row(self, view, row):
+        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(view.model().index(row, 0)).center())
+
+    def press(self, keys):
+        QTest.keySequence(QApplication.focusWidget() or self.window, QKeySequence(keys))
+
+    def type(self, field, text, enter=True):
+        field.setFocus()
+        field.selectAll()
+        QTest.keyClick(field, Qt.Key.Key_Delete)
+        QTest.keyClicks(field, text)
+        if enter:
+            QTest.keyClick(field, Qt.Key.Key_Return)
+
+    def pick(self, choice, text):
+        self.until(lambda: choice.findText(text) >= 0)
+        choice.setCurrentText(text)
+        choice.activated.emit(choice.currentIndex())
+
+    def drag(self, timeline, start, end):
+        first, last = (QPoint(round(timeline.x_of(time)), 40) for time in (start, end))
+        QTest.mousePress(timeline, LEFT, pos=first)
+        QTest.mouseMove(timeline, last)
+        QTest.mouseRelease(timeline, LEFT, pos=last)
+
+    def drop(self, *paths):
+        """Return the action that the window took, of the move and the copy on offer."""
+        data, offered = QMimeData(), Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        shift = Qt.KeyboardModifier.ShiftModifier
+        QApplication.sendEvent(self.window, QDragEnterEvent(QPoint(300, 300), offered, data, LEFT, shift))
+        QApplication.sendEvent(self.window, event := QDropEvent(QPointF(300, 300), offered, data, LEFT, shift))
+        return event.dropAction()
+
+    def open(self, path):
+        self.go("Try")
+        before = self.studio.bench.deck
+        self.drop(path)
+        return self.until(lambda: self.studio.bench.deck is not before and self.studio.bench.deck)
+
+    def render(self):
+        """Return the new take, once it can be heard."""
+        bench = self.studio.bench
+        before = bench.deck.patch
+        self.click(self.window.try_.render_)
+        self.until(lambda: bench.deck.patch not in (before, None))
+        return bench.take
+
+    def select_style(self, name):
+        library = self.go("Library")
+        self.until(lambda: name in (entry.name for entry in library.cards.entries))
+        self.click_row(library.cards, [entry.name for entry in library.cards.entries].index(name))
+        assert library.name.text() == name
+        return library
+
+    def close(self):
+        if not self._closed:
+            self._closed = self.window.close()
+            self.window.deleteLater()
+
+
+@pytest.fixture
+def launch(qtbot, monkeypatch):
+    """Opens a window on a home. It reaches no JACK server but a test's own."""
+    monkeypatch.setenv("JACK_NO_START_SERVER", "1")
+    monkeypatch.setenv("JACK_DEFAULT_SERVER", f"retimbre-test-{os.getpid()}")
+    users = []
+
+    def launch(home):
+        users.append(User(qtbot, home))
+        return users[-1]
+
+    yield launch
+    for user in users:
+        user.close()
+
+
+@pytest.fixture
+def no_engine(monkeypatch):
+    monkeypatch.setattr(Link, "start", lambda _: None)
+
+
+@pytest.fixture
+def alone(no_engine, launch, home):
+    """A user whose window has no engine."""
+    return launch(home)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """One real engine for all of these tests."""
+    with serving(tmp_path_factory.mktemp("window-engine")) as served:
+        yield Client(served.home, "Reaper")
+
+
+@pytest.fixture
+def user(client, launch):
+    (client.home / "window.json").unlink(missing_ok=True)
+    user = launch(client.home)
+    user.until(lambda: user.studio.link.overview)
+    return user
+
+
+@pytest.fixture
+def save_as(monkeypatch):
+    """Answers the next save dialogs with a path."""
+    return lambda path: monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+
+
+@pytest.fixture
+def jack(launch):
+    """A JACK server with no hardware, at a rate that no test clip has."""
+    if not (shutil.which("jackd") and shutil.which("jack_rec")):
+        pytest.skip("jackd and its tools are not installed")
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = ["jackd", "--no-realtime", "--sync", "-d", "dummy", "--rate", "48000", "--period", "2048"]
+    with subprocess.Popen(command, **quiet) as server:
+        try:
+            subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, **quiet)
+            yield server
+        finally:
+            server.terminate()

@@ -1,0 +1,134 @@
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QTextDocument
+from PyQt6.QtWidgets import QFileDialog, QLabel
+
+from retimbre.presets.examples import gather
+from retimbre.presets.format import Preset, read_preset
+from retimbre.presets.library import FACTORY, Library
+from sounds import note, save
+
+
+@pytest.fixture
+def library(home):
+    return Library(home)
+
+
+@pytest.fixture
+def hum(tmp_path, library):
+    path = save(tmp_path / "hum.wav", note(110, 0.5))
+    library.save(Preset("hum", gather([path])[0]))
+    return path
+
+
+def names(view):
+    return [entry.name for entry in view.cards.entries]
+
+
+def test_dropped_audio_becomes_a_style_and_never_replaces_one(hum, alone, library):
+    view = alone.go("Library")
+    assert alone.drop(hum) == Qt.DropAction.CopyAction
+    alone.sees("Made “hum 2”")
+    assert view.name.text() == "hum 2"
+    assert library.load("hum 2").digest == library.load("hum").digest
+    assert alone.until(lambda: view.timeline.lanes[0].sound).seconds == pytest.approx(0.5)
+    assert alone.until(lambda: view.cards.picture(view.cards.current)).width() > 100
+
+
+def test_search_and_tags_narrow_the_grid(hum, alone):
+    view = alone.select_style("hum")
+    alone.type(view.tags, "drone, Low , drone")
+    alone.sees("Saved “hum”")
+    assert view.tags.text() == "drone, Low"
+    alone.press("Ctrl+F")
+    assert view.search.hasFocus()
+    alone.type(view.search, "low HU")
+    assert names(view) == ["hum"]
+    alone.type(view.search, "")
+    alone.pick(view.tag, "lead")
+    assert names(view) == ["chiptune", "supersaw"]
+    alone.type(view.search, "no such thing")
+    assert names(view) == []
+    assert not view.delete.isEnabled()
+
+
+def test_rename_duplicate_delete_and_undo(hum, alone, library):
+    view, digest = alone.select_style("hum"), library.load("hum").digest
+    alone.click(view.try_)
+    alone.go("Library")
+    alone.type(view.name, "erhu")
+    alone.sees("already a style called 'erhu'")
+    assert view.name.text() == "hum"
+    alone.type(view.name, "buzz")
+    alone.sees("Renamed to “buzz”")
+    assert alone.window.try_.style_.chosen == "buzz"
+    alone.click(view.duplicate)
+    alone.sees("Made “buzz 2”")
+    alone.click(view.delete)
+    alone.until(lambda: "buzz 2" not in names(view))
+    assert not library.find("buzz 2")
+    alone.click(alone.window.remedy)
+    alone.sees("Brought back “buzz 2”")
+    assert library.load("buzz 2").digest == digest
+
+
+def test_a_changed_factory_style_can_be_deleted_and_brought_back(alone, library):
+    view = alone.select_style("erhu")
+    assert not view.delete.isEnabled()
+    alone.type(view.dials.rows["strength"].control, "0.3", enter=False)
+    view.dials.rows["mix"].slider.setValue(40)
+    alone.click(view.save)
+    alone.sees("Saved “erhu”")
+    assert library.entry("erhu").header.settings == {"strength": 0.3, "mix": 0.4}
+    assert alone.window.try_.dials.rows["strength"].control.value() == 0.3
+    alone.click(view.delete)
+    alone.until(lambda: view.cards.current.factory)
+    alone.press("Ctrl+Z")
+    alone.sees("Brought back “erhu”")
+    assert library.entry("erhu").header.settings == {"strength": 0.3, "mix": 0.4}
+
+
+def test_export_and_import(hum, alone, library, tmp_path, save_as, monkeypatch):
+    view, file = alone.select_style("hum"), tmp_path / "shared.safetensors"
+    save_as(file)
+    assert not view.export_bare.isEnabled()
+    view.export_whole.trigger()
+    alone.sees("It includes the example recording")
+    assert read_preset(file).digest == library.load("hum").digest
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(file)], ""))
+    alone.click(view.import_)
+    alone.sees("Imported “hum 2”")
+
+
+def test_changes_made_elsewhere_appear_and_leave_typing_alone(hum, alone, library):
+    view = alone.select_style("hum")
+    alone.type(view.tags, "half typ", enter=False)
+    library.add(FACTORY / "erhu.safetensors", name="from a DAW")
+    alone.until(lambda: "from a DAW" in names(view))
+    assert alone.window.try_.style_.findText("from a DAW") >= 0
+    assert (view.name.text(), view.tags.text()) == ("hum", "half typ")
+
+
+def test_a_corrupt_preset_is_named_and_the_rest_are_listed(hum, alone, library, tmp_path):
+    view = alone.go("Library")
+    (library.folder / "broken.safetensors").write_bytes(b"not a preset")
+    alone.until(view.problem.isVisible)
+    assert "broken.safetensors is not a usable Retimbre preset" in view.problem.whole
+    assert "Export or learn it again" in view.problem.whole
+    assert "hum" in names(view)
+    (tmp_path / "text.wav").write_text("not audio")
+    alone.drop(tmp_path / "text.wav")
+    alone.sees("Export it as WAV or FLAC")
+
+
+def test_markup_in_a_name_stays_text(hum, alone):
+    name, view = "<b>x</b> & {y}", alone.select_style("hum")
+    alone.type(view.name, name)
+    alone.sees(f"Renamed to “{name}”")
+    tooltip = QTextDocument()
+    tooltip.setHtml(view.cards.currentIndex().data(Qt.ItemDataRole.ToolTipRole))
+    assert tooltip.toPlainText() == name
+    alone.click(view.try_)
+    assert alone.window.try_.style_.currentText() == name
+    ours = [label for label in alone.window.findChildren(QLabel) if label.text()]
+    assert {label.textFormat() for label in ours} == {Qt.TextFormat.PlainText}

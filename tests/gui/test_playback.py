@@ -1,0 +1,84 @@
+import subprocess
+from ctypes.util import find_library
+
+import numpy as np
+import pytest
+import soundfile
+
+from retimbre_gui.takes import folder_for
+from sounds import decibels, note, save
+
+needs_portaudio = pytest.mark.skipif(not find_library("portaudio"), reason="the system has no PortAudio")
+
+
+def choose_jack(user):
+    engine = user.go("Engine")
+    user.pick(engine.output, user.until(lambda: next((o for o in user.studio.player.outputs if "JACK" in o), "")))
+
+
+def jack_ports():
+    return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True).stdout.split()
+
+
+def record(user, path):
+    """What PortAudio's JACK port carries, as its strongest pitch and its level."""
+    port = user.until(jack_ports)[0]
+    with subprocess.Popen(["jack_rec", "-f", path, "-d", "1", port], stdout=subprocess.DEVNULL) as recorder:
+        user.until(lambda: recorder.poll() is not None)
+    audio, rate = soundfile.read(path)
+    # A busy machine drops blocks, so judge by the loudest ones, which are whole.
+    blocks = audio[len(audio) // 2 :][: 10 * 2048].reshape(-1, 2048)
+    whole = max(blocks, key=decibels)
+    return np.abs(np.fft.rfft(whole * np.hanning(len(whole)), rate)).argmax(), decibels(whole)
+
+
+@needs_portaudio
+def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
+    clip, view = note(440, 0.5, harmonics=1), alone.window.try_
+    path = save(tmp_path / "a.wav", clip)
+    save(folder_for(alone.open(path).sound, alone.home) / "take.wav", note(660, 0.5, harmonics=1) / 10)
+    deck = alone.open(path)
+    alone.until(lambda: deck.patch)
+    choose_jack(alone)
+    alone.go("Try")
+    alone.press("Space")
+    assert view.transport.button.text() == "Stop"
+    after = record(alone, tmp_path / "b.wav")
+    alone.press("B")
+    assert view.before.isChecked()
+    before = record(alone, tmp_path / "a-heard.wav")
+    assert (before[0], after[0]) == pytest.approx((440, 660), abs=5)
+    assert (before[1], after[1]) == pytest.approx((decibels(clip),) * 2, abs=0.5)
+    alone.press("Space")
+    alone.until(lambda: not jack_ports())
+    assert not [notice for notice in alone.told if notice.bad]
+
+
+@needs_portaudio
+def test_the_window_outlives_its_audio_server(jack, alone):
+    choose_jack(alone)
+    view = alone.select_style("erhu")
+    alone.click(view.transport.button)
+    alone.until(lambda: view.transport.deck.position > 0.2)
+    jack.terminate()
+    alone.sees("The audio output stopped. Choose another")
+    assert view.transport.button.text() == "Play"
+
+
+@pytest.mark.parametrize(
+    ("system", "advice"),
+    [
+        pytest.param("import sounddevice; sounddevice.query_devices = tuple", "Connect one", marks=needs_portaudio),
+        ("import ctypes.util as u, platform; u.find_library = lambda _: None; platform.system = str", "libportaudio2"),
+    ],
+    ids=["no device", "no PortAudio"],
+)
+def test_with_nothing_to_play_on_it_says_what_to_do(alone, monkeypatch, tmp_path, system, advice):
+    (tmp_path / "sitecustomize.py").write_text(system)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    view = alone.select_style("erhu")
+    alone.click(view.transport.button)
+    alone.sees(advice)
+    assert view.transport.button.text() == "Play"
+    engine = alone.go("Engine")
+    alone.until(lambda: advice in engine.no_output.text())

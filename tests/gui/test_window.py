@@ -1,0 +1,146 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+from PyQt6.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QFileDialog, QPushButton, QSplitter
+
+from retimbre.backbones import download
+from retimbre.errors import RetimbreError
+from retimbre.settings import SETTINGS
+from retimbre_gui.prefs import read_prefs
+from sounds import melody, save
+
+
+def test_the_command_opens_the_window_and_loads_no_torch(home):
+    script = """
+import sys
+from retimbre_gui.link import Link
+from retimbre_gui.cards import Cards
+from retimbre_bridge.cli import main
+
+Link.start = lambda _: None
+Cards._keep = lambda cards, *_: print(cards.window().windowTitle(), "torch" in sys.modules) or cards.window().close()
+sys.argv = ["retimbre", "gui"]
+main()
+"""
+    home.mkdir()
+    (home / "window.json").write_text('{"view": "Library"}')
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=180)
+    assert (done.returncode, done.stdout) == (0, "Retimbre False\n"), done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_with_no_display_the_command_says_so():
+    bare = {key: value for key, value in os.environ.items() if "DISPLAY" not in key and key != "QT_QPA_PLATFORM"}
+    done = subprocess.run([sys.executable, "-m", "retimbre_bridge", "gui"], capture_output=True, text=True, env=bare)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "no display" in done.stderr
+
+
+def test_layout_theme_clip_and_settings_are_remembered(alone, launch, tmp_path):
+    alone.open(save(tmp_path / "riff.wav", melody(1)))
+    alone.pick(alone.window.try_.other, "water")
+    alone.type(alone.window.try_.dials.rows["strength"].control, "0.4")
+    dark = alone.window.grab().toImage().pixelColor(3, 300).lightness()
+    alone.press("Ctrl+T")
+    alone.window.findChild(QSplitter, "takes").setSizes([300, 310])
+    sizes = alone.window.findChild(QSplitter, "takes").sizes()
+    alone.press("Ctrl+3")
+    alone.close()
+
+    again = launch(alone.home)
+    assert again.window.view is again.window.training
+    assert again.window.grab().toImage().pixelColor(3, 300).lightness() > dark + 150
+    view = again.go("Try")
+    again.until(lambda: view.title.whole == "riff")
+    assert (view.other.chosen, view.dials.rows["strength"].control.value()) == ("water", 0.4)
+    now = again.window.findChild(QSplitter, "takes").sizes()
+    assert now[0] / sum(now) == pytest.approx(sizes[0] / sum(sizes), abs=0.05)
+
+
+def test_saved_preferences_open_whoever_wrote_them(no_engine, launch, home):
+    home.mkdir()
+    later = {"version": 2, "theme": "light", "settings": {"unheard_of": 1}, "view": "Later", "new": [1]}
+    (home / "window.json").write_bytes(b"\xef\xbb\xbf" + json.dumps(later, indent=1).replace("\n", "\r\n").encode())
+    launch(home).close()
+    assert read_prefs(home).model_dump(include={"theme", "new"}) == {"theme": "light", "new": [1]}
+    (home / "window.json").write_bytes(b"\xff{")
+    assert read_prefs(home).theme == "dark"
+
+
+def test_every_sound_setting_has_a_dial_and_every_control_a_tooltip(alone):
+    sound = {name for name, setting in SETTINGS.items() if setting.sound}
+    assert sound == set(alone.window.library.dials.rows) < set(alone.window.try_.dials.rows)
+    controls = alone.window.findChildren((QPushButton, QComboBox, QAbstractSpinBox, QAbstractSlider))
+    bare = [each for each in controls if not each.toolTip() and not each.inherits("QScrollBar")]
+    assert bare == [alone.window.remedy]
+    assert alone.window.minimumSizeHint().height() <= 650
+    assert alone.window.minimumSizeHint().width() <= 1024
+
+
+def test_a_region_is_dragged_typed_and_cleared(alone, tmp_path):
+    deck, view = alone.open(save(tmp_path / "riff.wav", melody(2))), alone.window.try_
+    alone.drag(view.timeline, 1.5, 0.5)
+    assert (view.region.start.value(), view.region.end.value()) == pytest.approx((0.5, 1.5), abs=0.01)
+    alone.drag(view.timeline, 1.5, 1.0)
+    assert alone.studio.bench.region == pytest.approx((0.5, 1.0), abs=0.01)
+    alone.type(view.region.start, "0.25")
+    assert alone.studio.bench.region[0] == 0.25
+    deck.read(10 * deck.sound.rate + 1)
+    assert 0.25 <= deck.position < 1.01
+    alone.click(view.region.whole)
+    assert alone.studio.bench.region is None
+
+
+def test_a_bad_clip_leaves_the_open_one(alone, tmp_path):
+    deck = alone.open(save(tmp_path / "riff.wav", melody(1)))
+    (tmp_path / "empty.wav").touch()
+    alone.drop(tmp_path / "empty.wav")
+    alone.sees("is empty. Export it again")
+    assert alone.studio.bench.deck is deck
+    assert alone.window.try_.title.whole == "riff"
+
+
+def test_the_download_shows_progress_and_can_be_stopped_retried_and_finished(alone, monkeypatch):
+    view, go_on, offline = alone.go("Engine"), threading.Event(), [True]
+
+    def pull(home, progress):
+        while not go_on.wait(0.01):
+            progress(0.5, "downloading")
+        if offline and offline.pop():
+            raise RetimbreError("download_failed", "No connection.")
+        (home / "backbones" / "riffusion" / "unet").mkdir(parents=True)
+        return home
+
+    monkeypatch.setattr(download, "pull_riffusion", pull)
+    alone.click(view.fetch)
+    alone.until(lambda: view.fetched.whole == f"{download.GIGABYTES / 2:.2f} of {download.GIGABYTES} GB")
+    alone.click(view.fetch)
+    alone.sees("Stopped the download")
+    alone.until(lambda: view.fetch.text() == "Download")
+    go_on.set()
+    alone.click(view.fetch)
+    alone.sees("Check the connection")
+    alone.click(alone.window.remedy)
+    alone.until(lambda: view.fetched.whole == "Installed")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a real DAW's folder might be found")
+@pytest.mark.parametrize("host", ["live", "reaper"])
+def test_a_daw_part_is_installed_where_the_user_says_and_removed(alone, monkeypatch, tmp_path, host):
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "nobody"))
+    (folder := tmp_path / "daw").mkdir()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
+    hosts = alone.go("Engine").hosts
+    alone.click(hosts.buttons[host])
+    alone.sees("show where it is")
+    alone.click(alone.window.remedy)
+    alone.until(lambda: hosts.labels[host].whole == "Installed")
+    assert list(folder.rglob("Retimbre/*"))
+    alone.click(hosts.buttons[host])
+    alone.until(lambda: hosts.labels[host].whole == "Not installed")
+    assert not list(folder.rglob("Retimbre/*"))

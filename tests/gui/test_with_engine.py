@@ -1,0 +1,192 @@
+"""The window against a real engine."""
+
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QDrag
+
+from retimbre.presets.library import Library
+from retimbre.synth import demo_melody
+from retimbre_bridge.client import Client
+from sounds import RATE, melody, noise, note, save
+
+
+def rows(table):
+    items = (table.topLevelItem(row) for row in range(table.topLevelItemCount()))
+    return [[item.text(column) for column in range(table.columnCount())] for item in items]
+
+
+@pytest.fixture
+def riff(tmp_path, request):
+    """Each test's clip is its own, and so are its takes."""
+    return save(tmp_path / "my riff.wav", melody(1) + noise(1, seed=sum(request.node.name.encode())) / 100)
+
+
+def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch, home, monkeypatch):
+    monkeypatch.setitem(Client.start.__kwdefaults__, "port", 0)
+    try:
+        user = launch(home)
+        view = user.window.try_
+        user.click(view.demo)
+        user.until(lambda: user.studio.bench.deck)
+        take = user.render()
+        assert soundfile.info(take.path).frames == len(demo_melody().samples)
+        assert view.transport.button.isEnabled()
+        assert view.after.isChecked()
+
+        user.type(view.dials.rows["steps"].control, "100")
+        user.click(view.reroll)
+        user.until(lambda: user.studio.bench.rendering)
+        engine = psutil.Process(user.studio.link.overview.pid)
+        for process in (engine, *engine.children()):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        user.sees("The engine has stopped")
+        assert user.window.state.text() == "Engine off"
+        assert not view.progress.isVisible()
+        assert rows(user.go("Engine").jobs)[0][-1] == "The engine stopped."
+        user.click(user.window.remedy)
+        user.until(lambda: user.studio.link.overview)
+        user.click(user.window.engine.power)
+        user.until(lambda: user.window.state.text() == "Engine off")
+        assert not Client(home).heartbeat()
+        assert take.path.is_file()
+    finally:
+        Client(home).stop()
+
+
+def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch):
+    training, name = user.go("Training"), "<b>x</b>"
+    user.drop(save(tmp_path / "buzz.wav", np.concatenate([noise(0.5), note(220, 1)])))
+    user.until(lambda: training.new.timeline.seconds)
+    user.type(training.new.trim.start, "0.5")
+    user.type(training.new.steps, "2")
+    user.type(training.new.name, name)
+    user.sees(f"Learned “{name}”")
+    header = Library(user.home).entry(name).header
+    assert (header.learned.iterations, header.seconds) == (2, 1)
+    assert rows(training.table)[0] == [name, "Window", "Done"]
+    user.until(lambda: training.status.text() == "Step 2 of 2")
+    assert training.plot.probes.yData[0] == pytest.approx(header.learned.first_loss)
+
+    user.click(training.try_)
+    view = user.window.view
+    user.open(riff)
+    user.type(view.region.start, "0.25")
+    user.pick(view.other, "erhu")
+    view.share.setValue(30)
+    user.type(view.dials.rows["steps"].control, "1", enter=False)
+    take = user.render()
+    assert take.recipe.styles == [(name, 0.7), ("erhu", 0.3)]
+    assert take.recipe.settings["steps"] == 1
+    assert soundfile.info(take.path).frames == RATE * 0.75
+    assert [lane.start for lane in view.timeline.lanes] == [0, 0.25]
+    assert rows(view.takes)[0][:3] == ["1", f"{name} 70% + erhu 30%", "0:00.25 to 0:01.00"]
+
+    save_as(copy := tmp_path / "keeper.wav")
+    user.click(view.export)
+    user.sees("Saved")
+    assert copy.read_bytes() == take.path.read_bytes()
+    for precious in (riff, take.path):
+        save_as(precious)
+        user.click(view.export)
+        user.sees(f"{precious} is the clip or one of the takes")
+    dragged = []
+    monkeypatch.setattr(QDrag, "exec", lambda drag, action: dragged.append((drag.mimeData().urls(), action)))
+    view.takes.startDrag(Qt.DropAction.MoveAction)
+    [([url], action)] = dragged
+    assert (url.toLocalFile(), action) == (take.path.as_posix(), Qt.DropAction.CopyAction)
+
+
+def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff):
+    view = user.window.try_
+    user.open(riff)
+    user.pick(view.dials.rows["quality"].control, "draft")
+    user.type(view.dials.rows["strength"].control, "0.3")
+    first = user.render()
+    user.click(view.reset)
+    user.pick(view.style_, "water")
+    user.click(view.recall)
+    assert user.studio.prefs.settings == {"quality": "draft", "strength": 0.3}
+    second = user.render()
+    assert second.path != first.path
+    assert np.array_equal(soundfile.read(first.path)[0], soundfile.read(second.path)[0])
+
+    user.click(view.remove)
+    assert [row[0] for row in rows(view.takes)] == ["1"]
+    user.click(view.reroll)
+    [job] = user.until(lambda: user.studio.bench.rendering)
+    user.close()
+    third = client.wait(job.id).result
+
+    again = launch(user.home)
+    again.open(riff.rename(riff.with_name("moved.wav")))
+    assert [take.path for take in again.studio.bench.takes] == [first.path, third.path]
+    assert f"seed {third.seed}" in rows(again.window.try_.takes)[0][-1]
+    assert second.path.is_file()
+
+
+def test_a_clip_that_was_exported_again_is_read_again(user, riff):
+    user.open(riff)
+    user.type(user.window.try_.dials.rows["strength"].control, "0")
+    save(riff, note(330, 0.5))
+    take = user.render()
+    assert user.studio.bench.deck.sound.seconds == soundfile.info(take.path).duration == 0.5
+
+
+def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch, tmp_path):
+    training = user.go("Training")
+    user.drop(save(tmp_path / "long run.wav", note(330, 1)))
+    user.type(training.new.steps, "5000")
+    user.click(training.new.learn)
+    assert user.until(lambda: training.transport.deck).sound.peak > 0.01
+    user.until(lambda: "left" in rows(training.table)[0][-1])
+    run = user.studio.runs.watched
+    user.click(user.select_style("long run").delete)
+    user.sees("is being learned")
+    user.close()
+    steps = len(client.losses(run.id))
+
+    user = launch(user.home)
+    training = user.go("Training")
+    user.until(lambda: len(user.studio.runs.history.losses) > steps)
+    user.click(training.cancel)
+    user.until(training.resume.isVisible)
+    reached = client.losses(run.id)[-1].step
+    user.click(training.resume)
+    user.until(lambda: user.studio.runs.watched.id != run.id and user.studio.runs.history.losses[2:])
+    assert next(loss.step for loss in user.studio.runs.history.losses if loss.loss is not None) > reached
+    user.click(training.cancel)
+    user.until(training.resume.isVisible)
+
+
+def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):
+    view = user.go("Engine")
+    job = client.stylize(riff, ["erhu"], settings={"steps": 100})
+    user.until(lambda: rows(view.jobs) and rows(view.jobs)[0][1:3] == ["Reaper", "my riff.wav as erhu"])
+    user.click_row(view.jobs, 0)
+    user.click(view.cancel)
+    user.until(lambda: rows(view.jobs)[0][-1] == "Cancelled")
+    assert client.job(job).state == "cancelled"
+    assert (view.facts["Device"].whole, view.facts["Backbone"].whole) == ("CPU", "Compact")
+
+
+def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
+    midi = user.go("Engine").midi
+    row = midi.table.rows.index("mix")
+    user.click_row(midi.table, row)
+    user.click(midi.learn)
+    user.until(lambda: rows(midi.table)[row][1] == "Turn a knob…")
+    client.send_midi(0xB0, 74, 127)
+    user.until(lambda: rows(midi.table)[row][1] == "CC 74")
+    client.send_midi(0xB0, 74, 0)
+    client.send_midi(0xC0, 1)
+    view = user.window.try_
+    user.until(lambda: view.dials.rows["mix"].control.value() == 0)
+    user.until(lambda: view.style_.chosen == user.studio.shelf.names[1])
+    user.click(midi.clear)
+    user.until(lambda: rows(midi.table)[row][1] == "")
