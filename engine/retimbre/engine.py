@@ -30,6 +30,7 @@ from retimbre.presets.library import Library
 from retimbre.presets.styles import Blend, Style, blend_of
 from retimbre.progress import Progress, unheard
 from retimbre.render.pipeline import render
+from retimbre.render.profile import Profile
 from retimbre.results import Result
 from retimbre.settings import decide, validate
 from retimbre.voices import Voices
@@ -80,12 +81,12 @@ class Engine:
         timesteps = schedule(tuning.depth(decided.strength), decided.steps)
         contexts = partial(voices.contexts, blend.presets, blend.weights, timesteps)
         method = Diffusion(voices.backbone, timesteps, contexts, decided.guidance, decided.seed)
-        tone = torch.tensor(blend.weights) @ torch.stack([voice.tone for voice in ready])
+        profile = Profile(torch.stack([voice.profile for voice in ready], -1) @ torch.tensor(blend.weights))
         notes = [*blend.notes, *(voice.note for voice in ready if voice.note)]
         used = {name: value for name, value in asdict(decided).items() if value is not None}
         named = [(preset.name, weight) for preset, weight in zip(blend.presets, blend.weights, strict=True)]
         scratch, device = self.home / "scratch", signal_device(self.device)
-        with render(source, method, tone, decided, scratch=scratch, device=device, progress=progress) as rendered:
+        with render(source, method, profile, decided, scratch=scratch, device=device, progress=progress) as rendered:
             progress(0.99, "writing")
             peak, gain = rendered.peak(), 1.0
             if peak > 1 and destination and not destination.is_float:

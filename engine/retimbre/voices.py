@@ -33,10 +33,10 @@ class Recent(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Voice:
-    """`words` is (TIMESTEPS, tokens, width), and `tone` the example's long-term spectrum."""
+    """`words` is (TIMESTEPS, tokens, width), and `profile` the table of the example's profile."""
 
     words: Tensor
-    tone: Tensor
+    profile: Tensor
     note: str | None = None
 
 
@@ -50,14 +50,14 @@ class Voices:
     def voice(self, preset: Preset) -> Voice:
         backbone, learned, name = self.backbone, preset.learned, repr(preset.name)
         if learned and learned.fingerprint == backbone.fingerprint:
-            assert preset.words is not None and preset.tone is not None
+            assert preset.words is not None and preset.profile is not None
             if preset.words.shape[1:] != (1, backbone.width):
                 raise RetimbreError("bad_preset", f"The words in {name} have the wrong shape. Learn it again.")
-            return Voice(torch.tensor(preset.words), torch.tensor(preset.tone))
+            return Voice(torch.tensor(preset.words), torch.tensor(preset.profile))
         if backbone.name == "compact" and preset.examples and (not learned or learned.backbone == "compact"):
             note = f"{name} was learned on other Compact weights, so its audio was used. Train it again."
-            word, tone = self._instant.get(preset.digest, lambda: self._listen(preset))
-            return Voice(word.expand(TIMESTEPS, -1, -1), tone, note if learned else None)
+            word, profile = self._instant.get(preset.digest, lambda: self._listen(preset))
+            return Voice(word.expand(TIMESTEPS, -1, -1), profile, note if learned else None)
         if not learned:
             cause = "has not been learned, and only Compact can use audio at once"
         elif learned.backbone == backbone.name:
@@ -83,5 +83,5 @@ class Voices:
 
     @torch.no_grad()
     def _listen(self, preset: Preset) -> tuple[Tensor, Tensor]:
-        latents, tone = study(preset.examples, self.backbone)
-        return self.backbone.first_word(latents).cpu(), tone
+        latents, profile = study(preset.examples, self.backbone)
+        return self.backbone.first_word(latents).cpu(), profile

@@ -71,9 +71,9 @@ class TrainingRun:
     ) -> None:
         self._preset, self._library, self._overwrite = preset, library, overwrite
         self.learner, self.iterations, self.notes = learner, iterations, notes
-        latents, self._tone = study(preset.examples, backbone)
+        latents, self._profile = study(preset.examples, backbone)
         if not latents.isfinite().all() and backbone.use_full_precision():
-            latents, self._tone = study(preset.examples, backbone)
+            latents, self._profile = study(preset.examples, backbone)
         self.inversion = Inversion(backbone, latents, learner)
         self._best = self.inversion.bake()
         self.probes: list[tuple[int, float]] = []
@@ -118,7 +118,7 @@ class TrainingRun:
                 "loss": min(losses),
             }
         )
-        return replace(self._preset, learned=learned, words=self._best.numpy(), tone=self._tone.numpy())
+        return replace(self._preset, learned=learned, words=self._best.numpy(), profile=self._profile.numpy())
 
     def save(self) -> Trained:
         entry = self._library.save(self.snapshot(), overwrite=self._overwrite)

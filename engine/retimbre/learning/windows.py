@@ -9,7 +9,7 @@ from torch import Tensor
 
 from retimbre.backbones.base import Backbone
 from retimbre.presets.examples import EXAMPLE_RATE, Example
-from retimbre.render.shaping import tone_of
+from retimbre.render.profile import Profile
 from retimbre.spectrogram import FRAMES, HOP, RATE, centred_mel_of, picture_of
 
 _SAMPLES = FRAMES * HOP
@@ -42,13 +42,8 @@ def _prepared(example: Example) -> np.ndarray:
 
 @torch.no_grad()
 def study(examples: Sequence[Example], backbone: Backbone) -> tuple[Tensor, Tensor]:
-    """The examples' latents, one for each window, and their long-term spectrum."""
-    latents = []
-
-    def encoded() -> Iterator[Tensor]:
-        for mel in example_windows(examples):
-            latents.append(backbone.encode(picture_of(mel[None].to(backbone.device))))
-            yield mel
-
-    tone = tone_of(encoded())
-    return torch.cat(latents), tone
+    """The examples' latents, one for each window, and the table of their profile."""
+    mels = list(example_windows(examples))
+    return torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels]), Profile.of(
+        mels
+    ).table

@@ -27,7 +27,7 @@ TIMESTEPS = 1000
 MAX_NAME = 80
 MAX_TAGS = 32
 _KEY = "retimbre"
-_TONE_BANDS = 512
+_PROFILE_SHAPE = [16, 14]
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
@@ -99,7 +99,7 @@ class Header(_Strict):
 class Preset:
     """A style. It has examples, or learned words, or both.
 
-    `words` is (TIMESTEPS, tokens, width). `tone` comes with it, so that it sounds the same without its examples.
+    `words` is (TIMESTEPS, tokens, width). `profile` comes with it, so that it sounds the same without its examples.
     """
 
     name: str
@@ -108,7 +108,7 @@ class Preset:
     settings: dict[str, Value] = field(default_factory=dict)
     learned: Learned | None = None
     words: NDArray[np.float32] | None = None
-    tone: NDArray[np.float32] | None = None
+    profile: NDArray[np.float32] | None = None
 
     @property
     def header(self) -> Header:
@@ -121,7 +121,7 @@ class Preset:
     def digest(self) -> str:
         """Equal for presets that sound the same, whatever they are called."""
         digest = hashlib.sha256()
-        for array in (*(example.pcm for example in self.examples), self.words, self.tone):
+        for array in (*(example.pcm for example in self.examples), self.words, self.profile):
             if array is not None:
                 digest.update(str(array.shape).encode() + array.tobytes())
         return digest.hexdigest()
@@ -135,7 +135,7 @@ class Preset:
         return replace(self, examples=())
 
     def to_bytes(self) -> bytes:
-        arrays: dict[str, NDArray[Any] | None] = {"words": self.words, "tone": self.tone}
+        arrays: dict[str, NDArray[Any] | None] = {"words": self.words, "profile": self.profile}
         if self.examples:
             arrays["audio"] = np.concatenate([example.pcm for example in self.examples])
         tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
@@ -150,7 +150,7 @@ def read_header(path: Path) -> Header:
 def read_preset(path: Path) -> Preset:
     with _opened(path) as (header, file):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if header.learned and not all((np.abs(arrays[name]) < 500).all() for name in ("words", "tone")):
+    if header.learned and not all((np.abs(arrays[name]) < 10_000).all() for name in ("words", "profile")):
         raise _corrupt(path, "its learned values are not finite, or far too large")
     ends = np.cumsum([clip.frames for clip in header.clips], dtype=np.int64)
     examples = tuple(
@@ -159,8 +159,8 @@ def read_preset(path: Path) -> Preset:
     )
     if not all(example.pcm.any() for example in examples):
         raise _corrupt(path, "its audio is silent")
-    words, tone = arrays.get("words"), arrays.get("tone")
-    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, words, tone)
+    words, profile = arrays.get("words"), arrays.get("profile")
+    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, words, profile)
 
 
 def _corrupt(path: Path, why: str) -> RetimbreError:
@@ -209,5 +209,5 @@ def _fits(header: Header, layout: dict[str, tuple[str, list[int]]]) -> bool:
         shape = layout.get("words", ("", []))[1]
         if len(shape) != 3 or not (0 < shape[1] <= _MAX_TOKENS and 0 < shape[2] <= _MAX_WIDTH):
             return False
-        wanted |= {"words": ("F32", [TIMESTEPS, *shape[1:]]), "tone": ("F32", [_TONE_BANDS])}
+        wanted |= {"words": ("F32", [TIMESTEPS, *shape[1:]]), "profile": ("F32", _PROFILE_SHAPE)}
     return bool(wanted) and layout == wanted and frames <= _MAX_FRAMES

@@ -26,7 +26,7 @@ def _bank(device: torch.device) -> Tensor:
     """The mel bank for an unpadded transform, whose bins are interpolated to the format's finer ones."""
     places = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
     interpolation: Tensor = (1 - (places - torch.arange(_BINS)[:, None]).abs()).clamp(min=0)
-    return (interpolation @ mel_bank()).to(device)
+    return torch.mm(interpolation, mel_bank()).to(device)
 
 
 def _transform(audio: Tensor) -> Tensor:

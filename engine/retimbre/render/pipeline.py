@@ -16,6 +16,7 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.progress import Progress, Tick, stage
 from retimbre.render import phase
 from retimbre.render.master import master
+from retimbre.render.profile import Profile
 from retimbre.render.restore import restore
 from retimbre.render.shaping import shape
 from retimbre.render.space import covariance, principal_axes
@@ -24,7 +25,7 @@ from retimbre.settings import Settings
 from retimbre.spectrogram import BANDS, HOP, RATE
 
 MIN_LOOP_S = 0.1
-_FULL_TONE_AT_STRENGTH = 0.5
+_FULL_MATCH_AT_STRENGTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,14 @@ class Rendered:
 def render(
     source: Source,
     method: Method,
-    tone: Tensor,
+    profile: Profile,
     settings: Settings,
     *,
     scratch: Path,
     device: torch.device,
     progress: Progress,
 ) -> Iterator[Rendered]:
-    """Stylize a source. `tone` is the example's long-term spectrum, and `device` runs the transforms.
+    """Stylize a source. `profile` is the example's, and `device` runs the transforms.
 
     The source is decoded first, so a damaged file fails before the slow part, and deleting it later does no harm.
     """
@@ -82,7 +83,7 @@ def render(
         if settings.mix and settings.strength and image.any():
             wet = tapes.enter_context(dry.blank(dry.width))
             with dry.blank(1) as mono:
-                _resynthesize(dry, mono, rate, image, method, tone, settings, device, progress)
+                _resynthesize(dry, mono, rate, image, method, profile, settings, device, progress)
                 tick = stage(progress, "finishing", 0.93, 0.98)
                 restore(
                     mono,
@@ -123,7 +124,7 @@ def _resynthesize(
     rate: int,
     image: Tensor,
     method: Method,
-    tone: Tensor,
+    profile: Profile,
     settings: Settings,
     device: torch.device,
     progress: Progress,
@@ -138,8 +139,8 @@ def _resynthesize(
         with dry.blank(BANDS) as content:
             analyse(clip, content, device, stage(progress, "analysing", 0.02, 0.05))
             stylize_windows(content, styled, method, stage(progress, "stylizing", 0.05, 0.8))
-            amount = settings.tone * min(1, settings.strength / _FULL_TONE_AT_STRENGTH)
-            shape(styled, content, tone=tone, amount=amount, follow=settings.follow_level, top_hz=0.47 * rate)
+            match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
+            shape(styled, content, profile, match=match, follow=settings.follow_level, top_hz=0.47 * rate)
         phase.recover(
             styled,
             clip,

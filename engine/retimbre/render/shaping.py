@@ -1,7 +1,10 @@
-"""Two gains on the stylized spectrogram: toward the example's tone, and toward the clip's level over time."""
+"""Finishing the method's spectrogram: the clip's partials and level, and the example's profile.
+
+Every statistic is taken over the whole clip, so nothing here can jump between windows.
+"""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 
 import torch
 from scipy.ndimage import gaussian_filter1d
@@ -10,48 +13,122 @@ from torch import Tensor
 
 from retimbre.audio.loudness import k_weighting
 from retimbre.audio.tape import Tape, spans
+from retimbre.render.matrices import transport
+from retimbre.render.profile import TINY, Profile, colour, contrast_of, density, outline, relief, tone_of, zones
 from retimbre.spectrogram import BANDS, FRAMES, RATE, band_centres, band_widths
 
-MAX_TONE_DB = 24
-_TONE_SMOOTHING_BANDS = 16  # wide enough that the example's notes do not become resonances
-_TONE_FLOOR = 1e-7
+_CLIP_RELIEF = 0.4
+_SHARPENING_RANGE = (1.0, 2.0)
+_SHARPENING = 0.75
+_MOVEMENT_RANGE = (0.5, 2.0)
+_TONE_RANGE_DB = (-24, 24)
+_ATTACK_FRAMES = 8
+_ATTACK_FLOOR = 1e-6
+_ATTACK_RANGE_DB = 12
 
 
-def tone_of(mels: Iterable[Tensor]) -> Tensor:
-    """The smoothed long-term spectrum of (frames, BANDS) blocks, in dB under its own total."""
-    power = sum((mel.double().square().sum(0) for mel in mels), torch.zeros(BANDS))
-    smooth = torch.from_numpy(gaussian_filter1d(power.numpy(), _TONE_SMOOTHING_BANDS))
-    return 10 * (smooth / smooth.sum().clamp(min=1e-300) + _TONE_FLOOR / BANDS).log10().float()
+def shape(styled: Tape, content: Tape, profile: Profile, *, match: float, follow: float, top_hz: float) -> None:
+    """Change `styled` in place. Bands above `top_hz` go, since the clip's rate could not hold their share of the level."""
+    work = _Spectrogram(styled, content)
+    work.change(
+        lambda power, clip, _: _with_relief(power, lambda own: own.lerp(relief(clip, outline(clip)), _CLIP_RELIEF))
+    )
+    if match:
+        _sharpen(work, profile, match)
+        _match_tone(work, profile, match)
+    work.change(lambda power, *_: power * (band_centres() < top_hz))
+    _follow_level(work, follow)
+    work.finish()
+
+
+class _Spectrogram:
+    """The stylized tape beside the clip's, both as density under the clip's peak, so that no level overflows."""
+
+    def __init__(self, styled: Tape, content: Tape) -> None:
+        self.styled, self.content = styled, content
+        self._peak = max(*(float(block.max()) for block in content.blocks(FRAMES)), TINY)
+        self._rewrite(lambda mel, _: density(mel / self._peak))
+
+    def powers(self) -> Iterator[Tensor]:
+        return map(torch.from_numpy, self.styled.blocks(FRAMES))
+
+    def clip_powers(self) -> Iterator[Tensor]:
+        return (density(torch.from_numpy(mel) / self._peak) for mel in self.content.blocks(FRAMES))
+
+    def change(self, function: Callable[[Tensor, Tensor, slice], Tensor]) -> None:
+        clips = self.clip_powers()
+        self._rewrite(lambda power, frames: function(power, next(clips), frames))
+
+    def finish(self) -> None:
+        self._rewrite(lambda power, _: power.sqrt() * band_widths() * self._peak)
+
+    def _rewrite(self, function: Callable[[Tensor, slice], Tensor]) -> None:
+        for first, last in spans(len(self.styled), FRAMES):
+            self.styled.write(
+                first, function(torch.from_numpy(self.styled.read(first, last)), slice(first, last)).numpy()
+            )
+
+
+def _with_relief(power: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Change the partials, and keep the outline."""
+    outlined = outline(power)
+    partials = change(relief(power, outlined)).exp()
+    return partials / outline(partials) * (outlined - TINY)
+
+
+def _sharpen(work: _Spectrogram, profile: Profile, amount: float) -> None:
+    """The model smears partials. Deepen the valleys between them toward the example's, but never fill them in."""
+    ratio = profile.contrast.clamp(min=0.01) / contrast_of(work.powers()).clamp(min=0.01)
+    exponents = zones() @ (ratio ** (_SHARPENING * amount)).clamp(*_SHARPENING_RANGE)
+    work.change(lambda power, *_: _with_relief(power, lambda own: own * exponents))
+
+
+def _gains(decibels: Tensor) -> Tensor:
+    return torch.pow(10, decibels @ zones().T / 10)
+
+
+def _match_tone(work: _Spectrogram, profile: Profile, amount: float) -> None:
+    """An equalizer that moves: the tone comes to vary as the example's does, around the example's average."""
+    mean, movement = tone_of(work.powers())
+    values, axes = torch.linalg.eigh(transport(movement.double(), profile.movement.double(), floor=4))
+    change = (axes * (values.clamp(*_MOVEMENT_RANGE) - 1) @ axes.T).float() * amount
+    work.change(lambda power, *_: power * _gains(((colour(power)[0] - mean) @ change).clamp(-12, 12)))
+    decibels = torch.zeros_like(mean)
+    for _ in range(3):  # zones overlap, so a gain on one spills into its neighbours
+        gains = _gains(decibels)
+        decibels += profile.tone - tone_of(power * gains for power in work.powers())[0]
+        decibels = (decibels - decibels.median()).clamp(*_TONE_RANGE_DB)
+    gains = _gains(amount * decibels)
+    work.change(lambda power, *_: power * gains)
 
 
 @functools.cache
 def _loudness_weights() -> Tensor:
-    """What turns a band's squared magnitude into its share of a frame's K-weighted power."""
+    """What turns a band's density into its share of a frame's K-weighted power."""
     _, response = sosfreqz(k_weighting(RATE), band_centres().numpy(), fs=RATE)
-    return torch.from_numpy(abs(response) ** 2) / band_widths()
+    return torch.from_numpy(abs(response) ** 2) * band_widths()
 
 
-def _power(mel: Tensor) -> Tensor:
-    return mel.double().square() @ _loudness_weights()
+def _follow_level(work: _Spectrogram, follow: float) -> None:
+    """Attacks are followed by the mean level in dB, in which a soft band counts too. Phrases are followed by loudness."""
 
+    def slow(series: Tensor) -> Tensor:
+        mode = "wrap" if work.styled.loop else "nearest"
+        return torch.from_numpy(gaussian_filter1d(series.numpy(), _ATTACK_FRAMES, mode=mode))
 
-def shape(styled: Tape, content: Tape, *, tone: Tensor, amount: float, follow: float, top_hz: float) -> None:
-    """Change `styled` in place. One equalizer serves the whole clip, so the tone cannot jump between windows.
+    def measure(powers: Callable[[], Iterator[Tensor]]) -> tuple[Tensor, Tensor]:
+        loudness = torch.cat([power.double() @ _loudness_weights() for power in powers()])
+        floors = (slow(loudness) * _ATTACK_FLOOR * 10 / _loudness_weights().sum() + TINY).float().split(FRAMES)
+        zoned = (power @ zones() * (len(zones().T) / BANDS) for power in powers())
+        level = torch.cat([10 * (z + floor[:, None]).log10().mean(1) for z, floor in zip(zoned, floors, strict=True)])
+        return loudness, level - slow(level)
 
-    Bands above `top_hz` are removed first, since the clip's sample rate could not hold their share of the level.
-    """
-    decibels = tone - tone_of(map(torch.from_numpy, styled.blocks(FRAMES)))
-    equalizer = 10 ** (amount * decibels.clamp(-MAX_TONE_DB, MAX_TONE_DB) / 20) * (band_centres() < top_hz)
-
-    def frames(first: int, last: int) -> tuple[Tensor, Tensor]:
-        return torch.from_numpy(styled.read(first, last)) * equalizer, torch.from_numpy(content.read(first, last))
-
-    totals = torch.zeros(2, dtype=torch.float64)
-    for span in spans(len(styled), FRAMES):
-        totals += torch.stack([_power(mel).sum() for mel in frames(*span)])
-    overall = (totals[1] / totals[0]).nan_to_num(0, 0)
-    for first, last in spans(len(styled), FRAMES):
-        mel, wanted = frames(first, last)
-        # The floor keeps a frame that the model left empty from being raised into noise.
-        ratio = (_power(wanted) / (overall * _power(mel) + 1e-4 * _power(wanted))).nan_to_num(0, 0)
-        styled.write(first, (mel * (overall * ratio**follow).sqrt()[:, None]).numpy())
+    (got, got_attacks), (wanted, attacks) = measure(work.powers), measure(work.clip_powers)
+    gains = 10 ** (
+        min(1, 2 * follow) * (attacks - got_attacks).clamp(-_ATTACK_RANGE_DB, _ATTACK_RANGE_DB).double() / 10
+    )
+    gains *= wanted.sum() / ((gains * got).sum() + TINY)
+    # The floor keeps a passage that the model left empty from being raised into noise.
+    gains *= (slow(wanted) / (slow(gains * got) + 1e-4 * slow(wanted) + TINY)) ** follow
+    gains *= wanted.sum() / ((gains * got).sum() + TINY)
+    work.change(lambda power, _, frames: (power * gains[frames, None]).float())

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from retimbre.audio.tape import Samples
+from retimbre.render.matrices import raised, transport
 
 _BAND_CENTRES_HZ = (80, 250, 700, 2000, 5000, 10000)
 SMOOTHING_FRAMES = 13
@@ -35,12 +36,6 @@ def _trace(matrices: Tensor) -> Tensor:
 
 def _unit(matrices: Tensor) -> Tensor:
     return matrices / _trace(matrices).clamp(min=1e-300)
-
-
-def _raised(matrices: Tensor, exponent: float) -> Tensor:
-    values, vectors = torch.linalg.eigh(matrices)
-    result: Tensor = vectors * values.clamp(min=0)[..., None, :] ** exponent @ vectors.mT
-    return result
 
 
 def smooth(series: Tensor) -> Tensor:
@@ -76,7 +71,7 @@ def spread(mono: Tensor, clip: Tensor, hertz: Tensor, image: Tensor) -> Tensor:
     local = smooth(local).permute(2, 3, 0, 1)
     # A partial that the style adds where the clip has nothing goes where the rest of the clip is at that moment.
     local = _unit(_unit(local + 0.01 * local.sum(0)) + 1e-9 * _unit(image))
-    gains = (_raised(local, 0.5) @ principal_axes(image)).to(mono.dtype)
+    gains = (raised(local, 0.5) @ principal_axes(image)).to(mono.dtype)
     filters = bands[:, None] * _decorrelators(hertz, len(clip))
     return torch.einsum("btck,bkf->cft", gains, filters) * mono
 
@@ -84,9 +79,7 @@ def spread(mono: Tensor, clip: Tensor, hertz: Tensor, image: Tensor) -> Tensor:
 def correction(got: Tensor, wanted: Tensor) -> Tensor:
     """The matrix that moves a signal least in taking its image from `got` to `wanted`, at the same total power."""
     got, wanted = _unit(got), _unit(wanted)
-    floor = 1e-6 * torch.eye(len(got), dtype=got.dtype)
-    root, inverse = _raised(got + floor, 0.5), _raised(got + floor, -0.5)
-    matrix = inverse @ _raised(root @ (wanted + floor) @ root, 0.5) @ inverse
+    matrix = transport(got, wanted, floor=1e-6)
     # A few partials cannot fill every dimension of a surround image. The channels' levels can be exact all the same.
     levels = (wanted.diagonal() / (matrix @ got @ matrix.T).diagonal()).nan_to_num(0, 0).sqrt()
     return (levels[:, None] * matrix).float()

@@ -27,7 +27,7 @@ def features_of(clip: Clip) -> Features:
     decibels = librosa.power_to_db(power, ref=np.max, top_db=60)
     cepstra = librosa.feature.mfcc(S=decibels, n_mfcc=20)
     return Features(
-        chroma=librosa.feature.chroma_cqt(y=mono, sr=_RATE, hop_length=_HOP, tuning=0, norm=2).ravel(),
+        chroma=librosa.feature.chroma_cqt(y=mono, sr=_RATE, hop_length=_HOP, tuning=0, norm=2),
         onsets=np.convolve(librosa.onset.onset_strength(S=decibels), np.hanning(7), mode="same"),
         timbre=np.concatenate([cepstra[1:].mean(1), cepstra.std(1), 3 * np.abs(np.diff(cepstra)).mean(1)]),
     )
@@ -37,7 +37,13 @@ def score(output: Features, content: Features, example: Features) -> dict[str, f
     """Melody and rhythm are correlations with the clip. Timbre is the share of the way to the example that was gone."""
     left, whole = (np.linalg.norm(x.timbre - example.timbre) for x in (output, content))
     return {
-        "melody": float(np.corrcoef(output.chroma, content.chroma)[0, 1]),
-        "rhythm": float(np.corrcoef(output.onsets, content.onsets)[0, 1]),
-        "timbre": float(1 - left / whole),
+        "melody": _correlation(output.chroma, content.chroma),
+        "rhythm": _correlation(output.onsets, content.onsets),
+        "timbre": float(1 - left / whole) if whole else 0.0,
     }
+
+
+def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """Over the frames that both have: an output at another rate may be a frame longer."""
+    frames = min(first.shape[-1], second.shape[-1])
+    return float(np.corrcoef(first[..., :frames].ravel(), second[..., :frames].ravel())[0, 1])

@@ -1,0 +1,1 @@
+"""Scoring stylized clips beside two controls."""
