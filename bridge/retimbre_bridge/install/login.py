@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from retimbre.errors import RetimbreError, writing_to
+from retimbre.errors import writing_to
 from retimbre.files import write_whole
 from retimbre.home import home
 
@@ -18,11 +18,15 @@ def start_command() -> list[str]:
     python = Path(sys.executable)
     if platform.system() == "Windows":
         python = python.with_name("pythonw.exe")  # the one that opens no console
-    return [str(python), "-P", "-m", "retimbre_bridge.install.launch", str(home())]
+    elif sys.prefix != sys.base_prefix:
+        python = python.with_name("python")  # whichever of a virtual environment's names started us
+    return [str(python), "-P", "-m", "retimbre_bridge", "serve", "--detach", "--any-port", "--home", str(home())]
 
 
 def starts_at_login() -> bool:
-    return _entry()[0].is_file()
+    """Whether this installation does, for this home."""
+    path, data = _entry()
+    return path.is_file() and path.read_bytes() == data
 
 
 def set_start_at_login(wanted: bool) -> str:
@@ -37,14 +41,11 @@ def set_start_at_login(wanted: bool) -> str:
 
 
 def check_login() -> str:
-    path, data = _entry()
-    if not path.is_file():
-        return "the engine does not start at login; `retimbre install --login` makes it"
-    if path.read_bytes() != data:
-        raise RetimbreError(
-            "stale_install", f"{path} starts another installation of Retimbre. Run `retimbre install --login`."
-        )
-    return f"the engine starts at login, by {path}"
+    path, _ = _entry()
+    if starts_at_login():
+        return f"the engine starts at login, by {path}"
+    now = f"{path} starts another installation or home" if path.is_file() else "the engine does not start at login"
+    return f"{now}; `retimbre install --login` starts this one"
 
 
 def _entry() -> tuple[Path, bytes]:
@@ -52,7 +53,7 @@ def _entry() -> tuple[Path, bytes]:
     command = start_command()
     if platform.system() == "Darwin":
         agent = {"Label": "retimbre.engine", "ProgramArguments": command, "RunAtLoad": True}
-        # The launcher exits, and an agent that is not interactive has its CPU throttled.
+        # The command exits once the engine runs, and an agent that is not interactive has its CPU throttled.
         agent |= {"AbandonProcessGroup": True, "ProcessType": "Interactive"}
         return Path.home() / "Library/LaunchAgents/retimbre.engine.plist", plistlib.dumps(agent)
     config = platformdirs.user_config_path(roaming=True)
