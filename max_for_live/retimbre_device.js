@@ -1,0 +1,261 @@
+// The device's script: what its controls do and what it shows. scripts/build_device.py makes the patcher around it.
+
+include("retimbre_warp.js");
+include("retimbre_clips.js");
+include("retimbre_placing.js");
+include("retimbre_link.js");
+
+inlets = 1;
+outlets = 8;
+
+var TO = {sender: 0, receiver: 1, activity: 2, message: 3, progress: 4, menu: 5, store: 6, seed: 7};
+var TICK_MS = 100, TICKS_A_BEAT = 4, STORED = "v1:", NEW_SEEDS = 9999, MIN_LOOP_S = 0.1, MAX_NAME = 60;
+
+var clock = null, ticks = 0, shown = {};
+var style = "", styles = [], settings = {};
+var originals = {}, lastOriginal = 0, lastResult = "";
+
+var link = new Link({
+    send: function (words) {
+        outlet(TO.sender, words);
+    },
+    listen: function (port) {
+        outlet(TO.receiver, "port", port);
+    },
+    styles: function (names) {
+        styles = names;
+        showMenu();
+    },
+    changed: showActivity
+});
+
+function show(where, value) {
+    if (shown[where] !== value) {
+        shown[where] = value;
+        outlet(where, "set", value);
+    }
+}
+
+function say(line) {
+    show(TO.message, line);
+}
+
+function describeWork(jobs) {
+    var running = jobs.filter(function (job) {
+        return job.progress;
+    });
+    var job = running[running.length - 1] || jobs[0], progress = job.progress || {stage: "waiting", fraction: 0};
+    show(TO.progress, Math.round(100 * progress.fraction));
+    return job.title + ": " + (job.cancelled ? "cancelling" : progress.stage) +
+        (progress.left >= 0 ? ", " + Math.ceil(progress.left) + " s left" : "") +
+        (jobs.length > 1 ? " (and " + (jobs.length - 1) + " more)" : "");
+}
+
+function showActivity() {
+    if (link.isOn() && link.jobs.length) {
+        show(TO.activity, describeWork(link.jobs));
+        return;
+    }
+    show(TO.progress, 0);
+    show(TO.activity, {
+        searching: "Looking for the engine",
+        off: "Engine off. Run \"retimbre serve\" in a terminal.",
+        loading: "The engine is loading"
+    }[link.state] || "Ready, on " + link.device);
+}
+
+// The styles, after the remembered one if the engine lacks it: a Set never changes its style unasked.
+function menuNames() {
+    return style && styles.indexOf(style) < 0 ? [style].concat(styles) : styles;
+}
+
+function showMenu() {
+    outlet(TO.menu, "clear");
+    menuNames().forEach(function (name) {
+        // A menu reads an item that starts with one of these as a divider, or as greyed out.
+        var label = name.replace(/^(?=[-(<])/, "\u00a0");
+        outlet(TO.menu, "append", label + (styles.length && styles.indexOf(name) < 0 ? " (missing)" : ""));
+    });
+    outlet(TO.menu, "set", Math.max(menuNames().indexOf(style), 0));
+}
+
+function remember(name) {
+    style = name;
+    outlet(TO.store, STORED + encodeURIComponent(name));
+    showMenu();
+}
+
+function requireEngine() {
+    if (!link.isOn()) {
+        throw new Error("The engine is off, or it is on another port than the one set here.");
+    }
+}
+
+// Times go as text, because OSC's floats are too coarse to name a sample.
+function regionOf(clip) {
+    return ["start", clip.start.toFixed(6), "end", clip.end.toFixed(6)];
+}
+
+function submit(verb, words, title, done) {
+    say(" ");
+    link.submit(verb, words, title, function (outcome, value) {
+        if (outcome === "done") {
+            done(value);
+        } else {
+            say(outcome === "error" ? value : "Cancelled.");
+        }
+    });
+}
+
+function stylize(clip) {
+    if (!style && styles.length) {
+        remember(styles[0]);
+    }
+    if (!style) {
+        throw new Error("The list of styles has not come yet. Try again.");
+    }
+    var folder = Clips.resultsFolder();
+    var words = [clip.file, style, "keep_length", 1].concat(regionOf(clip), folder ? ["output", folder] : []);
+    Object.keys(settings).forEach(function (name) {
+        words.push(name, settings[name]);
+    });
+    if (!settings.loop && clip.isOneLoop && clip.end - clip.start > MIN_LOOP_S) {
+        words.push("loop", "on");
+    }
+    lastOriginal = clip.id;
+    submit("stylize", words, clip.name, function (path) {
+        lastResult = path;
+        Placing.place(path, clip, function (line, clips) {
+            clips.forEach(function (id) {
+                originals[id] = clip.id;
+            });
+            say(line);
+        });
+    });
+}
+
+function freeName(wanted) {
+    var taken = styles.map(function (name) {
+        return name.toLowerCase();
+    });
+    var stem = wanted.replace(/\s+/g, " ").slice(0, MAX_NAME).replace(/[\ud800-\udbff]$/, "").trim(), name = stem;
+    for (var n = 2; taken.indexOf(name.toLowerCase()) >= 0; n++) {
+        name = stem + " " + n;
+    }
+    return name;
+}
+
+var BUTTONS = {
+    stylize: function () {
+        requireEngine();
+        stylize(Clips.describe(Clips.selected()));
+    },
+    // With a result selected, its original is meant: another take, not a take of a take.
+    reseed: function () {
+        requireEngine();
+        var selected = Clips.selected(), clip = Clips.describe(originals[selected] || selected || lastOriginal);
+        var seed = 1 + ((settings.seed || 0) + Math.floor(Math.random() * (NEW_SEEDS - 1))) % NEW_SEEDS;
+        count("seed", seed);
+        outlet(TO.seed, seed);
+        stylize(clip);
+    },
+    learn: function () {
+        requireEngine();
+        var clip = Clips.describe(Clips.selected()), name = freeName(clip.name);
+        submit("train", [name, clip.file].concat(regionOf(clip)), "Learning " + name, function (learned) {
+            remember(learned);
+            say("Learned " + learned + ", which is now the style.");
+        });
+    },
+    cancel: function () {
+        say(link.jobs.length ? "Cancelled." : "There is nothing to cancel.");
+        link.cancel();
+    },
+    reveal: function () {
+        if (!lastResult) {
+            throw new Error("There is no result yet.");
+        }
+        var folder = Clips.folderOf(lastResult).split("/").map(encodeURIComponent).join("/");
+        max.launchbrowser("file://" + folder.replace(/^([A-Za-z])%3A/, "/$1:"));
+        say(lastResult);
+    }
+};
+
+function tick() {
+    if (ticks++ % TICKS_A_BEAT === 0) {
+        link.beat();
+    }
+    Placing.tick();
+}
+
+// The messages that the patcher sends follow.
+
+// The Live API works from here on. It comes again whenever a preset is loaded or the device is saved.
+function ready() {
+    if (!clock) {
+        clock = new Task(tick, this);
+        clock.interval = TICK_MS;
+        clock.repeat();
+        say("Select an audio clip, choose a style, and press Stylize.");
+    }
+    showMenu();
+    showActivity();
+}
+
+function press(button) {
+    try {
+        if (clock) {
+            BUTTONS[button]();
+        }
+    } catch (problem) {
+        say(problem.message);
+    }
+}
+
+// Every control's first position is Auto. It sends nothing, which leaves the setting to the style.
+function choice(name, value, position) {
+    if (position) {
+        settings[name] = value;
+    } else {
+        delete settings[name];
+    }
+}
+
+function dial(name, low, step, position) {
+    choice(name, (low + step * (position - 1)).toFixed(4), position);
+}
+
+function option(name, item) {
+    choice(name, item, item !== "Auto");
+}
+
+function count(name, number) {
+    choice(name, Math.round(number), Math.round(number));
+}
+
+function enginePort(number) {
+    outlet(TO.sender, "port", Math.round(number));
+}
+
+function pick(index) {
+    if (menuNames()[index] !== undefined) {
+        remember(menuNames()[index]);
+    }
+}
+
+function stored(value) {
+    style = String(value).indexOf(STORED) === 0 ? decodeURIComponent(value.slice(STORED.length)) : "";
+    showMenu();
+}
+
+function reply(address, id) {
+    if (clock) {
+        link.hear(address, id, arrayfromargs(arguments).slice(2));
+    }
+}
+
+function notifydeleted() {
+    if (clock) {
+        clock.cancel();
+    }
+}

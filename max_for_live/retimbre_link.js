@@ -1,0 +1,128 @@
+// The conversation with the engine, over UDP. Any packet may be lost, so each beat asks again for what is unknown.
+
+// `hooks` has send(words), listen(port), styles(names) and changed().
+function Link(hooks) {
+    var FIRST_PORT = 18000, PORTS = 1000, BEATS_TO_OFF = 3, BEATS_TO_FORGET = 75;
+    var link = this, me = "live-" + Date.now().toString(36) + Math.floor(Math.random() * 1e9).toString(36);
+    var port = 0, unanswered = 0, serial = 0;
+    var revision = null, listing = null;
+
+    link.state = "searching"; // then "off", or what the engine says of itself
+    link.device = "";
+    link.jobs = [];
+
+    function newId() {
+        return me + "-" + (++serial);
+    }
+
+    function send(verb, id, words) {
+        hooks.send(["/retimbre/" + verb, id].concat(words || [], "reply_port", port));
+    }
+
+    // A port that is taken just stays silent, so silence is a reason to try another.
+    function move() {
+        port = FIRST_PORT + Math.floor(Math.random() * PORTS);
+        hooks.listen(port);
+    }
+
+    function end(job, outcome, value) {
+        link.jobs.splice(link.jobs.indexOf(job), 1);
+        if (!job.cancelled) {
+            job.ended(outcome, value);
+        }
+    }
+
+    function pong(state, device, library) {
+        unanswered = 0;
+        link.state = state;
+        link.device = device;
+        if (library !== revision) {
+            revision = library;
+            listing = {id: newId(), names: [], first: 0};
+            send("presets", listing.id);
+        }
+    }
+
+    function preset(index, count, name) {
+        listing.names[index] = String(name);
+        while (listing.first < count && listing.names[listing.first] !== undefined) {
+            listing.first++;
+        }
+        if (listing.first >= count) {
+            hooks.styles(listing.names.slice(0, count));
+            listing = null;
+        }
+    }
+
+    function news(job, kind, words) {
+        if (kind === "error" && words[0] === "unknown_job" && !job.accepted && !job.cancelled) {
+            send(job.verb, job.id, job.words);
+        } else if (kind === "error") {
+            end(job, "error", words[0] === "unknown_job" ? "The engine was restarted. Try again." : String(words[1]));
+        } else if (kind === "done" || kind === "cancelled") {
+            end(job, kind, String(words[0]));
+        } else if (kind === "queued" || kind === "progress") {
+            job.accepted = true;
+            job.progress = kind === "progress" ? {fraction: words[0], stage: words[1], left: words[2]} : null;
+        }
+    }
+
+    link.isOn = function () {
+        return link.state !== "off" && link.state !== "searching";
+    };
+
+    // Call it two or three times a second. Beats are counted, not seconds, so that a stall of Live is no alarm.
+    link.beat = function () {
+        if (unanswered >= BEATS_TO_OFF) {
+            link.state = "off";
+        }
+        if (!port || (unanswered && unanswered % BEATS_TO_OFF === 0)) {
+            move();
+        }
+        unanswered++;
+        send("ping", me);
+        if (listing) {
+            send("presets", listing.id, ["first", listing.first]);
+        }
+        link.jobs.slice().forEach(function (job) {
+            if (unanswered > BEATS_TO_FORGET) {
+                end(job, "error", "The engine stopped before it finished. Start it, and try again.");
+            } else {
+                send(job.cancelled ? "cancel" : "status", job.id);
+            }
+        });
+        hooks.changed();
+    };
+
+    // Another device may share the port, so only our own ids count.
+    link.hear = function (address, id, words) {
+        var kind = String(address).replace("/retimbre/", "");
+        if (kind === "pong" && id === me) {
+            pong(words[1], words[2], words[3]);
+        } else if (kind === "preset" && listing && id === listing.id) {
+            preset(words[0], words[1], words[2]);
+        }
+        link.jobs.filter(function (job) {
+            return job.id === id;
+        }).forEach(function (job) {
+            news(job, kind, words);
+        });
+        hooks.changed();
+    };
+
+    // `ended` is given "done" and the result, "error" and its text, or "cancelled".
+    link.submit = function (verb, words, title, ended) {
+        var job = {id: newId(), verb: verb, words: words.concat("from", "Live"), title: title, ended: ended};
+        link.jobs.push(job);
+        send(verb, job.id, job.words);
+        hooks.changed();
+    };
+
+    link.cancel = function () {
+        link.jobs.forEach(function (job) {
+            job.cancelled = true;
+            send("cancel", job.id);
+        });
+        hooks.changed();
+    };
+}

@@ -1,0 +1,237 @@
+"""Build max_for_live/Retimbre.amxd: `python scripts/build_device.py`. Run it after a change to the settings table."""
+
+import json
+import math
+import struct
+from pathlib import Path
+from typing import Any
+
+from retimbre.settings import SETTINGS, Setting
+from retimbre_bridge.protocol import DEFAULT_PORT
+
+DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
+SCRIPT = "retimbre_device.js"
+AUTO = "Auto"
+HEIGHT, MARGIN, LEFT, DIAL = 169, 8, 184, 56
+FLOAT, ENUM, BLOB = 0, 2, 3
+STORED, HIDDEN = 1, 2
+WHOLE, PERCENT = 0, 5
+AUDIO_EFFECT = b"aaaa"
+
+Rect = tuple[int, int, int, int]
+PORTS = {  # inlets, and the types of the outlets
+    "plugin~": (2, ["signal", "signal"]),
+    "plugout~": (2, ["signal", "signal"]),
+    "live.thisdevice": (1, ["bang", "int", "int"]),
+    "js": (1, [""] * 8),
+    "udpsend": (1, []),
+    "udpreceive": (1, [""]),
+    "deferlow": (1, [""]),
+    "prepend": (1, [""]),
+    "t": (1, ["bang", "bang", "outputvalue"]),
+    "pattr": (1, ["", "", ""]),
+    "umenu": (1, ["int", "", ""]),
+    "live.dial": (1, ["", "float"]),
+    "live.numbox": (1, ["", "float"]),
+    "live.menu": (1, ["", "", "float"]),
+    "live.text": (1, ["", ""]),
+    "live.comment": (1, []),
+}
+BUTTONS: dict[str, tuple[str, Rect, str]] = {
+    "stylize": ("Stylize", (8, 32, 164, 26), "Render the selected audio clip in this style, as a new clip."),
+    "reseed": ("New seed", (8, 62, 92, 18), "Render the same clip again, as another take."),
+    "cancel": ("Cancel", (104, 62, 68, 18), "Stop everything that this device asked for."),
+    "learn": ("Learn this clip", (8, 84, 92, 18), "Learn a style from the selected audio clip, under its name."),
+    "reveal": ("Show file", (104, 84, 68, 18), "Open the folder of the last result."),
+}
+
+
+class Patcher:
+    """Boxes and cords. Each `row` of the patching view reads from left to right."""
+
+    def __init__(self) -> None:
+        self.boxes: list[dict[str, Any]] = []
+        self.cords: list[dict[str, Any]] = []
+        self._x, self._y = 20, -40
+
+    def row(self) -> None:
+        self._x, self._y = 20, self._y + 60
+
+    def box(self, kind: str, size: tuple[int, int], **attributes: Any) -> str:
+        inlets, outlets = PORTS[kind]
+        box = {"id": f"obj-{len(self.boxes) + 1}", "maxclass": kind, "numinlets": inlets, "numoutlets": len(outlets)}
+        box |= {"outlettype": outlets} if outlets else {}
+        self.boxes.append(box | {"patching_rect": [self._x, self._y, *size]} | attributes)
+        self._x += size[0] + 20
+        return str(box["id"])
+
+    def new(self, text: str, **attributes: Any) -> str:
+        return self.box(text.split()[0], (20 + 7 * len(text), 22), maxclass="newobj", text=text, **attributes)
+
+    def show(self, kind: str, rect: Rect, **attributes: Any) -> str:
+        return self.box(kind, rect[2:], presentation=1, presentation_rect=list(rect), **attributes)
+
+    def wire(self, source: str, destination: str, outlet: int = 0, inlet: int = 0) -> None:
+        self.cords.append({"source": [source, outlet], "destination": [destination, inlet]})
+        fan = [cord for cord in self.cords if cord["source"] == [source, outlet]]
+        for order, cord in enumerate(fan if len(fan) > 1 else []):
+            cord["order"] = order
+
+    def to_json(self, width: int) -> dict[str, Any]:
+        parameters = {
+            box["id"]: [valueof["parameter_longname"], valueof["parameter_shortname"], 0]
+            for box in self.boxes
+            if (valueof := box.get("saved_attribute_attributes", {}).get("valueof"))
+        }
+        project = {
+            "version": 1, "creationdate": 3590052493, "modificationdate": 3590052493, "viewrect": [0, 0, 300, 500],
+            "autoorganize": 1, "hideprojectwindow": 1, "showdependencies": 1, "autolocalize": 0,
+            "contents": {"patchers": {}}, "layout": {}, "searchpath": {}, "detailsvisible": 0,
+            "amxdtype": int.from_bytes(AUDIO_EFFECT), "readonly": 0, "devpathtype": 0, "devpath": ".", "sortmode": 0,
+            "viewmode": 0,
+        }  # fmt: skip
+        return {
+            "fileversion": 1,
+            "appversion": {"major": 8, "minor": 6, "revision": 4, "architecture": "x64", "modernui": 1},
+            "classnamespace": "box",
+            "rect": [60, 80, 1100, 760],
+            "openrect": [0, 0, width, HEIGHT],
+            "openinpresentation": 1,
+            "devicewidth": float(width),
+            "default_fontsize": 10.0,
+            "default_fontname": "Arial Bold",
+            "description": "Give a clip the sound of any example, and keep its melody and timing",
+            "boxes": [{"box": box} for box in self.boxes],
+            "lines": [{"patchline": cord} for cord in self.cords],
+            "parameters": parameters | {"parameterbanks": {}, "inherited_shortname": 1},
+            "dependency_cache": [],
+            "latency": 0,
+            "autosave": 0,
+            "project": project,
+        }
+
+
+def parameter(name: str, about: str, kind: int, *, initial: int | None = None, **values: object) -> dict[str, Any]:
+    """A box's attributes. Sets recall a value by `name`, and an enum's by position, so neither may ever change."""
+    title = title_of(name)
+    values |= {"longname": title, "shortname": title if len(title) < 10 else title.split()[0], "type": kind}
+    values |= {"modmode": 0} | ({} if initial is None else {"initial_enable": 1, "initial": [initial]})
+    valueof = {f"parameter_{key}": value for key, value in values.items()}
+    attributes = {"varname": name, "annotation": about, "parameter_enable": 1}
+    return attributes | {"saved_attribute_attributes": {"valueof": valueof}}
+
+
+def title_of(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def enum(setting: Setting, items: list[str]) -> dict[str, Any]:
+    """Auto comes first, so that a control that was never moved does not override what a style stores."""
+    usual = "" if setting.default is None else f", or else {label(setting, setting.default)}"
+    about = f"{setting.help} {AUTO} is the style's own value{usual}."
+    return parameter(setting.name, about, ENUM, initial=0, enum=[AUTO, *items], mmax=len(items))
+
+
+def label(setting: Setting, value: Any) -> str:
+    if setting.kind is bool:
+        return "on" if value else "off"
+    if setting.choices:
+        return str(value)
+    return f"{100 * value:.0f} %" if (setting.low, setting.high) == (0, 1) else f"{value:g}"
+
+
+def is_dial(setting: Setting) -> bool:
+    return setting.kind is float or (setting.kind is int and setting.high - setting.low <= 100)
+
+
+def dial(setting: Setting) -> tuple[dict[str, Any], str]:
+    """Its attributes, with at most 101 round values, and the message that tells the script how to read a position."""
+    step = 1 if setting.kind is int else 10.0 ** math.ceil(math.log10((setting.high - setting.low) / 100))
+    values = [setting.low + step * n for n in range(round((setting.high - setting.low) / step) + 1)]
+    return enum(setting, [label(setting, value) for value in values]), f"dial {setting.name} {setting.low:g} {step:g}"
+
+
+def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:
+    """A menu, or a number box whose 0 is Auto: its kind, its attributes, its message and the outlet for that."""
+    if setting.kind is int:  # Live's whole numbers stop at 255
+        attributes = parameter(setting.name, setting.help, FLOAT, initial=0, mmin=0, mmax=setting.high, unitstyle=WHOLE)
+        return "live.numbox", attributes, f"count {setting.name}", 0
+    return "live.menu", enum(setting, list(setting.choices or ("off", "on"))), f"option {setting.name}", 1
+
+
+def patcher() -> dict[str, Any]:
+    sound = [setting for setting in SETTINGS.values() if setting.sound]
+    dials, fields = [s for s in sound if is_dial(s)], [field(s) for s in sound if not is_dial(s)]
+    about = "The engine's UDP port, if it was started with --port."
+    port = parameter("port", about, FLOAT, initial=DEFAULT_PORT, mmin=1, mmax=65535, unitstyle=WHOLE, invisible=STORED)
+    fields.append(("live.numbox", port, "enginePort", 0))
+    span = max(DIAL * len(dials), 80 * len(fields))
+    width, patch = LEFT + span + MARGIN, Patcher()
+
+    patch.row()
+    heard, played = patch.new("plugin~"), patch.new("plugout~")
+    for channel in (0, 1):
+        patch.wire(heard, played, channel, channel)
+
+    # The Live API may be used only on the low-priority thread, so all that the script hears goes through one deferlow.
+    patch.row()
+    queue = patch.new("deferlow")
+    script = patch.new(f"js {SCRIPT}", saved_object_attributes={"filename": SCRIPT, "parameter_enable": 0})
+    patch.wire(queue, script)
+
+    def tell(source: str, message: str, outlet: int = 0) -> str:
+        prefix = patch.new(f"prepend {message}")
+        patch.wire(source, prefix, outlet)
+        patch.wire(prefix, queue)
+        patch.row()
+        return source
+
+    sender = patch.new(f"udpsend 127.0.0.1 {DEFAULT_PORT}")
+    receiver = tell(patch.new("udpreceive 17999 @quiet 1"), "reply")  # the script chooses the true port
+    loaded, recall = patch.new("live.thisdevice"), patch.new("t b b outputvalue")
+    patch.wire(loaded, recall)
+    tell(recall, "ready")
+
+    # A live.menu cannot be refilled, and would store a position. So a plain menu shows the styles, and a pattr
+    # stores the chosen one's name.
+    menu = tell(patch.show("umenu", (8, 8, 164, 20), varname="styles", annotation="The style."), "pick")
+    name = parameter("style", "The style's name.", BLOB, invisible=STORED)
+    store = patch.new("pattr style", saved_object_attributes={"parameter_enable": name.pop("parameter_enable")}, **name)
+    patch.wire(recall, tell(store, "stored"), 1)
+
+    for button, (text, rect, about) in BUTTONS.items():
+        attributes = parameter(button, about, ENUM, enum=["val1", "val2"], mmax=1, invisible=HIDDEN)
+        tell(patch.show("live.text", rect, mode=0, text=text, texton=text, **attributes), f"press {button}")
+
+    controls = {}
+    for index, setting in enumerate(dials):
+        attributes, message = dial(setting)
+        rect = (LEFT + index * (span // len(dials)), 8, DIAL - 2, 48)
+        controls[setting.name] = tell(patch.show("live.dial", rect, **attributes), message)
+    for index, (kind, attributes, message, outlet) in enumerate(fields):
+        x, room = LEFT + index * (span // len(fields)), span // len(fields) - MARGIN
+        patch.show("live.comment", (x, 66, room, 18), text=title_of(attributes["varname"]))
+        controls[attributes["varname"]] = tell(patch.show(kind, (x, 86, room, 15), **attributes), message, outlet)
+    for control in controls.values():
+        patch.wire(recall, control, 2)
+
+    bar = parameter("progress", "How far the job is.", FLOAT, mmin=0, mmax=100, unitstyle=PERCENT, invisible=HIDDEN)
+    progress = patch.show("live.numbox", (8, 110, 164, 15), appearance=2, ignoreclick=1, **bar)
+    missing = 'Script missing. Run "retimbre install live", and add the device again.'
+    activity = patch.show("live.comment", (LEFT, 108, span, 18), varname="activity", text=missing)
+    message = patch.show("live.comment", (8, 127, width - 2 * MARGIN, 41), varname="message", text=" ", linecount=3)
+    for outlet, box in enumerate((sender, receiver, activity, message, progress, menu, store, controls["seed"])):
+        patch.wire(script, box, outlet)
+    return patch.to_json(width)
+
+
+def build() -> bytes:
+    """An unfrozen .amxd: a run of chunks, each a tag, a length and a payload."""
+    text = json.dumps({"patcher": patcher()}, indent=1).encode() + b"\0"
+    chunks = {b"ampf": AUDIO_EFFECT, b"meta": bytes(4), b"ptch": text}
+    return b"".join(tag + struct.pack("<I", len(payload)) + payload for tag, payload in chunks.items())
+
+
+if __name__ == "__main__":
+    DEVICE.write_bytes(build())
+    print(DEVICE)
