@@ -1,0 +1,101 @@
+-- Writing a clip's audio, as its item plays it, to a float WAV for the engine. It goes a slice at a time, by plain
+-- calls: inside a coroutine, Reaper's audio accessor returns nothing.
+local installed = require("retimbre.installed")
+local takes = require("retimbre.takes")
+
+local BLOCK_SAMPLES, SLICE_S, MAX_BYTES = 16384, 0.012, 2 ^ 32 - 2 ^ 20
+local Export = {}
+Export.__index = Export
+
+local function fail(...) error(string.format(...), 0) end
+
+-- The engine names its result after this file, so each has a folder to itself. The engine drops the final dash,
+-- without which Windows would refuse a take that is called Aux.
+local function free_path(name)
+  local safe = (utf8.len(name) and name or name:gsub("[\128-\255]", "-")):gsub('[%c/\\:*?"<>|.]', "-")
+  safe = safe:sub(1, (utf8.offset(safe, 41) or 0) - 1)
+  for number = 1, math.maxinteger do
+    local folder = ("%s/reaper-audio/%d"):format(installed.home, number)
+    local path = ("%s/%s-.wav"):format(folder, safe)
+    if not reaper.file_exists(path) then
+      reaper.RecursiveCreateDirectory(folder, 0) -- its result may not tell "failed" from "exists"
+      return path
+    end
+  end
+end
+
+local function header(rate, channels, bytes)
+  return string.pack("<c4I4c4 c4I4I2I2I4I4I2I2 c4I4", "RIFF", 36 + bytes, "WAVE",
+    "fmt ", 16, 3, channels, rate, 4 * rate * channels, 4 * channels, 32, "data", bytes)
+end
+
+-- `from` and `to` are seconds of the item.
+function Export.new(clip, from, to)
+  local self = setmetatable({ clip = clip, from = from, at = 0 }, Export)
+  self.frames = math.ceil((to - from) * clip.rate - 1e-6) -- up, or a looped item would end on its take's first sample
+  self.wrap = clip.wrap and math.ceil((clip.wrap - from) * clip.rate) or self.frames
+  return self
+end
+
+function Export:write(bytes)
+  if not (self.file and self.file:write(bytes) and self.file:flush()) then
+    fail("Cannot write %s. Free some space, or check its folder's permissions.", self.path)
+  end
+end
+
+function Export:open(take)
+  local clip = self.clip
+  local bytes = 4 * clip.channels * self.frames
+  if bytes > MAX_BYTES then fail("It is over 4 GB of audio. Split it into parts.") end
+  self.take, self.path = take, free_path(clip.name)
+  self.file = io.open(self.path, "wb")
+  self:write(header(clip.rate, clip.channels, bytes))
+  self.accessor, self.buffer = reaper.CreateTakeAudioAccessor(take), reaper.new_array(BLOCK_SAMPLES)
+end
+
+-- An accessor's time is the item's own, from 0, whatever the take's offset and rate.
+function Export:copy_block()
+  local clip, looped = self.clip, self.at >= self.wrap
+  local stop = looped and self.frames or math.min(self.wrap, self.frames)
+  local frames = math.min(BLOCK_SAMPLES // clip.channels, stop - self.at)
+  self.buffer.clear()
+  local found = reaper.GetAudioAccessorSamples(
+    self.accessor, clip.rate, clip.channels, self.from + self.at / clip.rate, frames, self.buffer)
+  if not found or found < 0 then fail("Reaper could not read it. Check that its file is online.") end
+  self.heard, self.heard_loop = self.heard or found == 1, self.heard_loop or (looped and found == 1)
+  local count = frames * clip.channels
+  self:write(string.pack("<" .. ("f"):rep(count), table.unpack(self.buffer.table(1, count), 1, count)))
+  self.at = self.at + frames
+end
+
+-- Do a slice of the work, and say whether the file at `path` is whole.
+function Export:step()
+  local take = takes.find(self.clip)
+  if not take or take ~= (self.take or take) then fail("It changed before it could be read. Try again.") end
+  if not self.take then self:open(take) end
+  local deadline = reaper.time_precise() + SLICE_S
+  repeat
+    self:copy_block()
+  until self.at >= self.frames or reaper.time_precise() > deadline
+  if self.at < self.frames then return false end
+  self:close()
+  if self.frames - self.wrap > self.clip.rate // 100 and not self.heard_loop then
+    fail("Reaper gave no audio past its loop point. Glue it first.")
+  end
+  if not self.heard then fail("Reaper gave no audio for it. Unmute it, or check that its file is online.") end
+  return true
+end
+
+function Export:close()
+  if self.accessor then reaper.DestroyAudioAccessor(self.accessor) end
+  if self.file then self.file:close() end
+  self.accessor, self.file = nil, nil
+end
+
+function Export:discard()
+  self:close()
+  if self.path then os.remove(self.path) end
+  self.path = nil
+end
+
+return Export

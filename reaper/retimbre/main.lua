@@ -1,0 +1,132 @@
+-- The commands, and the loop that runs while the window is open or a job is unfinished.
+local jobs = require("retimbre.jobs")
+local link = require("retimbre.link")
+local mailbox = require("retimbre.mailbox")
+local settings = require("retimbre.settings")
+local takes = require("retimbre.takes")
+local window = require("retimbre.window")
+
+local POLL_S, STYLES_S, NEW_SEEDS = 0.1, 2, 9999
+local STATES = { off = "Engine off", starting = "Engine off. Starting it...", loading = "The engine is loading" }
+local message, styles, next_poll, next_styles = "Select audio items, choose a style, and press Stylize.", {}, 0, 0
+local commands = { show = function() end }
+
+local function say(line) message = line end
+
+-- The console keeps what the next item's message would cover, and a path can be copied from it.
+local function complain(line)
+  say(line)
+  reaper.ShowConsoleMsg("Retimbre: " .. line .. "\n")
+end
+
+local function selected(from_original)
+  local clips, problems = takes.selected(from_original)
+  say("")
+  for _, problem in ipairs(problems) do (clips[1] and complain or say)(problem) end
+  return clips
+end
+
+function commands.stylize()
+  local style = settings.get("style")
+  if style == "" then return say("Choose a style first, in the menu above.") end
+  for _, clip in ipairs(selected(true)) do jobs.stylize(clip, style, settings.words(), say) end
+end
+
+function commands.reseed()
+  local seed = math.floor(tonumber(settings.get("seed")) or 0) + math.random(0, NEW_SEEDS - 2)
+  settings.set("seed", tostring(1 + seed % NEW_SEEDS))
+  commands.stylize()
+end
+
+function commands.learn()
+  local clips = selected(false)
+  if not clips[1] then return end
+  local ok, name = reaper.GetUserInputs("Retimbre: learn a style", 1, "Name,extrawidth=200,separator=\n", clips[1].name)
+  if not ok then return end
+  jobs.learn(clips, name, function(learned)
+    settings.set("style", learned)
+    say(("Learned %s, which is now the style."):format(learned))
+  end)
+end
+
+function commands.cancel()
+  say(jobs.list[1] and "Cancelled." or "There is nothing to cancel.")
+  jobs.cancel()
+end
+
+function commands.choose()
+  local names = table.move(styles, 1, #styles, 1, {})
+  local index = window.menu(table.move(names, 1, #names, 2, { "Any audio file..." }), settings.get("style"))
+  if index > 1 then settings.set("style", names[index - 1]) end
+  if index == 1 then
+    local ok, path = reaper.GetUserFileNameForRead("", "Retimbre: choose an example", "")
+    if ok then settings.set("style", path) end
+  end
+end
+
+commands.settings = settings.edit
+
+-- The line and the fraction for the job that the engine is on.
+local function activity()
+  local job = jobs.list[1]
+  for _, other in ipairs(jobs.list) do
+    if other.request and other.request.progress then job = other end
+  end
+  if not job or not link.is_on() then return STATES[link.state] or "Ready", 0 end
+  local request = job.request or { progress = { stage = "reading", fraction = 0, left = -1 } }
+  local progress = request.progress or { stage = "waiting", fraction = 0, left = -1 }
+  return ("%s: %s%s%s"):format(
+    job.title,
+    request.cancelled and "cancelling" or progress.stage,
+    progress.left >= 0 and (", %d s left"):format(math.ceil(progress.left)) or "",
+    jobs.list[2] and (" (and %d more)"):format(#jobs.list - 1) or ""
+  ), progress.fraction
+end
+
+local function draw()
+  local style, words = settings.get("style"), table.concat(settings.words(), " ")
+  if reaper.file_exists(style) then style = style:match("[^/\\]*$") end
+  local view = {
+    style = style == "" and "Choose a style..." or "Style: " .. style,
+    settings = words == "" and "Settings: the style's own" or "Settings: " .. words:gsub("(%S+ %S+) ", "%1, "),
+    message = link.failure() or message,
+  }
+  view.activity, view.fraction = activity()
+  window.draw(view)
+end
+
+local function poll()
+  local now = reaper.time_precise()
+  if now < next_poll then return end
+  next_poll = now + POLL_S
+  link.poll()
+  if window.is_open and link.is_on() and now >= next_styles then
+    next_styles = now + STYLES_S
+    link.styles(function(names) styles = names end)
+  end
+end
+
+local function obey(command)
+  window.open()
+  if command ~= "cancel" then link.start() end
+  commands[command]()
+end
+
+local function tick()
+  poll()
+  for _, command in pairs({ action = mailbox.attend(), click = window.input() }) do obey(command) end
+  jobs.tick(complain)
+  if window.is_open then draw() end
+  if window.is_open or jobs.list[1] then reaper.defer(tick) end
+end
+
+return function()
+  if mailbox.is_attended() then return mailbox.post("show") end
+  reaper.atexit(function()
+    jobs.abandon()
+    mailbox.leave()
+  end)
+  poll()
+  obey(mailbox.attend() or "show")
+  tick()
+end
