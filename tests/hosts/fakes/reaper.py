@@ -1,0 +1,383 @@
+"""The part of Reaper's API that the scripts may use. Each script runs in a Lua of its own, as it does in Reaper."""
+
+import shlex
+import uuid
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from hosts.fakes.interpreter import Interpreter, require, wait_until
+from retimbre_bridge.install.reaper import lua
+
+POINTERS = []
+ITEM = {"D_POSITION": 0, "D_LENGTH": 1, "B_LOOPSRC": 0}
+TAKE = {"D_STARTOFFS": 0, "D_PLAYRATE": 1, "D_PITCH": 0, "D_VOL": 1, "D_PAN": 0, "I_CHANMODE": 0}
+CHARACTER_WIDTH = 7
+
+
+class Pointer:
+    def __init__(self, **state):
+        self.number, self.is_valid = len(POINTERS), True
+        POINTERS.append(self)
+        vars(self).update(state)
+
+
+class Source(Pointer):
+    def __init__(self, path, **state):
+        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+        super().__init__(path=Path(path), samples=samples, rate=rate, parent=None, was_offline=False, peaks=[])
+        vars(self).update(state)
+
+    def reversed(self):
+        return Source(self.path, samples=self.samples[::-1], parent=self)
+
+
+class Take(Pointer):
+    def __init__(self, item, source=None, name="", is_midi=False, effects=0, **values):
+        texts = {"P_NAME": name, "GUID": f"{{{uuid.uuid4()}}}"}
+        super().__init__(item=item, source=source, is_midi=is_midi, effects=effects, values=TAKE | values, texts=texts)
+        item.takes.append(self)
+
+    def plays(self, seconds, loops=True):
+        """What the item plays at these times, before volume and pan."""
+        samples = self.source.samples
+        at = (self.values["D_STARTOFFS"] + seconds * self.values["D_PLAYRATE"]) * self.source.rate
+        frames = np.floor(at + 1e-3).astype(int)
+        frames = frames % len(samples) if loops and self.item.values["B_LOOPSRC"] else frames
+        heard = samples[frames[frames < len(samples)]]
+        return heard[:, ::-1] if self.values["I_CHANMODE"] == 1 else heard
+
+
+def _literal(value):
+    if isinstance(value, np.ndarray):
+        return "{" + ",".join(map(repr, value.ravel().tolist())) + "}"
+    return f"P[{value.number}]" if isinstance(value, Pointer) else "nil" if value is None else lua(value)
+
+
+def _encode(values):
+    return ", ".join(map(_literal, values if isinstance(values, tuple | list) else [values]))
+
+
+class Reaper:
+    """Methods with a capital, and those of `gfx`, are Reaper's. The rest is what a user does and sees.
+
+    `launch` stands in for the operating system, and is given the words of a command.
+    """
+
+    def __init__(self, resources, media, launch, *, accessor_loops=True):
+        self.resources, self.launch, self.accessor_loops = resources, launch, accessor_loops
+        self.project = self.current = Pointer(items=[], media=media, time_selection=(0, 0), undo=[])
+        self.state, self.stored, self.actions, self.running = {}, {}, [], {}
+        self.console, self.boxes, self.dialogs, self.answers, self.accessors, self.sources = [], [], [], [], [], []
+        self.screen, self.menu, self._drawing, self._to_run = [], [], [], []
+        self.clock, self.is_window_open, self._in_undo, self._mouse, self._deferred = 0, False, False, (0, 0, 0), 0
+
+    def start(self):
+        self._run(self.resources / "Scripts" / "__startup.lua")
+
+    def add_item(self, path, *, position=0, length=1, loops=0, name="clip", **take):
+        values = ITEM | {"D_POSITION": position, "D_LENGTH": length, "B_LOOPSRC": loops}
+        item = Pointer(values=values, takes=[], is_selected=True)
+        item.active = Take(item, path if isinstance(path, Source) else Source(path), name, **take)
+        self.project.items.append(item)
+        return item
+
+    def act(self, words):
+        [script] = [path for path in self.actions if words in path.name]
+        self._run(script)
+        self.tick()
+
+    def click(self, label):
+        [(x, y)] = [(x, y) for text, x, y in self.screen if text.startswith(label) and y < 100 and y != 43]
+        for down in (1, 0):
+            self._mouse = (x + 2, y + 2, down)
+            self.tick()
+
+    @property
+    def activity(self):
+        return "".join(text for text, _, y in self.screen if 110 < y < 130)
+
+    @property
+    def message(self):
+        return "".join(text for text, _, y in self.screen if y > 130)
+
+    def tick(self):
+        self.clock += 0.05
+        for path in list(self.running):
+            self._order(path, "tick", *self._mouse)
+        require(not self._in_undo, "an undo block was left open across ticks")
+
+    def wait(self, condition):
+        return wait_until(condition, self.tick, lambda: (self.activity, self.message, self.console))
+
+    def quit(self):
+        for path in list(self.running):
+            self._end(path)
+
+    def _run(self, path):
+        require(path not in self.running, f"Reaper would ask what to do, since {path.name} still runs")
+        self.running[path] = Interpreter(["lua5.4", Path(__file__).with_suffix(".lua")], _encode, self._serve)
+        self._order(path, "run", str(path))
+        while self._to_run:
+            self._run(self._to_run.pop())
+
+    def _order(self, path, *order):
+        self.running[path].run(*order)
+        if not self._deferred:
+            self._end(path)
+
+    def _end(self, path):
+        script = self.running.pop(path)
+        try:
+            script.run("exit")
+        finally:
+            script.close()
+
+    def _serve(self, name, *arguments):
+        if name == "deferred":
+            [self._deferred] = arguments
+            return None
+        known = name[0].isupper() or name.startswith("gfx_") or name in ("file_exists", "time_precise", "genGuid")
+        require(known and hasattr(self, name), f"Reaper is not known to have {name}")
+        values = [POINTERS[value["pointer"]] if isinstance(value, dict) else value for value in arguments]
+        require(name == "ValidatePtr2" or all(getattr(v, "is_valid", True) for v in values), f"{name}: dead pointer")
+        return getattr(self, name)(*values)
+
+    def _edit(self):
+        require(self._in_undo, "the project was changed outside an undo block")
+
+    # The system
+
+    def time_precise(self):
+        return self.clock
+
+    def genGuid(self, _):
+        return f"{{{uuid.uuid4()}}}".upper()
+
+    def file_exists(self, path):
+        return Path(path).is_file()
+
+    def RecursiveCreateDirectory(self, path, _):
+        existed = Path(path).exists()
+        Path(path).mkdir(parents=True, exist_ok=True)
+        return int(not existed)
+
+    def EnumerateFiles(self, folder, index):
+        return [*sorted(path.name for path in Path(folder).iterdir() if path.is_file()), None][index]
+
+    def GetResourcePath(self):
+        return str(self.resources)
+
+    def ExecProcess(self, command, timeout):
+        require(timeout < 0, "waiting for a program freezes Reaper")
+        self.launch(shlex.split(command))
+        return "-1004\n"
+
+    def GetExtState(self, section, key):
+        return self.state.get((section, key), "")
+
+    def SetExtState(self, section, key, value, persist):
+        require(isinstance(value, str) and not (persist and "\n" in value), f"{value!r} cannot be stored")
+        self.state[section, key] = value
+        self.stored |= {(section, key): value} if persist else {}
+
+    def AddRemoveReaScript(self, add, section, path, commit):
+        require((add, section, commit) == (True, 0, True) and Path(path).is_file(), f"cannot list {path}")
+        self.actions += [] if Path(path) in self.actions else [Path(path)]
+        return 55000 + self.actions.index(Path(path))
+
+    def Main_OnCommand(self, command, _):
+        self._to_run.append(self.actions[command - 55000])
+
+    # Dialogs, answered from `answers`, and the window
+
+    def ShowConsoleMsg(self, text):
+        self.console.append(text)
+
+    def ShowMessageBox(self, text, title, kind):
+        self.boxes.append(text)
+        return 1
+
+    def GetUserInputs(self, title, count, captions, defaults):
+        names, extras = captions.split(",")[:count], captions.split(",")[count:]
+        require(count <= 16 and all(e.startswith(("separator=", "extrawidth=")) for e in extras), captions)
+        separator = next((extra[-1] for extra in extras if extra.startswith("separator=")), ",")
+        fields = dict(zip([name.split(" (")[0] for name in names], defaults.split(separator), strict=True))
+        self.dialogs.append(fields)
+        typed = self.answers.pop(0)
+        return typed is not None, separator.join((fields | (typed or {})).values())
+
+    def GetUserFileNameForRead(self, initial, title, extension):
+        return True, str(self.answers.pop(0))
+
+    def gfx_showmenu(self, text):
+        self.menu = [item.removeprefix("!") for item in text.split("|")]
+        require(all(item[0] not in "!#<>" for item in self.menu), f"a name was read as syntax: {text}")
+        wanted = f" {self.answers.pop(0)}"
+        return float(self.menu.index(wanted) + 1 if wanted in self.menu else 0)
+
+    def gfx_init(self, title, width, height, dock):
+        self.is_window_open, self.size = True, (width, height)
+
+    def gfx_quit(self):
+        self.is_window_open, self.screen = False, []
+
+    def gfx_getchar(self):
+        return 0 if self.is_window_open else -1
+
+    def gfx_measurestr(self, text):
+        return CHARACTER_WIDTH * len(text), 15
+
+    def gfx_drawstr(self, text, x, y):
+        require(x + CHARACTER_WIDTH * len(text) <= self.size[0] and y + 15 <= self.size[1], f"{text!r} is cut off")
+        self._drawing.append((text, x, y))
+
+    def gfx_update(self):
+        self.screen, self._drawing = self._drawing, []
+
+    def gfx_set(self, red, green, blue, alpha): ...
+
+    def gfx_setfont(self, index, face, size): ...
+
+    def gfx_rect(self, x, y, width, height, filled): ...
+
+    # Projects, items and takes
+
+    def EnumProjects(self, index):
+        require(index == -1, "only the current project is known")
+        return self.current, ""
+
+    def ValidatePtr2(self, project, pointer, kind):
+        require(kind == "ReaProject*", kind)
+        return pointer.is_valid
+
+    def GetProjectPathEx(self, project):
+        return str(project.media)
+
+    def GetSet_LoopTimeRange2(self, project, *rest):
+        require(rest == (False, False, 0, 0, False), "the time selection is only to be read")
+        return project.time_selection
+
+    def CountSelectedMediaItems(self, project):
+        return sum(item.is_selected for item in project.items)
+
+    def GetSelectedMediaItem(self, project, index):
+        return [item for item in project.items if item.is_selected][index]
+
+    def GetMediaItemTakeByGUID(self, project, guid):
+        return next((t for item in project.items for t in item.takes if t.texts["GUID"] == guid), None)
+
+    def GetMediaItemInfo_Value(self, owner, key):
+        return float(owner.values[key])
+
+    GetMediaItemTakeInfo_Value = GetMediaItemInfo_Value
+
+    def SetMediaItemTakeInfo_Value(self, take, key, value):
+        self._edit()
+        require(key in TAKE, key)
+        take.values[key] = value
+
+    def GetSetMediaItemTakeInfo_String(self, take, key, text, write):
+        require(key in take.texts or key.startswith("P_EXT:"), key)
+        if write:
+            self._edit()
+            take.texts[key] = text
+        return key in take.texts, take.texts.get(key, "")
+
+    def CountTakes(self, item):
+        return len(item.takes)
+
+    def GetTake(self, item, index):
+        return item.takes[index]
+
+    def GetActiveTake(self, item):
+        return item.active
+
+    def SetActiveTake(self, take):
+        self._edit()
+        take.item.active = take
+
+    def GetTakeName(self, take):
+        return take.texts["P_NAME"]
+
+    def TakeIsMIDI(self, take):
+        return take.is_midi
+
+    def TakeFX_GetCount(self, take):
+        return take.effects
+
+    def GetTakeNumStretchMarkers(self, take):
+        return 0
+
+    def GetMediaItemTake_Item(self, take):
+        return take.item
+
+    def GetMediaItemTake_Source(self, take):
+        return take.source
+
+    def AddTakeToMediaItem(self, item):
+        self._edit()
+        return Take(item, **item.active.values)  # whether a new take inherits these is not known
+
+    def SetMediaItemTake_Source(self, take, source):
+        self._edit()
+        require(source.peaks == [0, 1, 1, 2], "the take would show no waveform")
+        take.source = source
+        self.sources.remove(source)
+
+    def UpdateItemInProject(self, item): ...
+
+    def Undo_BeginBlock2(self, project):
+        self._in_undo = True
+
+    def Undo_EndBlock2(self, project, label, flags):
+        self._in_undo = False
+        project.undo.append(label)
+
+    # Sources and their audio. `sources` and `accessors` hold those that a script has yet to hand over or destroy.
+
+    def GetMediaSourceParent(self, source):
+        return source.parent
+
+    def GetMediaSourceFileName(self, source):
+        return "" if source.parent else str(source.path)
+
+    def GetMediaSourceSampleRate(self, source):
+        return 0 if source.was_offline else source.rate
+
+    def GetMediaSourceNumChannels(self, source):
+        return 0 if source.was_offline else source.samples.shape[1]
+
+    def GetMediaSourceLength(self, source):
+        return len(source.samples) / source.rate, False
+
+    def PCM_Source_GetSectionInfo(self, source):
+        return bool(source.parent), 0.0, len(source.samples) / source.rate, bool(source.parent)
+
+    def PCM_Source_CreateFromFile(self, path):
+        self.sources += [Source(path)] if Path(path).is_file() else []
+        return self.sources[-1] if Path(path).is_file() else None
+
+    def PCM_Source_Destroy(self, source):
+        self.sources.remove(source)
+        source.is_valid = False
+
+    def PCM_Source_BuildPeaks(self, source, mode):
+        source.peaks.append(mode)
+        return int(len(source.peaks) < 3)
+
+    def CreateTakeAudioAccessor(self, take):
+        self.accessors.append(Pointer(take=take))
+        return self.accessors[-1]
+
+    def DestroyAudioAccessor(self, accessor):
+        self.accessors.remove(accessor)
+        accessor.is_valid = False
+
+    def GetAudioAccessorSamples(self, accessor, rate, channels, start, frames):
+        take = accessor.take
+        require(take.is_valid and channels == take.source.samples.shape[1], "a dead take, or the wrong channels")
+        seconds = start + np.arange(frames) / rate
+        samples = take.plays(seconds[seconds < take.item.values["D_LENGTH"]], self.accessor_loops)
+        return int(len(samples) > 0), samples

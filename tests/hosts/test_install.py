@@ -1,0 +1,206 @@
+"""The installers, on a pretended macOS, Windows and Linux."""
+
+import platform
+import plistlib
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import platformdirs
+import pytest
+import typer
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from hosts.fakes.reaper import Reaper
+from hosts.stage import needs_lua
+from retimbre.errors import RetimbreError
+from retimbre_bridge import install
+from retimbre_bridge.cli.install import install as command
+from retimbre_bridge.install.login import start_command
+from retimbre_bridge.install.reaper import lua
+
+DEVICES = "Presets/Audio Effects/Max Audio Effect/Retimbre"
+FOLDERS = {
+    ("Darwin", "live"): "Music/Ableton/User Library",
+    ("Windows", "live"): "Documents/Ableton/User Library",
+    ("Darwin", "reaper"): "Library/Application Support/REAPER",
+    ("Windows", "reaper"): "config/REAPER",
+    ("Linux", "reaper"): "config/REAPER",
+}
+
+
+@pytest.fixture
+def system():
+    return "Darwin"
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch, system):
+    """A user's folder in which both hosts have been started once."""
+    folder = tmp_path / "user"
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(Path, "home", lambda: folder)
+    monkeypatch.setattr(platformdirs, "user_config_path", lambda roaming: folder / "config")
+    monkeypatch.setattr(platformdirs, "user_documents_path", lambda: folder / "Documents")
+    for path in FOLDERS.values():
+        (folder / path).mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def run(*words):
+    app = typer.Typer()
+    app.command()(command)
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False).output
+
+
+@pytest.mark.parametrize(("system", "host"), FOLDERS)
+def test_it_installs_where_the_host_looks_and_undo_leaves_nothing(user, system, host):
+    assert install.checks[host]().startswith("not installed")
+    assert run(host).startswith(f"Installed in {user / FOLDERS[system, host]}")
+    first = files_in(user)
+    wanted = {"live": f"{DEVICES}/Retimbre.amxd", "reaper": "Scripts/Retimbre/Retimbre - Window.lua"}[host]
+    assert f"{FOLDERS[system, host]}/{wanted}" in first and install.checks[host]().startswith("installed in")
+    run(host)
+    assert files_in(user) == first
+    run(host, "--undo")
+    assert not files_in(user) and not list(user.rglob("Retimbre")) and install.status(host).state == "absent"
+    assert "is not installed" in run(host, "--undo")
+
+
+def test_the_device_gets_every_script_that_it_includes():
+    install.install("live")
+    files = files_in(install.status("live").folder)
+    included = re.findall(r'include\("(.*)"\)', files["retimbre_device.js"].decode())
+    assert files.keys() == {"Retimbre.amxd", "retimbre_device.js", *included}
+
+
+@pytest.mark.parametrize(
+    ("system", "config"),
+    [("Darwin", "Library/Preferences/Ableton/Live {}"), ("Windows", "config/Ableton/Live {}/Preferences")],
+)
+def test_a_moved_user_library_is_found_in_the_newest_lives_preferences(user, config):
+    xml = '<Ableton><UserLibrary><LibraryProject><ProjectName Value="User Library"/><ProjectPath Value="{}"/>'
+    for version, drive in {"9.7.7": "old", "12.0.5": "older", "12.0.15": "Drüms", "12.1": None}.items():
+        (user / config.format(version)).mkdir(parents=True)
+        text = xml.format(user / drive) + "</LibraryProject></UserLibrary></Ableton>" if drive else "damaged"
+        (user / config.format(version) / "Library.cfg").write_text(text, "utf-8")
+    (user / "Drüms/User Library").mkdir(parents=True)
+    install.install("live")
+    assert install.status("live").folder == user / "Drüms/User Library" / DEVICES
+
+
+@pytest.mark.parametrize("system", ["Linux"])
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        (["live"], "Live does not run on this system"),
+        (["reaper", "--folder", "/nowhere"], "/nowhere is not a folder"),
+        (["logic"], "There is no host 'logic'"),
+        ([], "No host was named"),
+    ],
+)
+def test_a_host_that_is_not_there_is_a_clear_error(user, words, line):
+    with pytest.raises(RetimbreError, match=line):
+        run(*words)
+    assert not files_in(user)
+
+
+def test_installing_elsewhere_moves_it_and_spares_the_users_files(user, tmp_path):
+    run("reaper")
+    mine = install.status("reaper").folder / "mine.lua"
+    mine.write_text("-- mine")
+    (portable := tmp_path / "portable").mkdir()
+    run("reaper", "--folder", portable)
+    run("reaper")
+    assert list(files_in(user).values()) == [b"-- mine"]
+    assert install.status("reaper").folder == portable / "Scripts/Retimbre"
+
+
+@pytest.mark.parametrize(("damage", "line"), [(Path.unlink, "is missing"), (lambda p: p.write_text(""), "out of date")])
+def test_doctor_notices_a_missing_or_old_file_and_installing_mends_it(damage, line):
+    install.install("live")
+    damage(install.status("live").folder / "retimbre_link.js")
+    with pytest.raises(RetimbreError, match=f"{line}. Run `retimbre install live` again"):
+        install.checks["live"]()
+    install.install("live")
+    assert install.status("live").state == "current"
+
+
+def test_a_damaged_record_names_its_cure(home):
+    install.install("live")
+    (home / "hosts/live.json").write_text('{"format": 2}')
+    with pytest.raises(RetimbreError, match="from a later release"):
+        install.uninstall("live")
+
+
+@needs_lua
+@pytest.mark.parametrize("own", [b"", b"return", b"\xef\xbb\xbf-- caf\xe9\r\nreturn\r\n", b"#!lua\nreturn\n"])
+def test_reaper_lists_the_actions_and_the_users_startup_script_comes_back_unchanged(user, own):
+    startup = user / FOLDERS["Darwin", "reaper"] / "Scripts/__startup.lua"
+    startup.parent.mkdir()
+    startup.write_bytes(own)
+    install.install("reaper")
+    reaper = Reaper(startup.parents[1], None, None)
+    reaper.start()
+    reaper.start()
+    assert reaper.actions == sorted(startup.parent.glob("Retimbre/*.lua")) and len(reaper.actions) == 5
+    install.uninstall("reaper")
+    assert files_in(startup.parent) == ({"__startup.lua": own} if own else {})
+
+
+@needs_lua
+@given(st.text())
+def test_any_text_survives_as_a_lua_string(text):
+    written = subprocess.run(["lua5.4", "-"], input=f"io.write({lua(text)})".encode(), capture_output=True)
+    assert written.stdout == text.encode()
+
+
+def desktop_words(data):
+    line = re.search("^Exec=(.*)$", data.decode(), re.MULTILINE)[1].replace("\\\\", "\\").replace("%%", "%")
+    return [re.sub(r"\\(.)", r"\1", word) for word in re.findall(r'"((?:\\.|[^"\\])*)"', line)]
+
+
+@pytest.mark.parametrize(
+    ("system", "entry", "words_in"),
+    [
+        ("Darwin", "Library/LaunchAgents", lambda data: plistlib.loads(data)["ProgramArguments"]),
+        ("Linux", "config/autostart", desktop_words),
+        (
+            "Windows",
+            "config/Microsoft/Windows/Start Menu/Programs/Startup",
+            lambda data: shlex.split(re.sub("%(%?)", r"\1", data.decode().splitlines()[1]))[2:],
+        ),
+    ],
+)
+def test_start_at_login_runs_this_installation_for_this_home(user, tmp_path, monkeypatch, entry, words_in):
+    monkeypatch.setenv("RETIMBRE_HOME", str(home := tmp_path / "Zoë's 100% <$HOME> & more"))
+    run("--login")
+    [data] = files_in(user / entry).values()
+    assert words_in(data) == start_command() and start_command()[-2:] == ["--home", str(home)]
+    assert install.checks["login"]().startswith("the engine starts at login")
+    monkeypatch.setattr(sys, "executable", "/moved/python")
+    assert "starts another installation" in install.checks["login"]() and not install.starts_at_login()
+    run("--no-login")
+    assert not files_in(user) and not install.starts_at_login()
+
+
+def test_live_offers_login_and_undoing_the_last_host_ends_it():
+    assert "retimbre install --login" in run("live") and not install.starts_at_login()
+    run("reaper", "--login")
+    run("reaper", "--undo")
+    assert install.starts_at_login()
+    run("live", "--undo")
+    assert not install.starts_at_login()
+
+
+def test_it_loads_neither_torch_nor_qt():
+    code = "import sys, retimbre_bridge.install; print({'torch', 'PyQt6'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

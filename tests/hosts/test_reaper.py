@@ -1,0 +1,274 @@
+"""The shipped actions, installed in a fake Reaper, against a real engine."""
+
+import itertools
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+
+from hosts.fakes.interpreter import wait_until
+from hosts.fakes.reaper import Pointer, Source
+from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
+from retimbre.presets.library import Library
+from retimbre.settings import SETTINGS
+from sounds import RATE
+
+pytestmark = needs_lua
+
+
+@pytest.fixture
+def reaper(reaper_for, served):
+    """With a style chosen, and strength 0, which skips the model."""
+    host = reaper_for(served.home)
+    host.state |= {("Retimbre", "v1.style"): "erhu", ("Retimbre", "v1.strength"): "0"}
+    yield host
+    host.quit()
+    assert not host.accessors and not host.sources
+    assert not list(served.home.glob("reaper-audio/*/*"))
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return stereo_clip(tmp_path / "sample.wav")
+
+
+def settle(reaper):
+    reaper.wait(lambda: reaper.activity == "Ready")
+
+
+def stylize(reaper, action="Stylize selected"):
+    reaper.act(action)
+    settle(reaper)
+
+
+def edit_settings(reaper, *answers):
+    reaper.answers += answers
+    reaper.click("Settings...")
+
+
+def heard(take):
+    return take.plays(np.arange(round(take.item.values["D_LENGTH"] * RATE)) / RATE)
+
+
+def recipe_of(take):
+    with soundfile.SoundFile(take.source.path) as sound:
+        return json.loads(sound.comment)
+
+
+def until_submitted(reaper, served):
+    reaper.act("Stylize selected")
+    reaper.wait(lambda: not reaper.activity.endswith("reading") and list(served.home.glob("reaper-audio/*/*")))
+
+
+def test_a_newcomer_chooses_a_style_and_stylizes_a_time_selection(reaper, sample):
+    reaper.state.clear()
+    item = reaper.add_item(sample, position=10, length=1.5, name="Vox: take 1.wav", D_STARTOFFS=0.25, D_VOL=-0.5)
+    [original], reaper.project.time_selection = item.takes, (10.5, 11.25)
+    reaper.act("Stylize selected")
+    assert reaper.message == "Choose a style first, in the menu above."
+    reaper.wait(lambda: reaper.answers.append("erhu") or reaper.click("Choose a style") or " erhu" in reaper.menu)
+    edit_settings(reaper, {"steps": "1", "quality": " Draft", "strength": "0,7"})
+    reaper.click("Stylize")
+    settle(reaper)
+    assert item.takes == [original, item.active] and len(reaper.project.undo) == 1
+    assert item.active.source.path == reaper.project.media / "Vox-take-1_erhu_1.wav"
+    assert (reaper.message, item.active.texts["P_NAME"]) == ("Added Vox-take-1_erhu_1.", "Vox-take-1_erhu_1")
+    assert changed_span(heard(original), heard(item.active)) == pytest.approx((0.5, 1.25), abs=0.002)
+    assert recipe_of(item.active)["settings"].items() >= {"strength": 0.7, "steps": 1, "quality": "draft"}.items()
+    assert item.active.values["D_VOL"] == -0.5 and reaper.stored["Retimbre", "v1.style"] == "erhu"
+
+
+def test_many_items_each_get_a_take_that_plays_in_time(reaper, sample):
+    items = [
+        reaper.add_item(sample, position=3, length=0.7, D_STARTOFFS=0.5, D_PAN=0.3),
+        reaper.add_item(sample, position=5, length=0.8, D_STARTOFFS=0.25, D_PLAYRATE=2, D_PITCH=3),
+        reaper.add_item(sample, length=1.10001, loops=1, D_STARTOFFS=1.5, I_CHANMODE=1),
+        reaper.add_item(Source(sample).reversed(), length=0.5, name="Aux"),
+        reaper.add_item(Source(sample, was_offline=True), length=0.5, name='100%\t"弦"/..'),
+        reaper.add_item(sample, length=0.5, D_STARTOFFS=1.9),
+    ]
+    stylize(reaper)
+    assert not reaper.console and len(reaper.project.undo) == len(items)
+    for item in items:
+        original, result = item.takes
+        expected = heard(original)
+        assert np.array_equal(heard(result)[: len(expected)], expected) and not heard(result)[len(expected) :].any()
+        assert 0 <= len(result.source.samples) / RATE - item.values["D_LENGTH"] < 1 / RATE
+        assert result.values == original.values | {"D_STARTOFFS": 0, "D_PLAYRATE": 1, "D_PITCH": 0, "I_CHANMODE": 0}
+    names = {item.active.texts["P_NAME"] for item in items}
+    assert names == {"Aux_erhu_1", "100-弦_erhu_1", *(f"clip_erhu_{n}" for n in (1, 2, 3, 4))}
+
+
+def test_a_long_item_is_read_over_many_ticks(reaper, sample):
+    item = reaper.add_item(sample, length=4, loops=1)
+    reaper.time_precise = itertools.count(0, 0.01).__next__
+    reaper.act("Stylize selected")
+    for _ in range(5):
+        assert reaper.activity == "clip: reading" and reaper.accessors
+        reaper.tick()
+    reaper.act("Cancel")
+    assert (reaper.activity, reaper.message, len(item.takes)) == ("Ready", "Cancelled.", 1)
+
+
+def test_a_looped_item_is_refused_if_reaper_does_not_loop_what_it_reads(reaper, sample):
+    reaper.accessor_loops = False
+    item = reaper.add_item(sample, length=1, loops=1, D_STARTOFFS=1.5)
+    stylize(reaper)
+    assert "Glue it first" in reaper.message and len(item.takes) == 1
+
+
+def test_items_that_cannot_be_stylized_are_named_and_the_rest_go_on(reaper, sample):
+    stylize(reaper)
+    assert reaper.message.startswith("No item is selected.")
+    reaper.project.time_selection = (0, 0.5)
+    reaper.add_item(sample, name="Keys", is_midi=True)
+    reaper.add_item(sample, name="Late", position=4)
+    reaper.add_item(sample).active = None
+    reaper.add_item(Source(sample, was_offline=True), name="Lost").active.source.path = sample.with_name("gone.wav")
+    good = reaper.add_item(sample, effects=1)
+    stylize(reaper)
+    lines = ["Keys is MIDI.", "Late lies outside the time selection.", "An empty item", "Lost has no audio"]
+    assert all(line in printed for line, printed in zip(lines, reaper.console, strict=True))
+    assert len(good.takes) == 2 and "take FX were not copied" in reaper.message
+
+
+def test_another_style_or_seed_starts_from_the_original_but_another_region_adds_on(reaper, sample):
+    item, reaper.project.time_selection = reaper.add_item(sample), (0, 0.5)
+    stylize(reaper)
+    stylize(reaper, "new seed")
+    for take in item.takes:
+        take.texts["GUID"] += "copy"
+    stylize(reaper)
+    reaper.project.time_selection = (0.5, 1)
+    stylize(reaper)
+    names = [take.texts["P_NAME"] for take in item.takes[1:]]
+    assert names == ["clip_erhu_1", "clip_erhu_2", "clip_erhu_3", "clip_erhu_3_erhu_1"]
+    seeds = [recipe_of(take)["settings"]["seed"] for take in item.takes[1:3]]
+    assert seeds == [0, int(reaper.stored["Retimbre", "v1.seed"])] and seeds[1] > 0
+
+
+def test_empty_settings_leave_a_styles_own_alone(reaper, sample, served):
+    library = Library(served.home)
+    library.save(replace(library.load("erhu"), name="#1 R&B|soft", settings={"mix": 0.3, "tone": 0.1}))
+    item = reaper.add_item(sample)
+    reaper.act("Window")
+    label = "#1 R&&B\xa6soft"
+    reaper.wait(lambda: reaper.answers.append(label) or reaper.click("Style:") or f" {label}" in reaper.menu)
+    edit_settings(reaper, {"tone": "0.8"})
+    stylize(reaper)
+    library.delete("#1 R&B|soft")
+    assert recipe_of(item.active)["settings"].items() >= {"mix": 0.3, "tone": 0.8}.items()
+
+
+def test_any_audio_file_can_be_the_style(reaper, sample, tmp_path):
+    item = reaper.add_item(sample)
+    reaper.act("Window")
+    reaper.answers += ["Any audio file...", shutil.copy(sample, tmp_path / "old radio 50%25.wav")]
+    reaper.click("Style:")
+    stylize(reaper)
+    assert recipe_of(item.active)["styles"] == [["old radio 50%25", 1]]
+
+
+@pytest.mark.parametrize("typed", [{"mix": "1.5"}, {"steps": "2.5"}, {"quality": "1"}, {"loop": "maybe"}])
+def test_a_bad_setting_is_explained_and_the_dialog_keeps_what_was_typed(reaper, typed):
+    reaper.act("Window")
+    edit_settings(reaper, typed | {"highs": "0.5"}, None)
+    [(name, text)] = typed.items()
+    assert reaper.boxes == [f'{name} cannot be "{text}". Give {SETTINGS[name].span}.']
+    assert list(reaper.dialogs[0]) == [s.name.replace("_", " ") for s in SETTINGS.values() if s.sound]
+    assert reaper.dialogs[1] == reaper.dialogs[0] | typed | {"highs": "0.5"} and not reaper.stored
+
+
+def test_learning_takes_every_selected_item_and_chooses_the_new_style(reaper, sample, served):
+    link = reaper.resources / "Scripts/Retimbre/retimbre/link.lua"
+    quick = 'function link.submit(verb, words) words[#words + 1] = "iterations" words[#words + 1] = 1'
+    link.write_text(link.read_text().replace("function link.submit(verb, words)", quick))
+    reaper.add_item(sample, length=2, name="bow.wav")
+    reaper.add_item(sample, position=1, length=2)
+    reaper.project.time_selection, reaper.answers = (0.5, 1.75), [{"Name": "Cello, muted"}]
+    stylize(reaper, "Learn")
+    assert reaper.dialogs == [{"Name": "bow"}] and reaper.stored["Retimbre", "v1.style"] == "Cello, muted"
+    assert [example.seconds for example in Library(served.home).load("Cello, muted").examples] == [1.25, 0.75]
+    Library(served.home).delete("Cello, muted")
+
+
+def test_cancel_stops_the_running_job_and_those_behind_it(reaper, sample, served):
+    reaper.state |= {("Retimbre", "v1.strength"): "1", ("Retimbre", "v1.steps"): "100"}
+    items = [reaper.add_item(sample) for _ in range(4)]
+    reaper.act("Stylize selected")
+    reaper.wait(lambda: "stylizing" in reaper.activity)
+    assert reaper.activity.endswith("(and 3 more)") and len(list(served.home.glob("reaper-audio/*/*"))) <= 2
+    stylize(reaper, "Cancel")
+    assert [len(item.takes) for item in items] == [1] * 4 and not list(reaper.project.media.glob("*.wav"))
+
+
+@pytest.mark.parametrize("change", ["trim", "slip", "delete", "close"])
+def test_if_the_item_changed_meanwhile_the_file_is_kept_and_named(reaper, sample, served, change):
+    item = reaper.add_item(sample)
+    until_submitted(reaper, served)
+    {
+        "trim": lambda: item.values.update(D_LENGTH=0.5),
+        "slip": lambda: item.active.values.update(D_STARTOFFS=0.1),
+        "delete": reaper.project.items.clear,
+        "close": lambda: setattr(reaper.project, "is_valid", False),
+    }[change]()
+    settle(reaper)
+    [kept] = reaper.project.media.iterdir()
+    assert reaper.console == [
+        f"Retimbre: clip: The item changed meanwhile, so no take was added. The result is {kept}\n"
+    ]
+    assert len(item.takes) == 1 and not reaper.project.undo
+
+
+def test_moving_the_item_changing_tabs_and_closing_the_window_lose_nothing(reaper, sample, served):
+    item = reaper.add_item(sample)
+    until_submitted(reaper, served)
+    item.values["D_POSITION"], reaper.current, reaper.is_window_open = 30, Pointer(items=[]), False
+    reaper.wait(lambda: not reaper.running)
+    assert len(item.takes) == 2 and len(reaper.project.undo) == 1
+
+
+def test_a_lost_reply_is_asked_for_again(reaper, sample, served):
+    item = reaper.add_item(sample)
+    until_submitted(reaper, served)
+
+    def lose_done():
+        replies = [path for path in served.home.glob("bridge/replies/*.msg") if b"/retimbre/done" in path.read_bytes()]
+        return [path.unlink() for path in replies]
+
+    wait_until(lose_done, lambda: None, lambda: "no reply")
+    settle(reaper)
+    assert len(item.takes) == 2
+
+
+def test_an_error_of_the_engine_is_shown(reaper, sample):
+    reaper.state["Retimbre", "v1.style"] = "erhuu"
+    reaper.add_item(sample)
+    stylize(reaper)
+    assert reaper.message == "clip: There is no style called 'erhuu'. Did you mean 'erhu'?"
+
+
+def test_an_engine_that_does_not_start_is_reported(reaper_for, home, sample):
+    launched = []
+    reaper = reaper_for(home, launched.append)
+    reaper.state["Retimbre", "v1.style"] = "erhu"
+    reaper.add_item(sample)
+    reaper.act("Cancel")
+    assert not launched and not reaper.is_window_open
+    reaper.act("Stylize selected")
+    assert reaper.activity == "Engine off. Starting it..." and len(launched) == 1
+    for _ in range(70):
+        reaper.clock += 1
+        reaper.tick()
+    assert reaper.activity == "Engine off"
+    assert reaper.console == [f"Retimbre: clip: The engine did not start. Try again, or see {home}/engine.log\n"]
+
+
+@pytest.mark.skipif(not shutil.which("luacheck"), reason="luacheck is not installed")
+def test_the_scripts_pass_luacheck():
+    checked = subprocess.run(["luacheck", "--quiet", "."], cwd=ROOT / "reaper", capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
