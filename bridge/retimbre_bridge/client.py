@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -81,7 +82,9 @@ class Client:
         midi: str | None = None,
     ) -> Heartbeat:
         """Start an engine that outlives this process, unless one runs. Return once it takes jobs, still loading."""
-        if beat := self.heartbeat():
+        while (beat := self.heartbeat()) and beat.state == "stopping":
+            time.sleep(0.05)
+        if beat:
             return beat
         options = {"home": self.home, "device": device, "port": port, "backbone": backbone, "midi": midi}
         command = [sys.executable, "-P", "-m", "retimbre_bridge", "serve", *(["--any-port"] if any_port else [])]
@@ -99,6 +102,7 @@ class Client:
                 start_new_session=True,
                 creationflags=0x08000200 if os.name == "nt" else 0,  # no console window, and a process group of its own
             )
+        threading.Thread(target=engine.wait, daemon=True).start()  # or it would stay a zombie when it stops
         for _ in self._polls(_START_S, 0.02):
             exited = engine.poll() is not None
             if beat := self.heartbeat():

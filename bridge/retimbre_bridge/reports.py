@@ -18,8 +18,8 @@ class JobReport:
     """`clip` is the input's file name, or a run's first example's. `style` is the styles, or the preset being learned.
 
     `origin` is the request's `from`, or else OSC, job folder or MIDI. `created` is in Unix seconds. `output` is the
-    path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`: for a run
-    it has the fields of `retimbre.learning.run.Trained`.
+    path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`:
+    for a run it has the fields of `retimbre.learning.run.Trained`.
     """
 
     id: str

@@ -7,7 +7,7 @@ import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli import demo, doctor, presets, pull, stylize, train
+from retimbre_bridge.cli import demo, doctor, install, presets, pull, serve, stylize, train
 from retimbre_bridge.cli.console import complain
 
 app = typer.Typer(
@@ -17,7 +17,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo.demo, stylize.stylize, train.train, pull.pull, doctor.doctor):
+_COMMANDS = (
+    demo.demo,
+    stylize.stylize,
+    train.train,
+    pull.pull,
+    serve.serve,
+    serve.stop,
+    install.install,
+    doctor.doctor,
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(presets.app, name="presets")
 

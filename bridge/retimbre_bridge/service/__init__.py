@@ -1,1 +1,5 @@
-"""The resident engine, and the transports that reach it."""
+"""The resident engine, as two processes.
+
+The server owns the port, the job folder, MIDI and the queue. It runs on one thread and loads no torch, so it answers at
+once whatever the model is doing. The worker holds the model, and is replaced if it dies.
+"""

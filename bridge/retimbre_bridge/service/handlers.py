@@ -1,0 +1,252 @@
+"""One handler for each address. Both transports call these."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import mido
+from pydantic import BaseModel
+
+from retimbre import __version__
+from retimbre.backbones import catalog
+from retimbre.errors import RetimbreError
+from retimbre.presets.library import Library
+from retimbre_bridge.midimap import parse_map
+from retimbre_bridge.protocol import NO_ID, PREFIX, Message
+from retimbre_bridge.reports import Overview, State
+from retimbre_bridge.service import orders
+from retimbre_bridge.service.jobs import Job, Jobs
+from retimbre_bridge.service.midi import LEASE_S, Midi
+from retimbre_bridge.service.midi_input import offered_names
+from retimbre_bridge.service.peers import Peer, error
+from retimbre_bridge.service.requests import Request, bad_request, id_in, only_private, split_reply_port, whole
+from retimbre_bridge.service.supervisor import Supervisor
+
+REPLIES = frozenset(
+    (
+        "pong",
+        "preset",
+        "queued",
+        "progress",
+        "done",
+        "cancelled",
+        "error",
+        "listening",
+        "control",
+        "retake",
+        "ok",
+        "json",
+    )
+)
+_REVISION_LIFE_S = 0.1
+Handler = Callable[[Request, Peer], None]
+log = logging.getLogger(__name__)
+
+
+class Handlers:
+    def __init__(self, home: Path, port: int, worker: Supervisor) -> None:
+        self._home, self._port, self._worker = home, port, worker
+        self._library = Library(home)
+        self._revision = (0, 0.0)
+        self.jobs = Jobs(worker.send)
+        self.midi = Midi(home, self.jobs, self._library)
+        self.stopping = False
+        self.public: dict[str, Handler] = {
+            "ping": self._ping,
+            "presets": self._presets,
+            "stylize": self._stylize,
+            "train": self._train,
+            "preview": self._preview,
+            "status": self._status,
+            "cancel": self._cancel,
+            "listen": self._listen,
+            "midi": self._midi,
+        }
+        self.private: dict[str, Handler] = {
+            "stop": self._stop,
+            "overview": self._overview,
+            "job": self._job,
+            "losses": self._losses,
+            "midi/ports": self._midi_ports,
+            "midi/map": self._midi_map,
+            "midi/learn": self._midi_learn,
+        }
+
+    @property
+    def state(self) -> State:
+        if self.stopping:
+            return "stopping"
+        if not self._worker.loaded:
+            return "loading"
+        if self.jobs.busy_with(orders.Render):
+            return "rendering"
+        return "training" if self.jobs.busy_with(orders.Train) else "idle"
+
+    def handle(self, message: Message, peer: Peer) -> None:
+        """Never raises. A reply is never answered: one sent to an engine's own port would go round for ever."""
+        if message.verb in REPLIES and not peer.private:
+            return
+        id_ = NO_ID
+        try:
+            arguments, port = split_reply_port(message.arguments)
+            peer = peer.at_port(port) if port else peer
+            id_ = id_in(arguments)
+            self._handler(message, peer)(Request(id_, arguments[1:], private=peer.private), peer)
+        except RetimbreError as refusal:
+            peer.send(error(id_, refusal.code, str(refusal)))
+        except Exception:
+            log.exception("A request failed")
+            peer.send(error(id_, "internal", "The request failed unexpectedly. The engine's log has the details."))
+
+    def hear(self, news: orders.News) -> None:
+        if isinstance(news, orders.Ended):
+            self._revision = (0, 0.0)
+        self.jobs.hear(news)
+
+    def _handler(self, message: Message, peer: Peer) -> Handler:
+        verb = message.verb
+        if verb in self.private and not peer.private:
+            raise only_private(message.address)
+        if not message.address.startswith(PREFIX) or not (handler := self.public.get(verb) or self.private.get(verb)):
+            raise bad_request(f"There is no address {message.address[:60]!r}. Use {PREFIX}{', '.join(self.public)}.")
+        return handler
+
+    def _library_revision(self) -> int:
+        """It costs a look at every preset's file, which a burst of pings should not pay for each."""
+        if time.monotonic() >= self._revision[1]:
+            self._revision = (self._library.revision(), time.monotonic() + _REVISION_LIFE_S)
+        return self._revision[0]
+
+    def _device(self) -> str:
+        return self._worker.loaded.device if self._worker.loaded else "unknown"
+
+    def _ping(self, request: Request, peer: Peer) -> None:
+        request.only()
+        peer.send(Message.of("pong", request.id, __version__, self.state, self._device(), self._library_revision()))
+
+    def _presets(self, request: Request, peer: Peer) -> None:
+        first, names = request.first(), [entry.name for entry in self._library.scan()[0]]
+        rows = list(enumerate(names))[first:] or [(len(names), "")]
+        peer.send(*(Message.of("preset", request.id, index, len(names), name) for index, name in rows))
+
+    def _stylize(self, request: Request, peer: Peer) -> None:
+        source, style = request.fixed("input", "style")
+        origin, new = request.origin(), request.id not in self.jobs
+        order = request.render(source, [style], self._library, self._home / "results")
+        job = self.jobs.submit(request.id, order, origin)
+        if new:
+            self.midi.note_render(job, order)
+        self._follow(job, peer)
+
+    def _preview(self, request: Request, peer: Peer) -> None:
+        source, run = request.fixed("input", "run")
+        origin = request.origin()
+        order = replace(request.render(source, [], self._library, self._home / "results"), run=run)
+        if order.styles or order.backbone:
+            raise bad_request("A preview takes its style and its backbone from the run. Leave them out.")
+        if request.id not in self.jobs and self._run(run).state != "running":
+            raise RetimbreError("not_training", "That run is not under way. Once it is done, render with its style.")
+        self._follow(self.jobs.submit(request.id, order, origin), peer)
+
+    def _train(self, request: Request, peer: Peer) -> None:
+        name, clip = request.fixed("name", "clip")
+        origin, order = request.origin(), request.training(name, clip)
+        if request.id not in self.jobs and order.clips and not order.force:
+            self._library.require_free(order.name)
+        self._follow(self.jobs.submit(request.id, order, origin), peer)
+
+    def _run(self, id_: str) -> Job:
+        if not isinstance(self.jobs[id_].order, orders.Train):
+            raise RetimbreError("not_training", f"The job {id_} is no training run. Give the id of one.")
+        return self.jobs[id_]
+
+    def _follow(self, job: Job, peer: Peer) -> None:
+        job.follow(peer)
+        peer.send(self.jobs.message(job))
+
+    def _status(self, request: Request, peer: Peer) -> None:
+        request.only()
+        job = self.jobs[request.id]
+        if peer.private:
+            job.follow(peer)
+        peer.send(self.jobs.message(job))
+
+    def _cancel(self, request: Request, peer: Peer) -> None:
+        request.only()
+        job = self.jobs[request.id]
+        told = peer in job.listeners and job.stage != "cancelling"
+        self.jobs.cancel(job)
+        if not told:
+            self._follow(job, peer)
+
+    def _listen(self, request: Request, peer: Peer) -> None:
+        request.only()
+        if peer.private:
+            raise bad_request("listen needs OSC. Through the job folder, ask for the overview instead.")
+        self.midi.listen(peer, request.id)
+        peer.send(Message.of("listening", request.id, LEASE_S))
+
+    def _midi(self, request: Request, peer: Peer) -> None:
+        try:
+            message = mido.Message.from_bytes([whole("byte", text, 0, 255) for text in request.rest[:4]])
+        except (ValueError, IndexError) as cause:
+            raise bad_request("Those bytes are no MIDI message. Send a status byte and its data bytes.") from cause
+        self.midi.receive(message)
+        _ok(request, peer)
+
+    def _stop(self, request: Request, peer: Peer) -> None:
+        request.only()
+        self.stopping = True
+        _ok(request, peer)
+
+    def _overview(self, request: Request, peer: Peer) -> None:
+        request.only()
+        loaded = self._worker.loaded
+        overview = Overview(
+            version=__version__,
+            state=self.state,
+            device=self._device(),
+            port=self._port,
+            pid=os.getpid(),
+            library_revision=self._library_revision(),
+            installed=[name for name in catalog.NAMES if catalog.is_installed(name, self._home)],
+            resident=loaded.resident if loaded else [],
+            memory_bytes=self._worker.memory_bytes(),
+            device_memory_bytes=loaded.device_memory_bytes if loaded else None,
+            midi=self.midi.report(),
+            jobs=[job.report(self.jobs.position(job)) for job in self.jobs],
+        )
+        _json(request, peer, overview)
+
+    def _job(self, request: Request, peer: Peer) -> None:
+        request.only()
+        job = self.jobs[request.id]
+        _json(request, peer, job.report(self.jobs.position(job), details=True))
+
+    def _losses(self, request: Request, peer: Peer) -> None:
+        _json(request, peer, self._run(request.id).losses[request.first() :])
+
+    def _midi_ports(self, request: Request, peer: Peer) -> None:
+        request.only()
+        _json(request, peer, offered_names())
+
+    def _midi_map(self, request: Request, peer: Peer) -> None:
+        self.midi.use(parse_map(request.only("map")[0], "That"))
+        _ok(request, peer)
+
+    def _midi_learn(self, request: Request, peer: Peer) -> None:
+        self.midi.learn(*request.only("target"))
+        _ok(request, peer)
+
+
+def _ok(request: Request, peer: Peer) -> None:
+    peer.send(Message.of("ok", request.id))
+
+
+def _json(request: Request, peer: Peer, report: object) -> None:
+    text = json.dumps(report, default=lambda part: part.model_dump() if isinstance(part, BaseModel) else vars(part))
+    peer.send(Message.of("json", request.id, text))
