@@ -59,7 +59,7 @@ function showActivity() {
     show(TO.progress, 0);
     show(TO.activity, {
         searching: "Looking for the engine",
-        off: "Engine off. Run \"retimbre serve\" in a terminal.",
+        off: "Engine off. Run \"retimbre serve --detach\" in a terminal.",
         loading: "The engine is loading"
     }[link.state] || "Ready, on " + link.device);
 }

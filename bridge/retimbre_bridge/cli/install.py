@@ -36,8 +36,8 @@ def install(
         if sys.stdin.isatty() and typer.confirm("The device cannot start the engine. Start it at each login?", True):
             login = True
         else:
-            say("The device needs the engine: run `retimbre serve`, or `retimbre install --login` for every login.")
+            say("The device needs the engine: run `retimbre serve --detach` now, or `retimbre install --login`.")
     if login is not None:
         say(installer.set_start_at_login(login))
     if login:
-        say("Until the next login, start it with `retimbre serve`.")
+        say("Until the next login, start it with `retimbre serve --detach`.")

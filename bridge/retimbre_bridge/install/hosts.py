@@ -74,11 +74,11 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     """Install or update, and return the lines to show. `folder` is Live's User Library or Reaper's resource folder."""
     host, former = _host(name), _recorded(name)
     root = folder.expanduser().absolute() if folder else former.folder if former else host.find()
-    if not root or not root.is_dir():
-        problem = f"{root} is not a folder" if root else f"{host.title} does not run on this system"
-        raise RetimbreError(
-            "no_host", f"{problem}. Start {host.title} once, or choose its {host.folder_name} with --folder."
-        )
+    cure = f"name its {host.folder_name} with --folder."
+    if not root:
+        raise RetimbreError("no_host", f"{host.title} does not run on this system. For one under Wine, {cure}")
+    if not root.is_dir():
+        raise RetimbreError("no_host", f"{root} is not a folder. Start {host.title} once, or {cure}")
     files, place = host.files(), root / host.inside
     if former:
         _remove(host, former, keep=set(files) if former.folder == root else set())
