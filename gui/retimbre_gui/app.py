@@ -1,10 +1,13 @@
 """`retimbre gui`."""
 
+import gc
 import signal
 import sys
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-from PyQt6.QtCore import QTimer
+from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtWidgets import QApplication
 
 from retimbre.home import home
@@ -25,7 +28,14 @@ def open_window(folder: Path) -> Window:
     window = Window(Studio(folder))
     window.show()
     QTimer.singleShot(0, window.studio.start)
+    window.studio.shelf.changed.connect(partial(_warm_up, window.studio), Qt.ConnectionType.SingleShotConnection)
     return window
+
+
+def _warm_up(studio: Studio) -> None:
+    """Load what spectrograms need, and keep the garbage collector off all that is loaded: a pass stalls the window."""
+    gc.freeze()
+    studio.worker().run(partial(import_module, "retimbre.plot"), lambda _: gc.freeze())
 
 
 def main() -> int:

@@ -16,11 +16,10 @@ from retimbre.settings import MAX_SEED, SETTINGS, Value, validate
 from retimbre_bridge.client import Style
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.deck import Deck, Patch, Span, patch_over
-from retimbre_gui.dials import in_effect
 from retimbre_gui.link import ORIGIN, Link
 from retimbre_gui.notices import Notices
 from retimbre_gui.prefs import Prefs
-from retimbre_gui.shelf import Shelf
+from retimbre_gui.shelf import Shelf, in_effect
 from retimbre_gui.sound import Sound, demo_file, load_sound
 from retimbre_gui.takes import Take, folder_for, takes_in, takes_root
 from retimbre_gui.worker import Worker
@@ -150,7 +149,7 @@ class Bench(QObject):
             self._link.cancel(job)
 
     def select(self, take: Take | None) -> None:
-        """The deck plays on, and has the take as its side B once that is loaded."""
+        """The deck plays on, with the take as side B once that is loaded. The loop stays if the take covers it."""
 
         def load(clip: Sound, take: Take) -> Patch | None:
             if take is not self.take:
@@ -163,7 +162,9 @@ class Bench(QObject):
         def loaded(patch: Patch | None) -> None:
             if deck and take is self.take:
                 deck.patch, deck.on_b = patch, patch is not None
-                self.set_region(take.region(deck.sound.seconds) if take else self.region)
+                changed, now = take.region(deck.sound.seconds) if take else None, self.region
+                covers = not changed or (now and changed[0] <= now[0] and now[1] <= changed[1])
+                self.set_region(now if covers else changed)
 
         def failed(error: BaseException) -> None:
             self._notices.fail(error)
@@ -221,6 +222,11 @@ class Bench(QObject):
                 return publish(draft, [file], replace=True)
 
         self._worker.run(copy, lambda path: self._notices.say(f"Saved {path}"))
+
+    def find_folder(self, then: Callable[[Path], object]) -> None:
+        """This clip's folder, or if it has no takes the one above, where those of a clip that is gone can be found."""
+        folder = self.folder if self.takes else takes_root(self._home)
+        self._worker.run(partial(folder.mkdir, parents=True, exist_ok=True), lambda _: then(folder))
 
     def _send_region(self, region: Span | None) -> None:
         self.select(None)

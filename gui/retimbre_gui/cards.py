@@ -19,7 +19,7 @@ from retimbre_gui.widgets import tip
 from retimbre_gui.worker import Worker
 
 _LEAST_WIDTH, _HEIGHT, _CAPTION, _MARGIN = 190, 158, 46, 5
-_THUMBNAIL = QSize(400, 200)
+_THUMBNAIL = QSize(320, 160)
 _THUMBNAIL_S, _HEARD_S = 5, 60
 
 

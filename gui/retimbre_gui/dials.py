@@ -1,25 +1,16 @@
 """A control for each row of the settings table."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from functools import partial
 
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QWidget
 
-from retimbre.backbones.catalog import TUNINGS
-from retimbre.presets.format import Header
-from retimbre.settings import Setting, Value, decide
+from retimbre.settings import Setting, Value
 from retimbre_gui.widgets import Choice, Number, Slider, Switch, button, label, set_tone, tip
 from retimbre_gui.words import title_of
 
 _SLIDER_STEPS = 100
-
-
-def in_effect(given: Mapping[str, Value], stored: Mapping[str, Value], style: Header | None) -> dict[str, Value | None]:
-    """The values that a render would use, on the style's backbone."""
-    backbone = style.learned.backbone if style and style.learned else "compact"
-    return asdict(decide(given, stored, TUNINGS[backbone]))
 
 
 class Dials(QWidget):

@@ -96,7 +96,6 @@ class ExamplesPanel(QWidget):
         self.trim.edited.connect(self._set_trim)
         self.name.textChanged.connect(self._show)
         self.name.returnPressed.connect(self.learn.click)
-        studio.shelf.changed.connect(self._show)
         self._show()
 
     @property
@@ -151,8 +150,7 @@ class ExamplesPanel(QWidget):
         self.timeline.display(Lane(sound=sound, hint=hint), region=trim)
         self.trim.display(trim, sound.seconds if sound else 0)
         self.remove.setEnabled(chosen is not None)
-        stored = self._studio.shelf.find(self.name.text())
-        self.learn.setEnabled(bool(self.name.text().strip() and (self.examples or stored)))
+        self.learn.setEnabled(bool(self.name.text().strip() and self.examples))
 
     def _learn(self) -> None:
         """The style is saved as an instant one first, so it can be used at once, and its run resumed at any time."""
@@ -164,7 +162,4 @@ class ExamplesPanel(QWidget):
             studio.notices.say(" ".join([f"Queued “{name}”. You can use it while it learns.", *notes]))
 
         studio, examples, plan = self._studio, list(self.examples), self.plan
-        if examples:
-            studio.shelf.make(self.name.text(), [example.source for example in examples], made)
-        elif stored := studio.shelf.find(self.name.text()):
-            made(stored.name, [])
+        studio.shelf.make(self.name.text(), [example.source for example in examples], made)

@@ -1,12 +1,13 @@
 """The Library view: find a style, hear it, and look after it."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QKeySequence, QShortcut
-from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMenu
+from PyQt6.QtWidgets import QLineEdit, QMenu
 
 from retimbre.audio.encode import slug
 from retimbre.presets.format import MAX_NAME, SUFFIX, check_name
@@ -14,9 +15,9 @@ from retimbre.presets.library import Entry
 from retimbre.settings import SETTINGS, Value
 from retimbre_gui.cards import Cards, example_of
 from retimbre_gui.deck import Deck
-from retimbre_gui.dials import Dials, in_effect
+from retimbre_gui.dials import Dials
 from retimbre_gui.icons import icon
-from retimbre_gui.shelf import kind_of, matching
+from retimbre_gui.shelf import in_effect, kind_of, matching
 from retimbre_gui.sound import Sound, load_sound
 from retimbre_gui.studio import Studio
 from retimbre_gui.timeline import Lane, Timeline
@@ -60,7 +61,7 @@ class LibraryView(View):
         self.search.addAction(icon("search"), QLineEdit.ActionPosition.LeadingPosition)
         self.tag = Choice("Show only the styles with this tag", "All tags")
         self.tag.setMinimumWidth(130)
-        self.cards, self.count, self.problem = Cards(studio.worker()), Line("muted"), Line()
+        self.cards, self.count, self.problem = Cards(studio.worker()), Line("muted"), label(wrap=True)
         set_tone(self.problem, "bad")
         self.problems = framed(
             row((self.problem, 1), button("Open folder", "Show the styles' files", partial(reveal, shelf.folder)))
@@ -80,7 +81,9 @@ class LibraryView(View):
             "Try it", "Use this style on your clip", partial(self._with_name, self.try_pressed.emit), "primary"
         )
         self.learn = button(
-            "Learn", "Train on its recording, for a closer likeness", partial(self._with_name, self.learn_pressed.emit)
+            "Learn",
+            "Train on its recording, as the Training view is set",
+            partial(self._with_name, self.learn_pressed.emit),
         )
         self.duplicate = button("Duplicate", "Make a copy to change", partial(self._with_name, shelf.duplicate))
         self.delete = button("Delete", "Move it to the trash; Ctrl+Z undoes it", partial(self._with_name, shelf.delete))
@@ -144,7 +147,8 @@ class LibraryView(View):
         some = "" if len(found) == len(entries) else f"{len(found)} of "
         self.count.say(f"{some}{counted(len(entries), 'style')}")
         self.problems.setVisible(bool(problems))
-        self.problem.say(f"Skipped {counted(len(problems), 'file')}. {' '.join(problems[:5])}")
+        named = " ".join(problems[:3]).replace(f"{self._shelf.folder}{os.sep}", "")
+        self.problem.setText(f"Skipped {counted(len(problems), 'file')}. {named}")
 
     def _show(self) -> None:
         before, entry = self._shown, self.cards.current
@@ -210,10 +214,8 @@ class LibraryView(View):
             self._shelf.edit(self._shown.name, tags=tuple(tags))
 
     def _export(self, *, audio: bool) -> None:
-        if entry := self._shown:
-            name = QFileDialog.getSaveFileName(self, "Export", slug(entry.name) + SUFFIX, _STYLE_FILES)[0]
-            if name:
-                self._shelf.export(entry.name, Path(name), audio=audio)
+        if (entry := self._shown) and (file := self.ask_to_save(slug(entry.name) + SUFFIX, _STYLE_FILES)):
+            self._shelf.export(entry.name, file, audio=audio)
 
     def _edit_default(self, name: str, value: Value | None) -> None:
         self._defaults = {key: each for key, each in (self._defaults | {name: value}).items() if each is not None}

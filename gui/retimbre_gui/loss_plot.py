@@ -24,6 +24,8 @@ class LossPlot(QWidget):
         plot.setLabels(bottom="step", left="loss")
         plot.getAxis("left").enableAutoSIPrefix(False)
         plot.getAxis("left").setWidth(62)
+        for side in ("left", "bottom"):
+            plot.getAxis(side).setStyle(maxTickLevel=0)
         self.probes = plot.plot(antialias=True, symbol="o", symbolSize=6, symbolPen=None)
         self.now = plot.addLine(x=0)
         self._shown: tuple[int, int] | None = None

@@ -19,6 +19,7 @@ class MidiPanel(QWidget):
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._link, self._ports, self._problem, self._target = link, list[str](), "", TARGETS[0]
+        self._listed_by: int | None = None
         self.port = Choice("The controller or virtual cable to listen to", "No MIDI input")
         self.status = label(kind="muted", wrap=True)
         self.table = Table[str]({"Control": 150, "Moved by": 0}, "", key=str)
@@ -40,6 +41,7 @@ class MidiPanel(QWidget):
             self._show()
 
         if self._link.overview:
+            self._listed_by = self._link.overview.pid
             self._link.ask(Client.midi_ports, listed, lambda error: listed([], str(error)))
 
     def _edit(self, change: Callable[[MidiMap], MidiMap]) -> None:
@@ -69,6 +71,8 @@ class MidiPanel(QWidget):
                 return [title_of(target), "Turn a knob…" if knob else "Hit a pad…"]
             return [title_of(target), "" if number is None else f"{'CC' if knob else 'Note'} {number}"]
 
+        if self.isVisible() and self._link.overview and self._link.overview.pid != self._listed_by:
+            self.rescan()
         self.setEnabled(midi is not None)
         self.table.display(TARGETS, cells, self._target, _HELP.__getitem__)
         self.learn.setChecked(bool(midi and midi.learning))

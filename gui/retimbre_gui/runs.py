@@ -15,6 +15,8 @@ from retimbre_gui.prefs import Plan, Prefs
 from retimbre_gui.sound import Sound, demo_file, load_sound
 from retimbre_gui.worker import Worker
 
+_HISTORIES_KEPT = 6
+
 
 @dataclass
 class History:
@@ -79,6 +81,9 @@ class Runs(QObject):
 
     def _follow(self) -> None:
         job, history = self.watched, self.history
+        for old in list(self._histories)[:-_HISTORIES_KEPT]:  # each preview holds a file open
+            if self._histories[old] is not history:
+                del self._histories[old]
 
         def fetched(losses: list[Loss]) -> None:
             self._fetching, history.seen = False, job

@@ -1,8 +1,8 @@
 """The style library as the window knows it: kept up to date, and changed off the window's thread."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ from typing import Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.decode import Source, name_of
+from retimbre.backbones.catalog import TUNINGS
 from retimbre.errors import RetimbreError, printable
 from retimbre.presets.examples import gather
 from retimbre.presets.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header
 from retimbre.presets.library import Entry, Library, key_of
 from retimbre.progress import unheard
+from retimbre.settings import Value, decide
 from retimbre_gui.notices import Notices
 from retimbre_gui.worker import Worker
 
@@ -24,6 +26,12 @@ _POLL_MS = 700
 def kind_of(entry: Entry) -> str:
     learned = entry.header.learned
     return f"Learned on {learned.backbone.title()}" if learned else "Instant"
+
+
+def in_effect(given: Mapping[str, Value], stored: Mapping[str, Value], style: Header | None) -> dict[str, Value | None]:
+    """The values that a render would use, on the style's backbone."""
+    backbone = style.learned.backbone if style and style.learned else "compact"
+    return asdict(decide(given, stored, TUNINGS[backbone]))
 
 
 def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Entry]:

@@ -48,12 +48,11 @@ class Take:
         return (start, min(float(end or seconds), seconds)) if start or end else None
 
     def describe(self, *, brief: bool) -> str:
-        """Its sound settings. The brief form has strength, seed, and those that are not at their default."""
+        """Its sound settings. The brief form leaves out those at a fixed default, but for strength and seed."""
         shown = [
             f"{title_of(name).lower()} {spoken(value)}"
             for name, value in self.recipe.settings.items()
-            if SETTINGS[name].sound
-            and (not brief or name in ("strength", "seed") or SETTINGS[name].default not in (None, value))
+            if SETTINGS[name].sound and (not brief or name in ("strength", "seed") or SETTINGS[name].default != value)
         ]
         return " · ".join(shown)
 

@@ -38,8 +38,8 @@ THEMES = {
 }  # fmt: skip
 
 
-def apply_theme(window: QWidget, name: str) -> None:
-    """Painted widgets read the palette, and the others the style sheet."""
+def use_palette(name: str) -> None:
+    """For painted widgets. The others have to be dressed."""
     theme, role, palette = THEMES[name], QPalette.ColorRole, QPalette()
     for colour, roles in {
         theme.window: [role.Window],
@@ -54,7 +54,14 @@ def apply_theme(window: QWidget, name: str) -> None:
         for each in roles:
             palette.setColor(each, QColor(colour))
     QApplication.setPalette(palette)
-    window.setStyleSheet(_sheet(theme))
+
+
+def dress(name: str, *parts: QWidget) -> None:
+    """Restyling is slow, so the window does it for one view at a time."""
+    sheet = _sheet(THEMES[name])
+    for part in parts:
+        if part.styleSheet() != sheet:
+            part.setStyleSheet(sheet)
 
 
 def colour(role: QPalette.ColorRole) -> QColor:
@@ -65,7 +72,6 @@ def _sheet(t: Theme) -> str:
     return f"""
     QWidget {{ color: {t.text}; }}
     QWidget:disabled, #muted:disabled {{ color: {t.faint}; }}
-    QMainWindow {{ background: {t.window}; }}
     QToolTip {{ background: {t.panel}; color: {t.text}; border: 1px solid {t.line}; padding: 6px; }}
     #panel {{ background: {t.panel}; border-radius: 8px; }}
     #bar {{ background: {t.panel}; }}
@@ -109,6 +115,7 @@ def _sheet(t: Theme) -> str:
     QSlider {{ min-height: 18px; }}
     QSlider::groove {{ height: 4px; background: {t.line}; border-radius: 2px; }}
     QSlider::sub-page:enabled {{ background: {ACCENT}; border-radius: 2px; }}
+    #crossfader::sub-page:enabled {{ background: {t.line}; }}
     QSlider::handle {{ width: 12px; margin: -4px 0; border-radius: 6px; background: {t.text}; }}
     QSlider::handle:focus {{ background: {t.ink}; }}
     QSlider::handle:disabled {{ background: {t.line}; }}

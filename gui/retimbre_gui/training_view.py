@@ -36,7 +36,7 @@ class TrainingView(View):
         self.timeline = Timeline(selectable=False)
         self.transport = Transport(studio, self.timeline, "Hear the demo melody in the style as it was at that step")
         self.step = Choice("An earlier preview, to hear how it has changed", "Latest preview")
-        self.step.setMinimumWidth(150)
+        self.step.setMinimumWidth(180)
         queue = panel(label("Runs", "heading"), self.table)
         watched = panel(
             row((self.title, 1), self.status, self.cancel, self.resume, self.try_),
@@ -64,7 +64,8 @@ class TrainingView(View):
             (self.new.transport if self.new.transport.deck else self.transport).toggle()
 
     def learn_stored(self, name: str) -> None:
-        self._runs.start(name, self.studio.prefs.plans.get(name) or self.new.plan)
+        if not self.studio.link.is_learning(name):
+            self._runs.start(name, self.new.plan)
 
     def _try(self) -> None:
         if job := self._runs.watched:
@@ -82,7 +83,7 @@ class TrainingView(View):
         self.resume.setVisible(bool(job and runs.can_resume(job)))
         self.try_.setVisible(bool(job and job.state == "done"))
 
-        previews = {f"Step {step}": sound for step, sound in history.previews.items()}
+        previews = {f"Preview at step {step}": sound for step, sound in history.previews.items()}
         self.step.offer(list(previews), self.step.chosen if self.step.chosen in previews else None)
         self.step.setEnabled(bool(previews))
         title = self.step.chosen or next(reversed(previews), "")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtWidgets import QFileDialog, QMenu
+from PyQt6.QtWidgets import QMenu
 
 from retimbre.settings import SETTINGS, Setting
 from retimbre_gui.dials import Dials
@@ -69,13 +69,14 @@ class TryView(View):
         self.recall = button("Use its settings", "Set the style and dials as this take had them", bench.recall, "flat")
         self.export = button("Save a copy", "Write this take wherever you like", self._export, "flat")
         self.remove = button("Remove", "Take it off this list. The file stays, for your projects", bench.hide, "flat")
-        self.folder = button("Open folder", "Show this clip's takes", lambda: reveal(bench.folder), "flat")
+        self.folder = button("Open folder", "Show the takes' files", partial(bench.find_folder, reveal), "flat")
         takes = panel(
             row(label("Takes", "heading"), None, self.recall, self.export, self.remove, self.folder, gap=2), self.takes
         )
 
-        self.style_, self.other = Choice("The sound to move toward"), Choice("A second style to mix in", "No blend")
+        self.style_, self.other = Choice("The sound to move toward"), Choice("A second style to mix in", "nothing")
         self.share, self.shares = Slider(100, "Left is the first style, and right the second"), label(kind="muted")
+        self.share.setObjectName("crossfader")
         self.shares.setMinimumWidth(52)
         self.blend = framed(row((self.share, 1), self.shares))
         self.dials = Dials(filter(_has_dial, SETTINGS.values()), 8)
@@ -90,7 +91,7 @@ class TryView(View):
         controls = panel(
             label("Style", "heading"),
             self.style_,
-            self.other,
+            row(label("Blend with", "muted"), (self.other, 1)),
             self.blend,
             row(label("Settings", "heading"), None, self.reset),
             (scrolled(self.dials, None), 1),
@@ -131,9 +132,8 @@ class TryView(View):
             self._recent.addAction(path.name.replace("&", "&&"), partial(self._bench.open, path))
 
     def _export(self) -> None:
-        take = self._bench.take
-        if take and (name := QFileDialog.getSaveFileName(self, "Save a copy", take.path.name, "WAV (*.wav)")[0]):
-            self._bench.export(take, Path(name))
+        if (take := self._bench.take) and (file := self.ask_to_save(take.path.name, "WAV (*.wav)")):
+            self._bench.export(take, file)
 
     def _show_audio(self) -> None:
         bench, deck, take = self._bench, self._bench.deck, self._bench.take
@@ -158,7 +158,6 @@ class TryView(View):
         self.after.setEnabled(bool(patch))
         self.demo.setVisible(not clip)
         self.recent.setVisible(len(self.studio.prefs.clips) > bool(clip))
-        self.folder.setEnabled(bool(bench.takes))
         for needs_clip in (self.before, self.render_, self.reroll):
             needs_clip.setEnabled(bool(clip))
         for needs_take in (self.recall, self.export, self.remove):

@@ -41,6 +41,16 @@ class View(QWidget):
         if names := QFileDialog.getOpenFileNames(self, title, "", kinds)[0]:
             self.take_files([Path(name) for name in names])
 
+    def ask_to_save(self, name: str, kinds: str) -> Path | None:
+        """The dialog adds the suffix of `name` if it is left off, and asks before a file is replaced."""
+        dialog = QFileDialog(self, "Save as", "", kinds)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(name).suffix)
+        dialog.selectFile(name)
+        chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+        dialog.deleteLater()
+        return chosen
+
 
 class Transport:
     """Ties a play button and a timeline's playhead to a deck."""

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from PyQt6.QtCore import QEvent, QRect, QRectF, QSize, Qt, QUrl
 from PyQt6.QtGui import QColor, QDesktopServices, QKeyEvent, QPainter, QPaintEvent, QPalette, QResizeEvent, QWheelEvent
@@ -70,6 +71,7 @@ def button(text: str, hint: str, action: Callable[[], object] | None, kind: str 
     made.setAutoDefault(True)  # Enter presses it, since Space plays
     made.pressed.connect(commit_typing)
     if picture:
+        made.setIconSize(QSize(20 if text else 16, 16))
         made.setIcon(icon(picture, ON_ACCENT if kind == "primary" else GREY))
     if action:
         made.clicked.connect(lambda: action())
@@ -133,12 +135,12 @@ def split(name: str, sizes: dict[QWidget, int], grows: int = 0, *, vertical: boo
     return splitter
 
 
-def reveal(folder: object) -> None:
-    QDesktopServices.openUrl(QUrl.fromLocalFile(str(folder)))
+def reveal(path: Path) -> None:
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
 
 
 class Line(QLabel):
-    """A label that gives way: text that does not fit is cut short, and is whole in the tooltip."""
+    """A label that gives way: text that does not fit loses its middle, where paths are, and is whole in the tooltip."""
 
     def __init__(self, kind: str = "") -> None:
         super().__init__()
@@ -149,7 +151,7 @@ class Line(QLabel):
 
     def say(self, text: str) -> None:
         self.whole = text
-        self.setText(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width()))
+        self.setText(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, self.width()))
         self.setToolTip(tip(text) if self.text() != text else "")
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
@@ -166,16 +168,14 @@ class Bar(QProgressBar):
         self.setValue(round(fraction * 1000))
 
 
-class _Steady(QWidget):
+def _pass_on(_: QWidget, event: QWheelEvent | None) -> None:
     """Scrolling past a control must not change it."""
-
-    def wheelEvent(self, event: QWheelEvent | None) -> None:
-        if event:
-            event.ignore()
+    if event:
+        event.ignore()
 
 
 class Slider(QSlider):
-    wheelEvent = _Steady.wheelEvent
+    wheelEvent = _pass_on
 
     def __init__(self, steps: int, hint: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -184,7 +184,7 @@ class Slider(QSlider):
 
 
 class Number(QDoubleSpinBox):
-    wheelEvent = _Steady.wheelEvent
+    wheelEvent = _pass_on
 
     def __init__(self, low: float, high: float, decimals: int, hint: str, suffix: str = "") -> None:
         super().__init__()
@@ -215,7 +215,7 @@ class Number(QDoubleSpinBox):
 class Choice(QComboBox):
     """A list of names, which may start with a stand-in for None. Connect to `activated`, which only a user fires."""
 
-    wheelEvent = _Steady.wheelEvent
+    wheelEvent = _pass_on
 
     def __init__(self, hint: str, none: str = "") -> None:
         super().__init__()

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from PyQt6.QtCore import QByteArray, QMimeData, Qt, QTimer
 from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
-from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget
+from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
 
 from retimbre_gui.engine_view import EngineView
 from retimbre_gui.icons import icon
 from retimbre_gui.library_view import LibraryView
 from retimbre_gui.notices import Notice
 from retimbre_gui.studio import Studio
-from retimbre_gui.theme import ACCENT, apply_theme
+from retimbre_gui.theme import ACCENT, dress, use_palette
 from retimbre_gui.training_view import TrainingView
 from retimbre_gui.try_view import TryView
 from retimbre_gui.view import View
@@ -29,7 +29,7 @@ class Window(QMainWindow):
         self.setWindowTitle("Retimbre")
         self.setWindowIcon(icon("logo", ACCENT))
         self.setAcceptDrops(True)
-        apply_theme(self, prefs.theme)
+        use_palette(prefs.theme)
 
         self.try_, self.library = TryView(studio), LibraryView(studio)
         self.training, self.engine = TrainingView(studio), EngineView(studio)
@@ -43,7 +43,7 @@ class Window(QMainWindow):
         logo, self.lamp, self.state = label(), label("●"), label(kind="muted")
         logo.setPixmap(icon("logo", ACCENT).pixmap(22))
         more = button("", "Commands and their shortcuts", None, "flat", "menu")
-        more.setMenu(self._menu())
+        more.setMenu(self._menu(more))
         tabs = framed(row(*self.tabs.values(), gap=0), margins=(16, 0))
         top = framed(row(logo, label("Retimbre", "brand"), tabs, None, self.lamp, self.state, more), "bar", (14, 0))
 
@@ -57,6 +57,8 @@ class Window(QMainWindow):
         self._fade.timeout.connect(self.dismiss.click)
         body = framed(row(self._stack), margins=(GAP, GAP))
         self.setCentralWidget(framed(column(top, (body, 1), bottom, gap=0)))
+        self._bars = (top, bottom)
+        dress(prefs.theme, *self._bars, *self.views.values())
 
         studio.notices.posted.connect(self._tell)
         studio.link.changed.connect(self._show_engine)
@@ -77,6 +79,7 @@ class Window(QMainWindow):
     def go(self, name: str) -> None:
         self.studio.prefs.view = name
         self.tabs[name].setChecked(True)
+        dress(self.studio.prefs.theme, self.view)
         self._stack.setCurrentWidget(self.view)
         self.view.setFocus()
         self._tell(self.notice)
@@ -84,7 +87,8 @@ class Window(QMainWindow):
     def switch_theme(self) -> None:
         prefs = self.studio.prefs
         prefs.theme = "light" if prefs.theme == "dark" else "dark"
-        apply_theme(self, prefs.theme)
+        use_palette(prefs.theme)
+        dress(prefs.theme, *self._bars, self.view)
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         """A take on its way out to a DAW is no drop."""
@@ -114,8 +118,8 @@ class Window(QMainWindow):
     def _saved(self, name: str) -> QByteArray:
         return QByteArray.fromBase64(self.studio.prefs.layout.get(name, "").encode())
 
-    def _menu(self) -> QMenu:
-        menu, bench = QMenu(self), self.studio.bench
+    def _menu(self, parent: QWidget) -> QMenu:
+        menu, bench = QMenu(parent), self.studio.bench
         groups: list[list[tuple[str, str, Callable[[], object]]]] = [
             [(name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(self.views, 1)],
             [

@@ -11,10 +11,10 @@ from PyQt6.QtWidgets import QApplication, QFileDialog
 from retimbre_bridge.client import Client
 from retimbre_gui.app import open_window
 from retimbre_gui.link import Link
-from serving import serving
+from serving import PATIENCE_S, serving
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-PATIENCE_MS = int(os.environ.get("WP", 180_000))
+PATIENCE_MS = PATIENCE_S * 1000
 LEFT = Qt.MouseButton.LeftButton
 
 
@@ -152,7 +152,7 @@ def user(client, launch):
 @pytest.fixture
 def save_as(monkeypatch):
     """Answers the next save dialogs with a path."""
-    return lambda path: monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    return lambda path: monkeypatch.setattr(QFileDialog, "exec", lambda dialog: dialog.selectFile(str(path)) or 1)
 
 
 @pytest.fixture

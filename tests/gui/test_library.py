@@ -90,7 +90,7 @@ def test_a_changed_factory_style_can_be_deleted_and_brought_back(alone, library)
 
 def test_export_and_import(hum, alone, library, tmp_path, save_as, monkeypatch):
     view, file = alone.select_style("hum"), tmp_path / "shared.safetensors"
-    save_as(file)
+    save_as(file.with_suffix(""))
     assert not view.export_bare.isEnabled()
     view.export_whole.trigger()
     alone.sees("It includes the example recording")
@@ -113,8 +113,8 @@ def test_a_corrupt_preset_is_named_and_the_rest_are_listed(hum, alone, library, 
     view = alone.go("Library")
     (library.folder / "broken.safetensors").write_bytes(b"not a preset")
     alone.until(view.problem.isVisible)
-    assert "broken.safetensors is not a usable Retimbre preset" in view.problem.whole
-    assert "Export or learn it again" in view.problem.whole
+    assert "broken.safetensors is not a usable Retimbre preset" in view.problem.text()
+    assert "Export or learn it again" in view.problem.text()
     assert "hum" in names(view)
     (tmp_path / "text.wav").write_text("not audio")
     alone.drop(tmp_path / "text.wav")
