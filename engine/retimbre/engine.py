@@ -80,7 +80,10 @@ class Engine:
         ready = [voices.voice(preset) for preset in blend.presets]
         timesteps = schedule(tuning.depth(decided.strength), decided.steps)
         contexts = partial(voices.contexts, blend.presets, blend.weights, timesteps)
-        method = Diffusion(voices.backbone, timesteps, contexts, decided.guidance, decided.seed)
+        second_order = decided.quality != "paper"
+        method = Diffusion(
+            voices.backbone, timesteps, contexts, decided.guidance, decided.seed, second_order=second_order
+        )
         profile = Profile(torch.stack([voice.profile for voice in ready], -1) @ torch.tensor(blend.weights))
         notes = [*blend.notes, *(voice.note for voice in ready if voice.note)]
         used = {name: value for name, value in asdict(decided).items() if value is not None}

@@ -10,6 +10,8 @@ from diffusers import DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from transformers import CLIPTextModel, CLIPTokenizer
 
+from retimbre.backbones.graphs import Replayed
+
 PSEUDO_WORD = "*"
 
 
@@ -27,6 +29,7 @@ class Backbone(ABC):
         self.batch_size = self.cpu_batch if device.type == "cpu" else self.gpu_batch
         self.unet = self._adopt(self._pretrained(UNet2DConditionModel, folder / "unet"))
         self.unet.to(memory_format=torch.channels_last)
+        self.replayed = Replayed(self._run_unet)
         self.text_encoder = self._adopt(CLIPTextModel.from_pretrained(folder / "text_encoder", dtype=dtype))
         self.tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer")
         # Only the noise levels are taken from the scheduler. Its steps are not, as DDIM's defaults would clip latents.
@@ -69,8 +72,8 @@ class Backbone(ABC):
     def predict(self, noised: Tensor, timesteps: Tensor, context: Tensor, content: Tensor | None) -> Tensor:
         """The network's own output. `content` is the clip's clean latents, for a backbone that can use them."""
         sample = self._unet_input(noised, content).to(self.dtype, memory_format=torch.channels_last)
-        output: Tensor = self.unet(sample, timesteps, context.to(self.dtype), return_dict=False)[0]
-        return output.float()
+        replay = self.device.type == "cuda" and not torch.is_grad_enabled()
+        return (self.replayed if replay else self._run_unet)(sample, timesteps, context.to(self.dtype)).float()
 
     def levels(self, timesteps: Tensor) -> tuple[Tensor, Tensor]:
         """The amplitudes of signal and noise. Timestep -1 is where sampling ends."""
@@ -96,8 +99,13 @@ class Backbone(ABC):
     def use_full_precision(self) -> bool:
         """Leave half precision for good, as some cards overflow in it. False if there was nothing to leave."""
         was_half, self.dtype = self.dtype != torch.float32, torch.float32
+        self.replayed.disable()  # the recordings point at the weights that are about to move
         self._networks.float()
         return was_half
+
+    def _run_unet(self, sample: Tensor, timesteps: Tensor, context: Tensor) -> Tensor:
+        output: Tensor = self.unet(sample, timesteps, context, return_dict=False)[0]
+        return output
 
     def _encode_text(self, ids: Tensor) -> Tensor:
         context: Tensor = self.text_encoder(ids).last_hidden_state

@@ -10,7 +10,7 @@ COMPACT_FOLDER = Path(__file__).parent / "compact_weights"
 NAMES = ("compact", "riffusion")
 TUNINGS = {
     "compact": Tuning(guidance=2.0, draft_steps=2, standard_steps=4, least_depth=0.7),
-    "riffusion": Tuning(guidance=4.0, draft_steps=8, standard_steps=20, least_depth=0.0),
+    "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0),
 }
 ITERATIONS = {"compact": 200, "riffusion": 3000}
 

@@ -141,9 +141,9 @@ class TrainingRun:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-                if self.inversion.batch_size == 1:
+                if not self.inversion.backbone.replayed.disable() and self.inversion.batch_size == 1:
                     raise out_of_memory(self.inversion.backbone.device) from error
-                self.inversion.batch_size //= 2
+                self.inversion.batch_size = max(1, self.inversion.batch_size // 2)
 
     def _probe(self) -> float:
         loss = self.inversion.probe()

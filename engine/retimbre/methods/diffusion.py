@@ -23,6 +23,7 @@ class Diffusion:
     guidance: float
     seed: int
     reduce_bias: bool = True
+    second_order: bool = False
 
     @property
     def batch_size(self) -> int:
@@ -35,7 +36,7 @@ class Diffusion:
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-            if len(mels) == 1:
+            if not self.backbone.replayed.disable() and len(mels) == 1:
                 raise out_of_memory(self.backbone.device) from error
         else:
             if styled.isfinite().all() or not self.backbone.use_full_precision():
@@ -61,6 +62,7 @@ class Diffusion:
             *self.contexts(),
             guidance=self.guidance,
             reduce_bias=self.reduce_bias,
+            second_order=self.second_order,
             tick=tick,
         )
         return mel_from(backbone.decode(latents))

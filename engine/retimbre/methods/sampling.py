@@ -40,11 +40,13 @@ def stylize_latents(
     *,
     guidance: float,
     reduce_bias: bool = True,
+    second_order: bool = False,
     tick: Tick = unheard,
 ) -> Tensor:
     """Noise the content to `timesteps[0]` and denoise it toward a style.
 
-    `contexts` holds the style's text encoding at each timestep, and `empty` the empty prompt's.
+    `contexts` holds the style's text encoding at each timestep, and `empty` the empty prompt's. `second_order` makes
+    it DPM-Solver++ 2M (Lu et al., 2022), which leans on the last step's estimate and so needs fewer steps.
     """
     count = len(content)
     times = torch.tensor([*timesteps, -1], device=content.device)[:, None]
@@ -62,7 +64,16 @@ def stylize_latents(
     noised = backbone.add_noise(content, noise, times[0])
     if reduce_bias:
         noised = backbone.add_noise(content, denoise(noised, 0, 1)[1], times[0])
+    signal, spread = backbone.levels(times[:, 0])
+    strides, previous = (signal / spread).log().diff(dim=0), content
     for step in range(len(timesteps)):
-        noised = backbone.add_noise(*denoise(noised, step, guidance), times[step + 1])
+        clean, noise = denoise(noised, step, guidance)
+        # The last stride, to no noise at all, is too long to extrapolate over.
+        if second_order and 0 < step < len(timesteps) - 1:
+            lean = (clean - previous) * strides[step] / (2 * strides[step - 1])
+            noised = backbone.add_noise(clean + lean, noise - lean * signal[step] / spread[step], times[step + 1])
+        else:
+            noised = backbone.add_noise(clean, noise, times[step + 1])
+        previous = clean
         tick((step + 1) / len(timesteps))
     return noised
