@@ -1,6 +1,7 @@
 """Audio files and arrays as checked streams of blocks."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -129,8 +130,20 @@ def _not_audio(path: Path) -> RetimbreError:
     return RetimbreError("bad_audio", f"{path} is not {kind}audio that can be decoded. Export it as WAV or FLAC.")
 
 
-def _damaged(path: Path, seconds: float) -> RetimbreError:
-    return RetimbreError("bad_audio", f"{path} is damaged: only {seconds:.1f} s of it decodes. Export it again.")
+def _damaged(path: Path) -> RetimbreError:
+    return RetimbreError("bad_audio", f"{path} is damaged or cut short, and does not decode whole. Export it again.")
+
+
+def _logged_damage(log: str) -> bool:
+    """libsndfile skips a hole in an Ogg file, and stops where a file is cut off, and says so only in its log.
+
+    A length that is a little off, or is the placeholder of a program that wrote to a pipe, is no damage.
+    """
+    lengths = re.findall(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    cut_ogg = "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+    return (
+        cut_ogg or "reports a hole" in log or any(int(real) + 1024 < int(said) < 0x7F000000 for said, real in lengths)
+    )
 
 
 @contextmanager
@@ -147,9 +160,9 @@ def _with_libsndfile(path: Path, file: BinaryIO) -> Iterator[Stream]:
                 frames += len(block)
                 yield block
         except soundfile.SoundFileError as error:
-            raise _damaged(path, frames / sound.samplerate) from error
-        if frames < sound.frames:
-            raise _damaged(path, frames / sound.samplerate)
+            raise _damaged(path) from error
+        if frames < sound.frames or _logged_damage(sound.extra_info):
+            raise _damaged(path)
 
     with sound:
         yield Stream(sound.samplerate, sound.channels, sound.frames / sound.samplerate, blocks())
@@ -167,7 +180,7 @@ def _with_ffmpeg(path: Path, file: BinaryIO) -> Iterator[Stream]:
         track = next(iter(container.streams.audio), None)
         if track is None or track.codec_context is None or not track.rate:
             raise _not_audio(path)
-        rate, channels = track.rate, track.channels
+        rate, channels, seconds = track.rate, track.channels, (container.duration or 0) / av.time_base
 
         def blocks() -> Iterator[Samples]:
             frames, to_floats = 0, av.AudioResampler("flt", rate=rate)
@@ -177,6 +190,7 @@ def _with_ffmpeg(path: Path, file: BinaryIO) -> Iterator[Stream]:
                         frames += floats.samples
                         yield np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, channels)
             except (av.FFmpegError, ValueError) as error:
-                raise _damaged(path, frames / rate) from error
+                if not seconds or frames / rate < seconds - 0.5:  # after the end, it is only a tag or padding
+                    raise _damaged(path) from error
 
-        yield Stream(rate, channels, (container.duration or 0) / av.time_base, blocks())
+        yield Stream(rate, channels, seconds, blocks())

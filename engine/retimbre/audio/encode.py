@@ -60,7 +60,7 @@ class Destination:
                     raise RetimbreError(
                         "bad_output", f"Cannot write {self.output.suffix} files. Use {', '.join(_FORMATS)}."
                     )
-                if self.output.exists() and any(s.exists() and self.output.samefile(s) for s in sources):
+                if self.output.exists() and any(map(self._is_in, sources)):
                     raise RetimbreError(
                         "bad_output", f"{self.output} is an input of this render. Choose another name for the result."
                     )
@@ -94,6 +94,11 @@ class Destination:
             if not whole:
                 raise RetimbreError("disk_full", f"There is no room left for {self.output}. Free some space.")
             return publish(draft, self._names(), replace=self.replace and names_a_file(self.output))
+
+    def _is_in(self, source: Path) -> bool:
+        return source.exists() and (
+            self.output.samefile(source) or self.output.resolve().is_relative_to(source.resolve())
+        )
 
     def _names(self) -> Iterator[Path]:
         if names_a_file(self.output):

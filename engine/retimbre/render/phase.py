@@ -26,7 +26,7 @@ def _bank(device: torch.device) -> Tensor:
     """The mel bank for an unpadded transform, whose bins are interpolated to the format's finer ones."""
     places = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
     interpolation: Tensor = (1 - (places - torch.arange(_BINS)[:, None]).abs()).clamp(min=0)
-    return torch.mm(interpolation, mel_bank()).to(device)
+    return (interpolation @ mel_bank()).to(device)
 
 
 def _transform(audio: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ def _transform(audio: Tensor) -> Tensor:
 
 
 def _overlap_add(frames: Tensor) -> Tensor:
-    hops = frames.unflatten(1, (-1, HOP))
+    hops = frames.view(len(frames), -1, HOP)
     total = hops.new_zeros(len(frames) + LEAD, HOP)
     for offset in range(LEAD + 1):
         total[offset : offset + len(frames)] += hops[:, offset]

@@ -4,7 +4,7 @@ It is taken over a few broad zones, so that it holds the example's sound and not
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -84,10 +84,9 @@ class Profile:
     table: Tensor
 
     @classmethod
-    def of(cls, mels: Iterable[Tensor]) -> "Profile":
-        powers = [density(mel) for mel in mels]
-        tone, movement = tone_of(powers)
-        return cls(torch.cat([tone[None], contrast_of(powers)[None], movement]))
+    def of(cls, mels: Sequence[Tensor]) -> "Profile":
+        tone, movement = tone_of(map(density, mels))
+        return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], movement]))
 
     @property
     def tone(self) -> Tensor:

@@ -66,5 +66,5 @@ def _ceiling(wet: Samples, dry: Samples, *, step: int, rate: int, headroom_db: f
     got, had = (np.square(x, dtype=np.float64).reshape(len(x) // step, -1).sum(1) for x in (wet, dry))
     hold = steps(_HOLD_MS)
     allowed = maximum_filter1d(average(had, 4), hold, origin=hold // 2 - 1) * 10 ** (headroom_db / 10)
-    gain = average(np.sqrt(np.minimum(allowed / (average(got, 20) + 1e-300), 1)), 4)
+    gain = average(np.sqrt(allowed / np.maximum(average(got, 20) + 1e-300, allowed)), 4)
     return np.interp(np.arange(len(wet)), (np.arange(len(gain)) + 0.5) * step, gain).astype(np.float32)

@@ -28,7 +28,7 @@ _ATTACK_RANGE_DB = 12
 
 
 def shape(styled: Tape, content: Tape, profile: Profile, *, match: float, follow: float, top_hz: float) -> None:
-    """Change `styled` in place. Bands above `top_hz` go, since the clip's rate could not hold their share of the level."""
+    """Change `styled` in place. Bands above `top_hz` go, since the clip's rate cannot hold them."""
     work = _Spectrogram(styled, content)
     work.change(
         lambda power, clip, _: _with_relief(power, lambda own: own.lerp(relief(clip, outline(clip)), _CLIP_RELIEF))
@@ -110,7 +110,7 @@ def _loudness_weights() -> Tensor:
 
 
 def _follow_level(work: _Spectrogram, follow: float) -> None:
-    """Attacks are followed by the mean level in dB, in which a soft band counts too. Phrases are followed by loudness."""
+    """Attacks are followed by the mean level in dB, in which a soft band counts too, and phrases by loudness."""
 
     def slow(series: Tensor) -> Tensor:
         mode = "wrap" if work.styled.loop else "nearest"
