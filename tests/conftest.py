@@ -28,3 +28,10 @@ def engine(home):
     from retimbre.engine import Engine
 
     return Engine("cpu", home)
+
+
+@pytest.fixture(scope="session")
+def riffusion_folder(tmp_path_factory):
+    from fake_riffusion import build
+
+    return build(tmp_path_factory.mktemp("riffusion"))

@@ -31,7 +31,7 @@ def noise(seconds, channels=None, seed=0, rate=RATE):
 
 def save(path, samples, rate=RATE, subtype="FLOAT"):
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples, rate, subtype if path.suffix == ".wav" else None)
+    soundfile.write(path, samples, rate, subtype if path.suffix.lower() == ".wav" else None)
     return path
 
 

@@ -1,0 +1,188 @@
+import librosa
+import numpy as np
+import pytest
+import torch
+
+from retimbre import Clip, RetimbreError
+from retimbre.backbones.catalog import COMPACT_FOLDER
+from retimbre.backbones.graphs import Replayed
+from retimbre.backbones.loading import load_backbone
+from retimbre.devices import choose_device
+from retimbre.errors import Cancelled
+from retimbre.methods.sampling import schedule, stylize_latents
+from sounds import RATE, SHARED, melody, note
+
+QUICK = {"quality": "draft"}
+CLIP = Clip(melody(1), RATE)
+pytestmark = pytest.mark.usefixtures("no_gradients")
+
+
+@pytest.fixture
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def calls_to(module):
+    calls = []
+    module.register_forward_pre_hook(lambda _, inputs: calls.append(inputs))
+    return calls
+
+
+def sample(backbone, steps, **options):
+    generator = torch.Generator().manual_seed(0)
+    content, noise = torch.randn(2, 1, 16, 64, 8, generator=generator)
+    contexts = backbone.embed(backbone.first_word(content).expand(steps, -1, -1))
+    return stylize_latents(backbone, content, noise, schedule(0.9, steps), contexts, backbone.embed(None), **options)
+
+
+def test_steps_counts_the_steps_run_and_the_text_encoder_runs_once(engine):
+    model = engine.backbone("compact")
+    unet, text = calls_to(model.unet), calls_to(model.text_encoder)
+    engine.stylize(CLIP, ["erhu", "birds"], None, {"steps": 3, "strength": 1})
+    assert [(len(sample), int(time)) for sample, time, _ in unet] == [(1, 999), (2, 999), (2, 666), (2, 332)]
+    assert len(text) == 3
+    engine.stylize(CLIP, ["birds:0.2", "erhu"], None, {"steps": 3, "strength": 1, "seed": 4})
+    assert len(text) == 3
+
+
+def test_bias_reduction_noises_again_with_the_predicted_noise(engine):
+    model = engine.backbone("compact")
+    calls = calls_to(model.unet)
+    sample(model, 1, guidance=1)
+    (first, time, context), (second, *_) = calls
+    noised, content = first[:, :16], first[:, 16:32]
+    predicted = model.separate(model.predict(noised, time, context, content), noised, time)[1]
+    assert torch.allclose(second[:, :16], model.add_noise(content, predicted, time), atol=1e-5)
+
+
+def test_the_second_order_solver_is_nearer_the_exact_answer(compact, monkeypatch):
+    """For unit Gaussian latents the true velocity is 0, and the exact flow leaves a sample where it is."""
+    monkeypatch.setattr(compact, "predict", lambda noised, *_: torch.zeros_like(noised))
+    exact = sample(compact, 900, guidance=1, reduce_bias=False)
+    first, second = (
+        (sample(compact, 10, guidance=1, reduce_bias=False, second_order=o) - exact).norm() for o in (False, True)
+    )
+    assert second < first / 2
+
+
+def test_a_blend_lies_between_its_styles(engine):
+    def spectrum(*styles):
+        return np.abs(np.fft.rfft(engine.stylize(CLIP, styles, None, QUICK).audio[:, 0])) ** 0.5
+
+    first, second = spectrum("erhu"), spectrum("water")
+    assert np.allclose(spectrum("erhu", "water:0"), first, atol=1e-3)
+    distances = [
+        np.linalg.norm(x - first) for x in (spectrum("erhu", "water:0.2"), spectrum("erhu", "water:0.6"), second)
+    ]
+    assert 0 < distances[0] < distances[1] < distances[2]
+
+
+@pytest.mark.parametrize("style", ["erhu", "guitar", "steel-drum", "chiptune"])
+def test_a_solo_line_keeps_its_pitch(engine, style):
+    pitches = [196, 269.3, 440, 604.5]  # two of them a quarter tone off the scale
+    out = engine.stylize(Clip(np.concatenate([note(hertz, 0.6) for hertz in pitches]), RATE), [style]).audio[:, 0]
+    for hertz, held in zip(pitches, np.split(out, 4), strict=True):
+        heard = np.median(librosa.yin(held[4000:-4000], fmin=hertz / 1.4, fmax=hertz * 1.4, sr=RATE))
+        assert abs(1200 * np.log2(heard / hertz)) < 20
+
+
+def test_the_batch_shrinks_when_memory_runs_out(engine):
+    model, clip = engine.backbone("compact"), Clip(melody(10), RATE)
+    wanted, room = engine.stylize(clip, ["erhu"], None, QUICK).audio, [2]
+
+    def allocate(_, inputs):
+        if len(inputs[0]) > room[0]:
+            raise torch.OutOfMemoryError
+
+    model.batch_size = 3
+    model.unet.register_forward_pre_hook(allocate)
+    assert np.corrcoef(engine.stylize(clip, ["erhu"], None, QUICK).audio[:, 0], wanted[:, 0])[0, 1] > 0.99
+    assert model.batch_size == 1
+    room[0] = 0
+    with pytest.raises(RetimbreError, match="ran out of memory"):
+        engine.stylize(CLIP, ["erhu"], None, QUICK)
+
+
+def test_half_precision_is_close_to_full(compact):
+    half = load_backbone(COMPACT_FOLDER, torch.device("cpu"), torch.float16)
+    got, wanted = (sample(backbone, 2, guidance=2) for backbone in (half, compact))
+    assert half.unet.dtype == torch.float16 and half.fingerprint == compact.fingerprint
+    assert (got - wanted).norm() < 0.01 * wanted.norm()
+
+
+def test_an_overflow_in_half_precision_is_run_again_in_full(engine, monkeypatch):
+    monkeypatch.setattr("retimbre.engine.precision_for", lambda _: torch.float16)
+    model = engine.backbone("compact")
+    real = model.unet.forward
+    model.unet.forward = lambda x, *a, **k: (x[:, :16] * torch.inf,) if x.dtype == torch.float16 else real(x, *a, **k)
+    assert np.isfinite(engine.stylize(CLIP, ["erhu"], None, QUICK).audio).all()
+    assert model.dtype == torch.float32
+
+
+def test_cancelling_stops_within_a_step_and_writes_nothing(engine, tmp_path):
+    calls = calls_to(engine.backbone("compact").unet)
+
+    def progress(*_):
+        if calls:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        engine.stylize(CLIP, ["erhu"], tmp_path / "out", {"steps": 20}, progress=progress)
+    assert len(calls) == 2 and not list((tmp_path / "out").iterdir())
+
+
+def test_a_recording_is_replayed_with_new_inputs():
+    recorded = []
+
+    def record(forward, inputs):
+        recorded.append(inputs[0].shape)
+        output = forward(*inputs)
+        return lambda: output.copy_(forward(*inputs)), output
+
+    double = Replayed(lambda x: 2 * x, record)
+    outputs = [double(torch.full((size,), value)) for size, value in ((1, 1), (2, 2), (1, 3), (1, 4))]
+    assert [output.tolist() for output in outputs] == [[2], [4, 4], [6], [8]]
+    assert recorded == [(1,)]
+
+
+def test_a_failed_recording_falls_back_to_plain_calls():
+    attempts = []
+
+    def record(*_):
+        attempts.append(1)
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    double = Replayed(lambda x: 2 * x, record)
+    assert [double(torch.tensor(value)).item() for value in range(4)] == [0, 2, 4, 6]
+    assert len(attempts) == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_the_cuda_path_sounds_like_the_cpus(engine, home):
+    fast, clip = type(engine)("cuda", home), Clip(melody(12), RATE)
+    spectra = [np.abs(librosa.stft(e.stylize(clip, ["erhu"]).audio[:, 0])) for e in (engine, fast, fast)]
+    assert np.corrcoef([spectrum.ravel() for spectrum in spectra]).min() > 0.98
+
+
+def test_auto_takes_the_fastest_device(monkeypatch):
+    for cuda, mps, wanted in ((True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda there=cuda: there)
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda there=mps: there)
+        assert choose_device("auto").type == wanted
+    with pytest.raises(RetimbreError, match="Use auto or cpu"):
+        choose_device("cuda")
+
+
+@pytest.mark.skipif(not (SHARED / "compact").is_dir(), reason="the prototype in ../shared/compact is absent")
+def test_compact_computes_what_its_prototype_does(compact, monkeypatch):
+    monkeypatch.syspath_prepend(SHARED / "compact/recipe")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    from probe import Compact
+
+    prototype, time = Compact(COMPACT_FOLDER), torch.tensor([700])
+    content = prototype.encode(melody(5))
+    word, noised = compact.first_word(content), torch.randn_like(content)
+    assert torch.allclose(word, prototype.style(content), atol=1e-5)
+    ours = compact.separate(compact.predict(noised, time, compact.embed(word[None]), content), noised, time)
+    assert torch.allclose(torch.cat(ours), torch.cat(prototype.predict(noised, content, time, "*", word)), atol=1e-3)

@@ -1,0 +1,200 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from retimbre import Clip, RetimbreError
+from retimbre.presets.examples import gather
+from retimbre.presets.format import Learned, Preset, read_preset
+from retimbre.presets.library import Library
+from retimbre.presets.styles import blend_of
+from sounds import RATE, melody, note, save
+
+QUICK = {"quality": "draft"}
+LEARNED = {
+    "learner": "tve",
+    "backbone": "compact",
+    "fingerprint": "0" * 16,
+    "iterations": 5,
+    "first_loss": 1,
+    "loss": 0.5,
+}
+HEADER = {
+    "version": 1,
+    "name": "二胡 <b>",
+    "tags": ["bowed"],
+    "settings": {"strength": 0.5, "loop": True},
+    "clips": [{"name": "a", "frames": 3}, {"name": "b", "frames": 2}],
+    "learned": LEARNED,
+}
+TENSORS = {
+    "audio": np.int16([1, 2, 3, 4, 5]),
+    "words": np.ones((1000, 1, 192), np.float32),
+    "profile": np.ones((16, 14), np.float32),
+}
+
+
+def written(path, header=(), tensors=()):
+    """A version 1 file, written without the product's code. It must open in every later release."""
+    arrays = {name: array for name, array in (TENSORS | dict(tensors)).items() if array is not None}
+    safetensors.numpy.save_file(arrays, path, {"retimbre": json.dumps(HEADER | dict(header))})
+    return path
+
+
+def instant(name):
+    return Preset(name, gather([Clip(note(220, 0.2), RATE)])[0])
+
+
+@pytest.fixture
+def library(home):
+    return Library(home)
+
+
+def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
+    library.add(written(tmp_path / "a"))
+    library.export(HEADER["name"], tmp_path / "b")
+    preset = read_preset(tmp_path / "b")
+    assert preset.header.model_dump(mode="json") == HEADER
+    assert [example.pcm.tolist() for example in preset.examples] == [[1, 2, 3], [4, 5]]
+    assert np.array_equal(preset.words, TENSORS["words"]) and np.array_equal(preset.profile, TENSORS["profile"])
+
+
+@pytest.mark.parametrize(
+    ("header", "tensors", "words"),
+    [
+        ({"version": 2}, {}, "newer Retimbre"),
+        ({"version": "1"}, {}, "header is damaged"),
+        ({"name": "a\nb"}, {}, "name"),
+        ({"name": 5}, {}, "name"),
+        ({"settings": {"backbone": "/tmp"}}, {}, "settings"),
+        ({"settings": {"start": 3}}, {}, "settings"),
+        ({"settings": {"steps": 10**9}}, {}, "settings"),
+        ({"learned": LEARNED | {"backbone": "/tmp"}}, {}, "learned"),
+        ({"clips": [{"name": "a", "frames": 6}]}, {}, "do not match"),
+        ({"clips": [], "learned": None}, dict.fromkeys(TENSORS), "do not match"),
+        ({}, {"words": np.ones((10, 1, 192), np.float32)}, "do not match"),
+        ({}, {"words": np.ones((1000, 1, 192), np.float16)}, "do not match"),
+        ({}, {"extra": np.ones(1)}, "do not match"),
+        ({}, {"words": np.full((1000, 1, 192), np.nan, np.float32)}, "not finite"),
+        ({}, {"audio": np.zeros(5, np.int16)}, "silent"),
+    ],
+)
+def test_a_bad_preset_is_refused_with_its_cause(library, tmp_path, header, tensors, words):
+    with pytest.raises(RetimbreError, match=words) as refusal:
+        library.add(written(tmp_path / "a", header, tensors))
+    assert refusal.value.code == "bad_preset"
+    assert all(entry.factory for entry in library.scan()[0])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 560), st.integers(0, 255))
+def test_any_damage_to_a_header_opens_or_is_refused(tmp_path, place, byte):
+    data = bytearray(written(tmp_path / "a").read_bytes())
+    data[place] = byte
+    (tmp_path / "a").write_bytes(data)
+    try:
+        assert sum(len(example.pcm) for example in read_preset(tmp_path / "a").examples) == 5
+    except RetimbreError as error:
+        assert error.code == "bad_preset"
+
+
+def test_bad_files_do_not_break_the_list(library):
+    good, broken = library.save(instant("good")), library.save(instant("broken"))
+    broken.path.write_bytes(broken.path.read_bytes()[:300])
+    safetensors.numpy.save_file({"weight": np.ones(3)}, library.folder / "lora.safetensors")
+    entries, problems = library.scan()
+    assert [entry for entry in entries if not entry.factory] == [good]
+    assert len(problems) == 2 and "another program" in problems[1]
+    with pytest.raises(RetimbreError, match="damaged"):
+        library.load("broken")
+
+
+def test_a_name_is_never_a_path(library, home):
+    entry = library.save(instant("../../escape/CON"))
+    assert entry.path.parent == library.folder and "escape" not in entry.path.name
+    assert library.load("../../ESCAPE/con").name == "../../escape/CON"
+
+
+def test_rename_delete_and_replace_lose_nothing(library):
+    library.save(instant("Café"))
+    library.save(instant("other"))
+    revision = library.revision()
+    for refused in (lambda: library.save(instant("CAFE\u0301")), lambda: library.rename("other", "erhu")):
+        with pytest.raises(RetimbreError, match="already a style"):
+            refused()
+    assert library.revision() == revision
+    library.rename("café", "CAFÉ")
+    library.rename("café", "tea")
+    trashed = library.delete("tea")
+    assert [entry.name for entry in library.scan()[0] if not entry.factory] == ["other"]
+    assert library.revision() != revision
+    assert library.add(trashed).name == "tea"
+    library.save(replace(instant("other"), tags=("new",)), overwrite=True)
+    assert any(read_preset(path).name == "other" for path in library.trash.iterdir())
+
+
+def test_a_factory_style_can_be_hidden_but_not_deleted(library):
+    library.save(instant("erhu"), overwrite=True)
+    assert not library.entry("erhu").factory
+    library.delete("erhu")
+    with pytest.raises(RetimbreError, match="factory style"):
+        library.delete("erhu")
+
+
+def test_export_leaves_the_audio_out_only_if_something_remains(library, tmp_path):
+    library.add(written(tmp_path / "a"), name="learned")
+    library.export("learned", tmp_path / "b", audio=False)
+    assert read_preset(tmp_path / "b").examples == ()
+    with pytest.raises(RetimbreError, match="only its recording"):
+        library.export("erhu", tmp_path / "c", audio=False)
+    with pytest.raises(RetimbreError, match="already exists"):
+        library.export("erhu", tmp_path / "b")
+
+
+def test_a_style_is_a_name_then_a_path_and_may_have_a_weight(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library.save(instant("take:2"))
+    save(Path("erhu/x.wav"), note(220, 0.2))
+    blend = blend_of(["take:2", "erhu:0.1", "./erhu:0.2", "erhu/x.wav:0.3"], library)
+    assert blend.weights == (0.4, 0.1, 0.2, 0.3)
+    assert [preset.examples[0].name for preset in blend.presets] == ["clip", "erhu-1", "x", "x"]
+    with pytest.raises(RetimbreError, match="Did you mean 'erhu'"):
+        blend_of(["erhoo"], library)
+    with pytest.raises(RetimbreError, match="neither a file nor a style"):
+        blend_of(["gone.wav"], library)
+
+
+def test_factory_styles_all_render_and_all_differ(engine):
+    entries = engine.library.scan()[0]
+    assert len(entries) >= 8 and {"instrument", "nature", "synth"} <= {tag for e in entries for tag in e.header.tags}
+    outputs = [engine.stylize(Clip(melody(1), RATE), [entry.name], None, QUICK).audio[:, 0] for entry in entries]
+    spectra = np.abs(np.fft.rfft([melody(1), *outputs])) ** 0.5
+    assert (np.corrcoef(spectra) - np.eye(len(spectra))).max() < 0.98
+
+
+def test_a_presets_settings_are_defaults(engine):
+    engine.library.save(replace(instant("dry"), settings={"mix": 0, "seed": 9}))
+    used = engine.stylize(Clip(melody(0.1), RATE), ["dry"], None, {"seed": 2}).settings
+    assert (used["mix"], used["seed"]) == (0, 2)
+
+
+def test_the_style_decides_what_runs(engine, tmp_path):
+    clip, old = Clip(melody(0.3), RATE), replace(read_preset(written(tmp_path / "a")), examples=instant("x").examples)
+    result = engine.stylize(clip, [replace(old, settings={})], None, QUICK)
+    assert "other Compact weights" in result.notes[0]
+    assert np.array_equal(result.audio, engine.stylize(clip, [instant("x")], None, QUICK).audio)
+    foreign = replace(old, learned=Learned(**LEARNED | {"backbone": "riffusion"}))
+    for styles, backbone, words in (
+        ([old.without_audio()], None, "copy that has its audio"),
+        ([foreign], None, "pull riffusion`, or learn it again"),
+        ([foreign], "compact", "learned on riffusion, not compact"),
+        ([foreign, "erhu"], None, "needs one backbone"),
+        (["erhu"], "riffusion", "pull riffusion"),
+    ):
+        with pytest.raises(RetimbreError, match=words):
+            engine.stylize(clip, styles, backbone=backbone)

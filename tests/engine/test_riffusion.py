@@ -1,0 +1,143 @@
+"""Riffusion's loading code, on a small folder with the real one's layout."""
+
+import hashlib
+import os
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+import torch
+from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
+from huggingface_hub import constants
+
+from fake_riffusion import SCHEDULER, build
+from retimbre import Clip, RetimbreError
+from retimbre.backbones import download
+from retimbre.backbones.catalog import is_installed
+from retimbre.backbones.loading import load_backbone
+from retimbre.methods.sampling import schedule, stylize_latents
+from sounds import RATE, melody, note
+
+CPU = torch.device("cpu")
+
+
+@torch.no_grad()
+def test_our_latents_match_a_stock_image_to_image_run(riffusion_folder):
+    ours = load_backbone(riffusion_folder, CPU, torch.float32)
+    scheduler = DDIMScheduler.from_config(SCHEDULER, clip_sample=False, timestep_spacing="trailing")
+    stock = StableDiffusionImg2ImgPipeline(
+        ours.vae, ours.text_encoder, ours.tokenizer, ours.unet, scheduler, None, None, requires_safety_checker=False
+    )
+    stock.set_progress_bar_config(disable=True)
+    pictures = torch.rand(1, 1, 128, 128) * 2 - 1
+    content = ours.encode(pictures)
+    assert torch.allclose(content, 0.18215 * stock.vae.encode(pictures.expand(-1, 3, -1, -1)).latent_dist.mean)
+    options = {"strength": 0.7, "num_inference_steps": 50, "guidance_scale": 4, "output_type": "latent"}
+    wanted = stock("sound", content, generator=torch.Generator().manual_seed(3), **options).images
+    noise = torch.randn(content.shape, generator=torch.Generator().manual_seed(3))
+    contexts = ours.embed(ours.first_word(content).expand(35, -1, -1))
+    got = stylize_latents(
+        ours, content, noise, schedule(0.7, 35), contexts, ours.embed(None), guidance=4, reduce_bias=False
+    )
+    assert wanted.abs().max() > 2  # so clipped latents would show
+    assert torch.allclose(got, wanted, atol=2e-4)
+
+
+def test_the_old_text_encoder_weights_are_really_loaded(riffusion_folder):
+    stored = torch.load(riffusion_folder / "text_encoder/pytorch_model.bin")
+    table = load_backbone(riffusion_folder, CPU, torch.float32).text_encoder.get_input_embeddings().weight
+    assert torch.equal(table, stored["text_model.embeddings.token_embedding.weight"])
+
+
+def test_a_style_is_learned_and_rendered_on_its_own_weights_only(engine, riffusion_folder, tmp_path):
+    clip, folder = Clip(melody(1), RATE), str(riffusion_folder)
+    run = engine.train("hum", [Clip(note(220, 1), RATE)], iterations=2, backbone=folder)
+    list(run.steps())
+    assert run.save().backbone == "riffusion"
+    result = engine.stylize(clip, ["hum"], None, {"steps": 2}, backbone=folder)
+    assert result.backbone == "riffusion" and result.audio.shape == (RATE, 1) and np.abs(result.audio).max() > 0.01
+    shutil.copytree(riffusion_folder, engine.home / "backbones/riffusion")
+    assert np.array_equal(engine.stylize(clip, ["hum"], None, {"steps": 2}).audio, result.audio)
+    for style, backbone, words in (
+        ("hum", build(tmp_path / "other", seed=1), "other riffusion weights"),
+        ("erhu", folder, "not been learned"),
+    ):
+        with pytest.raises(RetimbreError, match=words):
+            engine.stylize(clip, [style], backbone=str(backbone))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+@pytest.mark.parametrize("name", [name for name in download.FILES if name.endswith(".bin")])
+def test_a_pickle_cannot_run_code(riffusion_folder, tmp_path, name):
+    folder = shutil.copytree(riffusion_folder, tmp_path / "copy")
+    torch.save({"weight": Trap(tmp_path / "ran")}, folder / name)
+    with pytest.raises(RetimbreError, match="does not load"):
+        load_backbone(folder, CPU, torch.float32)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("part", ["vae", "tokenizer/vocab.json", "unet/diffusion_pytorch_model.bin"])
+def test_a_missing_part_is_one_line(riffusion_folder, tmp_path, part):
+    folder = shutil.copytree(riffusion_folder, tmp_path / "copy")
+    (folder / part).rename(tmp_path / "gone")
+    with pytest.raises(RetimbreError, match=r"does not load: .* pull or copy it again"):
+        load_backbone(folder, CPU, torch.float32)
+
+
+@pytest.fixture
+def hub(riffusion_folder, monkeypatch):
+    """A model hub on the loopback address."""
+
+    class Hub(BaseHTTPRequestHandler):
+        fetched, missing = [], set()
+
+        def do_HEAD(self):
+            name = self.path.removeprefix(f"/{download.REPOSITORY}/resolve/").partition("/")[2]
+            there = name not in self.missing and (riffusion_folder / name).is_file()
+            data = (riffusion_folder / name).read_bytes() if there else b""
+            self.send_response(200 if there else 404)
+            headers = {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha256(data).hexdigest(), "Content-Length": len(data)}
+            for key, value in headers.items():
+                self.send_header(key, value)
+            self.end_headers()
+            if self.command == "GET" and there:
+                self.fetched.append(name)
+                self.wfile.write(data)
+
+        do_GET = do_HEAD
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(download, "GIGABYTES", 0.001)
+        yield Hub
+        server.shutdown()
+
+
+def test_pull_installs_nothing_until_it_has_everything_and_then_goes_on(hub, engine):
+    hub.missing.add(download.FILES[-1])
+    with pytest.raises(RetimbreError, match="Could not download unet/"):
+        download.pull_riffusion(engine.home)
+    assert not is_installed("riffusion", engine.home)
+    hub.missing.clear()
+    fractions = []
+    download.pull_riffusion(engine.home, lambda fraction, _: fractions.append(fraction))
+    assert sorted(hub.fetched) == sorted(download.FILES)
+    assert fractions and fractions == sorted(fractions)
+    assert engine.backbone("riffusion").name == "riffusion"
