@@ -12,14 +12,13 @@ from torch.nn import functional
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError
 
-DEFAULT_LISTENER = "openai/whisper-tiny"
 _RATE, _CHUNK, _LAYERS = 16_000, 5 * 16_000, 2
 
 
 class Listener:
     """The front of Whisper's encoder (Radford et al., 2022), whose early layers describe sound rather than words."""
 
-    def __init__(self, model: str = DEFAULT_LISTENER) -> None:
+    def __init__(self, model: str) -> None:
         transformers.utils.logging.disable_progress_bar()
         try:
             self._extract = transformers.WhisperFeatureExtractor.from_pretrained(model)

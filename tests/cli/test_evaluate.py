@@ -1,0 +1,89 @@
+import json
+import re
+
+import numpy as np
+import pytest
+import soxr
+import torch
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+
+from retimbre import Clip
+from retimbre.evaluation.baseline import Baseline
+from retimbre.evaluation.measures import features_of, score
+from sounds import RATE, SHARED, melody, noise, note, save
+
+STYLES = {"hiss": noise(2), "<b>hum": note(90, 2)}
+
+
+@pytest.fixture(scope="module")
+def listener(tmp_path_factory):
+    """Whisper's classes and layout, with random weights."""
+    folder = tmp_path_factory.mktemp("whisper")
+    torch.manual_seed(0)
+    sizes = {"encoder_layers": 2, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
+    WhisperModel(WhisperConfig(d_model=24, **sizes)).save_pretrained(folder)
+    WhisperFeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def evaluate(cli, listener, tmp_path):
+    save(tmp_path / "clips/tune.wav", melody(2))
+    for name, audio in STYLES.items():
+        save(tmp_path / "styles" / name / "1.wav", audio)
+    folders = [tmp_path / "clips", tmp_path / "styles", "-o", tmp_path / "report", "--listener", listener]
+    return lambda *options: cli("evaluate", *folders, *options)
+
+
+def summary(tmp_path):
+    return json.loads((tmp_path / "report/scores.json").read_text())["summary"]["all styles"]
+
+
+def test_a_report_has_both_controls_and_plays_every_output(evaluate, tmp_path):
+    assert evaluate("--quality", "draft").code == 0
+    scores = summary(tmp_path)
+    assert list(scores) == ["input", "equalizer", "retimbre"]
+    assert [scores["input"][name] for name in ("melody", "rhythm", "timbre", "picked")] == pytest.approx([1, 1, 0, 0.5])
+    assert scores["equalizer"]["timbre"] > 0 and scores["retimbre"]["timbre"] > 0
+    page = (tmp_path / "report/index.html").read_text()
+    media = re.findall('src="(.*?)"', page)
+    assert len(media) == 2 * 2 * 4 and all((tmp_path / "report" / name).stat().st_size for name in media)
+    assert "<b>" not in page
+    assert "not empty" in evaluate().err
+
+
+def test_another_tools_outputs_are_scored_at_any_rate(evaluate, tmp_path):
+    save(tmp_path / "theirs/tune_hiss.wav", soxr.resample(STYLES["hiss"], RATE, 48_000), 48_000)
+    assert "no output called tune_b-hum" in evaluate("--outputs", tmp_path / "theirs").err
+    save(tmp_path / "theirs/tune_b-hum_1.wav", np.zeros(2 * RATE))
+    assert "silent" in evaluate("--outputs", tmp_path / "theirs").err
+    save(tmp_path / "theirs/tune_b-hum_1.wav", STYLES["<b>hum"])
+    assert evaluate("--outputs", tmp_path / "theirs").code == 0
+    scores = summary(tmp_path)["outputs"]
+    assert min(scores["timbre"], scores["likeness"], scores["picked"]) > 0.98 and scores["melody"] < 0.5
+
+
+@pytest.mark.skipif(not (SHARED / "compact").is_dir(), reason="the prototype in ../shared/compact is absent")
+def test_the_measures_are_the_prototypes(monkeypatch):
+    monkeypatch.syspath_prepend(SHARED / "compact/recipe")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    from measures import measure
+
+    audio = (melody(2) + noise(2), melody(2), note(90, 3))
+    assert score(*(features_of(Clip(x, RATE)) for x in audio)) == pytest.approx(measure(*audio), abs=1e-4)
+
+
+def test_the_benchmark_times_every_stage(cli):
+    figures = json.loads(cli("bench", "--seconds", 1, "--no-baseline", "--quality", "draft", "--json").out)
+    assert {"reading", "analysing", "stylizing", "phase", "finishing", "writing"} < figures["warm"].keys()
+    assert figures["cold"].keys() - figures["warm"].keys() == {"importing"}
+
+
+def test_the_baseline_does_the_whole_job(engine):
+    model, texts = engine.backbone("compact"), []
+    model.text_encoder.register_forward_hook(lambda *_: texts.append(1))
+    baseline = Baseline(model, torch.from_numpy(note(440, 6, harmonics=1)))
+    audio = baseline.stylize(2).numpy()
+    assert len(texts) == 5 and len(audio) == 511 * 441
+    assert np.abs(np.fft.rfft(audio, RATE)).argmax() == pytest.approx(440, abs=6)
+    assert 0 < baseline.learn() < 5
