@@ -199,16 +199,12 @@ class Bench(QObject):
         self.set_region(self.take.region(self.deck.sound.seconds))
 
     def hide(self) -> None:
-        def undo(path: str) -> None:
-            self._prefs.hidden.remove(path)
-            self._refresh(Path(path))
-
         if take := self.take:
             self._prefs.hidden.append(str(take.path))
             self._list(self.takes)
             self.select(self.takes[-1] if self.takes else None)
             said = f"Removed take {take.number} from the list. Its file stays in the takes folder."
-            self._notices.say(said, ("Undo", partial(undo, str(take.path))))
+            self._notices.say(said, ("Undo", partial(self._refresh, take.path)))
 
     def export(self, take: Take, file: Path) -> None:
         """Replaces `file`, which the save dialog has asked about, unless that is a take or the clip."""
@@ -263,6 +259,7 @@ class Bench(QObject):
                 self._list(takes)
                 self.select(next((take for take in self.takes if take.path == chosen), None))
 
+        self._prefs.hidden = [path for path in self._prefs.hidden if path != str(chosen)]
         self._worker.run(partial(takes_in, self.folder), listed)
 
     def _list(self, takes: list[Take]) -> None:

@@ -161,7 +161,8 @@ class LibraryView(View):
                 field.setCursorPosition(0)
         if same:
             return
-        self._defaults = dict(header.settings) if header else {}
+        if not (before and header and (before.name, before.header.settings) == (header.name, header.settings)):
+            self._defaults = dict(header.settings) if header else {}  # unsaved moves outlast a change of tags
         self._show_defaults()
         self._play_when_loaded = self.transport.playing
         self.transport.load(None)

@@ -109,6 +109,8 @@ def _sheet(t: Theme) -> str:
     QComboBox {{ combobox-popup: 0; }}
     QComboBox::drop-down {{ border: 0; width: 20px; }}
     QComboBox QAbstractItemView, QMenu {{ background: {t.panel}; border: 1px solid {t.line}; padding: 4px; }}
+    QComboBox QAbstractItemView::item {{ padding: 4px; }}
+    QComboBox QAbstractItemView::item:selected {{ background: {t.chosen}; color: {t.text}; }}
     QMenu::item {{ padding: 5px 18px; }}
     QMenu::item:selected {{ background: {t.chosen}; }}
     QMenu::separator {{ height: 1px; background: {t.line}; margin: 4px; }}

@@ -23,6 +23,7 @@ from PyQt6.QtWidgets import (
     QSizePolicy,
     QSlider,
     QSplitter,
+    QStyledItemDelegate,
     QWidget,
 )
 
@@ -222,6 +223,7 @@ class Choice(QComboBox):
         self._none, self._names = [none] if none else [], list[str]()
         self.addItems(self._none)
         self.setToolTip(tip(hint))
+        self.setItemDelegate(QStyledItemDelegate(self))  # the default one ignores the style sheet
         self.setMaxVisibleItems(18)
         self.setMinimumContentsLength(6)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

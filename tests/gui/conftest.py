@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from ctypes.util import find_library
 
 import pytest
 from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
@@ -22,10 +23,10 @@ class User:
     """Works the real widgets with mouse and key events, and only those that are visible and enabled."""
 
     def __init__(self, qtbot, home):
-        self._qtbot, self._closed, self.home, self.told = qtbot, False, home, []
+        self._qtbot, self._closed, self.home, self._unread = qtbot, False, home, []
         self.window = open_window(home)
         self.studio = self.window.studio
-        self.studio.notices.posted.connect(self.told.append)
+        self.studio.notices.posted.connect(lambda: self._unread.append(self.window.message.whole))
         self.window.activateWindow()
         self.until(lambda: self.studio.shelf.entries and self.window.isActiveWindow())
 
@@ -34,9 +35,13 @@ class User:
         return condition()
 
     def sees(self, words):
-        """Wait for the notice line to say this, and return all that it says."""
-        self.until(lambda: words in self.window.message.whole)
-        return self.window.message.whole
+        """Wait until the notice line has said this, since the last thing that was waited for."""
+        at, _ = self.until(lambda: next(((at, line) for at, line in enumerate(self._unread) if words in line), None))
+        del self._unread[: at + 1]
+
+    def play_through_jack(self):
+        engine = self.go("Engine")
+        self.pick(engine.output, self.until(lambda: next((o for o in self.studio.player.outputs if "JACK" in o), "")))
 
     def go(self, name):
         self.click(self.window.tabs[name])
@@ -92,6 +97,7 @@ class User:
         before = bench.deck.patch
         self.click(self.window.try_.render_)
         self.until(lambda: bench.deck.patch not in (before, None))
+        self.sees("is ready")
         return bench.take
 
     def select_style(self, name):
@@ -158,8 +164,8 @@ def save_as(monkeypatch):
 @pytest.fixture
 def jack(launch):
     """A JACK server with no hardware, at a rate that no test clip has."""
-    if not (shutil.which("jackd") and shutil.which("jack_rec")):
-        pytest.skip("jackd and its tools are not installed")
+    if not (shutil.which("jackd") and shutil.which("jack_rec") and find_library("portaudio")):
+        pytest.skip("jackd, its tools or the system's PortAudio are not installed")
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     command = ["jackd", "--no-realtime", "--sync", "-d", "dummy", "--rate", "48000", "--period", "2048"]
     with subprocess.Popen(command, **quiet) as server:

@@ -109,6 +109,17 @@ def test_changes_made_elsewhere_appear_and_leave_typing_alone(hum, alone, librar
     assert (view.name.text(), view.tags.text()) == ("hum", "half typ")
 
 
+def test_a_change_elsewhere_keeps_the_scroll_position(hum, alone, library):
+    cards = alone.go("Library").cards
+    alone.window.resize(alone.window.minimumSizeHint())
+    bar = cards.verticalScrollBar()
+    bar.setValue(bottom := alone.until(bar.maximum))
+    library.rename("hum", "hun")
+    alone.until(lambda: "hun" in names(alone.window.library))
+    cards.grab()
+    assert bar.value() == bottom
+
+
 def test_a_corrupt_preset_is_named_and_the_rest_are_listed(hum, alone, library, tmp_path):
     view = alone.go("Library")
     (library.folder / "broken.safetensors").write_bytes(b"not a preset")

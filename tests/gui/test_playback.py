@@ -11,11 +11,6 @@ from sounds import decibels, note, save
 needs_portaudio = pytest.mark.skipif(not find_library("portaudio"), reason="the system has no PortAudio")
 
 
-def choose_jack(user):
-    engine = user.go("Engine")
-    user.pick(engine.output, user.until(lambda: next((o for o in user.studio.player.outputs if "JACK" in o), "")))
-
-
 def jack_ports():
     return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True).stdout.split()
 
@@ -32,14 +27,13 @@ def record(user, path):
     return np.abs(np.fft.rfft(whole * np.hanning(len(whole)), rate)).argmax(), decibels(whole)
 
 
-@needs_portaudio
 def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
     clip, view = note(440, 0.5, harmonics=1), alone.window.try_
     path = save(tmp_path / "a.wav", clip)
     save(folder_for(alone.open(path).sound, alone.home) / "take.wav", note(660, 0.5, harmonics=1) / 10)
     deck = alone.open(path)
     alone.until(lambda: deck.patch)
-    choose_jack(alone)
+    alone.play_through_jack()
     alone.go("Try")
     alone.press("Space")
     assert view.transport.button.text() == "Stop"
@@ -51,12 +45,11 @@ def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
     assert (before[1], after[1]) == pytest.approx((decibels(clip),) * 2, abs=0.5)
     alone.press("Space")
     alone.until(lambda: not jack_ports())
-    assert not [notice for notice in alone.told if notice.bad]
+    assert not alone.window.notice.bad
 
 
-@needs_portaudio
 def test_the_window_outlives_its_audio_server(jack, alone):
-    choose_jack(alone)
+    alone.play_through_jack()
     view = alone.select_style("erhu")
     alone.click(view.transport.button)
     alone.until(lambda: view.transport.deck.position > 0.2)

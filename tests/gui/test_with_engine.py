@@ -116,10 +116,18 @@ def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff
     assert second.path != first.path
     assert np.array_equal(soundfile.read(first.path)[0], soundfile.read(second.path)[0])
 
+    user.drag(view.timeline, 0.25, 0.75)
+    loop = user.studio.bench.region
     user.click(view.remove)
+    user.click(user.window.remedy)
+    user.until(lambda: user.studio.bench.take == second)
+    user.click(view.remove)
+    user.until(lambda: user.studio.bench.deck.patch.sound.name == first.path.stem)
+    assert user.studio.bench.region == loop == pytest.approx((0.25, 0.75), abs=0.01)
     assert [row[0] for row in rows(view.takes)] == ["1"]
+    known = len(user.studio.link.jobs)
     user.click(view.reroll)
-    [job] = user.until(lambda: user.studio.bench.rendering)
+    [job] = user.until(lambda: user.studio.link.jobs[known:])
     user.close()
     third = client.wait(job.id).result
 
@@ -128,6 +136,18 @@ def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff
     assert [take.path for take in again.studio.bench.takes] == [first.path, third.path]
     assert f"seed {third.seed}" in rows(again.window.try_.takes)[0][-1]
     assert second.path.is_file()
+
+
+def test_a_take_that_arrives_during_playback_is_heard_without_a_stop(jack, user, riff):
+    user.play_through_jack()
+    deck, view = user.open(riff), user.window.try_
+    user.click(view.transport.button)
+    user.pick(view.dials.rows["quality"].control, "draft")
+    user.render()
+    position = deck.position
+    user.until(lambda: deck.position != position)
+    assert view.transport.playing
+    assert view.after.isChecked()
 
 
 def test_a_clip_that_was_exported_again_is_read_again(user, riff):
