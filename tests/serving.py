@@ -1,6 +1,7 @@
 """A real engine process for tests, on a free loopback port."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -9,10 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from pythonosc.osc_message import OscMessage
+from pythonosc.osc_message_builder import OscMessageBuilder
 
 from retimbre_bridge.client import Client
 
 PATIENCE_S = 180
+QUICK = {"steps": 1, "quality": "draft"}
+QUICK_PAIRS = tuple(part for pair in QUICK.items() for part in pair)
 
 
 def until(condition, seconds=PATIENCE_S):
@@ -76,3 +81,54 @@ def serving(home, *options, port=0, loaded=True, env=None):
         except subprocess.TimeoutExpired:
             served.kill()
             raise
+
+
+class Osc:
+    """An OSC client that shares no code with the product. A message is a tuple: the verb, then the arguments."""
+
+    def __init__(self, port):
+        self.engine = ("127.0.0.1", port)
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.socket.settimeout(PATIENCE_S)
+        self.port = self.socket.getsockname()[1]
+
+    def close(self):
+        self.socket.close()
+
+    def send(self, verb, *arguments):
+        self.socket.sendto(datagram(verb, *arguments), self.engine)
+
+    def receive(self):
+        data = self.socket.recv(2**16)
+        assert len(data) < 4096
+        message = OscMessage(data)
+        return (message.address.removeprefix("/retimbre/"), *message.params)
+
+    def until(self, id_, *verbs):
+        """Skip ahead to a message for this id: one of `verbs`, or one that ends a job."""
+        while True:
+            message = self.receive()
+            if message[1] == id_ and (not verbs or message[0] in (*verbs, "done", "cancelled", "error")):
+                return message
+
+    def ask(self, verb, id_, *arguments):
+        self.send(verb, id_, *arguments)
+        return self.until(id_)
+
+    def finish(self, verb, id_, *arguments):
+        self.send(verb, id_, *arguments)
+        return self.until(id_, "done")
+
+    def until_stylizing(self, id_):
+        while (message := self.until(id_, "progress"))[0] == "progress":
+            if message[3] == "stylizing":
+                return
+        raise AssertionError(message)
+
+
+def datagram(verb, *arguments):
+    builder = OscMessageBuilder(verb if verb.startswith("/") else f"/retimbre/{verb}")
+    for argument in arguments:
+        builder.add_arg(str(argument) if isinstance(argument, Path) else argument)
+    return builder.build().dgram

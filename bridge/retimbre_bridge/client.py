@@ -16,12 +16,24 @@ from typing import TypeVar
 import psutil
 from pydantic import TypeAdapter
 
+from retimbre.backbones.catalog import NAMES
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.home import home as default_home
 from retimbre.progress import Progress, unheard
 from retimbre.settings import validate
 from retimbre_bridge.midimap import MidiMap
-from retimbre_bridge.protocol import DEFAULT_PORT, ENDINGS, Argument, JobFolder, Message, discard, get, new_id, put
+from retimbre_bridge.protocol import (
+    DEFAULT_PORT,
+    ENDINGS,
+    Argument,
+    JobFolder,
+    Message,
+    checked,
+    discard,
+    get,
+    new_id,
+    put,
+)
 from retimbre_bridge.reports import JobReport, Loss, Overview
 
 T = TypeVar("T")
@@ -38,6 +50,15 @@ class Heartbeat:
     state: str
     port: int
     pid: int
+
+    @property
+    def alive(self) -> bool:
+        """A process that started after the beat only has the number of one that died."""
+        try:
+            process = psutil.Process(self.pid)
+            return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < self.time + 5
+        except psutil.Error:
+            return False
 
 
 @dataclass(frozen=True)
@@ -64,13 +85,11 @@ class Client:
     def heartbeat(self) -> Heartbeat | None:
         """None unless the engine's process is alive, so neither a busy machine nor a kill misleads it."""
         try:
-            [(_, (when, _, state, port, pid, *_))] = get(self._folder.heartbeat) or get(self._folder.heartbeat)
+            [(_, (when, _, state, port, pid, *_))] = get(self._folder.heartbeat)
             beat = Heartbeat(int(when), str(state), int(port), int(pid))
-            process = psutil.Process(beat.pid)
-            alive = process.status() != psutil.STATUS_ZOMBIE and process.create_time() < beat.time + 5
-        except (ValueError, psutil.Error):
+        except ValueError:
             return None
-        return beat if alive else None
+        return beat if beat.alive else None
 
     def start(
         self,
@@ -86,7 +105,8 @@ class Client:
             time.sleep(0.05)
         if beat:
             return beat
-        options = {"home": self.home, "device": device, "port": port, "backbone": backbone, "midi": midi}
+        folder_or_name = backbone if backbone in (None, *NAMES) else Path(str(backbone)).absolute()
+        options = {"home": self.home, "device": device, "port": port, "backbone": folder_or_name, "midi": midi}
         command = [sys.executable, "-P", "-m", "retimbre_bridge", "serve", *(["--any-port"] if any_port else [])]
         command += [f"--{key}={value}" for key, value in options.items() if value is not None]
         with writing_to(self.home):
@@ -95,6 +115,7 @@ class Client:
         with log:
             engine = subprocess.Popen(
                 command,
+                cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -113,11 +134,13 @@ class Client:
 
     def wait_until_loaded(self) -> Overview:
         """An engine that cannot load, say on a device that is not there, exits; this then raises its reason."""
-        while (beat := self.heartbeat()) and beat.state in ("loading", "stopping"):
+        beat = self.heartbeat()
+        while beat and beat.alive:
+            if beat.state not in ("loading", "stopping"):
+                return self.overview()
             time.sleep(0.05)
-        if not beat:
-            raise self._failed_to_start()
-        return self.overview()
+            beat = self.heartbeat() or beat
+        raise self._failed_to_start()
 
     def stop(self) -> bool:
         """Return once the engine has gone, or False if none ran. A training run keeps its place."""
@@ -125,7 +148,7 @@ class Client:
             return False
         self._ask("stop")
         for _ in self._polls(_PATIENCE_S, 0.02):
-            if not self._runs(beat):
+            if not beat.alive:
                 return True
         raise self._silent()
 
@@ -202,7 +225,7 @@ class Client:
         except (Cancelled, KeyboardInterrupt):
             self.cancel(job)
             raise
-        _check(reply)
+        checked(reply)
         if reply.verb == "cancelled":
             raise Cancelled
         return self.job(job)
@@ -233,7 +256,7 @@ class Client:
 
     def _ask(self, verb: str, id_: str | None = None, *arguments: Argument) -> Message:
         with closing(self._replies(Message.of(verb, id_ or new_id("py"), *arguments))) as replies:
-            return _check(next(replies))
+            return checked(next(replies))
 
     def _replies(self, request: Message) -> Generator[Message]:
         """Send a request, and yield its reply, and then each message that replaces it."""
@@ -248,7 +271,7 @@ class Client:
         try:
             for count in itertools.count(1):
                 time.sleep(_POLL_S)
-                gone = count % 25 == 0 and not self._runs(engine)
+                gone = count % 25 == 0 and not (self.heartbeat() or engine.alive)
                 if (now := get(answer)) and now != last:
                     last = now
                     yield now[0]
@@ -259,9 +282,6 @@ class Client:
         finally:
             discard(sent)
             discard(answer)
-
-    def _runs(self, engine: Heartbeat) -> bool:
-        return (now := self.heartbeat()) is not None and now.pid == engine.pid
 
     @staticmethod
     def _polls(seconds: float, every: float) -> Iterator[None]:
@@ -286,9 +306,3 @@ def _text(value: object) -> str:
 
 def _style_text(style: Style) -> str:
     return ":".join(map(_text, style)) if isinstance(style, tuple) else _text(style)
-
-
-def _check(reply: Message) -> Message:
-    if reply.verb == "error":
-        raise RetimbreError(str(reply.arguments[1]), str(reply.arguments[2]))
-    return reply

@@ -45,7 +45,7 @@ class MidiMap(BaseModel):
         return controllers
 
     def number_of(self, target: str) -> int | None:
-        return {**self.controllers, **self.notes}.get(target)  # type: ignore[dict-item]
+        return next((at for name, at in (*self.controllers.items(), *self.notes.items()) if name == target), None)
 
     def bind(self, target: str, number: int | None) -> Self:
         """Give a setting its controller, or an action its note, and take that from any other. None unbinds."""

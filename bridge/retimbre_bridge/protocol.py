@@ -3,10 +3,13 @@
 import os
 import re
 import secrets
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
+
+from retimbre.errors import RetimbreError
 
 PREFIX = "/retimbre/"
 DEFAULT_PORT = 17340
@@ -34,6 +37,17 @@ class Message(NamedTuple):
     @property
     def verb(self) -> str:
         return self.address.removeprefix(PREFIX)
+
+
+def error(id_: str, code: str, text: str) -> Message:
+    return Message.of("error", id_, code, text)
+
+
+def checked(reply: Message) -> Message:
+    """Raise the error that a reply carries."""
+    if reply.verb == "error":
+        raise RetimbreError(str(reply.arguments[1]), str(reply.arguments[2]))
+    return reply
 
 
 def new_id(prefix: str) -> str:
@@ -69,11 +83,15 @@ def put(path: Path, messages: list[Message]) -> None:
 
 
 def get(path: Path) -> list[Message]:
-    """Nothing, while the file is missing or Windows is replacing it."""
-    try:
-        return from_lines(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return []
+    """Nothing, if the file is missing. Windows refuses to open one for the moment in which it is replaced."""
+    for _ in range(10):
+        try:
+            return from_lines(path.read_bytes())
+        except PermissionError:
+            time.sleep(0.001)
+        except OSError:
+            break
+    return []
 
 
 def discard(path: Path) -> None:

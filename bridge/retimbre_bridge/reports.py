@@ -47,7 +47,8 @@ class JobReport:
         """A finished render's result, as `Engine.stylize` returns it."""
         assert self.details and self.kind != "train", "only a finished render, from Client.job or wait, has a result"
         plain = {name: value for name, value in self.details.items() if name != "seed"}
-        return Result(**plain | {"path": Path(plain["path"]), "styles": list(map(tuple, plain["styles"]))})
+        plain.update(path=Path(plain["path"]), styles=list(map(tuple, plain["styles"])))
+        return Result(**plain)
 
 
 @dataclass(frozen=True)

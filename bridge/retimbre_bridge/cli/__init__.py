@@ -7,7 +7,7 @@ import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli import demo, doctor, install, presets, pull, serve, stylize, train
+from retimbre_bridge.cli import bench, demo, doctor, evaluate, gui, install, presets, pull, serve, stylize, train
 from retimbre_bridge.cli.console import complain
 
 app = typer.Typer(
@@ -17,17 +17,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_COMMANDS = (
+for command in (
     demo.demo,
     stylize.stylize,
     train.train,
-    pull.pull,
+    gui.gui,
     serve.serve,
     serve.stop,
     install.install,
+    pull.pull,
     doctor.doctor,
-)
-for command in _COMMANDS:
+    evaluate.evaluate,
+    bench.bench,
+):
     app.command()(command)
 app.add_typer(presets.app, name="presets")
 

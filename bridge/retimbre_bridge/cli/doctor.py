@@ -8,6 +8,9 @@ import typer
 from retimbre import __version__
 from retimbre.errors import RetimbreError
 from retimbre_bridge.cli.console import say
+from retimbre_bridge.protocol import DEFAULT_PORT, Message, checked
+
+_PATIENCE_S = 30
 
 
 def _data_folder() -> str:
@@ -69,6 +72,80 @@ def _riffusion() -> str:
     return f"loads, with fingerprint {engine.backbone('riffusion').fingerprint}"
 
 
+def _ask_over_osc(port: int, request: Message, ending: str) -> Message:
+    import socket
+
+    from retimbre_bridge.service.osc import HOST, decode, encode
+
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as line:
+        line.settimeout(_PATIENCE_S)
+        try:
+            line.sendto(encode(request), (HOST, port))
+            while (reply := checked(next(decode(line.recv(2**16))))).verb != ending:
+                pass
+        except OSError as error:
+            raise RetimbreError(
+                "no_answer", f"Nothing comes back from UDP port {port}. Let the firewall pass {HOST}."
+            ) from error
+    return reply
+
+
+def _bridge() -> str:
+    """Go the DAWs' way from request to file, with an engine of its own, so as not to disturb one that is in use."""
+    import tempfile
+    from pathlib import Path
+
+    import soundfile
+
+    from retimbre.synth import demo_melody
+    from retimbre_bridge.client import Client
+
+    melody = demo_melody()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        client, clip = Client(Path(folder)), Path(folder, "clip.wav")
+        soundfile.write(clip, melody.samples[: melody.rate], melody.rate)
+        port = client.start(port=0).port
+        try:
+            client.wait_until_loaded()
+            _ask_over_osc(port, Message.of("stylize", "doctor", str(clip), str(clip), "quality", "draft"), "done")
+            seconds = soundfile.info(client.job("doctor").result.path).duration
+            return f"a trial engine rendered {seconds:g} s for OSC, and answered through the job folder"
+        finally:
+            client.stop()
+
+
+def _engine() -> str:
+    from retimbre_bridge.client import Client
+    from retimbre_bridge.service.osc import OscPort
+
+    client = Client()
+    if not client.heartbeat():
+        try:
+            OscPort(DEFAULT_PORT, or_any=False).close()
+        except RetimbreError:
+            return f"not running, and port {DEFAULT_PORT} is taken; `retimbre serve --any-port` starts it on another"
+        return "not running; `retimbre serve` or the window starts it"
+    engine = client.overview()
+    if engine.version != __version__:
+        raise RetimbreError("old_engine", f"It is version {engine.version}. Run `retimbre stop`, and start it again.")
+    _ask_over_osc(engine.port, Message.of("ping", "doctor"), "pong")
+    unusual = "" if engine.port == DEFAULT_PORT else " (set that as the Live device's Port)"
+    return f"{engine.state} on {engine.device}; answers through the job folder and on port {engine.port}{unusual}"
+
+
+def _midi() -> str:
+    from retimbre.home import home
+    from retimbre_bridge.midimap import VIRTUAL_PORT, load_map
+    from retimbre_bridge.service.midi_input import input_names, match
+
+    if not (wanted := load_map(home()).port):
+        return "no input chosen; it is optional, and `retimbre serve --midi PORT` or the window chooses one"
+    names = input_names()
+    if found := wanted if wanted == VIRTUAL_PORT else match(wanted, names):
+        return f"input {found}"
+    return f"{wanted!r} is not plugged in; there is {', '.join(names) or 'no input'}"
+
+
 CHECKS: dict[str, Callable[[], str]] = {
     "data folder": _data_folder,
     "decoders": _decoders,
@@ -76,14 +153,19 @@ CHECKS: dict[str, Callable[[], str]] = {
     "styles": _styles,
     "compact": _compact,
     "riffusion": _riffusion,
+    "bridge": _bridge,
+    "engine": _engine,
+    "midi": _midi,
 }
 
 
 def doctor() -> None:
     """Check the installation, and say how to mend what is broken."""
     say(f"Retimbre {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
+    from retimbre_bridge import install
+
     healthy = True
-    for label, check in CHECKS.items():
+    for label, check in (CHECKS | install.checks).items():
         try:
             say(f"ok    {label:12} {check()}")
         except (RetimbreError, ImportError, OSError) as error:

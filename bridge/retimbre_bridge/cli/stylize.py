@@ -13,7 +13,9 @@ from retimbre.settings import MAX_SEED, SETTINGS, Setting, Value, validate
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
 
 if TYPE_CHECKING:
+    from retimbre.engine import Engine
     from retimbre.results import Result
+    from retimbre_bridge.remote import Remote
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _MAX_PLOTTED_TAKES = 8
@@ -71,9 +73,7 @@ def stylize(
     """Give clips the sound of a style."""
     given = validate(settings)
     _check(inputs, output, takes, plot, force)
-    from retimbre.engine import Engine
-
-    engine, results, failed = Engine(device), [], False
+    engine, results, failed = _engine(device, backbone), [], False
     for source in inputs:
         chosen: dict[str, Value] = dict(given)
         try:
@@ -98,6 +98,17 @@ def stylize(
         draw(inputs[0], results, plot, force)
     if failed:
         raise typer.Exit(1)
+
+
+def _engine(device: str, backbone: str | None) -> "Remote | Engine":
+    """The running engine if it will do, which spares this process torch and the model."""
+    from retimbre_bridge.remote import Remote
+
+    if remote := Remote.find("command line", device, backbone):
+        return remote
+    from retimbre.engine import Engine
+
+    return Engine(device)
 
 
 def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, force: bool) -> None:

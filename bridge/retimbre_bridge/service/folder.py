@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retimbre_bridge import protocol
-from retimbre_bridge.protocol import ID, MAX_REQUEST_BYTES, NO_ID, JobFolder, Message, discard
-from retimbre_bridge.service.peers import error
+from retimbre_bridge.protocol import ID, MAX_REQUEST_BYTES, NO_ID, JobFolder, Message, discard, error
 
 STOPPED = "The engine stopped before this job had finished. Send it again."
 _FILES_PER_TURN = 16

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 import mido
 from pydantic import BaseModel
@@ -16,13 +17,13 @@ from retimbre.backbones import catalog
 from retimbre.errors import RetimbreError
 from retimbre.presets.library import Library
 from retimbre_bridge.midimap import parse_map
-from retimbre_bridge.protocol import NO_ID, PREFIX, Message
+from retimbre_bridge.protocol import NO_ID, PREFIX, Message, error
 from retimbre_bridge.reports import Overview, State
 from retimbre_bridge.service import orders
 from retimbre_bridge.service.jobs import Job, Jobs
 from retimbre_bridge.service.midi import LEASE_S, Midi
 from retimbre_bridge.service.midi_input import offered_names
-from retimbre_bridge.service.peers import Peer, error
+from retimbre_bridge.service.peers import Peer
 from retimbre_bridge.service.requests import Request, bad_request, id_in, only_private, split_reply_port, whole
 from retimbre_bridge.service.supervisor import Supervisor
 
@@ -43,7 +44,7 @@ REPLIES = frozenset(
     )
 )
 _REVISION_LIFE_S = 0.1
-Handler = Callable[[Request, Peer], None]
+Handler = Callable[["Handlers", Request, Peer], None]
 log = logging.getLogger(__name__)
 
 
@@ -55,26 +56,6 @@ class Handlers:
         self.jobs = Jobs(worker.send)
         self.midi = Midi(home, self.jobs, self._library)
         self.stopping = False
-        self.public: dict[str, Handler] = {
-            "ping": self._ping,
-            "presets": self._presets,
-            "stylize": self._stylize,
-            "train": self._train,
-            "preview": self._preview,
-            "status": self._status,
-            "cancel": self._cancel,
-            "listen": self._listen,
-            "midi": self._midi,
-        }
-        self.private: dict[str, Handler] = {
-            "stop": self._stop,
-            "overview": self._overview,
-            "job": self._job,
-            "losses": self._losses,
-            "midi/ports": self._midi_ports,
-            "midi/map": self._midi_map,
-            "midi/learn": self._midi_learn,
-        }
 
     @property
     def state(self) -> State:
@@ -95,7 +76,7 @@ class Handlers:
             arguments, port = split_reply_port(message.arguments)
             peer = peer.at_port(port) if port else peer
             id_ = id_in(arguments)
-            self._handler(message, peer)(Request(id_, arguments[1:], private=peer.private), peer)
+            self._handler(message, peer)(self, Request(id_, arguments[1:], private=peer.private), peer)
         except RetimbreError as refusal:
             peer.send(error(id_, refusal.code, str(refusal)))
         except Exception:
@@ -109,10 +90,10 @@ class Handlers:
 
     def _handler(self, message: Message, peer: Peer) -> Handler:
         verb = message.verb
-        if verb in self.private and not peer.private:
+        if verb in self.PRIVATE and not peer.private:
             raise only_private(message.address)
-        if not message.address.startswith(PREFIX) or not (handler := self.public.get(verb) or self.private.get(verb)):
-            raise bad_request(f"There is no address {message.address[:60]!r}. Use {PREFIX}{', '.join(self.public)}.")
+        if not message.address.startswith(PREFIX) or not (handler := self.PUBLIC.get(verb) or self.PRIVATE.get(verb)):
+            raise bad_request(f"There is no address {message.address[:60]!r}. Use {PREFIX}{', '.join(self.PUBLIC)}.")
         return handler
 
     def _library_revision(self) -> int:
@@ -241,6 +222,27 @@ class Handlers:
     def _midi_learn(self, request: Request, peer: Peer) -> None:
         self.midi.learn(*request.only("target"))
         _ok(request, peer)
+
+    PUBLIC: ClassVar[dict[str, Handler]] = {
+        "ping": _ping,
+        "presets": _presets,
+        "stylize": _stylize,
+        "train": _train,
+        "preview": _preview,
+        "status": _status,
+        "cancel": _cancel,
+        "listen": _listen,
+        "midi": _midi,
+    }
+    PRIVATE: ClassVar[dict[str, Handler]] = {
+        "stop": _stop,
+        "overview": _overview,
+        "job": _job,
+        "losses": _losses,
+        "midi/ports": _midi_ports,
+        "midi/map": _midi_map,
+        "midi/learn": _midi_learn,
+    }
 
 
 def _ok(request: Request, peer: Peer) -> None:

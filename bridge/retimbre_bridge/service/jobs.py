@@ -9,11 +9,11 @@ from pathlib import Path
 
 from retimbre.errors import RetimbreError, printable
 from retimbre.progress import Countdown
-from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_WAITING, Message
+from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_WAITING, Message, error
 from retimbre_bridge.reports import JobReport, JobState, Loss
 from retimbre_bridge.service import orders
 from retimbre_bridge.service.orders import Done, Failure, Render, Train
-from retimbre_bridge.service.peers import Peer, error
+from retimbre_bridge.service.peers import Peer
 
 _MAX_LISTENERS = 16
 log = logging.getLogger(__name__)

@@ -1,10 +1,15 @@
-"""A MIDI input that may be missing at first, be unplugged, and return."""
+"""A MIDI input that may be missing at first, be unplugged, and return.
+
+The port is rtmidi's own, and is polled. mido's would call Python from the driver's thread, and that deadlocks when a
+message arrives while ports are being listed or closed.
+"""
 
 import logging
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import mido
@@ -26,13 +31,22 @@ def _system() -> Iterator[None]:
 
 
 def lasting_name(name: str) -> str:
-    """ALSA ends a name in numbers that change when the device is plugged in again."""
-    return re.sub(r" \d+:\d+$", "", name)
+    """ALSA and Windows end a name in numbers that change when the device is plugged in again."""
+    return re.sub(r" \d+$" if os.name == "nt" else r" \d+:\d+$", "", name)
+
+
+def _new_client() -> Any:
+    api = import_module("rtmidi.midiutil").get_api_from_environment()
+    return import_module("rtmidi").MidiIn(api, name=VIRTUAL_PORT)
 
 
 def input_names() -> list[str]:
     with _system():
-        return list(mido.get_input_names())
+        client = _new_client()
+        try:
+            return list(client.get_ports())
+        finally:
+            client.delete()
 
 
 def offered_names() -> list[str]:
@@ -42,15 +56,9 @@ def offered_names() -> list[str]:
 
 
 def match(wanted: str, names: list[str]) -> str | None:
-    """The input of that name, else one with that in its name, else one that Windows has given another number."""
-    for fits in (
-        lambda name: lasting_name(name) == lasting_name(wanted),
-        lambda name: wanted.casefold() in name.casefold(),
-        lambda name: re.sub(r" \d+$", "", name) == re.sub(r" \d+$", "", wanted),
-    ):
-        if found := next(filter(fits, names), None):
-            return found
-    return None
+    """The input of that name, or else the first with that in its name."""
+    exact = [name for name in names if lasting_name(name) in (wanted, lasting_name(wanted))]
+    return next(iter(exact or [name for name in names if wanted.casefold() in name.casefold()]), None)
 
 
 class MidiInput:
@@ -67,13 +75,11 @@ class MidiInput:
         """Open, keep or drop the port, as things stand now. False means that the system has no MIDI to offer."""
         problem, works = None, True
         try:
-            name = wanted if not wanted or wanted == VIRTUAL_PORT else match(wanted, input_names())
+            name = wanted if not wanted or wanted == VIRTUAL_PORT else match(wanted, self._names())
             if name != self._name:
                 self.close()
                 if name:
-                    with _system():
-                        self._port, self._name = mido.open_input(name, virtual=name == VIRTUAL_PORT), name
-                    log.info(printable(f"MIDI: listening to {name}"))
+                    self._open(name)
             if wanted and not name:
                 problem = printable(f"The MIDI input {wanted!r} is not there. Plug it in, or choose another.")
         except RetimbreError as error:
@@ -85,9 +91,25 @@ class MidiInput:
         return works
 
     def messages(self) -> list[mido.Message]:
-        return list(self._port.iter_pending()) if self._port else []
+        events = iter(self._port.get_message, None) if self.connected else ()
+        return [message for data, _ in events for message in mido.parse_all(data)]
 
     def close(self) -> None:
-        if self._port:
-            self._port.close()
+        if self.connected:
+            self._port.delete()
         self._port = self._name = None
+
+    def _names(self) -> list[str]:
+        if not self.connected:
+            return input_names()
+        with _system():
+            return list(self._port.get_ports())
+
+    def _open(self, name: str) -> None:
+        with _system():
+            self._port, self._name = _new_client(), name
+            if name == VIRTUAL_PORT:
+                self._port.open_virtual_port(name)
+            else:
+                self._port.open_port(self._port.get_ports().index(name))
+        log.info(printable(f"MIDI: listening to {name}"))

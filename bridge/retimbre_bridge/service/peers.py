@@ -1,4 +1,4 @@
-"""What a transport gives the handlers: a request, and whoever sent it."""
+"""Whoever sent a request, as the handlers see them."""
 
 from typing import Protocol
 
@@ -16,7 +16,3 @@ class Peer(Protocol):
 
     def at_port(self, port: int) -> "Peer":
         """The same client, hearing its replies on another port."""
-
-
-def error(id_: str, code: str, text: str) -> Message:
-    return Message.of("error", id_, code, text)

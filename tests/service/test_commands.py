@@ -1,0 +1,84 @@
+"""`stylize` and `doctor` beside a running engine."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import soundfile
+
+from retimbre.backbones.catalog import COMPACT_FOLDER
+from retimbre_bridge.cli import doctor
+from retimbre_bridge.remote import Remote
+from serving import QUICK, QUICK_PAIRS
+from sounds import note, save
+
+REPORTING_TORCH = """
+import atexit, sys
+atexit.register(lambda: print("torch" in sys.modules))
+from retimbre_bridge.cli import main
+main()
+"""
+
+
+def retimbre(*arguments, cwd=None):
+    """Fails if the command loaded torch."""
+    command = [sys.executable, "-c", REPORTING_TORCH, *map(str, arguments)]
+    ran = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=180)
+    assert ran.stdout.endswith("False\n"), ran.stderr
+    return ran
+
+
+def test_every_way_in_gives_the_same_audio(served, osc, engine, clip, job, tmp_path):
+    example = save(tmp_path / "example.wav", note(330, 1))
+    settings = QUICK | {"strength": 0.43, "seed": 2**24 - 1}
+    direct = engine.stylize(clip, ["erhu", (example, 0.3)], tmp_path / "direct.wav", settings)
+
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    styles = ("-s", "erhu", "-s", "example.wav:0.3")
+    ran = retimbre("stylize", clip.name, "-o", "command.wav", *styles, "--device=cpu", "--json", *flags, cwd=tmp_path)
+    expected = json.loads(json.dumps(direct.to_json())) | {"path": str(tmp_path / "command.wav")}
+    assert json.loads(ran.stdout.splitlines()[0]) == expected
+
+    pairs = ("blend", f"{example}:0.3", "strength", 0.43, "seed", float(2**24 - 1), *QUICK_PAIRS)
+    assert osc.finish("stylize", job, clip, "erhu", "output", tmp_path / "osc.wav", *pairs)[0] == "done"
+    for name in ("command.wav", "osc.wav"):
+        assert np.array_equal(soundfile.read(tmp_path / name)[0], soundfile.read(direct.path)[0])
+
+
+def test_force_replaces_the_output_but_never_an_input(served, clip, tmp_path):
+    example = save(tmp_path / "examples" / "one.wav", note(330, 1))
+    (output := tmp_path / "out.flac").write_bytes(b"old")
+    inputs = {path: path.read_bytes() for path in (clip, example)}
+
+    def stylize(style, to, *flags):
+        return retimbre("stylize", clip, "-s", style, "-o", to, "--strength=0", *flags)
+
+    assert "already exists" in stylize("erhu", output).stderr
+    assert stylize("erhu", output, "--force", "--start=5").returncode == 1
+    assert output.read_bytes() == b"old"
+    assert str(output) in stylize("erhu", output, "--force").stdout
+    assert soundfile.info(output).format == "FLAC"
+    for style, to in (("erhu", clip), (example, example), (example.parent, example)):
+        assert stylize(style, to, "--force").returncode == 1
+    assert inputs == {path: path.read_bytes() for path in inputs}
+    assert not list(tmp_path.rglob(".*"))
+
+
+def test_a_backbone_folder_or_another_device_is_not_sent_to_the_engine(served):
+    assert Remote.find("test", "auto", "compact") and Remote.find("test", "cpu", None)
+    assert not Remote.find("test", "cuda", None)
+    assert not Remote.find("test", "auto", str(COMPACT_FOLDER))
+
+
+def test_help_loads_no_torch():
+    assert "serve" in retimbre("--help").stdout
+
+
+def test_doctor_reaches_the_running_engine(served):
+    assert f"idle on cpu; answers through the job folder and on port {served.port}" in doctor.CHECKS["engine"]()
+
+
+def test_doctor_with_no_engine():
+    assert doctor.CHECKS["engine"]().startswith("not running")
+    assert "rendered 1 s" in doctor.CHECKS["bridge"]()

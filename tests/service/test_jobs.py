@@ -1,0 +1,36 @@
+"""The queue's order and bounds, with the worker's side played by the test."""
+
+from pathlib import Path
+
+import pytest
+
+from retimbre.errors import RetimbreError
+from retimbre_bridge.protocol import MAX_REMEMBERED
+from retimbre_bridge.service.jobs import Jobs
+from retimbre_bridge.service.orders import CarryOn, Done, Ended, Render, Start, Train
+
+RENDER = Render(Path("/a.wav"), ("erhu",), Path("/out"), {})
+TRAIN = Train("new", (), "tve", None, None, False)
+
+
+def test_renders_go_first_and_leave_no_gap_for_a_training_step():
+    sent = []
+    jobs = Jobs(sent.append)
+    for id_, order in (("run", TRAIN), ("a", RENDER), ("b", RENDER)):
+        jobs.submit(id_, order, "test")
+    assert [jobs.position(job) for job in jobs] == [2, 0, 1]
+    jobs.dispatch()
+    jobs.dispatch()
+    for id_ in ("a", "b"):
+        jobs.hear(Ended(id_, Done("", 0, {})))
+    assert sent == [Start("a", RENDER), Start("b", RENDER), CarryOn(), Start("run", TRAIN), CarryOn()]
+
+
+def test_only_ended_jobs_are_forgotten():
+    jobs = Jobs([].append)
+    jobs.submit("run", TRAIN, "test")
+    for n in range(MAX_REMEMBERED + 1):
+        jobs.cancel(jobs.submit(str(n), RENDER, "test"))
+    assert [job.id for job in jobs] == ["run", *map(str, range(1, MAX_REMEMBERED + 1))]
+    with pytest.raises(RetimbreError, match="knows no job"):
+        jobs["0"]

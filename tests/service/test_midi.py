@@ -1,0 +1,151 @@
+"""MIDI in a running engine: as bytes over OSC, and through a JACK server."""
+
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from retimbre.errors import RetimbreError
+from retimbre.presets.library import Library
+from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, load_map
+from serving import QUICK_PAIRS, until
+
+CONTROLLER, PROGRAM, NOTE = 0xB0, 0xC0, 0x90
+DEFAULT = MidiMap()
+KEYBOARD = """
+import sys, mido
+with mido.open_output(sys.argv[1], virtual=sys.argv[1] == "Test Keys") as port:
+    for line in sys.stdin:
+        port.send(mido.Message.from_hex(line.strip()))
+"""
+
+
+@pytest.fixture
+def client(served):
+    yield served.client
+    served.client.set_midi_map(DEFAULT)
+
+
+def test_controls_reach_listeners_and_a_note_renders_the_last_clip_with_them(served, client, osc, clip, job, tmp_path):
+    second_style = Library(served.home).scan()[0][1].name
+    client.send_midi(CONTROLLER, DEFAULT.controllers["mix"], 0)
+    request = ("output", tmp_path / "first.wav", "mix", 0.9, "strength", 0, *QUICK_PAIRS)
+    assert osc.finish("stylize", job, clip, "erhu", *request)[0] == "done"
+    assert osc.ask("listen", "ear") == ("listening", "ear", 60)
+
+    client.send_midi(PROGRAM, 1)
+    assert osc.receive() == ("control", "ear", "style", second_style)
+    client.send_midi(CONTROLLER + 5, DEFAULT.controllers["strength"], 127)
+    assert osc.receive() == ("control", "ear", "strength", 1.0)
+    client.send_midi(NOTE, DEFAULT.notes["again"], 0)
+    client.send_midi(NOTE, DEFAULT.notes["new_seed"], 100)
+    *_, name, seed = osc.receive()
+    verb, _, retake, original = osc.receive()
+    assert (name, verb, original) == ("seed", "retake", job)
+
+    assert osc.until(retake, "done") == ("done", retake, str(tmp_path / f"my-clip_{second_style}_1.wav"), seed)
+    assert client.job(retake).result.settings.items() >= {"strength": 1, "mix": 0.9, "steps": 1}.items()
+    engine = client.overview()
+    assert engine.jobs[-1].origin == "MIDI" and engine.jobs[-2].id == job
+    assert engine.midi.controls["strength"].serial > engine.midi.controls["style"].serial
+
+
+def test_a_note_cancels(client, osc, blocker):
+    assert osc.ask("midi", "m", NOTE, DEFAULT.notes["cancel"], 1) == ("ok", "m")
+    assert osc.until(blocker, "done") == ("cancelled", blocker)
+
+
+def test_learning_binds_the_next_control_and_is_saved(served, client):
+    jobs = client.overview().jobs
+    client.learn_midi("mix")
+    client.send_midi(NOTE, 5, 1)
+    assert client.overview().midi.learning == "mix"
+    client.send_midi(CONTROLLER, DEFAULT.controllers["strength"], 127)
+    client.learn_midi("again")
+    client.send_midi(NOTE, 60, 1)
+    engine, saved = client.overview(), load_map(served.home)
+    assert engine.midi.map == saved and engine.midi.learning is None and engine.jobs == jobs
+    assert (saved.number_of("mix"), saved.number_of("strength")) == (DEFAULT.controllers["strength"], None)
+    assert saved.notes == DEFAULT.notes | {"again": 60}
+    with pytest.raises(RetimbreError, match="cannot control"):
+        client.learn_midi("start")
+
+
+def test_an_edited_map_is_used_and_a_broken_one_is_kept(served, client):
+    file = served.home / "midi.json"
+    edited = {"version": 1, "channel": 10, "controllers": {"highs": 1}, "programs": {"0": "ERHU"}}
+    file.write_text(json.dumps(edited, indent=1), "utf-8-sig", newline="\r\n")
+    until(lambda: client.overview().midi.map.channel == 10)
+    file.write_text('{"channel": 3,')
+    assert "not JSON" in until(lambda: client.overview().midi.problem)
+
+    for message in ((CONTROLLER + 9, 1, 0), (CONTROLLER, 1, 127), (PROGRAM + 9, 0)):
+        client.send_midi(*message)
+    controls = client.overview().midi.controls
+    assert (controls["highs"].value, controls["style"].value) == (0, "erhu")
+    client.set_midi_map(DEFAULT)
+    assert [kept.read_text() for kept in served.home.glob("midi.*.json")] == ['{"channel": 3,']
+
+
+def test_a_system_without_midi(client):
+    client.set_midi_map(MidiMap(port="Test Keys"))
+    midi = client.overview().midi
+    assert not midi.connected and midi.problem.startswith(("MIDI is not available", "MIDI needs", "The MIDI input"))
+
+
+@pytest.fixture
+def jack(client, jack_settings, monkeypatch):
+    pytest.importorskip("rtmidi")
+    if not shutil.which("jackd"):
+        pytest.skip("jackd (jackd2) is not installed")
+    for name, value in jack_settings.items():
+        monkeypatch.setenv(name, value)
+    command = ["jackd", "-n", jack_settings["JACK_DEFAULT_SERVER"], "-r", "-t", "60000", "-d", "dummy", "-p", "2048"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            subprocess.run(["jack_wait", "-w", "-t", "60"], check=True, capture_output=True)
+            yield
+        finally:
+            client.set_midi_map(DEFAULT)
+            server.terminate()
+
+
+@contextmanager
+def keyboard(port):
+    with subprocess.Popen([sys.executable, "-c", KEYBOARD, port], stdin=subprocess.PIPE, text=True) as process:
+        yield lambda *data: print(bytes(data).hex(" "), file=process.stdin, flush=True)
+
+
+def turn(client, play, position):
+    """A JACK server without real-time priority may drop a cycle, so the knob is turned until it is heard."""
+
+    def heard():
+        play(CONTROLLER, DEFAULT.controllers["seed"], position)
+        control = client.overview().midi.controls.get("seed")
+        return control and control.value == position
+
+    until(heard)
+
+
+def test_a_real_port_that_is_unplugged_and_returns(client, jack):
+    client.set_midi_map(MidiMap(port="test keys"))
+    for position in (11, 22):
+        assert "not there" in until(lambda: client.overview().midi.problem)
+        assert not client.overview().midi.connected
+        with keyboard("Test Keys") as play:
+            until(lambda: client.overview().midi.connected)
+            turn(client, play, position)
+            for _ in range(10):  # listing the ports while messages arrive must not hang the engine
+                for value in range(20):
+                    play(CONTROLLER, 1, value)
+                assert any("Test Keys" in name for name in client.midi_ports())
+
+
+def test_the_engines_own_port(client, jack):
+    client.set_midi_map(MidiMap(port=VIRTUAL_PORT))
+    assert client.overview().midi.connected
+    with keyboard(f"{VIRTUAL_PORT}:{VIRTUAL_PORT}") as play:
+        turn(client, play, 33)

@@ -1,0 +1,42 @@
+"""Training in a running engine, and renders in its gaps."""
+
+import numpy as np
+import pytest
+
+from retimbre.errors import Cancelled, RetimbreError
+from retimbre.presets.library import Library
+from retimbre_bridge.client import Trimmed
+from serving import QUICK, until
+
+
+def test_renders_and_previews_go_ahead_of_a_run_which_resumes_after_a_cancel(served, osc, clip, tmp_path):
+    client, clips = served.client, [Trimmed(clip, 0.25, 0.75), clip]
+    revision = osc.ask("ping", "p")[5]
+    run = client.train("808", clips, iterations=5000)
+    until(lambda: client.losses(run, first=1))
+
+    preview = client.preview(run, clip, tmp_path, QUICK)
+    renders = [client.stylize(clip, ["erhu"], tmp_path, {"strength": 0}) for _ in range(3)]
+    assert client.wait(preview).result.styles == [("808", 1.0)]
+    assert len({client.wait(job).result.path for job in renders}) == 3
+    assert client.job(run).state == "running" and client.overview().state == "training"
+
+    client.cancel(run)
+    with pytest.raises(Cancelled):
+        client.wait(run)
+    losses = client.losses(run)
+    assert [loss.step for loss in losses] == list(range(len(losses)))
+    assert losses[0].probe_loss and np.isfinite([loss.loss for loss in losses[1:]]).all()
+    assert not Library(served.home).find("808")
+    with pytest.raises(RetimbreError, match="not under way"):
+        client.preview(run, clip)
+
+    reached = losses[-1].step
+    trims = ("start", "0.25", "end", 0.75, "clip", clip)
+    assert osc.finish("train", "again", 808, clip, *trims, "iterations", reached + 1) == ("done", "again", "808", 0)
+    assert f"Resumed from step {reached}." in client.job("again").details["notes"]
+    assert [example.seconds for example in Library(served.home).load("808").examples] == [0.5, 1]
+    assert osc.ask("ping", "p")[5] != revision
+
+    client.wait(client.train("808", [clip], iterations=1, force=True))
+    assert len(Library(served.home).load("808").examples) == 1
