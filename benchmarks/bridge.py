@@ -1,11 +1,10 @@
 """What the bridge costs: a ping during a render, the time added to a job, and memory over many jobs.
 
-Run `python benchmarks/bridge.py`. It works in a temporary home with an engine of its own, and exits non-zero if a target
-is missed.
+Run `python benchmarks/bridge.py`. It works in a temporary home with an engine of its own, and exits non-zero if a
+target is missed.
 """
 
 import argparse
-import socket
 import sys
 import tempfile
 import time
@@ -19,20 +18,11 @@ import soundfile
 from retimbre.engine import Engine
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
-from retimbre_bridge.protocol import Argument, Message, checked, new_id
-from retimbre_bridge.service.osc import HOST, decode, encode
+from retimbre_bridge.protocol import Message, new_id
+from retimbre_bridge.service.osc import ask
 
 PING_TARGET_MS, ADDED_TARGET_MS, GROWTH_TARGET_MB = 50, 50, 20
-_PINGS, _TIMED_JOBS, _PATIENCE_S = 500, 40, 300
-
-
-def ask(port: int, ending: str, verb: str, *arguments: Argument) -> Message:
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as line:
-        line.settimeout(_PATIENCE_S)
-        line.sendto(encode(Message.of(verb, new_id("bench"), *arguments)), (HOST, port))
-        while (reply := checked(next(decode(line.recv(2**16))))).verb != ending:
-            pass
-    return reply
+_PINGS, _TIMED_JOBS = 500, 40
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -47,7 +37,7 @@ def pings_during_a_render(client: Client, port: int, long_clip: Path) -> list[fl
         assert not client.job(job).ended, client.job(job).error
     times = []
     for _ in range(_PINGS):
-        times.append(milliseconds(lambda: ask(port, "pong", "ping")))
+        times.append(milliseconds(lambda: ask(port, Message.of("ping", "bench"), "pong")))
         time.sleep(0.01)
     assert client.job(job).state == "running", "the render ended before the pings did"
     client.cancel(job)
@@ -59,7 +49,7 @@ def added_to_a_job(client: Client, port: int, clip: Path) -> dict[str, list[floa
     engine, folder = Engine("cpu", client.home), client.home / "results"
     ways: dict[str, Callable[[], object]] = {
         "direct": lambda: engine.stylize(clip, ["erhu"], folder, {"strength": 0}),
-        "OSC": lambda: ask(port, "done", "stylize", str(clip), "erhu", "strength", 0),
+        "OSC": lambda: ask(port, Message.of("stylize", new_id("bench"), str(clip), "erhu", "strength", 0), "done"),
         "Python client": lambda: client.wait(client.stylize(clip, ["erhu"], folder, {"strength": 0})),
     }
     times: dict[str, list[float]] = {name: [] for name in ways}

@@ -14,7 +14,7 @@ def jack_settings():
     return {
         "MIDO_BACKEND": "mido.backends.rtmidi/UNIX_JACK",
         "RTMIDI_API": "UNIX_JACK",
-        "JACK_DEFAULT_SERVER": f"retimbre-test-{os.getuid()}",
+        "JACK_DEFAULT_SERVER": f"retimbre-test-{os.getpid()}",
         "JACK_NO_START_SERVER": "1",
         "JACK_NO_AUDIO_RESERVATION": "1",
     }

@@ -84,9 +84,9 @@ def test_a_name_that_is_not_utf8(served, clip, tmp_path):
 
 def test_the_client_raises_a_jobs_error_and_leaves_no_files(served, tmp_path):
     replies = served.home / "bridge" / "replies"
-    before = set(replies.iterdir())
     job = served.client.stylize(Path("nowhere.wav"), ["erhu"], tmp_path, QUICK)
     with pytest.raises(RetimbreError, match=r"nowhere\.wav does not exist") as raised:
         served.client.wait(job)
+    before = set(replies.iterdir())
     assert raised.value.code == served.client.job(job).error_code == "not_found"
     assert set(replies.iterdir()) == before

@@ -8,9 +8,7 @@ import typer
 from retimbre import __version__
 from retimbre.errors import RetimbreError
 from retimbre_bridge.cli.console import say
-from retimbre_bridge.protocol import DEFAULT_PORT, Message, checked
-
-_PATIENCE_S = 30
+from retimbre_bridge.protocol import DEFAULT_PORT, Message
 
 
 def _data_folder() -> str:
@@ -72,24 +70,6 @@ def _riffusion() -> str:
     return f"loads, with fingerprint {engine.backbone('riffusion').fingerprint}"
 
 
-def _ask_over_osc(port: int, request: Message, ending: str) -> Message:
-    import socket
-
-    from retimbre_bridge.service.osc import HOST, decode, encode
-
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as line:
-        line.settimeout(_PATIENCE_S)
-        try:
-            line.sendto(encode(request), (HOST, port))
-            while (reply := checked(next(decode(line.recv(2**16))))).verb != ending:
-                pass
-        except OSError as error:
-            raise RetimbreError(
-                "no_answer", f"Nothing comes back from UDP port {port}. Let the firewall pass {HOST}."
-            ) from error
-    return reply
-
-
 def _bridge() -> str:
     """Go the DAWs' way from request to file, with an engine of its own, so as not to disturb one that is in use."""
     import tempfile
@@ -99,6 +79,7 @@ def _bridge() -> str:
 
     from retimbre.synth import demo_melody
     from retimbre_bridge.client import Client
+    from retimbre_bridge.service.osc import ask
 
     melody = demo_melody()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -107,7 +88,7 @@ def _bridge() -> str:
         port = client.start(port=0).port
         try:
             client.wait_until_loaded()
-            _ask_over_osc(port, Message.of("stylize", "doctor", str(clip), str(clip), "quality", "draft"), "done")
+            ask(port, Message.of("stylize", "doctor", str(clip), str(clip), "quality", "draft"), "done")
             seconds = soundfile.info(client.job("doctor").result.path).duration
             return f"a trial engine rendered {seconds:g} s for OSC, and answered through the job folder"
         finally:
@@ -116,7 +97,7 @@ def _bridge() -> str:
 
 def _engine() -> str:
     from retimbre_bridge.client import Client
-    from retimbre_bridge.service.osc import OscPort
+    from retimbre_bridge.service.osc import OscPort, ask
 
     client = Client()
     if not client.heartbeat():
@@ -128,7 +109,7 @@ def _engine() -> str:
     engine = client.overview()
     if engine.version != __version__:
         raise RetimbreError("old_engine", f"It is version {engine.version}. Run `retimbre stop`, and start it again.")
-    _ask_over_osc(engine.port, Message.of("ping", "doctor"), "pong")
+    ask(engine.port, Message.of("ping", "doctor"), "pong", patience_s=5)
     unusual = "" if engine.port == DEFAULT_PORT else " (set that as the Live device's Port)"
     return f"{engine.state} on {engine.device}; answers through the job folder and on port {engine.port}{unusual}"
 

@@ -26,9 +26,13 @@ class FolderPeer:
     written: bool = False
     private = True
 
+    @property
+    def listening(self) -> bool:
+        return not self.written or self.path.exists()
+
     def send(self, *messages: Message) -> None:
         try:
-            if not self.written or self.path.exists():
+            if self.listening:
                 protocol.put(self.path, list(messages))
         except OSError:  # Windows cannot replace a file while its reader has it open
             self.unsent[self] = list(messages)

@@ -40,6 +40,7 @@ class Job:
         return self.state not in ("queued", "running")
 
     def follow(self, peer: Peer) -> None:
+        self.listeners = [listener for listener in self.listeners if listener.listening]
         if not self.ended and peer not in self.listeners and (peer.private or len(self.listeners) < _MAX_LISTENERS):
             self.listeners.append(peer)
 

@@ -10,7 +10,7 @@ from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import OscMessageBuilder
 
 from retimbre.errors import RetimbreError
-from retimbre_bridge.protocol import MAX_REPLY_BYTES, Message
+from retimbre_bridge.protocol import MAX_REPLY_BYTES, Message, checked
 
 HOST = "127.0.0.1"
 _BUNDLE, _BUNDLE_HEADER_BYTES = b"#bundle\0", 16
@@ -52,12 +52,27 @@ def decode(datagram: bytes) -> Iterator[Message]:
             yield Message(parsed.address, tuple(parsed.params))
 
 
+def ask(port: int, request: Message, ending: str, *, patience_s: float = 60) -> Message:
+    """The client's side: send a request, and wait for the reply whose verb is `ending`."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as line:
+        line.settimeout(patience_s)
+        try:
+            line.sendto(encode(request), (HOST, port))
+            while (reply := checked(next(decode(line.recv(2**16))))).verb != ending:
+                pass
+        except OSError as error:
+            raise RetimbreError(
+                "no_answer", f"Nothing comes back from UDP port {port}. Let the firewall pass {HOST}."
+            ) from error
+    return reply
+
+
 @dataclass(frozen=True)
 class OscPeer:
     through: socket.socket
     host: str
     port: int
-    private = False
+    private, listening = False, True
 
     def send(self, *messages: Message) -> None:
         for message in messages:

@@ -12,6 +12,10 @@ class Peer(Protocol):
     def private(self) -> bool:
         """Whether it came through the job folder, and so is the home's owner."""
 
+    @property
+    def listening(self) -> bool:
+        """False once it is known to want no more replies."""
+
     def send(self, *messages: Message) -> None: ...
 
     def at_port(self, port: int) -> "Peer":

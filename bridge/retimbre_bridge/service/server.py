@@ -67,11 +67,12 @@ class _Server:
     def __init__(self, folder: JobFolder, osc: OscPort, files: FolderPort, worker: Supervisor) -> None:
         self._folder, self._osc, self._files, self._worker = folder, osc, files, worker
         self.handlers = Handlers(folder.home, osc.number, worker)
+        self._beat_if_due = _every(_BEAT_S, self._beat)
 
     def run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        chores = (_every(_BEAT_S, self._beat), _every(_SWEEP_S, self._files.sweep), self.handlers.midi.poll)
+        chores = (self._beat_if_due, _every(_SWEEP_S, self._files.sweep), self.handlers.midi.poll)
         ending = Failure("engine_stopped", STOPPED)
         try:
             while not self.handlers.stopping:
@@ -98,6 +99,7 @@ class _Server:
         for port in (self._osc, self._files):
             for message, peer in port.requests():
                 self.handlers.handle(message, peer)
+                self._beat_if_due()
         if self._worker.loaded:
             self.handlers.jobs.dispatch()
 
