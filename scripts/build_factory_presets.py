@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import butter, sosfilt
 
-from retimbre.audio.decode import Source, read_audio
+from retimbre.audio.decode import Clip, Source, read_audio
 from retimbre.presets.examples import gather
 from retimbre.presets.format import SUFFIX, Preset
 from retimbre.presets.library import FACTORY
@@ -23,6 +24,7 @@ RECORDED = {
     "water": ("nature", ["styles/water/water-1.ogg"]),
     "synth-echo": ("synth effect", ["styles/synth-echo/synth-echo-1.flac"]),
 }
+RUMBLE_HZ = {"birds": 900, "water": 150}  # low noise in a field recording is not part of the sound
 
 
 def glass(hertz: float, age: Wave) -> Wave:
@@ -50,6 +52,13 @@ SYNTHESIZED: dict[str, tuple[str, Voice, int, float]] = {
 }
 
 
+def excerpt(clip: Clip, rumble_hz: float | None) -> Clip:
+    samples = clip.samples[: 5 * clip.rate]
+    if rumble_hz:
+        samples = sosfilt(butter(4, rumble_hz, "highpass", fs=clip.rate, output="sos"), samples, axis=0)
+    return replace(clip, samples=samples)
+
+
 def write(name: str, tags: str, clips: list[Source]) -> None:
     preset = Preset(name, gather(clips)[0], tuple(tags.split()))
     (FACTORY / (name + SUFFIX)).write_bytes(preset.to_bytes())
@@ -58,7 +67,7 @@ def write(name: str, tags: str, clips: list[Source]) -> None:
 def main(audio: Path) -> None:
     for name, (tags, files) in RECORDED.items():
         clips = [read_audio(audio / file) for file in files]
-        write(name, tags, [replace(clip, samples=clip.samples[: 5 * clip.rate]) for clip in clips])
+        write(name, tags, [excerpt(clip, RUMBLE_HZ.get(name)) for clip in clips])
     for name, (tags, voice, root, release_s) in SYNTHESIZED.items():
         notes = [(0.55 * n, 0.48, root + step) for n, step in enumerate((0, 7, 3, 10, 5, 14, 9, 2, 12))]
         write(name, tags, [play(notes, voice, 5, release_s=release_s, name=name)])

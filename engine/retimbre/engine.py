@@ -16,12 +16,13 @@ from retimbre.audio.decode import Source, name_of
 from retimbre.audio.encode import Destination, slug
 from retimbre.backbones import catalog
 from retimbre.backbones.base import Backbone
+from retimbre.backbones.catalog import MAX_ITERATIONS
 from retimbre.backbones.loading import load_backbone
 from retimbre.devices import choose_device, precision_for, signal_device
 from retimbre.errors import RetimbreError
 from retimbre.home import home as default_home
 from retimbre.learning.encoders import LEARNERS
-from retimbre.learning.run import MAX_ITERATIONS, TrainingRun
+from retimbre.learning.run import TrainingRun
 from retimbre.methods.diffusion import Diffusion
 from retimbre.methods.sampling import schedule
 from retimbre.presets.examples import gather

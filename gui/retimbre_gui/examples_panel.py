@@ -10,7 +10,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from retimbre.audio.decode import Clip, Source
-from retimbre.backbones.catalog import NAMES
+from retimbre.backbones.catalog import MAX_ITERATIONS, NAMES
 from retimbre.presets.format import MAX_NAME
 from retimbre_gui.deck import Deck, Span
 from retimbre_gui.prefs import Plan
@@ -23,7 +23,6 @@ from retimbre_gui.widgets import Choice, Number, button, label, panel, row
 from retimbre_gui.words import span_name
 
 _LEARNERS = {"Time-varying": "tve", "Constant": "ti"}
-_MOST_STEPS = 100_000
 
 
 @dataclass(eq=False)
@@ -62,7 +61,7 @@ class ExamplesPanel(QWidget):
         self.name.setMaxLength(MAX_NAME)
         self.learner = Choice("Time-varying learns texture and structure apart. Constant learns one word for both")
         self.learner.offer(list(_LEARNERS), next(iter(_LEARNERS)))
-        self.steps = Number(0, _MOST_STEPS, 0, "The most steps to take. A run ends sooner if it stops improving")
+        self.steps = Number(0, MAX_ITERATIONS, 0, "The most steps to take. A run ends sooner if it stops improving")
         self.steps.setAlignment(Qt.AlignmentFlag.AlignLeft)
         self.steps.setSpecialValueText("Automatic")
         self.backbone = Choice(

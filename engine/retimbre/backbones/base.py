@@ -22,6 +22,8 @@ class Backbone(ABC):
     gpu_batch: ClassVar[int]
     """Windows to render at once on a GPU."""
     cpu_batch: ClassVar[int]
+    learning_pieces: ClassVar[int] = 1
+    """How many pieces a window can be cut into for inversion, and still be what the UNet was trained on."""
 
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype

@@ -12,7 +12,8 @@ TUNINGS = {
     "compact": Tuning(guidance=2.0, draft_steps=2, standard_steps=4, least_depth=0.7),
     "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0),
 }
-ITERATIONS = {"compact": 200, "riffusion": 3000}
+ITERATIONS = {"compact": 120, "riffusion": 3000}
+MAX_ITERATIONS = 100_000
 
 
 def folder_of(backbone: str, home: Path) -> Path:

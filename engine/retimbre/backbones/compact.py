@@ -61,6 +61,7 @@ class StyleEncoder(nn.Module):
 class Compact(Backbone):
     name = "compact"
     gpu_batch, cpu_batch = 16, 2
+    learning_pieces = 4
 
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(folder, device, dtype)

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _HEADS, _HEAD_WIDTH, _DROPOUT = 8, 64, 0.05
+_REACH = 0.1
+"""Scales the encoder's output. At 1, the paper's rate carries a word past its own length within 50 steps."""
 
 
 class Attention(nn.Module):
@@ -57,7 +59,7 @@ class TimeVaryingEncoder(nn.Module):
         v0 = self.timestep(torch.cat([angles.cos(), angles.sin()], 1))[:, None] + self.first / scale
         v1 = self.self_attention(v0, v0)
         correction: Tensor = self.out(self.cross_attention(v1, v0))
-        return self.first + scale * correction
+        return self.first + _REACH * scale * correction
 
 
 class ConstantWord(nn.Module):

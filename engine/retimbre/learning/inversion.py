@@ -33,7 +33,9 @@ class Inversion:
         """Take one step, and return its loss."""
         with self._seeded(self.step + 1), torch.enable_grad():
             clean = self.latents[torch.randint(len(self.latents), (self.batch_size,))]
-            timesteps = torch.randint(TIMESTEPS, (self.batch_size,))
+            clean = self._pieces(clean)
+            share = TIMESTEPS // len(clean)  # one timestep from each part of the schedule steadies the gradient
+            timesteps = torch.randperm(len(clean)) * TIMESTEPS // len(clean) + torch.randint(share, (len(clean),))
             loss = self._loss(self.encoder.train(), clean, torch.randn(clean.shape), timesteps)
             self.optimizer.zero_grad()
             self.scaler.scale(loss).backward()
@@ -67,6 +69,10 @@ class Inversion:
         self.encoder.load_state_dict(state["encoder"])
         self.optimizer.load_state_dict(state["optimizer"])
         self.step = state["step"]
+
+    def _pieces(self, latents: Tensor) -> Tensor:
+        """Cut each window in time. The pieces cost what the window would, and each can have its own timestep."""
+        return torch.cat(latents.chunk(self.backbone.learning_pieces, 3))
 
     def _loss(self, encoder: torch.nn.Module, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
         backbone = self.backbone

@@ -16,7 +16,6 @@ from retimbre.learning.windows import study
 from retimbre.presets.format import Learned, Preset
 from retimbre.presets.library import Library, file_stem
 
-MAX_ITERATIONS = 100_000
 _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes
 _LEAST_GAIN = 0.999

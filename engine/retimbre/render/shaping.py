@@ -22,6 +22,8 @@ _SHARPENING_RANGE = (1.0, 2.0)
 _SHARPENING = 0.75
 _MOVEMENT_RANGE = (0.5, 2.0)
 _TONE_RANGE_DB = (-24, 24)
+_NOISE_CONTRAST, _PITCHED_CONTRAST = 1.0, 2.0
+_BOTTOM_SHARE, _SKIRT_BANDS = 5e-3, 6
 _ATTACK_FRAMES = 8
 _ATTACK_FLOOR = 1e-6
 _ATTACK_RANGE_DB = 12
@@ -36,6 +38,7 @@ def shape(styled: Tape, content: Tape, profile: Profile, *, match: float, follow
     if match:
         _sharpen(work, profile, match)
         _match_tone(work, profile, match)
+    _clear_the_bottom(work, profile)
     work.change(lambda power, *_: power * (band_centres() < top_hz))
     _follow_level(work, follow)
     work.finish()
@@ -100,6 +103,20 @@ def _match_tone(work: _Spectrogram, profile: Profile, amount: float) -> None:
         decibels = (decibels - decibels.median()).clamp(*_TONE_RANGE_DB)
     gains = _gains(amount * decibels)
     work.change(lambda power, *_: power * gains)
+
+
+def _clear_the_bottom(work: _Spectrogram, profile: Profile) -> None:
+    """Under the clip's lowest note there is only the model's noise, which a pitched style has no use for."""
+    contrast = torch.softmax(profile.tone / 10, 0) @ profile.contrast
+    pitched = ((contrast - _NOISE_CONTRAST) / (_PITCHED_CONTRAST - _NOISE_CONTRAST)).clamp(0, 1)
+
+    def cleared(power: Tensor, clip: Tensor, _: slice) -> Tensor:
+        below = (clip * band_widths()).cumsum(1)
+        # Looking a few bands up keeps the lower skirt of the note itself.
+        share = torch.nn.functional.pad(below[:, _SKIRT_BANDS:] / (below[:, -1:] + TINY), (0, _SKIRT_BANDS), value=1)
+        return power * (share / _BOTTOM_SHARE).clamp(3e-3, 1) ** (2 * pitched)
+
+    work.change(cleared)
 
 
 @functools.cache
