@@ -9,11 +9,12 @@ import functools
 import torch
 from torch import Tensor
 
+from retimbre.banded import Banded
+
 RATE, HOP, WINDOW = 25_600, 256, 2560
 BANDS, FRAMES, TOP_HZ = 512, 512, 10_000
 BIN_HZ = 2.5
 _BINS = round(TOP_HZ / BIN_HZ) + 1
-_BANDS_PER_RUN = 32
 
 
 @functools.cache
@@ -34,20 +35,15 @@ def mel_bank() -> Tensor:
     return torch.minimum(rising, falling).clamp(min=0).float()
 
 
+@functools.cache
 def band_widths() -> Tensor:
     """What each band reads when every bin is 1."""
     return mel_bank().sum(0)
 
 
 @functools.cache
-def _bank_runs(device: torch.device) -> list[tuple[slice, Tensor]]:
-    """The bank is nearly all zeros. These dense blocks along its diagonal do its work in a sixteenth of the time."""
-    runs = []
-    for bands in mel_bank().split(_BANDS_PER_RUN, 1):
-        used = bands.sum(1).nonzero()
-        bins = slice(int(used.min()), int(used.max()) + 1)
-        runs.append((bins, bands[bins].to(device)))
-    return runs
+def _banded_bank(device: torch.device) -> Banded:
+    return Banded(mel_bank(), device)
 
 
 def mel_of(audio: Tensor) -> Tensor:
@@ -60,8 +56,7 @@ def mel_of(audio: Tensor) -> Tensor:
     for channel in audio:
         spectrum = torch.fft.rfft(channel.unfold(0, WINDOW, HOP) * window, round(RATE / BIN_HZ))[:, :_BINS]
         power = power + spectrum.real.square() + spectrum.imag.square()
-    magnitude = power.sqrt()
-    return torch.cat([magnitude[:, bins] @ bank for bins, bank in _bank_runs(audio.device)], 1)
+    return power.sqrt() @ _banded_bank(audio.device)
 
 
 def centred_mel_of(audio: Tensor) -> Tensor:

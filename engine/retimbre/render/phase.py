@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from retimbre.audio.tape import Tape, spans
+from retimbre.banded import Banded
 from retimbre.progress import Tick
 from retimbre.render.windows import LEAD, fade_in, under
-from retimbre.spectrogram import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, mel_bank
+from retimbre.spectrogram import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, band_widths, mel_bank
 
 ITERATIONS = {"draft": 8, "standard": 24, "paper": 32}
 _MOMENTUM = 0.99
@@ -22,11 +23,12 @@ _BINS = TOP_HZ * WINDOW // RATE + 1
 
 
 @functools.cache
-def _bank(device: torch.device) -> Tensor:
-    """The mel bank for an unpadded transform, whose bins are interpolated to the format's finer ones."""
+def _banks(device: torch.device) -> tuple[Banded, Banded]:
+    """From an unpadded transform's bins to mel bands, by way of the format's finer bins; and an average back."""
     places = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
     interpolation: Tensor = (1 - (places - torch.arange(_BINS)[:, None]).abs()).clamp(min=0)
-    return (interpolation @ mel_bank()).to(device)
+    bank = interpolation @ mel_bank()
+    return Banded(bank, device), Banded(bank.T / bank.sum(1).clamp(min=1e-6), device)
 
 
 def _transform(audio: Tensor) -> Tensor:
@@ -49,9 +51,8 @@ def _with_magnitude(spectrum: Tensor, magnitude: Tensor) -> Tensor:
 
 def _magnitudes(mel: Tensor, prior: Tensor) -> Tensor:
     """Bend `prior`, a (frames, bins) spectrum, until its mel bands read `mel`."""
-    bank = _bank(mel.device)
-    spread = bank.T / bank.sum(1).clamp(min=1e-6)
-    magnitude = prior + 0.1 * (prior @ bank / bank.sum(0)) @ spread + 1e-9
+    bank, spread = _banks(mel.device)
+    magnitude = prior + 0.1 * (prior @ bank / band_widths().to(mel.device)) @ spread + 1e-9
     for _ in range(3):
         magnitude = magnitude * ((mel / (magnitude @ bank + 1e-20)) @ spread)
     return magnitude

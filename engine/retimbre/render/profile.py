@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from retimbre.banded import Banded
 from retimbre.spectrogram import BANDS, band_widths
 
 ZONES = 14
@@ -27,10 +28,10 @@ def zones() -> Tensor:
 
 
 @functools.cache
-def _neighbours() -> Tensor:
+def _neighbours() -> Banded:
     distances = (torch.arange(BANDS)[:, None] - torch.arange(BANDS)) / _NEIGHBOURHOOD_BANDS
     weights = torch.exp(-(distances**2) / 2) * (distances.abs() < 4)
-    return weights / weights.sum(0)
+    return Banded(weights / weights.sum(0))
 
 
 def density(mel: Tensor) -> Tensor:

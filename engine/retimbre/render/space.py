@@ -66,8 +66,8 @@ def spread(mono: Tensor, clip: Tensor, hertz: Tensor, image: Tensor) -> Tensor:
     """Give a (bins, frames) spectrum the image of `clip`, (channels, bins, frames), whose overall image is `image`."""
     if len(clip) == 1:
         return mono[None]
-    bands, parts = _bands(hertz), torch.view_as_real(clip).double()
-    local = torch.stack([bands.double() @ (parts * channel).sum(-1) for channel in parts])
+    bands, real, imaginary = _bands(hertz), clip.real.double(), clip.imag.double()
+    local = torch.stack([bands.double() @ (real * x).addcmul_(imaginary, y) for x, y in zip(real, imaginary, strict=True)])
     local = smooth(local).permute(2, 3, 0, 1)
     # A partial that the style adds where the clip has nothing goes where the rest of the clip is at that moment.
     local = _unit(_unit(local + 0.01 * local.sum(0)) + 1e-9 * _unit(image))
