@@ -75,7 +75,7 @@ SETTINGS: dict[str, Setting] = {
         Setting("mix", float, 1.0, "Dry/wet: 0 is the clip, 1 is the stylized sound alone."),
         Setting("tone", float, 0.9, "How closely the result is matched to the example's tone and clarity."),
         Setting("highs", float, 1.0, "How much of the clip's air above 10 kHz comes back."),
-        Setting("follow_level", float, 0.7, "How closely the level follows the clip's rises and falls."),
+        Setting("follow_level", float, 0.6, "How closely the level follows the clip's rises and falls."),
         Setting("loop", bool, False, "Make the end run into the start without a seam."),
         Setting("start", float, 0.0, "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False),
         Setting("end", float, None, "Where the region ends, in seconds.", 0, MAX_SECONDS, sound=False),
@@ -129,10 +129,12 @@ class Tuning:
     standard_steps: int
     least_depth: float
     """The share of the noise schedule below which the backbone changes nothing that can be heard."""
+    curve: float
+    """Over 1, the dial slows toward the top, where each timestep counts for more."""
 
     def depth(self, strength: float) -> float:
         """The share of the noise schedule that a strength stands for."""
-        return self.least_depth + (1 - self.least_depth) * strength
+        return 1 - (1 - self.least_depth) * math.pow(1 - strength, self.curve)
 
     def steps(self, quality: str, strength: float) -> int:
         paper = max(1, round(50 * self.depth(strength)))

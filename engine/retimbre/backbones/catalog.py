@@ -9,8 +9,8 @@ from retimbre.settings import Tuning
 COMPACT_FOLDER = Path(__file__).parent / "compact_weights"
 NAMES = ("compact", "riffusion")
 TUNINGS = {
-    "compact": Tuning(guidance=2.0, draft_steps=2, standard_steps=4, least_depth=0.7),
-    "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0),
+    "compact": Tuning(guidance=2.0, draft_steps=1, standard_steps=3, least_depth=0.7, curve=1.7),
+    "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0, curve=1.0),
 }
 ITERATIONS = {"compact": 120, "riffusion": 3000}
 MAX_ITERATIONS = 100_000

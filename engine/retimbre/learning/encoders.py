@@ -11,7 +11,7 @@ from torch.nn import functional
 
 _HEADS, _HEAD_WIDTH, _DROPOUT = 8, 64, 0.05
 _REACH = 0.1
-"""Scales the encoder's output. At 1, the paper's rate carries a word past its own length within 50 steps."""
+"""Scales the encoder's output, so that the first steps at the paper's rate do not throw the word far off."""
 
 
 class Attention(nn.Module):

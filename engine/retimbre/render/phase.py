@@ -15,7 +15,7 @@ from retimbre.progress import Tick
 from retimbre.render.windows import LEAD, fade_in, under
 from retimbre.spectrogram import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, band_widths, mel_bank
 
-ITERATIONS = {"draft": 8, "standard": 24, "paper": 32}
+ITERATIONS = {"draft": 4, "standard": 16, "paper": 32}
 _MOMENTUM = 0.99
 _BLOCK, _MARGIN, _RAMP = 512, 24, 10  # in hops
 _SEAM = 32  # hops on each side of a loop's join that are found again

@@ -100,3 +100,8 @@ class Profile:
     @property
     def movement(self) -> Tensor:
         return self.table[2:]
+
+    @property
+    def pitched(self) -> float:
+        """From 0 for noise, whose contrast is under 1, to 1 for notes, whose contrast is over 2."""
+        return float((torch.softmax(self.tone / 10, 0) @ self.contrast - 1).clamp(0, 1))

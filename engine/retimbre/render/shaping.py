@@ -17,12 +17,11 @@ from retimbre.render.matrices import transport
 from retimbre.render.profile import TINY, Profile, colour, contrast_of, density, outline, relief, tone_of, zones
 from retimbre.spectrogram import BANDS, FRAMES, RATE, band_centres, band_widths
 
-_CLIP_RELIEF = 0.4
+_CLIP_RELIEF_IN_NOISE, _CLIP_RELIEF_IN_PITCH = 0.65, 0.4
 _SHARPENING_RANGE = (1.0, 2.0)
 _SHARPENING = 0.75
-_MOVEMENT_RANGE = (0.5, 2.0)
-_TONE_RANGE_DB = (-24, 24)
-_NOISE_CONTRAST, _PITCHED_CONTRAST = 1.0, 2.0
+_MOVEMENT_RANGE = (1 / 3, 3.0)
+_TONE_RANGE_DB = (-30, 20)
 _BOTTOM_SHARE, _SKIRT_BANDS = 5e-3, 6
 _ATTACK_FRAMES = 8
 _ATTACK_FLOOR = 1e-6
@@ -32,13 +31,12 @@ _ATTACK_RANGE_DB = 12
 def shape(styled: Tape, content: Tape, profile: Profile, *, match: float, follow: float, top_hz: float) -> None:
     """Change `styled` in place. Bands above `top_hz` go, since the clip's rate cannot hold them."""
     work = _Spectrogram(styled, content)
-    work.change(
-        lambda power, clip, _: _with_relief(power, lambda own: own.lerp(relief(clip, outline(clip)), _CLIP_RELIEF))
-    )
+    kept = _CLIP_RELIEF_IN_NOISE + (_CLIP_RELIEF_IN_PITCH - _CLIP_RELIEF_IN_NOISE) * profile.pitched
+    work.change(lambda power, clip, _: _with_relief(power, lambda own: own.lerp(relief(clip, outline(clip)), kept)))
     if match:
         _sharpen(work, profile, match)
         _match_tone(work, profile, match)
-    _clear_the_bottom(work, profile)
+    _clear_the_bottom(work, profile.pitched)
     work.change(lambda power, *_: power * (band_centres() < top_hz))
     _follow_level(work, follow)
     work.finish()
@@ -105,10 +103,8 @@ def _match_tone(work: _Spectrogram, profile: Profile, amount: float) -> None:
     work.change(lambda power, *_: power * gains)
 
 
-def _clear_the_bottom(work: _Spectrogram, profile: Profile) -> None:
+def _clear_the_bottom(work: _Spectrogram, pitched: float) -> None:
     """Under the clip's lowest note there is only the model's noise, which a pitched style has no use for."""
-    contrast = torch.softmax(profile.tone / 10, 0) @ profile.contrast
-    pitched = ((contrast - _NOISE_CONTRAST) / (_PITCHED_CONTRAST - _NOISE_CONTRAST)).clamp(0, 1)
 
     def cleared(power: Tensor, clip: Tensor, _: slice) -> Tensor:
         below = (clip * band_widths()).cumsum(1)

@@ -67,7 +67,9 @@ def spread(mono: Tensor, clip: Tensor, hertz: Tensor, image: Tensor) -> Tensor:
     if len(clip) == 1:
         return mono[None]
     bands, real, imaginary = _bands(hertz), clip.real.double(), clip.imag.double()
-    local = torch.stack([bands.double() @ (real * x).addcmul_(imaginary, y) for x, y in zip(real, imaginary, strict=True)])
+    local = torch.stack(
+        [bands.double() @ (real * x).addcmul_(imaginary, y) for x, y in zip(real, imaginary, strict=True)]
+    )
     local = smooth(local).permute(2, 3, 0, 1)
     # A partial that the style adds where the clip has nothing goes where the rest of the clip is at that moment.
     local = _unit(_unit(local + 0.01 * local.sum(0)) + 1e-9 * _unit(image))
