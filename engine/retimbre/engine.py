@@ -81,9 +81,14 @@ class Engine:
         ready = [voices.voice(preset) for preset in blend.presets]
         timesteps = schedule(tuning.depth(decided.strength), decided.steps)
         contexts = partial(voices.contexts, blend.presets, blend.weights, timesteps)
-        second_order = decided.quality != "paper"
         method = Diffusion(
-            voices.backbone, timesteps, contexts, decided.guidance, decided.seed, second_order=second_order
+            voices.backbone,
+            timesteps,
+            contexts,
+            decided.guidance,
+            decided.seed,
+            reduce_bias=decided.steps > 1,  # beside a single step, it would be a third of the work
+            second_order=decided.quality != "paper",
         )
         profile = Profile(torch.stack([voice.profile for voice in ready], -1) @ torch.tensor(blend.weights))
         notes = [*blend.notes, *(voice.note for voice in ready if voice.note)]
