@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 PRESETS, OPEN_TARGET_S, STALL_TARGET_S = 500, 2.0, 0.1
 _PATIENCE_S = 300
@@ -42,6 +43,7 @@ def measure(home: Path, launched: float) -> bool:
     from PyQt6.QtWidgets import QApplication
 
     from retimbre_gui.app import open_window
+    from retimbre_gui.widgets import Number
 
     application = QApplication([])
     window = open_window(home)
@@ -50,7 +52,7 @@ def measure(home: Path, launched: float) -> bool:
 
     def longest_stall(action: Callable[[], object], done: Callable[[], object], settle_s: float = 0.3) -> float:
         """The longest gap between the ticks of a 2 ms timer, from the action until its work is done and drawn."""
-        loop, timer, ticks, finished = QEventLoop(), QTimer(), [time.perf_counter()], []
+        loop, timer, ticks, finished = QEventLoop(), QTimer(), [time.perf_counter()], list[float]()
 
         def tick() -> None:
             ticks.append(now := time.perf_counter())
@@ -98,12 +100,13 @@ def measure(home: Path, launched: float) -> bool:
         ("Close it", try_.style_.hidePopup, at_once),
         ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: bench.deck),
         ("Choose a region", lambda: try_.timeline.selected.emit((60, 65)), at_once),
-        ("Move a dial", lambda: try_.dials.rows["strength"].control.setValue(0.5), at_once),
-        ("Render", try_.render_.click, lambda: bench.deck.patch),
+        ("Move a dial", lambda: cast(Number, try_.dials.rows["strength"].control).setValue(0.5), at_once),
+        ("Render", try_.render_.click, lambda: bench.deck and bench.deck.patch),
         ("Switch A/B", try_.before.click, at_once),
         ("Switch theme", window.switch_theme, at_once),
         ("Resize", lambda: window.resize(1600, 900), at_once),
-        ("Drop an example", lambda: (window.go("Training"), training.take_files([home / "short.wav"])), at_once),
+        ("Go to Training", lambda: window.go("Training"), at_once),
+        ("Drop an example", lambda: training.take_files([home / "short.wav"]), at_once),
         ("Learn", learn, lambda: studio.runs.watched and studio.runs.watched.ended),
     ]
     stalls = []

@@ -76,7 +76,7 @@ def _chords(rng: Generator, beat: float, keys: list[int]) -> Part:
     strum = rng.choice([0, 0, 0.02, beat / 4, beat / 2])
     notes = []
     for start, length in _slots(rng, beat, ((1, 2), (2, 4), (0.5, 1))[rng.integers(3)]):
-        root = home + rng.integers(-3, 4)
+        root = home + int(rng.integers(-3, 4))
         for late, degree in zip(strum * np.arange(rng.integers(2, 5)), (0, 2, 4, 7), strict=False):
             if late < gate * length:
                 key = keys[min(root + degree, len(keys) - 1)]

@@ -7,7 +7,7 @@ _COLUMNS_PER_RUN = 64
 
 
 class Banded:
-    """A matrix held as dense blocks along its diagonal. `rows @ banded` does a small part of the full product's work."""
+    """A matrix held as dense blocks along its diagonal. `rows @ banded` skips the zeros around them."""
 
     def __init__(self, matrix: Tensor, device: torch.device | None = None) -> None:
         self._runs = []

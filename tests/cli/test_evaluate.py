@@ -9,7 +9,10 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 from retimbre import Clip
 from retimbre.evaluation.baseline import Baseline
+from retimbre.evaluation.equalizer import equalized
 from retimbre.evaluation.measures import features_of, score
+from retimbre.presets.examples import gather
+from scipy.signal import lfilter, welch
 from sounds import RATE, SHARED, melody, noise, note, save
 
 STYLES = {"hiss": noise(2), "<b>hum": note(90, 2)}
@@ -44,12 +47,19 @@ def test_a_report_has_both_controls_and_plays_every_output(evaluate, tmp_path):
     scores = summary(tmp_path)
     assert list(scores) == ["input", "equalizer", "retimbre"]
     assert [scores["input"][name] for name in ("melody", "rhythm", "timbre", "picked")] == pytest.approx([1, 1, 0, 0.5])
-    assert scores["equalizer"]["timbre"] > 0 and scores["retimbre"]["timbre"] > 0
+    assert scores["retimbre"]["timbre"] > 0
     page = (tmp_path / "report/index.html").read_text()
     media = re.findall('src="(.*?)"', page)
     assert len(media) == 2 * 2 * 4 and all((tmp_path / "report" / name).stat().st_size for name in media)
     assert "<b>" not in page
     assert "not empty" in evaluate().err
+
+
+def test_the_equalizer_gives_a_clip_the_examples_spectrum():
+    dark = lfilter([0.05], [1, -0.8], noise(4, seed=1))
+    out = equalized(Clip(noise(4, 1), RATE), gather([Clip(dark, RATE)])[0]).samples[:, 0]
+    before, after = (10 * np.log10(welch(x)[1] / welch(dark)[1])[3:55] for x in (noise(4), out))
+    assert np.ptp(after) < 2 and np.ptp(before) > 12
 
 
 def test_another_tools_outputs_are_scored_at_any_rate(evaluate, tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,19 @@ def require_unused(folder: Path) -> None:
 def write_report(
     folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any]
 ) -> dict[str, Any]:
-    """Return what scores.json holds. Media files are numbered, since names are the user's text."""
+    """Return what scores.json holds. The folder is filled only once every pair has been scored."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder) as draft:
+            report = _fill(Path(draft), material, scored, about)
+            for path in Path(draft).iterdir():
+                path.rename(folder / path.name)
+    return report
+
+
+def _fill(
+    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any]
+) -> dict[str, Any]:
     media = _Media(folder / "media")
     examples = {style.name: media.add(example_of(style)) for style in material.styles}
     inputs = {clip: media.add(clip) for clip in material.clips}
@@ -63,6 +76,8 @@ def write_report(
 
 
 class _Media:
+    """Files are numbered, since names are the user's text."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._count = folder, 0
 

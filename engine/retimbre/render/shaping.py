@@ -26,6 +26,7 @@ _BOTTOM_SHARE, _SKIRT_BANDS = 5e-3, 6
 _ATTACK_FRAMES = 8
 _ATTACK_FLOOR = 1e-6
 _ATTACK_RANGE_DB = 12
+_STEADY_DB = 0.5
 
 
 def shape(styled: Tape, content: Tape, profile: Profile, *, match: float, follow: float, top_hz: float) -> None:
@@ -137,9 +138,11 @@ def _follow_level(work: _Spectrogram, follow: float) -> None:
         return loudness, level - slow(level)
 
     (got, got_attacks), (wanted, attacks) = measure(work.powers), measure(work.clip_powers)
-    gains = 10 ** (
-        min(1, 2 * follow) * (attacks - got_attacks).clamp(-_ATTACK_RANGE_DB, _ATTACK_RANGE_DB).double() / 10
-    )
+    # Where the clip holds a note, there is no attack to follow, and it is the model's flutter in loudness that goes.
+    flutter = 10 * ((wanted + TINY) / (got + TINY)).log10()
+    steady = torch.exp(-slow(attacks.square()) / _STEADY_DB**2).double()
+    decibels = (attacks - got_attacks).double().lerp(flutter - slow(flutter), steady)
+    gains = 10 ** (min(1, 2 * follow) * decibels.clamp(-_ATTACK_RANGE_DB, _ATTACK_RANGE_DB) / 10)
     gains *= wanted.sum() / ((gains * got).sum() + TINY)
     # The floor keeps a passage that the model left empty from being raised into noise.
     gains *= (slow(wanted) / (slow(gains * got) + 1e-4 * slow(wanted) + TINY)) ** follow
