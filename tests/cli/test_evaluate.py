@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soxr
 import torch
+from scipy.signal import lfilter, welch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 from retimbre import Clip
@@ -12,7 +13,6 @@ from retimbre.evaluation.baseline import Baseline
 from retimbre.evaluation.equalizer import equalized
 from retimbre.evaluation.measures import features_of, score
 from retimbre.presets.examples import gather
-from scipy.signal import lfilter, welch
 from sounds import RATE, SHARED, melody, noise, note, save
 
 STYLES = {"hiss": noise(2), "<b>hum": note(90, 2)}
