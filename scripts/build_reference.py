@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from retimbre.backbones.catalog import MAX_ITERATIONS, TUNINGS
+from retimbre.methods.catalog import GRAM_TUNINGS
 from retimbre.presets.examples import MAX_EXAMPLE_SECONDS, MAX_EXAMPLES
 from retimbre.presets.styles import MAX_BLEND
 from retimbre.settings import MAX_SECONDS, SETTINGS, Setting
@@ -52,10 +53,14 @@ def tables() -> dict[str, str]:
         "sound": settings_table(sound=True),
         "request": settings_table(sound=False),
         "backbones": table(
-            ("Backbone", "Guidance", "Steps at draft", "at standard", "at paper, with full strength"),
+            ("Backbone or method", "Guidance", "Steps at draft", "at standard", "at paper, with full strength"),
             (
-                (name, shown(tuning.guidance), *(tuning.steps(quality, 1) for quality in SETTINGS["quality"].choices))
-                for name, tuning in TUNINGS.items()
+                (
+                    name,
+                    shown(tuning.guidance if name in TUNINGS else None),
+                    *(tuning.steps(quality, 1) for quality in SETTINGS["quality"].choices),
+                )
+                for name, tuning in (TUNINGS | GRAM_TUNINGS).items()
             ),
         ),
         "limits": table(
@@ -64,7 +69,7 @@ def tables() -> dict[str, str]:
                 ("Jobs that wait or run", MAX_WAITING),
                 ("Ended jobs that `status` remembers", MAX_REMEMBERED),
                 ("Length of an input", f"{MAX_SECONDS // 3600} hours"),
-                ("Denoising steps", shown(SETTINGS["steps"].high)),
+                ("Steps of a render", shown(SETTINGS["steps"].high)),
                 ("Styles in a blend", MAX_BLEND),
                 ("Examples of a style", f"{MAX_EXAMPLES:,} clips, {MAX_EXAMPLE_SECONDS // 60} minutes in all"),
                 ("Training iterations", f"{MAX_ITERATIONS:,}"),

@@ -179,6 +179,7 @@ class Client:
         clips: Sequence[Path | Trimmed] = (),
         *,
         learner: str | None = None,
+        source: Path | None = None,
         iterations: int | None = None,
         backbone: str | None = None,
         force: bool = False,
@@ -191,7 +192,13 @@ class Client:
         for clip in (Trimmed(clip) if isinstance(clip, Path) else clip for clip in clips):
             pairs += [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]
         first = pairs.pop(0)[1] if pairs else ""
-        pairs += [("learner", learner), ("iterations", iterations), ("backbone", backbone), ("force", force)]
+        pairs += [
+            ("learner", learner),
+            ("source", source),
+            ("iterations", iterations),
+            ("backbone", backbone),
+            ("force", force),
+        ]
         return self._submit("train", [name, first], pairs)
 
     def preview(

@@ -63,21 +63,22 @@ def train(
     *,
     rate: int | None = None,
     learner: str = "tve",
+    source: Audio | Sequence[Audio] = (),
     iterations: int | None = None,
     backbone: PathLike | None = None,
     device: str = "auto",
     force: bool = False,
     on_step: Callable[[Step], None] = unheard,
 ) -> Trained:
-    """Learn a style from clips or folders, and save it as the preset `name`. A repeated call resumes."""
-    sources = [
-        _source(clip, rate)
-        for clip in ([clips] if isinstance(clips, str) or not isinstance(clips, Sequence) else clips)
-    ]
+    """Learn a style from clips or folders, and save it as the preset `name`. A repeated call resumes.
+
+    The learner "cyclebegan" also takes `source`, the singer to convert from.
+    """
     run = _engine(device, home()).train(
         name,
-        sources,
+        _sources(clips, rate),
         learner=learner,
+        source=_sources(source, rate),
         iterations=iterations,
         backbone=None if backbone is None else os.fspath(backbone),
         force=force,
@@ -94,6 +95,11 @@ def _source(audio: Audio, rate: int | None) -> Source:
             raise RetimbreError("bad_request", "An array has no sample rate. Give rate=, or a Clip(samples, rate).")
         return Clip(audio, rate)
     return audio if isinstance(audio, Clip) else Path(audio)
+
+
+def _sources(clips: Audio | Sequence[Audio], rate: int | None) -> list[Source]:
+    several = [clips] if isinstance(clips, str) or not isinstance(clips, Sequence) else clips
+    return [_source(clip, rate) for clip in several]
 
 
 def _style(style: Any, rate: int | None) -> Any:

@@ -2,14 +2,11 @@
 
 import json
 import math
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from retimbre import __version__
 from retimbre.audio.decode import Source, name_of
@@ -17,24 +14,20 @@ from retimbre.audio.encode import Destination, slug
 from retimbre.backbones import catalog
 from retimbre.backbones.base import Backbone
 from retimbre.backbones.catalog import MAX_ITERATIONS
-from retimbre.backbones.loading import load_backbone
-from retimbre.devices import choose_device, precision_for, signal_device
+from retimbre.devices import choose_device, signal_device
 from retimbre.errors import RetimbreError
 from retimbre.home import home as default_home
-from retimbre.learning.encoders import LEARNERS
+from retimbre.learning.lessons import voice_lesson, word_lesson
 from retimbre.learning.run import TrainingRun
-from retimbre.methods.diffusion import Diffusion
-from retimbre.methods.sampling import schedule
+from retimbre.planner import Planner
 from retimbre.presets.examples import gather
-from retimbre.presets.format import Preset, check_name
+from retimbre.presets.format import LEARNERS, Preset, check_name
 from retimbre.presets.library import Library
-from retimbre.presets.styles import Blend, Style, blend_of
+from retimbre.presets.styles import Style, blend_of
 from retimbre.progress import Progress, unheard
 from retimbre.render.pipeline import render
-from retimbre.render.profile import Profile
 from retimbre.results import Result
-from retimbre.settings import decide, validate
-from retimbre.voices import Voices
+from retimbre.settings import validate
 
 _INTEGER_CEILING = 10 ** (-0.1 / 20)
 
@@ -46,16 +39,16 @@ class Engine:
         self.home = home or default_home()
         self.device = choose_device(device)
         self.library = Library(self.home)
-        self._loaded: dict[Path, Voices] = {}
+        self.planner = Planner(self.home, self.device)
 
     @property
     def resident(self) -> list[str]:
         """The names of the backbones in memory."""
-        return [voices.backbone.name for voices in list(self._loaded.values())]
+        return [voices.backbone.name for voices in list(self.planner.loaded.values())]
 
     def backbone(self, name: str) -> Backbone:
         """Load a backbone by name or folder, or return the one in memory."""
-        return self._voices(name).backbone
+        return self.planner.voices(name).backbone
 
     def stylize(
         self,
@@ -75,27 +68,13 @@ class Engine:
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
         progress(0, "loading")
-        voices = self._voices(backbone or self._backbone_for(blend))
-        tuning = catalog.TUNINGS[voices.backbone.name]
-        decided = replace(decide(given, blend.settings, tuning), method="diffusion")
-        ready = [voices.voice(preset) for preset in blend.presets]
-        timesteps = schedule(tuning.depth(decided.strength), decided.steps)
-        contexts = partial(voices.contexts, blend.presets, blend.weights, timesteps)
-        method = Diffusion(
-            voices.backbone,
-            timesteps,
-            contexts,
-            decided.guidance,
-            decided.seed,
-            reduce_bias=decided.steps > 1,  # beside a single step, it would be a third of the work
-            second_order=decided.quality != "paper",
-        )
-        profile = Profile(torch.stack([voice.profile for voice in ready], -1) @ torch.tensor(blend.weights))
-        notes = [*blend.notes, *(voice.note for voice in ready if voice.note)]
-        used = {name: value for name, value in asdict(decided).items() if value is not None}
+        plan = self.planner.plan(blend, given, backbone)
+        decided, notes = plan.settings, [*blend.notes, *plan.notes]
         named = [(preset.name, weight) for preset, weight in zip(blend.presets, blend.weights, strict=True)]
         scratch, device = self.home / "scratch", signal_device(self.device)
-        with render(source, method, profile, decided, scratch=scratch, device=device, progress=progress) as rendered:
+        with render(
+            source, plan.method, plan.profile, decided, scratch=scratch, device=device, progress=progress
+        ) as rendered:
             progress(0.99, "writing")
             peak, gain = rendered.peak(), 1.0
             if peak > 1 and destination and not destination.is_float:
@@ -109,16 +88,21 @@ class Engine:
                 channels=rendered.channels,
                 frames=rendered.frames,
                 styles=named,
-                method="diffusion",
-                backbone=voices.backbone.name,
+                method=decided.method,
+                backbone=plan.backbone,
                 device=str(self.device),
-                settings=used,
+                settings=decided.used,
                 peak_db=round(20 * math.log10(peak * gain), 2) if peak else None,
                 notes=notes,
             )
             if not destination:
                 return replace(result, audio=np.concatenate(list(rendered.blocks())))
-            recipe = {"retimbre": __version__, "styles": named, "backbone": result.backbone, "settings": used}
+            recipe = {
+                "retimbre": __version__,
+                "styles": named,
+                "backbone": result.backbone,
+                "settings": result.settings,
+            }
             path = destination.write(
                 (block * np.float32(gain) for block in rendered.blocks()),
                 rate=result.rate,
@@ -134,14 +118,22 @@ class Engine:
         clips: Sequence[Source] = (),
         *,
         learner: str = "tve",
+        source: Sequence[Source] = (),
         iterations: int | None = None,
         backbone: str | None = None,
         force: bool = False,
     ) -> TrainingRun:
-        """Set up a run. With no clips it learns the preset `name` again, from its stored audio."""
+        """Set up a run. With no clips it learns the preset `name` again, from its stored audio.
+
+        `source` is for CycleBEGAN: recordings of the singer whose voice is to be changed into that of the clips.
+        """
         name = check_name(name)
         if learner not in LEARNERS:
             raise RetimbreError("bad_request", f"There is no learner {learner[:40]!r}. Use {' or '.join(LEARNERS)}.")
+        if learner == "cyclebegan" and not source:
+            raise RetimbreError("bad_request", "CycleBEGAN needs the singer to convert from. Give those as --source.")
+        if source and learner != "cyclebegan":
+            raise RetimbreError("bad_request", "Only CycleBEGAN takes a source. Add --learner cyclebegan.")
         if iterations is not None and not 0 < iterations <= MAX_ITERATIONS:
             raise RetimbreError("bad_request", f"iterations cannot be {iterations}. Give 1 to {MAX_ITERATIONS}.")
         if clips:
@@ -154,37 +146,19 @@ class Engine:
             if not stored.examples:
                 raise RetimbreError("bad_request", f"{name!r} has no stored audio to learn from. Give some clips.")
             preset = Preset(stored.name, stored.examples, stored.tags, stored.settings)
-        on_gpu = self.device.type != "cpu" and catalog.is_installed("riffusion", self.home)
-        model = self.backbone(backbone or ("riffusion" if on_gpu else "compact"))
+        if source:
+            others, left_out = gather(source)
+            lesson, notes = voice_lesson(preset.examples, others, self.device), notes + left_out
+        else:
+            on_gpu = self.device.type != "cpu" and catalog.is_installed("riffusion", self.home)
+            model = self.backbone(backbone or ("riffusion" if on_gpu else "compact"))
+            lesson = word_lesson(learner, preset.examples, model)
         return TrainingRun(
             preset,
-            model,
+            lesson,
             self.library,
             self.home / "checkpoints",
-            learner=learner,
-            iterations=iterations or catalog.ITERATIONS[model.name],
+            iterations=iterations,
             overwrite=force or not clips,
             notes=notes,
         )
-
-    def _voices(self, backbone: str) -> Voices:
-        folder = catalog.require(os.fspath(backbone), self.home)
-        if folder not in self._loaded:
-            self._loaded[folder] = Voices(load_backbone(folder, self.device, precision_for(self.device)))
-        return self._loaded[folder]
-
-    def _backbone_for(self, blend: Blend) -> str:
-        needs = {preset.learned.backbone if preset.learned else "compact": preset for preset in blend.presets}
-        if len(needs) > 1:
-            uses = " but ".join(f"{preset.name!r} runs on {name}" for name, preset in needs.items())
-            raise RetimbreError(
-                "wrong_backbone", f"A blend needs one backbone, and {uses}. Learn both on one with `retimbre train`."
-            )
-        [(name, preset)] = needs.items()
-        if not catalog.is_installed(name, self.home):
-            again = ", or learn it again from its stored audio with `retimbre train`" if preset.examples else ""
-            raise RetimbreError(
-                "missing_backbone",
-                f"{preset.name!r} was learned on {name}, which is not installed. Run `retimbre pull {name}`{again}.",
-            )
-        return name

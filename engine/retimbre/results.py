@@ -12,7 +12,7 @@ from retimbre.settings import Value
 class Result:
     """A render to a file has `path`, and one without an output has `audio`, shaped as the input was.
 
-    `peak_db` is in dBFS, and None for silence.
+    `peak_db` is in dBFS, and None for silence. Only diffusion has a `backbone`.
     """
 
     path: Path | None
@@ -21,7 +21,7 @@ class Result:
     frames: int
     styles: list[tuple[str, float]]
     method: str
-    backbone: str
+    backbone: str | None
     device: str
     settings: dict[str, Value]
     peak_db: float | None

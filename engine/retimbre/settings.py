@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from difflib import get_close_matches
 
 from retimbre.errors import RetimbreError
@@ -10,6 +10,9 @@ from retimbre.errors import RetimbreError
 Value = float | int | bool | str
 MAX_SEED = 2**24 - 1  # the largest whole number that survives OSC's 32-bit floats
 MAX_SECONDS = 3 * 3600
+USUAL_STRENGTH = 0.65
+GRAM_METHODS = ("gram-time", "gram-2d")
+METHODS = ("diffusion", *GRAM_METHODS, "cyclebegan")
 _SWITCH = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 
@@ -25,6 +28,8 @@ class Setting:
     high: float = 1
     choices: tuple[str, ...] = ()
     sound: bool = True
+    methods: tuple[str, ...] = METHODS
+    """Those that it acts on."""
 
     @property
     def flag(self) -> str:
@@ -48,7 +53,7 @@ class Setting:
                 return _SWITCH[text.removesuffix(".0")]
         else:
             # Times keep microseconds, which is what it takes to name one sample.
-            number = round(number_in(text), 4 if self.sound else 6)
+            number = round(number_in(text), 6 if self.high == MAX_SECONDS else 4)
             if self.low <= number <= self.high and (self.kind is float or number.is_integer()):
                 return number + 0.0 if self.kind is float else int(number)
         wanted = {int: "a whole number from ", float: "a number from ", str: "one of "}.get(self.kind, "") + self.span
@@ -66,9 +71,12 @@ def number_in(text: str) -> float:
 SETTINGS: dict[str, Setting] = {
     setting.name: setting
     for setting in (
-        Setting("strength", float, 0.65, "How far the sound moves toward the style. Higher keeps less of the melody."),
-        Setting("guidance", float, None, "How much the style's character is exaggerated.", 1, 10),
-        Setting("steps", int, None, "Denoising steps to run. More are slower and finer.", 1, 100),
+        Setting("strength", float, USUAL_STRENGTH,
+                "How far the sound moves toward the style. Higher keeps less of the melody."),
+        Setting("guidance", float, None, "How much the style's character is exaggerated.", 1, 10,
+                methods=("diffusion",)),
+        Setting("steps", int, None, "Steps of denoising, or of Gram matching. More are slower and finer.", 1, 100,
+                methods=("diffusion", *GRAM_METHODS)),
         Setting("seed", int, 0, "Each seed gives another take; the same seed gives the same one.", 0, MAX_SEED),
         Setting("quality", str, "standard", "Sets the steps and the care taken over phase.",
                 choices=("draft", "standard", "paper")),
@@ -77,11 +85,17 @@ SETTINGS: dict[str, Setting] = {
         Setting("highs", float, 1.0, "How much of the clip's air above 10 kHz comes back."),
         Setting("follow_level", float, 0.6, "How closely the level follows the clip's rises and falls."),
         Setting("loop", bool, False, "Make the end run into the start without a seam."),
+        Setting("cleanup", float, 1.0, "How much hiss, warble and stray notes are taken out."),
+        Setting("method", str, None, "The method to run. Left out, the style decides.", choices=METHODS),
+        Setting("octave", int, 0, "Move a voice by an octave. Training sets it, from the two singers' ranges.", -1, 1,
+                methods=("cyclebegan",)),
         Setting("start", float, 0.0, "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False),
         Setting("end", float, None, "Where the region ends, in seconds.", 0, MAX_SECONDS, sound=False),
         Setting("keep_length", bool, False, "Return the whole file, with only the region changed.", sound=False),
-        Setting("method", str, None, "The method to run. Left out, the style decides.",
-                choices=("diffusion",), sound=False),
+        Setting("content_weight", float, 1.0, "How much the Gram methods hold to the clip.", 0.01, 100,
+                sound=False, methods=GRAM_METHODS),
+        Setting("style_weight", float, 1.0, "How much the Gram methods move to the style.", 0.01, 100,
+                sound=False, methods=GRAM_METHODS),
     )
 }  # fmt: skip
 
@@ -114,22 +128,33 @@ class Settings:
     highs: float
     follow_level: float
     loop: bool
+    cleanup: float
+    method: str
+    octave: int
     start: float
     end: float | None
     keep_length: bool
-    method: str | None
+    content_weight: float
+    style_weight: float
+
+    @property
+    def used(self) -> dict[str, Value]:
+        """Those that have a value, and act on the method."""
+        values = asdict(self).items()
+        return {name: value for name, value in values if value is not None and self.method in SETTINGS[name].methods}
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """How the dials act on one backbone."""
+    """How the dials act on one backbone, or on a method that has none."""
 
-    guidance: float
-    draft_steps: int
-    standard_steps: int
-    least_depth: float
+    guidance: float = 1.0
+    draft_steps: int = 1
+    standard_steps: int = 1
+    paper_steps: int = 50
+    least_depth: float = 1.0
     """The share of the noise schedule below which the backbone changes nothing that can be heard."""
-    curve: float
+    curve: float = 1.0
     """Over 1, the dial slows toward the top, where each timestep counts for more."""
 
     def depth(self, strength: float) -> float:
@@ -137,15 +162,18 @@ class Tuning:
         return 1 - (1 - self.least_depth) * math.pow(1 - strength, self.curve)
 
     def steps(self, quality: str, strength: float) -> int:
-        paper = max(1, round(50 * self.depth(strength)))
+        paper = max(1, round(self.paper_steps * self.depth(strength)))
         return {"draft": self.draft_steps, "standard": self.standard_steps, "paper": paper}[quality]
 
 
 def decide(given: Mapping[str, Value], stored: Mapping[str, Value], tuning: Tuning) -> Settings:
     """A given setting beats a given quality, which beats the preset's `stored` settings, which beat the defaults."""
     values: dict[str, Value | None] = {name: setting.default for name, setting in SETTINGS.items()}
-    values |= {"guidance": tuning.guidance, **stored, **({"steps": None} if "quality" in given else {}), **given}
+    values |= {"guidance": tuning.guidance, "method": METHODS[0]}
+    values |= {**stored, **({"steps": None} if "quality" in given else {}), **given}
     values["steps"] = values["steps"] or tuning.steps(str(values["quality"]), float(values["strength"] or 0))
+    if values["method"] not in SETTINGS["octave"].methods:
+        values["octave"] = 0
     settings = Settings(**values)  # type: ignore[arg-type]
     if settings.end is not None and settings.end <= settings.start:
         raise RetimbreError(

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from retimbre.backbones.base import Backbone
 from retimbre.errors import RetimbreError
-from retimbre.learning.windows import study
+from retimbre.learning.windows import example_windows, study
 from retimbre.presets.format import TIMESTEPS, Preset
+from retimbre.render.profile import Profile
 
 T = TypeVar("T")
 
@@ -33,10 +34,10 @@ class Recent(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Voice:
-    """`words` is (TIMESTEPS, tokens, width), and `profile` the table of the example's profile."""
+    """`words` is (TIMESTEPS, tokens, width)."""
 
     words: Tensor
-    profile: Tensor
+    profile: Profile
     note: str | None = None
 
 
@@ -45,21 +46,30 @@ class Voices:
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self._instant, self._contexts = Recent[tuple[Tensor, Tensor]](64), Recent[Tensor](32)
+        self._instant, self._contexts = Recent[tuple[Tensor, Profile]](64), Recent[Tensor](32)
+        self._profiles = Recent[Profile](64)
 
     def voice(self, preset: Preset) -> Voice:
-        backbone, learned, name = self.backbone, preset.learned, repr(preset.name)
+        backbone, name = self.backbone, repr(preset.name)
+        learned = None if preset.words is None else preset.learned
         if learned and learned.fingerprint == backbone.fingerprint:
-            assert preset.words is not None and preset.profile is not None
+            assert preset.words is not None
             if preset.words.shape[1:] != (1, backbone.width):
                 raise RetimbreError("bad_preset", f"The words in {name} have the wrong shape. Learn it again.")
-            return Voice(torch.tensor(preset.words), torch.tensor(preset.profile))
+            profile = Profile.stored_in(preset)
+            if profile.texture is None and preset.examples:
+                profile = self._profiles.get(preset.digest, lambda: Profile.of(list(example_windows(preset.examples))))
+            return Voice(torch.tensor(preset.words), profile)
         if backbone.name == "compact" and preset.examples and (not learned or learned.backbone == "compact"):
             note = f"{name} was learned on other Compact weights, so its audio was used. Train it again."
             word, profile = self._instant.get(preset.digest, lambda: self._listen(preset))
             return Voice(word.expand(TIMESTEPS, -1, -1), profile, note if learned else None)
+        if not learned and not preset.examples:
+            raise RetimbreError(
+                "wrong_method", f"{name} is a CycleBEGAN voice without audio. Use the cyclebegan method."
+            )
         if not learned:
-            cause = "has not been learned, and only Compact can use audio at once"
+            cause = "has not been learned on a backbone, and only Compact can use audio at once"
         elif learned.backbone == backbone.name:
             cause = f"was learned on other {backbone.name} weights"
         else:
@@ -82,6 +92,6 @@ class Voices:
         return self._contexts.get((preset and preset.digest, timesteps, self.backbone.dtype), encode)
 
     @torch.no_grad()
-    def _listen(self, preset: Preset) -> tuple[Tensor, Tensor]:
+    def _listen(self, preset: Preset) -> tuple[Tensor, Profile]:
         latents, profile = study(preset.examples, self.backbone)
         return self.backbone.first_word(latents).cpu(), profile

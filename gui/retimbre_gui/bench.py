@@ -192,8 +192,8 @@ class Bench(QObject):
         prefs, (style, *others), used = self._prefs, self.take.recipe.styles, self.take.recipe.settings
         prefs.style, prefs.settings = style[0], {}
         prefs.other, prefs.share = others[0] if others else (None, prefs.share)
-        for name in sorted(used.keys() - {"start", "end", "method"}, key=lambda name: name == "steps"):
-            if used[name] != self.values.get(name):  # steps come last, since they follow from the others
+        for name in sorted(used.keys() - {"start", "end"}, key=lambda name: (name == "steps", name != "method")):
+            if used[name] != self.values.get(name):  # in this order, since later ones follow from earlier ones
                 prefs.settings[name] = used[name]
         self.settings_changed.emit()
         self.set_region(self.take.region(self.deck.sound.seconds))

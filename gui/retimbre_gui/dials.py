@@ -31,6 +31,8 @@ class Dials(QWidget):
     def display(self, values: Mapping[str, Value | None], given: Mapping[str, Value]) -> None:
         for name, dial in self.rows.items():
             dial.display(values.get(name), name in given)
+            for control in filter(None, (dial.name, dial.slider, dial.control)):
+                control.setEnabled(values.get("method") in dial.setting.methods)
 
 
 class Dial:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QGridLayout, QLineEdit, QWidget
+from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLineEdit, QWidget
 
 from retimbre.audio.decode import Clip, Source
 from retimbre.backbones.catalog import MAX_ITERATIONS, NAMES
@@ -19,10 +19,10 @@ from retimbre_gui.sound import Sound, load_sound
 from retimbre_gui.table import Table
 from retimbre_gui.timeline import Lane, Timeline
 from retimbre_gui.view import Transport, View
-from retimbre_gui.widgets import Choice, Number, button, label, panel, row
+from retimbre_gui.widgets import Choice, Line, Number, button, label, panel, row
 from retimbre_gui.words import span_name
 
-_LEARNERS = {"Time-varying": "tve", "Constant": "ti"}
+_LEARNERS = {"Time-varying": "tve", "Constant": "ti", "Voice (CycleBEGAN)": "cyclebegan"}
 
 
 @dataclass(eq=False)
@@ -59,7 +59,10 @@ class ExamplesPanel(QWidget):
         self.name = QLineEdit()
         self.name.setPlaceholderText("Name of the style")
         self.name.setMaxLength(MAX_NAME)
-        self.learner = Choice("Time-varying learns texture and structure apart. Constant learns one word for both")
+        self.learner = Choice(
+            "Time-varying learns texture and structure apart. Constant learns one word for both. "
+            "Voice learns to turn another singer into this one"
+        )
         self.learner.offer(list(_LEARNERS), next(iter(_LEARNERS)))
         self.steps = Number(0, MAX_ITERATIONS, 0, "The most steps to take. A run ends sooner if it stops improving")
         self.steps.setAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -68,6 +71,9 @@ class ExamplesPanel(QWidget):
             "Automatic is Riffusion if it is installed and there is a GPU, else Compact", "Automatic"
         )
         self.backbone.offer([name.title() for name in NAMES], None)
+        self._source: Path | None = None
+        self.source = button("Source singer", "Choose a folder of the singer to convert from", self._browse_source)
+        self.source_name = Line("muted")
         options = QGridLayout()
         for place, (title, field) in enumerate(
             {"Learner": self.learner, "Steps": self.steps, "Backbone": self.backbone}.items()
@@ -87,12 +93,14 @@ class ExamplesPanel(QWidget):
                     (self.timeline, 3),
                     row(self.transport.button, None, self.trim),
                     options,
+                    row(self.source, (self.source_name, 1)),
                     row((self.name, 1), self.learn),
                 )
             )
         )
         self.table.chosen.connect(self._choose)
         self.trim.edited.connect(self._set_trim)
+        self.learner.currentIndexChanged.connect(self._show)
         self.name.textChanged.connect(self._show)
         self.name.returnPressed.connect(self.learn.click)
         self._show()
@@ -104,7 +112,17 @@ class ExamplesPanel(QWidget):
             learner=_LEARNERS[self.learner.currentText()],
             iterations=int(self.steps.value()) or None,
             backbone=backbone and backbone.lower(),
+            source=self._source if self._is_voice else None,
         )
+
+    @property
+    def _is_voice(self) -> bool:
+        return _LEARNERS[self.learner.currentText()] == "cyclebegan"
+
+    def _browse_source(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Recordings of the singer to convert from"):
+            self._source = Path(folder)
+            self._show()
 
     def add(self, paths: Sequence[Path]) -> None:
         self.examples += map(Example, paths)
@@ -149,7 +167,11 @@ class ExamplesPanel(QWidget):
         self.timeline.display(Lane(sound=sound, hint=hint), region=trim)
         self.trim.display(trim, sound.seconds if sound else 0)
         self.remove.setEnabled(chosen is not None)
-        self.learn.setEnabled(bool(self.name.text().strip() and self.examples))
+        for part in (self.source, self.source_name):
+            part.setVisible(self._is_voice)
+        self.source_name.say(str(self._source or "Choose a folder of the voice that you will be converting."))
+        self.backbone.setEnabled(not self._is_voice)
+        self.learn.setEnabled(bool(self.name.text().strip() and self.examples and (self._source or not self._is_voice)))
 
     def _learn(self) -> None:
         """The style is saved as an instant one first, so it can be used at once, and its run resumed at any time."""

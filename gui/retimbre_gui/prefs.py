@@ -15,6 +15,7 @@ class Plan(BaseModel):
     learner: str = "tve"
     iterations: int | None = None
     backbone: str | None = None
+    source: Path | None = None
 
 
 class Prefs(BaseModel):

@@ -10,13 +10,13 @@ from typing import Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.decode import Source, name_of
-from retimbre.backbones.catalog import TUNINGS
 from retimbre.errors import RetimbreError, printable
+from retimbre.methods.catalog import method_for, settings_for
 from retimbre.presets.examples import gather
 from retimbre.presets.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header
 from retimbre.presets.library import Entry, Library, key_of
 from retimbre.progress import unheard
-from retimbre.settings import Value, decide
+from retimbre.settings import Value
 from retimbre_gui.notices import Notices
 from retimbre_gui.worker import Worker
 
@@ -25,13 +25,16 @@ _POLL_MS = 700
 
 def kind_of(entry: Entry) -> str:
     learned = entry.header.learned
-    return f"Learned on {learned.backbone.title()}" if learned else "Instant"
+    if not learned:
+        return "Instant"
+    return f"Learned on {learned.backbone.title()}" if learned.backbone else "CycleBEGAN voice"
 
 
 def in_effect(given: Mapping[str, Value], stored: Mapping[str, Value], style: Header | None) -> dict[str, Value | None]:
-    """The values that a render would use, on the style's backbone."""
-    backbone = style.learned.backbone if style and style.learned else "compact"
-    return asdict(decide(given, stored, TUNINGS[backbone]))
+    """The values that a render would use, by the style's method and backbone."""
+    learned = style.learned if style else None
+    method = method_for({**stored, **given}, learned)
+    return asdict(settings_for(method, learned.backbone if learned else None, given, stored))
 
 
 def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Entry]:

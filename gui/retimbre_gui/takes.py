@@ -22,7 +22,7 @@ class Recipe(BaseModel):
     """What the engine writes into a result's comment."""
 
     styles: list[tuple[str, float]] = []
-    backbone: str = ""
+    backbone: str | None = None
     settings: dict[str, Value] = {}
 
 

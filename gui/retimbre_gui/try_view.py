@@ -32,8 +32,8 @@ from retimbre_gui.words import channel_name, clock, counted, progress_of
 
 
 def _has_dial(setting: Setting) -> bool:
-    """The timeline sets the region, and a list of one is no choice."""
-    return setting.name not in ("start", "end") and len(setting.choices) != 1
+    """The timeline sets the region, and strength sets the Gram methods' weights."""
+    return setting.sound or setting.name == "keep_length"
 
 
 class TryView(View):

@@ -112,7 +112,7 @@ def test_half_precision_is_close_to_full(compact):
 
 
 def test_an_overflow_in_half_precision_is_run_again_in_full(engine, monkeypatch):
-    monkeypatch.setattr("retimbre.engine.precision_for", lambda _: torch.float16)
+    monkeypatch.setattr("retimbre.planner.precision_for", lambda _: torch.float16)
     model = engine.backbone("compact")
     real = model.unet.forward
     model.unet.forward = lambda x, *a, **k: (x[:, :16] * torch.inf,) if x.dtype == torch.float16 else real(x, *a, **k)

@@ -67,7 +67,7 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
 @pytest.mark.parametrize(
     ("header", "tensors", "words"),
     [
-        ({"version": 2}, {}, "newer Retimbre"),
+        ({"version": 3}, {}, "newer Retimbre"),
         ({"version": "1"}, {}, "header is damaged"),
         ({"name": "a\nb"}, {}, "name"),
         ({"name": 5}, {}, "name"),

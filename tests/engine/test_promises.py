@@ -38,7 +38,7 @@ class Plain:
 
 def rendering(method, source, scratch, **given):
     settings = decide({"tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
-    profile = Profile(torch.zeros(16, 14))
+    profile = Profile(torch.zeros(16, 14), None)
     return render(source, method, profile, settings, scratch=scratch, device=torch.device("cpu"), progress=unheard)
 
 

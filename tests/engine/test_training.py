@@ -79,7 +79,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
     assert own(engine) == []
     second = engine.train("broken", EXAMPLE, iterations=5)
     assert finish(second).notes == ("Resumed from step 3.",)
-    assert torch.equal(second.inversion.bake(), whole.inversion.bake())
+    assert torch.equal(second.learner.bake(), whole.learner.bake())
     assert len(list((engine.home / "checkpoints").iterdir())) == 1  # only that of the run that was never saved
 
 
@@ -87,17 +87,17 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
 def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
     with closing(engine.train("a", EXAMPLE).steps()) as steps:
         list(islice(steps, 2))
-    assert engine.train("a", [Clip(note(330, 1), RATE)]).inversion.step == 0
+    assert engine.train("a", [Clip(note(330, 1), RATE)]).learner.step == 0
     next((engine.home / "checkpoints").iterdir()).write_bytes(b"junk")
     run = engine.train("a", EXAMPLE)
-    assert run.inversion.step == 0 and "damaged" in run.notes[0]
+    assert run.learner.step == 0 and "damaged" in run.notes[0]
 
 
 def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
     run = engine.train("a", EXAMPLE, iterations=200)
-    run.inversion.latents = run.inversion.latents[..., :16, :4]
+    run.learner.latents = run.learner.latents[..., :16, :4]
     losses, tables = iter([1, 0.8, 0.9, 0.8, 0.85, 0.9]), []
-    monkeypatch.setattr(run.inversion, "probe", lambda: tables.append(run.inversion.bake()) or next(losses))
+    monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))
     trained = finish(run)
     assert (trained.iterations, trained.loss) == (100, 0.8) and "Stopped early" in trained.notes[0]
     assert np.array_equal(engine.library.load("a").words, tables[1])
@@ -106,7 +106,7 @@ def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
 @pytest.mark.usefixtures("quick_probes")
 def test_a_failed_run_leaves_no_preset(engine):
     run = engine.train("a", EXAMPLE)
-    run.inversion.latents *= torch.nan
+    run.learner.latents *= torch.nan
     with pytest.raises(RetimbreError, match="not finite"):
         finish(run)
     assert own(engine) == []

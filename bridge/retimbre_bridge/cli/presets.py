@@ -25,7 +25,7 @@ def _library() -> "Library":
 
 def _kind(entry: "Entry") -> str:
     learned = entry.header.learned
-    return f"{learned.learner} on {learned.backbone}" if learned else "instant"
+    return " on ".join(filter(None, (learned.learner, learned.backbone))) if learned else "instant"
 
 
 @app.command("list")

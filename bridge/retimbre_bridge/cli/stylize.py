@@ -45,7 +45,7 @@ def with_settings(command: Command) -> Command:
 
 def describe(result: "Result") -> str:
     peak = "silent" if result.peak_db is None else f"peak {result.peak_db:+.1f} dBFS"
-    return f"{result.path}  ({result.method} on {result.backbone}, seed {result.seed}, {peak})"
+    return f"{result.path}  ({' on '.join(filter(None, (result.method, result.backbone)))}, seed {result.seed}, {peak})"
 
 
 @with_settings

@@ -17,7 +17,12 @@ def train(
         list[Path] | None,
         typer.Argument(metavar="[CLIP_OR_FOLDER...]", help="Examples. Without any, NAME's stored audio is learned."),
     ] = None,
-    learner: Annotated[str, typer.Option(metavar="L", help="tve (time-varying) or ti (one constant word).")] = "tve",
+    learner: Annotated[
+        str, typer.Option(metavar="L", help="tve (time-varying), ti (one constant word) or cyclebegan (a voice).")
+    ] = "tve",
+    source: Annotated[
+        list[Path] | None, typer.Option(metavar="FOLDER", help="For cyclebegan: the singer to convert from.")
+    ] = None,
     iterations: Annotated[int | None, typer.Option(metavar="N", help="The most steps to take.")] = None,
     backbone: Backbone = None,
     device: Device = "auto",
@@ -29,7 +34,7 @@ def train(
     from retimbre.engine import Engine
 
     run = Engine(device).train(
-        name, clips or [], learner=learner, iterations=iterations, backbone=backbone, force=force
+        name, clips or [], learner=learner, source=source or [], iterations=iterations, backbone=backbone, force=force
     )
     told = len(run.notes)
     for line in run.notes:
@@ -39,15 +44,16 @@ def train(
             for step in steps:
                 progress(step.fraction, _status(step, run.probes[-1][1]))
     except KeyboardInterrupt:
-        note(f"Stopped at step {run.inversion.step}. Run the same command to go on from there.")
+        note(f"Stopped at step {run.learner.step}. Run the same command to go on from there.")
         raise typer.Exit(130) from None
     trained = run.save()
     for line in trained.notes[told:]:
         note(line)
+    how, measure = (f"on {trained.backbone}", "Probe loss") if trained.backbone else ("by CycleBEGAN", "Convergence")
     say(
-        f"Learned {trained.name!r} on {trained.backbone} from {trained.clips} clip{'s' * (trained.clips != 1)} "
+        f"Learned {trained.name!r} {how} from {trained.clips} clip{'s' * (trained.clips != 1)} "
         f"({trained.seconds:.1f} s) in {trained.iterations} steps. "
-        f"Probe loss: {trained.first_loss:.4f} to {trained.loss:.4f}."
+        f"{measure}: {trained.first_loss:.4f} to {trained.loss:.4f}."
     )
 
 

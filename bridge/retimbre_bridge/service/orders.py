@@ -29,6 +29,7 @@ class Train:
     iterations: int | None
     backbone: str | None
     force: bool
+    source: tuple[Path, ...] = ()
 
 
 Order = Render | Train

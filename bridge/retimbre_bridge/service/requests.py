@@ -144,6 +144,7 @@ class Request:
             None if iterations is None else whole("iterations", iterations, 1, 2**24),
             self._backbone(),
             force,
+            tuple(self.path(text) for _, text in self.take_all("source")),
         )
         self.finish()
         return order

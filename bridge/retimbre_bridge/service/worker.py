@@ -107,8 +107,8 @@ class _Worker:
             style = self._engine.library.entry(text).name
         return style, weight
 
-    def _backbone_of(self, style: str | Path | None) -> str:
-        """The kind that a style asks for. None stands for the run being previewed."""
+    def _backbone_of(self, style: str | Path | None) -> str | None:
+        """The kind that a style asks for, if any. The style None stands for the run being previewed."""
         if style is None:
             learned = next(iter(self._snapshots.values()))().learned
         elif isinstance(style, str):
@@ -122,6 +122,7 @@ class _Worker:
             order.name,
             [_cut(clip) for clip in order.clips],
             learner=order.learner,
+            source=order.source,
             iterations=order.iterations,
             backbone=self._folder if self._folder and order.backbone in (None, self._folder_kind) else order.backbone,
             force=order.force,

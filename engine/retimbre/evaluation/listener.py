@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import soxr
 import torch
 import transformers
 from torch import Tensor
@@ -11,6 +10,7 @@ from torch.nn import functional
 
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError
+from retimbre.evaluation.measures import mono_of
 
 _RATE, _CHUNK, _LAYERS = 16_000, 5 * 16_000, 2
 
@@ -32,8 +32,7 @@ class Listener:
     @torch.no_grad()
     def describe(self, clip: Clip) -> Tensor:
         """The mean and spread over time of every channel, after the convolutions and after each of two layers."""
-        mono = soxr.resample(clip.samples.reshape(len(clip.samples), -1).mean(1), clip.rate, _RATE)
-        mono = mono * (0.05 / (mono.std() + 1e-9))
+        mono = mono_of(clip, _RATE)
         encoder, heard = self._encoder, []
         for chunk in np.array_split(mono, max(1, round(len(mono) / _CHUNK))):
             mel = self._extract(chunk, sampling_rate=_RATE, padding=False, return_tensors="pt").input_features

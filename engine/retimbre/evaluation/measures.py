@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from retimbre.audio.decode import Clip
 
-_RATE, _HOP = 16_000, 256
+RATE, _HOP = 16_000, 256
 
 
 @dataclass(frozen=True)
@@ -20,27 +20,35 @@ class Features:
     timbre: NDArray[Any]
 
 
+def mono_of(clip: Clip, rate: int = RATE) -> NDArray[Any]:
+    """Every measure hears a clip like this: in mono, and at one level."""
+    mono = soxr.resample(clip.samples.reshape(len(clip.samples), -1).mean(1), clip.rate, rate)
+    return np.asarray(mono * (0.05 / (mono.std() + 1e-9)))
+
+
 def features_of(clip: Clip) -> Features:
-    mono = soxr.resample(clip.samples.reshape(len(clip.samples), -1).mean(1), clip.rate, _RATE)
-    mono = mono * (0.05 / (mono.std() + 1e-9))
-    power = librosa.feature.melspectrogram(y=mono, sr=_RATE, n_fft=1024, hop_length=_HOP, n_mels=64)
+    mono = mono_of(clip)
+    power = librosa.feature.melspectrogram(y=mono, sr=RATE, n_fft=1024, hop_length=_HOP, n_mels=64)
     decibels = librosa.power_to_db(power, ref=np.max, top_db=60)
     cepstra = librosa.feature.mfcc(S=decibels, n_mfcc=20)
     return Features(
-        chroma=librosa.feature.chroma_cqt(y=mono, sr=_RATE, hop_length=_HOP, tuning=0, norm=2),
+        chroma=librosa.feature.chroma_cqt(y=mono, sr=RATE, hop_length=_HOP, tuning=0, norm=2),
         onsets=np.convolve(librosa.onset.onset_strength(S=decibels), np.hanning(7), mode="same"),
         timbre=np.concatenate([cepstra[1:].mean(1), cepstra.std(1), 3 * np.abs(np.diff(cepstra)).mean(1)]),
     )
 
 
-def score(output: Features, content: Features, example: Features) -> dict[str, float]:
-    """Melody and rhythm are correlations with the clip. Timbre is the share of the way to the example that was gone."""
-    left, whole = (np.linalg.norm(x.timbre - example.timbre) for x in (output, content))
+def kept(output: Features, content: Features) -> dict[str, float]:
     return {
         "melody": _correlation(output.chroma, content.chroma),
         "rhythm": _correlation(output.onsets, content.onsets),
-        "timbre": float(1 - left / whole) if whole else 0.0,
     }
+
+
+def score(output: Features, content: Features, example: Features) -> dict[str, float]:
+    """Melody and rhythm are correlations with the clip. Timbre is the share of the way to the example that was gone."""
+    left, whole = (np.linalg.norm(x.timbre - example.timbre) for x in (output, content))
+    return kept(output, content) | {"timbre": float(1 - left / whole) if whole else 0.0}
 
 
 def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:

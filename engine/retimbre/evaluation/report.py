@@ -14,7 +14,8 @@ from matplotlib.image import imsave
 
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.evaluation.pairs import MEASURES, Material, Row, example_of, summarize
+from retimbre.evaluation.material import Material, example_of
+from retimbre.evaluation.pairs import Row, summarize
 from retimbre.files import write_whole
 from retimbre.plot import overview
 
@@ -58,9 +59,9 @@ def _fill(
         figures = sections.setdefault((row.clip, row.style), [_figure(examples[row.style], "example")])
         scores = ", ".join(f"{name} {value:.2f}" for name, value in row.scores.items())
         figures.append(_figure(inputs.get(output) or media.add(output), f"{row.system}: {scores}"))
-    report = {**about, "summary": summarize(rows), "pairs": [asdict(row) for row in rows]}
-    table = [_cells("th", ["", "", *MEASURES])] + [
-        _cells("td", [group, system, *(f"{scores[measure]:.2f}" for measure in MEASURES)])
+    report = {**about, "summary": summarize(rows, halves="judges" not in about), "pairs": [asdict(row) for row in rows]}
+    table = [_cells("th", ["", "", *rows[0].scores])] + [
+        _cells("td", [group, system, *(f"{value:.2f}" for value in scores.values())])
         for group, systems in report["summary"].items()
         for system, scores in systems.items()
     ]

@@ -93,9 +93,7 @@ def _style(engine: "Engine", backbone: str) -> Preset:
     latents, profile = study(preset.examples, model)
     facts = {"backbone": model.name, "fingerprint": model.fingerprint, "iterations": 0, "first_loss": 0, "loss": 0}
     words = model.first_word(latents).cpu().expand(TIMESTEPS, -1, -1).numpy()
-    return replace(
-        preset, learned=Learned.model_validate({"learner": "ti", **facts}), words=words, profile=profile.numpy()
-    )
+    return replace(profile.stored_with(preset), learned=Learned.model_validate({"learner": "ti", **facts}), words=words)
 
 
 def _seconds(work: Callable[[], object]) -> float:

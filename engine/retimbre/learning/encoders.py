@@ -77,5 +77,5 @@ class ConstantWord(nn.Module):
         return word.expand(len(timesteps), -1, -1)
 
 
-LEARNERS: dict[str, tuple[type[nn.Module], float]] = {"tve": (TimeVaryingEncoder, 1e-3), "ti": (ConstantWord, 5e-2)}
+ENCODERS: dict[str, tuple[type[nn.Module], float]] = {"tve": (TimeVaryingEncoder, 1e-3), "ti": (ConstantWord, 5e-2)}
 """Each with its learning rate."""

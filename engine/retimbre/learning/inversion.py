@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from retimbre.backbones.base import Backbone
-from retimbre.learning.encoders import LEARNERS
+from retimbre.devices import is_out_of_memory, out_of_memory
+from retimbre.learning.encoders import ENCODERS
 from retimbre.presets.format import TIMESTEPS
 from retimbre.render.windows import not_finite
 
@@ -18,19 +19,30 @@ _PROBE_SEED = 2**31
 
 
 class Inversion:
-    """Each step's randomness comes from its number alone, so a resumed run goes exactly as an unbroken one would."""
+    settles = True
 
     def __init__(self, backbone: Backbone, latents: Tensor, learner: str) -> None:
         self.backbone, self.latents, self.step = backbone, latents, 0
         self.batch_size = 1 if backbone.device.type == "cpu" else backbone.batch_size
-        kind, rate = LEARNERS[learner]
+        kind, rate = ENCODERS[learner]
         with self._seeded(0), torch.no_grad():
             self.encoder = kind(backbone.first_word(latents)).to(backbone.device)
         self.optimizer = torch.optim.AdamW(self.encoder.parameters(), rate)
         self.scaler = torch.amp.GradScaler(backbone.device.type, 1024, enabled=backbone.dtype == torch.float16)
 
     def advance(self) -> float:
-        """Take one step, and return its loss."""
+        """When memory runs out, the batch is halved."""
+        while True:
+            try:
+                return self._advance()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if not self.backbone.replayed.disable() and self.batch_size == 1:
+                    raise out_of_memory(self.backbone.device) from error
+                self.batch_size = max(1, self.batch_size // 2)
+
+    def _advance(self) -> float:
         with self._seeded(self.step + 1), torch.enable_grad():
             clean = self.latents[torch.randint(len(self.latents), (self.batch_size,))]
             clean = self._pieces(clean)
@@ -48,7 +60,7 @@ class Inversion:
 
     @torch.no_grad()
     def probe(self) -> float:
-        """The loss on a batch that never changes: timesteps and windows evenly spread, and fixed noise."""
+        """Timesteps and windows are evenly spread, and the noise is fixed."""
         places = (torch.arange(_PROBE_SIZE) + 0.5) / _PROBE_SIZE
         windows = (places[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.latents)).long()
         clean = self.latents[windows]

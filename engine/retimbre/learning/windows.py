@@ -1,6 +1,6 @@
 """A style's examples as spectrogram windows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import soxr
@@ -17,8 +17,8 @@ _FADE = RATE // 200
 _QUIET = 1e-3  # of the peak, which is -60 dB
 
 
-def example_windows(examples: Sequence[Example]) -> Iterator[Tensor]:
-    """(FRAMES, BANDS) windows that between them cover every example.
+def example_windows(examples: Sequence[Example], change: Callable[[Tensor], Tensor] = Tensor.clone) -> Iterator[Tensor]:
+    """(FRAMES, BANDS) windows that between them cover every example. `change` acts on each one's audio.
 
     The examples are laid end to end, so one-shots share a window, and too little is repeated to fill one.
     """
@@ -27,7 +27,7 @@ def example_windows(examples: Sequence[Example]) -> Iterator[Tensor]:
     for start in np.linspace(0, len(audio) - _SAMPLES, -(-len(audio) // _SAMPLES)).astype(int):
         window = torch.from_numpy(audio[start : start + _SAMPLES])
         if window.any():
-            yield centred_mel_of(window[None])[:FRAMES]
+            yield centred_mel_of(change(window[None]))[:FRAMES]
 
 
 def _prepared(example: Example) -> np.ndarray:
@@ -41,9 +41,8 @@ def _prepared(example: Example) -> np.ndarray:
 
 
 @torch.no_grad()
-def study(examples: Sequence[Example], backbone: Backbone) -> tuple[Tensor, Tensor]:
-    """The examples' latents, one for each window, and the table of their profile."""
+def study(examples: Sequence[Example], backbone: Backbone) -> tuple[Tensor, Profile]:
+    """The examples' latents, one for each window, and their profile."""
     mels = list(example_windows(examples))
-    return torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels]), Profile.of(
-        mels
-    ).table
+    latents = torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels])
+    return latents, Profile.of(mels)

@@ -9,25 +9,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
 from retimbre.errors import RetimbreError, printable
 from retimbre.presets.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example
 from retimbre.settings import SETTINGS, Value, validate
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".safetensors"
 TIMESTEPS = 1000
+ZONES, TEXTURE_BANDS, GENERATOR_SIZE = 14, 64, 105_040
+"""Files hold tensors of these sizes, so a change to one needs a new version."""
+LearnerName = Literal["tve", "ti", "cyclebegan"]
+LEARNERS = get_args(LearnerName)
 MAX_NAME = 80
 MAX_TAGS = 32
 _KEY = "retimbre"
-_PROFILE_SHAPE = [16, 14]
+_LEARNED_TENSORS = ("words", "profile", "texture", "generator")
+_SINCE_VERSION_2 = {"texture", "generator", "method", "cleanup", "octave"}
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
@@ -52,20 +57,26 @@ class ClipInfo(_Strict):
 
 
 class Learned(_Strict):
-    """How a preset's words were found, and for which weights."""
+    """How a preset was learned, and for which weights. A CycleBEGAN voice needs none."""
 
-    learner: Literal["tve", "ti"]
-    backbone: Literal["compact", "riffusion"]
-    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+    learner: LearnerName
+    backbone: Literal["compact", "riffusion"] | None
+    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None
     iterations: Annotated[int, Field(ge=0)]
     first_loss: float
     loss: float
+
+    @model_validator(mode="after")
+    def _words_have_weights(self) -> Self:
+        if {self.backbone is None, self.fingerprint is None} != {self.learner == "cyclebegan"}:
+            raise ValueError("the learner and the backbone do not go together")
+        return self
 
 
 class Header(_Strict):
     """All that a list needs to know of a preset."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     name: str
     tags: Annotated[tuple[str, ...], Field(max_length=MAX_TAGS)] = ()
     settings: dict[str, Value] = {}
@@ -97,9 +108,10 @@ class Header(_Strict):
 
 @dataclass(frozen=True, eq=False)
 class Preset:
-    """A style. It has examples, or learned words, or both.
+    """A style. It has examples, or what was learned from them, or both.
 
-    `words` is (TIMESTEPS, tokens, width). `profile` comes with it, so that it sounds the same without its examples.
+    That is `words`, shaped (TIMESTEPS, tokens, width), or else a `generator`. `profile` and `texture` come with it, so
+    that it sounds the same without its examples.
     """
 
     name: str
@@ -109,21 +121,35 @@ class Preset:
     learned: Learned | None = None
     words: NDArray[np.float32] | None = None
     profile: NDArray[np.float32] | None = None
+    texture: NDArray[np.float32] | None = None
+    generator: NDArray[np.float32] | None = None
+
+    @property
+    def tensors(self) -> dict[str, NDArray[Any]]:
+        """All but the audio."""
+        return {name: array for name in _LEARNED_TENSORS if (array := getattr(self, name)) is not None}
 
     @property
     def header(self) -> Header:
         if len(self.tags) > MAX_TAGS:
             raise RetimbreError("bad_name", f"A preset holds at most {MAX_TAGS} tags. Remove some.")
         clips = tuple(ClipInfo(name=example.name, frames=len(example.pcm)) for example in self.examples)
-        return Header(name=self.name, tags=self.tags, settings=self.settings, clips=clips, learned=self.learned)
+        # The oldest version that can hold it is the one that the most people can open.
+        return Header(
+            version=2 if _SINCE_VERSION_2 & {*self.tensors, *self.settings} else 1,
+            name=self.name,
+            tags=self.tags,
+            settings=self.settings,
+            clips=clips,
+            learned=self.learned,
+        )
 
     @cached_property
     def digest(self) -> str:
         """Equal for presets that sound the same, whatever they are called."""
         digest = hashlib.sha256()
-        for array in (*(example.pcm for example in self.examples), self.words, self.profile):
-            if array is not None:
-                digest.update(str(array.shape).encode() + array.tobytes())
+        for array in (*(example.pcm for example in self.examples), *self.tensors.values()):
+            digest.update(str(array.shape).encode() + array.tobytes())
         return digest.hexdigest()
 
     def without_audio(self) -> "Preset":
@@ -135,10 +161,10 @@ class Preset:
         return replace(self, examples=())
 
     def to_bytes(self) -> bytes:
-        arrays: dict[str, NDArray[Any] | None] = {"words": self.words, "profile": self.profile}
+        arrays = self.tensors
         if self.examples:
             arrays["audio"] = np.concatenate([example.pcm for example in self.examples])
-        tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
+        tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return bytes(safetensors.numpy.save(tensors, {_KEY: self.header.model_dump_json()}))
 
 
@@ -150,7 +176,8 @@ def read_header(path: Path) -> Header:
 def read_preset(path: Path) -> Preset:
     with _opened(path) as (header, file):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if header.learned and not all((np.abs(arrays[name]) < 10_000).all() for name in ("words", "profile")):
+    learnt = {name: array for name, array in arrays.items() if name in _LEARNED_TENSORS}
+    if not all((np.abs(array) < 10_000).all() for array in learnt.values()):
         raise _corrupt(path, "its learned values are not finite, or far too large")
     ends = np.cumsum([clip.frames for clip in header.clips], dtype=np.int64)
     examples = tuple(
@@ -159,8 +186,7 @@ def read_preset(path: Path) -> Preset:
     )
     if not all(example.pcm.any() for example in examples):
         raise _corrupt(path, "its audio is silent")
-    words, profile = arrays.get("words"), arrays.get("profile")
-    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, words, profile)
+    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, **learnt)
 
 
 def _corrupt(path: Path, why: str) -> RetimbreError:
@@ -206,8 +232,13 @@ def _fits(header: Header, layout: dict[str, tuple[str, list[int]]]) -> bool:
     frames = sum(clip.frames for clip in header.clips)
     wanted = {"audio": ("I16", [frames])} if frames else {}
     if header.learned:
+        wanted["profile"] = ("F32", [ZONES + 2, ZONES])
+        wanted |= {"texture": ("F32", [3, TEXTURE_BANDS])} if "texture" in layout else {}
+    if header.learned and header.learned.learner == "cyclebegan":
+        wanted["generator"] = ("F32", [GENERATOR_SIZE])
+    elif header.learned:
         shape = layout.get("words", ("", []))[1]
         if len(shape) != 3 or not (0 < shape[1] <= _MAX_TOKENS and 0 < shape[2] <= _MAX_WIDTH):
             return False
-        wanted |= {"words": ("F32", [TIMESTEPS, *shape[1:]]), "profile": ("F32", _PROFILE_SHAPE)}
+        wanted["words"] = ("F32", [TIMESTEPS, *shape[1:]])
     return bool(wanted) and layout == wanted and frames <= _MAX_FRAMES

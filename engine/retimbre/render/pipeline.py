@@ -15,7 +15,9 @@ from retimbre.audio.tape import Samples, Tape, resample
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.progress import Progress, Tick, stage
 from retimbre.render import phase
+from retimbre.render.cleanup import clean_up
 from retimbre.render.master import master
+from retimbre.render.octave import move_octave
 from retimbre.render.profile import Profile
 from retimbre.render.restore import restore
 from retimbre.render.shaping import shape
@@ -135,10 +137,15 @@ def _resynthesize(
     length = HOP * (round(hops) if dry.loop else math.ceil(hops))
     ratio = length / len(dry) if dry.loop else RATE / rate
     with dry.blank(dry.width) as clip, dry.blank(BANDS) as styled, dry.blank(1) as sound:
-        resample(dry, clip, ratio, length, stage(progress, "analysing", 0.01, 0.02))
+        with dry.blank(dry.width) as sung:
+            resample(dry, sung if settings.octave else clip, ratio, length, stage(progress, "analysing", 0.01, 0.02))
+            if settings.octave:
+                move_octave(sung, clip, settings.octave)
         with dry.blank(BANDS) as content:
             analyse(clip, content, device, stage(progress, "analysing", 0.02, 0.05))
-            stylize_windows(content, styled, method, stage(progress, "stylizing", 0.05, 0.8))
+            with dry.blank(BANDS) as raw:
+                stylize_windows(content, raw, method, stage(progress, "stylizing", 0.05, 0.8))
+                clean_up(raw, content, styled, amount=settings.cleanup, pitched=profile.pitched)
             match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
             shape(styled, content, profile, match=match, follow=settings.follow_level, top_hz=0.47 * rate)
         phase.recover(

@@ -5,25 +5,27 @@ It is taken over a few broad zones, so that it holds the example's sound and not
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from retimbre.banded import Banded
+from retimbre.presets.format import TEXTURE_BANDS, ZONES, Preset
 from retimbre.spectrogram import BANDS, band_widths
 
-ZONES = 14
 TINY = 1e-30
 _DEPTH = 1e-6  # of a frame's total, under which a zone counts as empty
 _NEIGHBOURHOOD_BANDS = 20
 _EMPHASIS = 0.15
+_TEXTURE_FLOOR, _PAUSE = 1e-5, 1e-4
+_FLUX_FRAMES, _FLUX_WEIGHT = 3, 4.0
 
 
 @functools.cache
-def zones() -> Tensor:
-    """(BANDS, ZONES) triangles that add to 1 in every band."""
-    weights: Tensor = 1 - (torch.linspace(0, ZONES - 1, BANDS)[:, None] - torch.arange(ZONES)).abs()
+def zones(count: int = ZONES) -> Tensor:
+    """(BANDS, count) triangles that add to 1 in every band."""
+    weights: Tensor = 1 - (torch.linspace(0, count - 1, BANDS)[:, None] - torch.arange(count)).abs()
     return weights.clamp(min=0)
 
 
@@ -78,16 +80,58 @@ def contrast_of(powers: Iterable[Tensor]) -> Tensor:
     return (sums[0] / sums[1]).float()
 
 
+@functools.cache
+def _band_shares(count: int) -> Tensor:
+    return band_widths() @ zones(count) / band_widths().sum()
+
+
+def levels_of(bands: Tensor) -> tuple[Tensor, Tensor]:
+    """Density in zones -> its log against the usual level, and each frame's say, which a pause has not."""
+    total = bands @ _band_shares(bands.shape[1])
+    say = (total / (total + _PAUSE * total.mean() + TINY)).detach()
+    return (bands * (say.sum() / (total.sum() + 1e-12)) + _TEXTURE_FLOOR).log10() / 2, say
+
+
+def texture_of(bands: Tensor) -> Tensor:
+    """(frames, TEXTURE_BANDS) of density -> each band's mean level, how far it strays, and how fast it moves."""
+    levels, say = levels_of(bands)
+    shares = say / (say.sum() + TINY)
+    mean = shares @ levels
+    flux = (levels - levels.roll(_FLUX_FRAMES, 0)).abs()
+    return torch.stack([mean, (shares @ (levels - mean).square() + 1e-6).sqrt(), _FLUX_WEIGHT * (shares @ flux)])
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """One (ZONES + 2, ZONES) table, as a preset stores it. A weighted sum of tables is the profile of a blend."""
+    """A (ZONES + 2, ZONES) table and a (3, TEXTURE_BANDS) texture, as a preset stores them.
+
+    A preset of format 1 that has lost its audio has no texture.
+    """
 
     table: Tensor
+    texture: Tensor | None
 
     @classmethod
     def of(cls, mels: Sequence[Tensor]) -> "Profile":
         tone, movement = tone_of(map(density, mels))
-        return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], movement]))
+        pool = zones(TEXTURE_BANDS) / zones(TEXTURE_BANDS).sum(0)
+        texture = texture_of(torch.cat([density(mel) @ pool for mel in mels]))
+        return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], movement]), texture)
+
+    @classmethod
+    def stored_in(cls, preset: Preset) -> "Profile":
+        return cls(torch.tensor(preset.profile), None if preset.texture is None else torch.tensor(preset.texture))
+
+    def stored_with(self, preset: Preset) -> Preset:
+        return replace(
+            preset, profile=self.table.numpy(), texture=None if self.texture is None else self.texture.numpy()
+        )
+
+    @classmethod
+    def blend(cls, profiles: Sequence["Profile"], weights: Sequence[float]) -> "Profile":
+        shares, textures = torch.tensor(weights), [one.texture for one in profiles if one.texture is not None]
+        table = torch.stack([one.table for one in profiles], -1) @ shares
+        return cls(table, torch.stack(textures, -1) @ shares if len(textures) == len(profiles) else None)
 
     @property
     def tone(self) -> Tensor:

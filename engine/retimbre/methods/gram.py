@@ -1,0 +1,130 @@
+"""Gram matching (Gatys, Ecker and Bethge, 2016) on spectrograms, in the two forms of Heller, Ryzhik and Tesfai.
+
+The network's filters are random and never trained, so there is nothing to download.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from retimbre.progress import Tick, part
+
+ITERATIONS_PER_STEP = 10
+_CHANNELS = {False: (1, 32, 64, 128), True: (1, 16, 32, 32)}
+_STYLE_SCALE = {False: 10.0, True: 0.04}
+_CONTENT_LAYER = 1
+_KNEE = 0.01  # of the RMS. Under it, levels are linear.
+_SILENT = 0.01  # of the highest RMS
+_LEVEL_FRAMES = 41
+_LEAST_FRAMES = 16
+_TOP = 7.5  # the level of a lone partial
+
+
+def _level(mel: Tensor) -> Tensor:
+    """The (frames, 1) RMS over a fifth of a second."""
+    window = torch.hann_window(_LEVEL_FRAMES, periodic=False, device=mel.device)
+    power = functional.conv1d(mel.square().mean(1)[None], (window / window.sum())[None, None], padding="same")
+    return (power.T + 1e-20).sqrt()
+
+
+def _picture(mel: Tensor) -> tuple[Tensor, Tensor]:
+    """(BANDS, frames) of log level, up to the last frame that sounds; and each frame's say, which silence has not.
+
+    Rises and falls are taken out. They belong to the music, and would let a few loud frames stand for a whole style.
+    """
+    mel = mel[: max(int(mel.any(1).nonzero().max()) + 1, _LEAST_FRAMES)] / mel.max()
+    level = _level(mel)
+    floored = level + _SILENT * level.max()
+    return (mel / (_KNEE * floored)).log1p().T.contiguous(), (level / floored)[:, 0].square()
+
+
+class GramMatching:
+    """Change each window until its features correlate as the style's do, while staying near its own.
+
+    `over_time` sums the correlations along time alone, which gives each height of the picture a matrix of its own.
+    `styles` pairs each style's windows with its share of the blend. `balance` is style weight over content weight.
+    """
+
+    batch_size = 1
+
+    def __init__(
+        self,
+        styles: Sequence[tuple[Sequence[Tensor], float]],
+        *,
+        over_time: bool,
+        balance: float,
+        steps: int,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self._over_time, self._iterations, self._device = over_time, steps * ITERATIONS_PER_STEP, device
+        self._balance = balance * _STYLE_SCALE[over_time]
+        generator = torch.Generator().manual_seed(seed)
+        self._filters = [
+            (torch.randn(outputs, inputs, 4, 4, generator=generator) / (8 * inputs) ** 0.5).to(device)
+            for inputs, outputs in itertools.pairwise(_CHANNELS[over_time])
+        ]
+        self._wanted = [torch.zeros((), device=device) for _ in self._filters]
+        for windows, share in styles:
+            for picture, say in (_picture(window.to(device)) for window in windows):
+                grams = self._grams(self._features(picture), say)
+                self._wanted = [
+                    sum_ + gram * share / len(windows) for sum_, gram in zip(self._wanted, grams, strict=True)
+                ]
+
+    def __call__(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
+        styled = torch.zeros_like(mels)
+        for index, mel in enumerate(mels):
+            picture = self._optimize(*_picture(mel.to(self._device)), part(tick, index, len(mels)))
+            made, frames = picture.clamp(0, _TOP).expm1().T.cpu(), slice(picture.shape[1])
+            styled[index, frames] = made / _level(made) * _level(mel[frames] / mel.max())
+        return styled
+
+    def _features(self, picture: Tensor) -> list[Tensor]:
+        """Each layer's (rows, frames, channels), at half the size of the one before."""
+        layers, hidden = [], (picture[None, None] - 1).contiguous(memory_format=torch.channels_last)
+        for filters in self._filters:
+            hidden = functional.conv2d(hidden, filters, stride=2, padding=1).relu()
+            layers.append(hidden[0].permute(1, 2, 0))
+        return layers
+
+    def _grams(self, layers: Sequence[Tensor], say: Tensor) -> list[Tensor]:
+        grams = []
+        for features in layers:
+            shares = functional.adaptive_avg_pool1d(say[None], features.shape[1]).T
+            weighted = features * (shares / shares.sum()).sqrt()
+            gram = weighted.mT @ weighted
+            grams.append(gram if self._over_time else gram.mean(0))
+        return grams
+
+    @torch.enable_grad()
+    def _optimize(self, content: Tensor, say: Tensor, tick: Tick) -> Tensor:
+        kept, picture = self._features(content)[_CONTENT_LAYER], content.clone().requires_grad_()
+        optimizer = torch.optim.LBFGS(
+            [picture],
+            max_iter=self._iterations,
+            max_eval=self._iterations,
+            history_size=6,
+            line_search_fn="strong_wolfe",
+        )
+        counter = itertools.count()
+
+        def loss() -> Tensor:
+            tick(min(next(counter) / self._iterations, 1))
+            layers = self._features(picture)
+            style = sum(map(_distance, self._grams(layers, say), self._wanted)) / len(layers)
+            total = (_distance(layers[_CONTENT_LAYER], kept) + self._balance * style) / (1 + self._balance)
+            optimizer.zero_grad()
+            (total := total * picture.numel()).backward()
+            return total
+
+        optimizer.step(loss)
+        return picture.detach()
+
+
+def _distance(got: Tensor, wanted: Tensor) -> Tensor:
+    """Squared, and relative to what is wanted, so that the weights mean the same for any layer and any sound."""
+    return functional.mse_loss(got, wanted) / (wanted.square().mean() + 1e-12)

@@ -1,0 +1,75 @@
+"""The last touch: a moving equalizer, fitted so that each band's level behaves as it does in the example.
+
+It weighs the example's texture against the clip's notes, as Gram matching does, but what it fits is one rule for the
+whole clip: gains from the clip's sound at each moment. So a held note holds still, and the fit costs the same for any length.
+"""
+
+import functools
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from retimbre.presets.format import TEXTURE_BANDS
+from retimbre.render.profile import TINY, texture_of, zones
+from retimbre.spectrogram import band_centres, band_widths
+
+_GAIN_ZONES = 20
+_REACH = 3.0  # nepers of power, which is 13 dB
+_ITERATIONS = 15
+_NOTES_WEIGHT, _GAINS_WEIGHT, _HASTE_WEIGHT = 0.15, 3e-4, 0.3
+_LEAST_MOVEMENT = 0.01
+_CUE_SIZE = 0.5  # beside the constant, so that a fixed gain is tried before a moving one
+
+
+@functools.cache
+def _pools() -> tuple[Tensor, Tensor, Tensor]:
+    """From mel bands to texture bands; each mel band's weight on a musical scale; from gain zones to texture bands."""
+    pool = zones(TEXTURE_BANDS)
+    return pool, band_widths() / band_centres().clamp(min=100), zones(_GAIN_ZONES).T @ (pool / pool.sum(0))
+
+
+def evidence(power: Tensor, clip: Tensor) -> Tensor:
+    """What the fit needs, in texture bands: the density, its notes, and their overlap with the clip's."""
+    pool, musical, _ = _pools()
+    notes, wanted = power * musical, functional.normalize((clip * musical).sqrt(), dim=1, eps=TINY)
+    return torch.stack([power @ (pool / pool.sum(0)), notes @ pool, (notes.sqrt() * wanted) @ pool])
+
+
+def cues_from(levels: Tensor, say: Tensor) -> Tensor:
+    """What the rule may go by: the clip's (frames, zones) levels, made independent, and a constant."""
+    centred = levels - say @ levels / say.sum()
+    spread, axes = torch.linalg.eigh((centred.T * say @ centred).double() / say.sum())
+    whitened: Tensor = centred @ (axes * (spread + _LEAST_MOVEMENT).rsqrt()).float()
+    return functional.pad(_CUE_SIZE * whitened, (0, 1), value=1)
+
+
+@torch.enable_grad()
+def fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
+    """The (cues, gain zones) matrix that brings frames' `evidence` nearest to the texture `wanted`."""
+    bands, notes, overlap = seen / seen[0].max().clamp(min=TINY) ** torch.tensor([1, 1, 0.5])[:, None, None]
+    rule = torch.zeros(cues.shape[1], _GAIN_ZONES, requires_grad=True)
+    optimizer = torch.optim.LBFGS([rule], max_iter=_ITERATIONS, max_eval=_ITERATIONS, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        nepers = _nepers(cues, rule)
+        gains = (nepers @ _pools()[2]).exp()
+        agreement = (overlap * gains.sqrt()).sum(1) * ((notes * gains).sum(1) + 1e-12).rsqrt()
+        cost = _GAINS_WEIGHT * nepers.square().mean(1) - _NOTES_WEIGHT * agreement
+        cost = cost + _HASTE_WEIGHT * functional.pad(nepers.diff(dim=0).square().mean(1), (0, 1))
+        total = functional.mse_loss(texture_of(bands * gains), wanted) + cost @ say / say.sum()
+        optimizer.zero_grad()
+        (total := 3000 * total).backward()
+        return total
+
+    optimizer.step(loss)
+    return rule.detach()
+
+
+def gains_by(rule: Tensor, cues: Tensor, amount: float) -> Tensor:
+    """(frames, BANDS) of gain in power."""
+    return (amount * _nepers(cues, rule) @ zones(_GAIN_ZONES).T).exp()
+
+
+def _nepers(cues: Tensor, rule: Tensor) -> Tensor:
+    return torch.tanh(cues @ rule / _REACH).mul(_REACH)
