@@ -42,3 +42,21 @@ def decibels(samples):
 def envelope(samples, size):
     """The level in dB of each run of `size` frames."""
     return np.array([decibels(samples[at : at + size]) for at in range(0, len(samples) - size + 1, size)])
+
+
+def singing(low_hz, formants, seconds=6, seed=0, rate=RATE):
+    """A made-up singer: random notes from `low_hz` up, with vibrato, in phrases, through resonances at `formants`."""
+    random, time = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    index = (time / 0.5).astype(int)
+    pitch = low_hz * 2 ** (random.integers(0, 6, index[-1] + 1)[index] / 12 + 0.01 * np.sin(2 * np.pi * 5 * time))
+    vowel, phase = random.uniform(0.9, 1.1, index[-1] + 1)[index], 2 * np.pi * np.cumsum(pitch) / rate
+    voice = sum(
+        np.sin(n * phase) * (0.02 + sum(1 / (1 + ((n * pitch - at * vowel) / 150) ** 2) for at in formants)) / n**0.5
+        for n in range(1, round(5000 / low_hz))
+    )
+    return (0.1 * voice * np.clip(20 * (1.55 - time % 2), 0, 1) * np.clip(20 * (time % 2), 0, 1)).astype(np.float32)
+
+
+def strongest_hz(samples, rate=RATE, under=None):
+    spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 4 * rate))
+    return spectrum[: under and 4 * under].argmax() / 4

@@ -148,7 +148,7 @@ class Engine:
             preset = Preset(stored.name, stored.examples, stored.tags, stored.settings)
         if source:
             others, left_out = gather(source)
-            lesson, notes = voice_lesson(preset.examples, others, self.device), notes + left_out
+            lesson, notes = voice_lesson(preset.examples, others), notes + left_out
         else:
             on_gpu = self.device.type != "cpu" and catalog.is_installed("riffusion", self.home)
             model = self.backbone(backbone or ("riffusion" if on_gpu else "compact"))

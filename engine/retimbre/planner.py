@@ -91,7 +91,6 @@ class Planner:
             balance=lean * settings.style_weight / settings.content_weight,
             steps=settings.steps,
             seed=settings.seed,
-            device=self._device,
         )
         return Plan(method, Profile.blend([profile for _, profile in studies], blend.weights), settings)
 

@@ -6,10 +6,20 @@ import pytest
 import soxr
 import torch
 from scipy.signal import lfilter, welch
-from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+from transformers import (
+    ClapConfig,
+    ClapFeatureExtractor,
+    ClapModel,
+    ClapProcessor,
+    RobertaTokenizer,
+    WhisperConfig,
+    WhisperFeatureExtractor,
+    WhisperModel,
+)
 
 from retimbre import Clip
 from retimbre.evaluation.baseline import Baseline
+from retimbre.evaluation.clap import Clap
 from retimbre.evaluation.equalizer import equalized
 from retimbre.evaluation.measures import features_of, score
 from retimbre.presets.examples import gather
@@ -97,3 +107,62 @@ def test_the_baseline_does_the_whole_job(engine):
     assert len(texts) == 5 and len(audio) == 511 * 441
     assert np.abs(np.fft.rfft(audio, RATE)).argmax() == pytest.approx(440, abs=6)
     assert 0 < baseline.learn() < 5
+
+
+def test_varied_settings_are_compared_side_by_side(evaluate, tmp_path):
+    assert evaluate("--quality", "draft", "--vary", "method=gram-time", "--vary", "mix=0,1").code == 0
+    scores = summary(tmp_path)
+    assert list(scores)[2:] == ["gram-time, mix 0.0", "gram-time, mix 1.0"]
+    assert scores["gram-time, mix 0.0"] == scores["input"] != scores["gram-time, mix 1.0"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--vary", "strength"], "strength cannot be ''"),
+        (["--vary", "strenght=1"], "Did you mean strength"),
+        (["--vary", "seed=1,2", "--seed", 3], "Give it once"),
+        (["--vary", "start=0,1"], "whole clips"),
+        (["--vary", "seed=" + ",".join(map(str, range(101)))], "Vary fewer"),
+        (["--method", "cyclebegan"], "--singers"),
+        (["--singers", "."], "CLIPS and STYLES"),
+        (["--clap", "/no/such/folder"], "Could not load"),
+    ],
+)
+def test_a_comparison_that_cannot_run_is_refused(evaluate, options, words):
+    done = evaluate(*options)
+    assert done.code and words in done.err and not done.out
+
+
+@pytest.fixture(scope="module")
+def clap(tmp_path_factory):
+    """CLAP's classes and layout, small and with random weights."""
+    folder = tmp_path_factory.mktemp("clap")
+    torch.manual_seed(0)
+    vocabulary = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *"abcdefghijklmnopqrstuvwxyz"]
+    tokenizer = RobertaTokenizer({token: at for at, token in enumerate(vocabulary)}, [], model_max_length=60)
+    text = {"vocab_size": len(vocabulary), "hidden_size": 24, "num_hidden_layers": 1, "intermediate_size": 24}
+    audio = {"patch_embeds_hidden_size": 4, "hidden_size": 32, "depths": [1] * 4, "num_attention_heads": [1] * 4}
+    config = ClapConfig(text_config=text | {"initializer_factor": 30.0}, audio_config=audio, projection_dim=16)
+    ClapModel(config).save_pretrained(folder)
+    ClapProcessor(ClapFeatureExtractor(truncation="rand_trunc"), tokenizer).save_pretrained(folder)
+    return folder
+
+
+def test_claps_scores_are_added_where_it_is_installed(evaluate, clap, tmp_path, monkeypatch):
+    for name in ("hiss", "b-hum"):
+        save(tmp_path / f"theirs/tune_{name}.wav", noise(2))
+    monkeypatch.setattr("retimbre.evaluation.clap.USUAL_MODEL", str(tmp_path / "absent"))
+    assert Clap.installed() is None
+    monkeypatch.setattr("retimbre.evaluation.clap.USUAL_MODEL", str(clap))
+    assert "clap_style" in evaluate("--outputs", tmp_path / "theirs").out
+    scores = summary(tmp_path)
+    assert scores["outputs"]["clap_content"] < 0.9999 < scores["input"]["clap_content"]
+    pairs = json.loads((tmp_path / "report/scores.json").read_text())["pairs"]
+    assert len({pair["scores"]["clap_style"] for pair in pairs if pair["system"] == "outputs"}) == 2
+
+
+def test_clap_hears_all_of_a_long_clip_and_not_a_random_crop(clap):
+    model, long = Clap(str(clap)), np.concatenate([melody(12), noise(3)])
+    first, again, changed = (model.hear(Clip(x, RATE)) for x in (long, long, np.concatenate([long[:-RATE], melody(1)])))
+    assert torch.equal(first, again) and not torch.equal(first, changed)

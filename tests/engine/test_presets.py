@@ -37,10 +37,17 @@ TENSORS = {
     "words": np.ones((1000, 1, 192), np.float32),
     "profile": np.ones((16, 14), np.float32),
 }
+TEXTURE = {"texture": np.ones((3, 64), np.float32)}
+VOICE_HEADER = {
+    "version": 2,
+    "settings": {"octave": -1, "method": "cyclebegan", "cleanup": 0.5},
+    "learned": LEARNED | {"learner": "cyclebegan", "backbone": None, "fingerprint": None},
+}
+VOICE_TENSORS = TEXTURE | {"words": None, "generator": np.linspace(0, 1, 105_040, dtype=np.float32)}
 
 
 def written(path, header=(), tensors=()):
-    """A version 1 file, written without the product's code. It must open in every later release."""
+    """A file, of version 1 unless told otherwise, written without the product's code. It must always open."""
     arrays = {name: array for name, array in (TENSORS | dict(tensors)).items() if array is not None}
     safetensors.numpy.save_file(arrays, path, {"retimbre": json.dumps(HEADER | dict(header))})
     return path
@@ -64,6 +71,28 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
     assert np.array_equal(preset.words, TENSORS["words"]) and np.array_equal(preset.profile, TENSORS["profile"])
 
 
+@pytest.mark.parametrize(("header", "tensors"), [({"version": 2}, TEXTURE), (VOICE_HEADER, VOICE_TENSORS)])
+def test_version_2_opens_whole_and_survives_a_round_trip(library, tmp_path, header, tensors):
+    library.add(written(tmp_path / "a", header, tensors))
+    library.export(HEADER["name"], tmp_path / "b")
+    assert read_preset(tmp_path / "b").header.model_dump(mode="json") == HEADER | header
+    before, after = (safetensors.numpy.load_file(tmp_path / name) for name in "ab")
+    assert before.keys() == after.keys() and all(np.array_equal(before[name], after[name]) for name in before)
+
+
+def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine):
+    run = engine.train("a", [Clip(note(220, 1), RATE)], iterations=1)
+    run.probes.append((0, 1.0))
+    new = run.snapshot()
+    old = replace(new, texture=None)
+    assert (new.header.version, old.header.version) == (2, 1)
+    now, before, bare = (
+        engine.stylize(Clip(melody(0.5), RATE), [preset], None, QUICK).audio
+        for preset in (new, old, old.without_audio())
+    )
+    assert np.array_equal(now, before) and np.corrcoef(now[:, 0], bare[:, 0])[0, 1] > 0.5
+
+
 @pytest.mark.parametrize(
     ("header", "tensors", "words"),
     [
@@ -79,6 +108,10 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
         ({"clips": [], "learned": None}, dict.fromkeys(TENSORS), "do not match"),
         ({}, {"words": np.ones((10, 1, 192), np.float32)}, "do not match"),
         ({}, {"words": np.ones((1000, 1, 192), np.float16)}, "do not match"),
+        ({}, {"texture": np.ones((3, 8), np.float32)}, "do not match"),
+        (VOICE_HEADER, {}, "do not match"),
+        (VOICE_HEADER, VOICE_TENSORS | {"generator": np.full(105_040, np.inf, np.float32)}, "not finite"),
+        ({"learned": LEARNED | {"backbone": None}}, {}, "learned"),
         ({}, {"extra": np.ones(1)}, "do not match"),
         ({}, {"words": np.full((1000, 1, 192), np.nan, np.float32)}, "not finite"),
         ({}, {"audio": np.zeros(5, np.int16)}, "silent"),

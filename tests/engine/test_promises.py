@@ -190,6 +190,10 @@ def test_a_held_note_is_steady_where_windows_and_blocks_meet(engine):
     assert np.ptp(partials, axis=0).max() < 6
 
 
+def test_a_held_note_does_not_die_away_under_a_plucked_style(engine):
+    assert np.ptp(envelope(styled(engine, note(330, 8), "guitar")[:, 0], RATE // 20)[20:-20]) < 3
+
+
 def test_windows_that_disagree_are_crossfaded(tmp_path):
     tilts = iter([torch.stack([torch.linspace(1, 0.05, 512) ** 3, torch.linspace(0.05, 1, 512) ** 3])[:, None]])
     out = through(Plain(lambda mels: mels * next(tilts)), note(330, 8), tmp_path)[:, 0]

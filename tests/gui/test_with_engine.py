@@ -8,11 +8,12 @@ import pytest
 import soundfile
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QDrag
+from PyQt6.QtWidgets import QFileDialog
 
 from retimbre.presets.library import Library
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
-from sounds import RATE, melody, noise, note, save
+from sounds import RATE, melody, noise, note, save, singing
 
 
 def rows(table):
@@ -100,6 +101,32 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     view.takes.startDrag(Qt.DropAction.MoveAction)
     [([url], action)] = dragged
     assert (url.toLocalFile(), action) == (take.path.as_posix(), Qt.DropAction.CopyAction)
+
+
+def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, riff, tmp_path, monkeypatch):
+    new = user.go("Training").new
+    user.drop(save(tmp_path / "her.wav", singing(260, (900, 3000), seconds=9)))
+    user.pick(new.learner, "Voice (CycleBEGAN)")
+    assert new.source.isVisible() and not new.learn.isEnabled()
+    him = save(tmp_path / "him/1.wav", singing(130, (500, 1500), seconds=9)).parent
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(him))
+    user.click(new.source)
+    user.type(new.steps, "2")
+    user.click(new.learn)
+    user.sees("Learned “her”")
+    user.until(lambda: user.studio.shelf.header("her").learned)
+    user.click(user.window.training.try_)
+
+    user.open(riff)
+    dials = user.window.try_.dials.rows
+    assert dials["octave"].control.value() == 1 and not dials["guidance"].control.isEnabled()
+    assert user.render().recipe.settings.items() >= {"method": "cyclebegan", "octave": 1}.items()
+    user.pick(dials["method"].control, "gram-time")
+    user.type(dials["steps"].control, "1")
+    assert user.render().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isEnabled()
+    user.click(user.window.try_.reset)
+    user.click(user.window.try_.recall)
+    assert user.studio.prefs.settings == {"method": "gram-time", "steps": 1}
 
 
 def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff):

@@ -164,6 +164,14 @@ def test_empty_settings_leave_a_styles_own_alone(reaper, sample, served):
     assert recipe_of(item.active)["settings"].items() >= {"mix": 0.3, "tone": 0.8}.items()
 
 
+def test_the_method_is_chosen_in_the_settings(reaper, sample):
+    item = reaper.add_item(sample, length=0.5)
+    reaper.act("Window")
+    edit_settings(reaper, {"method": "gram-time", "strength": "0.65", "steps": "1"})
+    stylize(reaper)
+    assert recipe_of(item.active)["settings"]["method"] == "gram-time"
+
+
 def test_any_audio_file_can_be_the_style(reaper, sample, tmp_path):
     item = reaper.add_item(sample)
     reaper.act("Window")

@@ -67,7 +67,7 @@ def evaluate(
         note(line)
     if choir and converts:
         with progress_bar("learn") as progress:
-            voices = choir.learn_voices(device, iterations, progress)
+            voices = choir.learn_voices(iterations, progress)
     compared = {
         name: systems.rendered_by(engine, chosen, backbone, voices if name in converts else None)
         for name, chosen in variants.items()

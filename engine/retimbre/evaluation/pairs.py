@@ -1,5 +1,6 @@
 """Scoring what each system made of each pair of a clip and a style."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -41,16 +42,18 @@ def evaluate(
     examples = [example_of(style) for style in material.styles]
     wanted, described = [features_of(example) for example in examples], [listener.describe(c) for c in material.clips]
     likeness = Likeness(described, [listener.describe(example) for example in examples])
-    for clip, heard in zip(material.clips, described, strict=True):
+    heard = dict(zip(material.clips, described, strict=True))
+    for clip, pairs in itertools.groupby(material.pairs, lambda pair: pair[0]):
         kept, content = features_of(clip), clap.hear(clip) if clap else None
-        for index, style in enumerate(material.styles):
-            for name, system in (CONTROLS | systems).items():
-                output = output_of(name, system, clip, style)
-                features, sound = (kept, heard) if output is clip else (features_of(output), listener.describe(output))
-                scores = score(features, kept, wanted[index]) | likeness.score(sound, heard, index)
-                if clap and content is not None:
-                    scores |= clap.score(output, content, style.name)
-                yield Row(clip.name, style.name, name, scores), output
+        for (_, style), (name, system) in itertools.product(pairs, (CONTROLS | systems).items()):
+            output, index = output_of(name, system, clip, style), material.styles.index(style)
+            features, sound = (
+                (kept, heard[clip]) if output is clip else (features_of(output), listener.describe(output))
+            )
+            scores = score(features, kept, wanted[index]) | likeness.score(sound, heard[clip], index)
+            if clap and content is not None:
+                scores |= clap.score(output, content, style.name)
+            yield Row(clip.name, style.name, name, scores), output
 
 
 def summarize(rows: list[Row], *, halves: bool = True) -> dict[str, dict[str, dict[str, float]]]:

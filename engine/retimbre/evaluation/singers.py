@@ -81,12 +81,12 @@ class Singers:
                 right.setdefault(name, {}).setdefault(song.singer, []).extend(verdicts)
         return {name: {singer: float(np.mean(x)) for singer, x in each.items()} for name, each in right.items()}
 
-    def learn_voices(self, device: str, iterations: int | None, progress: Progress) -> System[Preset]:
+    def learn_voices(self, iterations: int | None, progress: Progress) -> System[Preset]:
         """Train CycleBEGAN from each singer to each other one. Return what finds the voice for a clip and a target."""
         voices, couples = {}, list(itertools.permutations(self.names, 2))
         with TemporaryDirectory() as home:
             for done, (source, target) in enumerate(couples):
-                run = Engine(device, Path(home)).train(
+                run = Engine("cpu", Path(home)).train(
                     "voice",
                     self._known(target),
                     learner="cyclebegan",

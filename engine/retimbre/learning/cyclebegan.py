@@ -53,18 +53,18 @@ class CycleBegan:
 
     settles = False
 
-    def __init__(self, target: Tensor, source: Tensor, device: torch.device) -> None:
-        self.step, self._voices = 0, [target.to(device), source.to(device)]
+    def __init__(self, target: Tensor, source: Tensor) -> None:
+        self.step, self._voices = 0, [target, source]
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            self.generators = nn.ModuleList([Generator(), Generator()]).to(device)
-            self.discriminators = nn.ModuleList([Discriminator(), Discriminator()]).to(device)
+            self.generators = nn.ModuleList([Generator(), Generator()])
+            self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
         self._averages = torch.stack([voice.mean(1, keepdim=True) for voice in self._voices])
         for generator, averages in zip(self.generators, (self._averages.flip(0), self._averages), strict=True):
             generator.get_parameter("averages").copy_(averages)
         self.smoothed = copy.deepcopy(self.generators).requires_grad_(False)
         """The generators' running average, which is steadier than they are, and is what a preset gets."""
-        self.balances = torch.zeros(2, device=device)
+        self.balances = torch.zeros(2)
         self._optimizers = [
             torch.optim.Adam(
                 [weight for weight in side.parameters() if weight.requires_grad], _RATE, (0.5, 0.999), fused=True
@@ -106,7 +106,7 @@ class CycleBegan:
     def restore(self, state: dict[str, Any]) -> None:
         for part, kept in zip(self._parts(), state["parts"], strict=True):
             part.load_state_dict(kept)
-        self.step, self.balances = state["step"], state["balances"].to(self.balances.device)
+        self.step, self.balances = state["step"], state["balances"]
 
     def _parts(self) -> list[Any]:
         return [self.generators, self.smoothed, self.discriminators, *self._optimizers]

@@ -33,7 +33,7 @@ def word_lesson(learner: str, examples: Sequence[Example], backbone: Backbone) -
     return Lesson(learner, inversion, profile, ITERATIONS[backbone.name], backbone.fingerprint, backbone.name)
 
 
-def voice_lesson(target: Sequence[Example], source: Sequence[Example], device: torch.device) -> Lesson:
+def voice_lesson(target: Sequence[Example], source: Sequence[Example]) -> Lesson:
     wanted, footing = (Preset("", tuple(examples)).digest for examples in (target, source))
     if wanted == footing:
         raise RetimbreError("bad_request", "The source is the same recordings as the target. Give two singers.")
@@ -44,7 +44,7 @@ def voice_lesson(target: Sequence[Example], source: Sequence[Example], device: t
     if octave:
         moved = example_windows(source, octave_up if octave > 0 else lambda audio: octave_down(audio)[0])
         others = _singing_in(moved, source, "source")[0]
-    learner = cyclebegan.CycleBegan(formants, others, device)
+    learner = cyclebegan.CycleBegan(formants, others)
     return Lesson(
         "cyclebegan", learner, Profile.of(windows), cyclebegan.ITERATIONS, footing, settings={"octave": octave}
     )

@@ -37,7 +37,7 @@ class Generator(nn.Module):
         return formants - source + target + change - change.mean(1, keepdim=True)
 
     def vector(self) -> Tensor:
-        return nn.utils.parameters_to_vector(self.parameters()).detach().cpu()
+        return nn.utils.parameters_to_vector(self.parameters()).detach()
 
     @classmethod
     def of(cls, vector: Tensor) -> "Generator":

@@ -1,7 +1,7 @@
 """The last touch: a moving equalizer, fitted so that each band's level behaves as it does in the example.
 
 It weighs the example's texture against the clip's notes, as Gram matching does, but what it fits is one rule for the
-whole clip: gains from the clip's sound at each moment. So a held note holds still, and the fit costs the same for any length.
+whole clip, from its sound at each moment to gains. So a held note holds still, and any length costs the same to fit.
 """
 
 import functools
@@ -63,7 +63,7 @@ def fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
         return total
 
     optimizer.step(loss)
-    return rule.detach()
+    return rule.requires_grad_(False)
 
 
 def gains_by(rule: Tensor, cues: Tensor, amount: float) -> Tensor:
