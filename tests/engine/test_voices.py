@@ -73,6 +73,11 @@ def test_an_octave_move_is_in_tune_and_seamless_across_blocks(tmp_path, octave):
     assert mel(across)[10:-10, 400:].max() < 1e-3 * mel(across).max()
 
 
+def test_a_loop_of_an_odd_number_of_cycles_still_joins_an_octave_down(engine, voice):
+    out = engine.stylize(Clip(note(331, 1), RATE), [voice], None, QUICK | {"octave": -1, "loop": True}).audio[:, 0]
+    assert np.ptp(envelope(np.tile(out, 2), RATE // 20)) < 1.5
+
+
 def test_a_voice_is_an_ordinary_preset_that_sings_in_the_targets_range(engine, voice, tmp_path):
     assert (voice.header.version, voice.settings, voice.generator.shape) == (2, {"octave": 1}, (GENERATOR_SIZE,))
     engine.library.save(voice)

@@ -4,12 +4,15 @@ An octave up is the same voice without its odd harmonics. An octave down has a n
 a copy shifted down by half the pitch supplies. Consonants and breaths have no pitch, and pass unchanged.
 """
 
+import math
+
 import torch
 from scipy.signal import hilbert
 from torch import Tensor
 from torch.nn import functional
 
 from retimbre.audio.tape import Tape, spans
+from retimbre.progress import Tick, unheard
 from retimbre.render.pitch import pitch_of
 from retimbre.spectrogram import FRAMES, HOP, RATE, centred_mel_of
 
@@ -27,25 +30,31 @@ def octave_up(audio: Tensor) -> Tensor:
     return torch.istft(spectra, _SIZE, HOP, window=window, length=audio.shape[1])
 
 
-def octave_down(audio: Tensor, at: int = 0, angle: float = 0) -> tuple[Tensor, Tensor]:
-    """Also returns the shift's angle at each sample. It is `angle` at sample `at`, so that blocks can join."""
+def octave_down(audio: Tensor, at: int = 0, angle: float = 0, drift: float = 0) -> tuple[Tensor, Tensor]:
+    """Also returns the shift's angle at each sample, which is `angle` at sample `at` and gains `drift` a sample."""
     track = torch.stack(pitch_of(centred_mel_of(audio)))[None]
     samples = (track.shape[2] - 1) * HOP + 1
     hertz, sure = functional.interpolate(track, samples, mode="linear", align_corners=True)[0, :, : audio.shape[1]]
-    angles = (torch.pi * hertz.double() / RATE).cumsum(0)
+    angles = (torch.pi * hertz.double() / RATE + drift).cumsum(0)
     angles += angle - angles[at]
     lower = (torch.from_numpy(hilbert(audio.numpy())) * torch.exp(-1j * angles)).real.float()
     return (audio + sure * lower) * (1 + sure.square()).rsqrt(), angles
 
 
-def move_octave(clip: Tape, moved: Tape, octave: int) -> None:
+def move_octave(clip: Tape, moved: Tape, octave: int, tick: Tick = unheard) -> None:
     """Fill `moved`. `clip` is at RATE, and a whole number of hops long."""
-    angle = 0.0
-    for start, stop in spans(len(clip), FRAMES * HOP):
-        block = torch.from_numpy(clip.read(start - _MARGIN, stop + _MARGIN)).T
-        if octave > 0:
-            block = octave_up(block)
-        else:
-            block, angles = octave_down(block, _MARGIN, angle)
-            angle = float(angles[-_MARGIN])
-        moved.append(block[:, _MARGIN:-_MARGIN].T.numpy())
+
+    def fill(drift: float) -> float:
+        angle = 0.0
+        for start, stop in spans(len(clip), FRAMES * HOP, tick):
+            block = torch.from_numpy(clip.read(start - _MARGIN, stop + _MARGIN)).T
+            if octave > 0:
+                block = octave_up(block)
+            else:
+                block, angles = octave_down(block, _MARGIN, angle, drift)
+                angle = float(angles[-_MARGIN])
+            moved.write(start, block[:, _MARGIN:-_MARGIN].T.numpy())
+        return angle
+
+    if (left_over := math.remainder(fill(0), math.tau)) and clip.loop:  # the new harmonics have to meet at the join
+        fill(-left_over / len(clip))

@@ -140,7 +140,7 @@ def _resynthesize(
         with dry.blank(dry.width) as sung:
             resample(dry, sung if settings.octave else clip, ratio, length, stage(progress, "analysing", 0.01, 0.02))
             if settings.octave:
-                move_octave(sung, clip, settings.octave)
+                move_octave(sung, clip, settings.octave, lambda _: progress(0.02, "analysing"))
         with dry.blank(BANDS) as content:
             analyse(clip, content, device, stage(progress, "analysing", 0.02, 0.05))
             with dry.blank(BANDS) as raw:

@@ -59,11 +59,12 @@ def fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
         cost = cost + _HASTE_WEIGHT * functional.pad(nepers.diff(dim=0).square().mean(1), (0, 1))
         total = functional.mse_loss(texture_of(bands * gains), wanted) + cost @ say / say.sum()
         optimizer.zero_grad()
-        (total := 3000 * total).backward()
-        return total
+        scaled: Tensor = 3000 * total  # out of reach of L-BFGS's absolute tolerances
+        scaled.backward()
+        return scaled
 
     optimizer.step(loss)
-    return rule.requires_grad_(False)
+    return rule.detach()
 
 
 def gains_by(rule: Tensor, cues: Tensor, amount: float) -> Tensor:
