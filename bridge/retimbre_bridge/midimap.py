@@ -21,7 +21,8 @@ ACTIONS: dict[Action, str] = {
 }
 CONTROLLABLE = tuple(name for name, setting in SETTINGS.items() if setting.sound)
 TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
-_FIRST_CONTROLLER, _FIRST_NOTE = 20, 36  # controllers that the standard leaves undefined; the first pads of a drum rack
+_FREE_CONTROLLERS = (*range(20, 32), *range(102, 120))  # undefined by the standard. 32 comes with a program change.
+_FIRST_NOTE = 36  # the first pad of a drum rack
 _Number = Annotated[int, Field(ge=0, le=127)]
 
 
@@ -33,7 +34,7 @@ class MidiMap(BaseModel):
     version: Literal[1] = 1
     port: str | None = None
     channel: Annotated[int, Field(ge=1, le=16)] | None = None
-    controllers: dict[str, _Number] = {name: at for at, name in enumerate(CONTROLLABLE, _FIRST_CONTROLLER)}
+    controllers: dict[str, _Number] = dict(zip(CONTROLLABLE, _FREE_CONTROLLERS, strict=False))
     notes: dict[Action, _Number] = {action: at for at, action in enumerate(ACTIONS, _FIRST_NOTE)}
     programs: dict[_Number, str] = {}
 

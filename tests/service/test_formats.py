@@ -103,3 +103,9 @@ def test_a_faulty_map_names_its_fault(text, cause):
 )
 def test_finding_a_port_again(wanted, names, found):
     assert match(wanted, names) == found
+
+
+def test_the_default_map_has_every_sound_setting_and_leaves_bank_select_alone():
+    controllers = MidiMap().controllers
+    assert list(controllers) == [name for name, setting in SETTINGS.items() if setting.sound]
+    assert (controllers["strength"], controllers["loop"]) == (20, 29) and not {0, 32} & set(controllers.values())

@@ -11,15 +11,30 @@ from torch import Tensor
 from torch.nn import functional
 
 from retimbre.presets.format import TEXTURE_BANDS
-from retimbre.render.profile import TINY, texture_of, zones
+from retimbre.render.profile import TINY, levels_of, texture_of, zones
+from retimbre.render.spectra import Spectra
 from retimbre.spectrogram import band_centres, band_widths
 
 _GAIN_ZONES = 20
 _REACH = 3.0  # nepers of power, which is 13 dB
 _ITERATIONS = 15
+_CUE_FRAMES, _MOST_FITTED_BLOCKS = 5, 12
 _NOTES_WEIGHT, _GAINS_WEIGHT, _HASTE_WEIGHT = 0.15, 3e-4, 0.3
 _LEAST_MOVEMENT = 0.01
 _CUE_SIZE = 0.5  # beside the constant, so that a fixed gain is tried before a moving one
+
+
+def match_texture(work: Spectra, wanted: Tensor, amount: float) -> None:
+    levels, say = levels_of(torch.cat([power @ (zones() / zones().sum(0)) for power in work.clip_powers()]))
+    if not say.any():
+        return
+    cues = _cues_from(work.slow(levels, _CUE_FRAMES), say)
+    blocks = [frames for frames in work.blocks if say[frames].max() > say.max() / 2]
+    chosen = blocks[:: -(-len(blocks) // _MOST_FITTED_BLOCKS)]
+    seen = torch.cat([_evidence(work.power(frames), work.clip_power(frames)) for frames in chosen], 1)
+    their_cues, their_say = (torch.cat([series[frames] for frames in chosen]) for series in (cues, say))
+    rule = _fit_rule(seen, their_cues, their_say, wanted)
+    work.change(lambda power, frames: power * _gains_by(rule, cues[frames], amount))
 
 
 @functools.cache
@@ -29,14 +44,14 @@ def _pools() -> tuple[Tensor, Tensor, Tensor]:
     return pool, band_widths() / band_centres().clamp(min=100), zones(_GAIN_ZONES).T @ (pool / pool.sum(0))
 
 
-def evidence(power: Tensor, clip: Tensor) -> Tensor:
+def _evidence(power: Tensor, clip: Tensor) -> Tensor:
     """What the fit needs, in texture bands: the density, its notes, and their overlap with the clip's."""
     pool, musical, _ = _pools()
     notes, wanted = power * musical, functional.normalize((clip * musical).sqrt(), dim=1, eps=TINY)
     return torch.stack([power @ (pool / pool.sum(0)), notes @ pool, (notes.sqrt() * wanted) @ pool])
 
 
-def cues_from(levels: Tensor, say: Tensor) -> Tensor:
+def _cues_from(levels: Tensor, say: Tensor) -> Tensor:
     """What the rule may go by: the clip's (frames, zones) levels, made independent, and a constant."""
     centred = levels - say @ levels / say.sum()
     spread, axes = torch.linalg.eigh((centred.T * say @ centred).double() / say.sum())
@@ -45,8 +60,8 @@ def cues_from(levels: Tensor, say: Tensor) -> Tensor:
 
 
 @torch.enable_grad()
-def fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
-    """The (cues, gain zones) matrix that brings frames' `evidence` nearest to the texture `wanted`."""
+def _fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
+    """The (cues, gain zones) matrix that brings frames' evidence nearest to the texture `wanted`."""
     bands, notes, overlap = seen / seen[0].max().clamp(min=TINY) ** torch.tensor([1, 1, 0.5])[:, None, None]
     rule = torch.zeros(cues.shape[1], _GAIN_ZONES, requires_grad=True)
     optimizer = torch.optim.LBFGS([rule], max_iter=_ITERATIONS, max_eval=_ITERATIONS, line_search_fn="strong_wolfe")
@@ -67,7 +82,7 @@ def fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
     return rule.detach()
 
 
-def gains_by(rule: Tensor, cues: Tensor, amount: float) -> Tensor:
+def _gains_by(rule: Tensor, cues: Tensor, amount: float) -> Tensor:
     """(frames, BANDS) of gain in power."""
     return (amount * _nepers(cues, rule) @ zones(_GAIN_ZONES).T).exp()
 
