@@ -82,7 +82,8 @@ def evaluate(
         model = Clap(clap) if clap else Clap.installed()
         about |= {"seconds": seconds, "listener": Path(listener).name, "clap": model and Path(clap or USUAL_MODEL).name}
         scored, count = pairs.evaluate(material, compared, Listener(listener), model), len(pairs.CONTROLS | compared)
-    summary = report.write_report(output, material, _shown(scored, count * len(material.pairs)), about)["summary"]
+    shown = _shown(scored, count * len(material.pairs))
+    summary = report.write_report(output, material, shown, about, halves=not choir)["summary"]
     if choir:
         _table({"accuracy": about["judges"]})
     _table({group: rows for group, rows in summary.items() if group.startswith("style ") == bool(choir)})

@@ -48,6 +48,6 @@ class Clap:
         tokens = self._processor.tokenizer([text], truncation=True, return_tensors="pt")
         return functional.normalize(self._model.get_text_features(**tokens).pooler_output[0], dim=0)
 
-    def score(self, output: Clip, content: Tensor, style: str) -> dict[str, float]:
+    def score(self, output: Clip, content: Tensor, description: Tensor) -> dict[str, float]:
         heard = self.hear(output)
-        return {"clap_content": float(heard @ content), "clap_style": float(heard @ self.read(style))}
+        return {"clap_content": float(heard @ content), "clap_style": float(heard @ description)}

@@ -43,6 +43,7 @@ def evaluate(
     wanted, described = [features_of(example) for example in examples], [listener.describe(c) for c in material.clips]
     likeness = Likeness(described, [listener.describe(example) for example in examples])
     heard = dict(zip(material.clips, described, strict=True))
+    descriptions = [clap.read(style.name) for style in material.styles] if clap else []
     for clip, pairs in itertools.groupby(material.pairs, lambda pair: pair[0]):
         kept, content = features_of(clip), clap.hear(clip) if clap else None
         for (_, style), (name, system) in itertools.product(pairs, (CONTROLS | systems).items()):
@@ -52,7 +53,7 @@ def evaluate(
             )
             scores = score(features, kept, wanted[index]) | likeness.score(sound, heard[clip], index)
             if clap and content is not None:
-                scores |= clap.score(output, content, style.name)
+                scores |= clap.score(output, content, descriptions[index])
             yield Row(clip.name, style.name, name, scores), output
 
 

@@ -35,20 +35,20 @@ def require_unused(folder: Path) -> None:
 
 
 def write_report(
-    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any]
+    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], *, halves: bool
 ) -> dict[str, Any]:
     """Return what scores.json holds. The folder is filled only once every pair has been scored."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder) as draft:
-            report = _fill(Path(draft), material, scored, about)
+            report = _fill(Path(draft), material, scored, about, halves)
             for path in Path(draft).iterdir():
                 path.rename(folder / path.name)
     return report
 
 
 def _fill(
-    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any]
+    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], halves: bool
 ) -> dict[str, Any]:
     media = _Media(folder / "media")
     examples = {style.name: media.add(example_of(style)) for style in material.styles}
@@ -59,7 +59,7 @@ def _fill(
         figures = sections.setdefault((row.clip, row.style), [_figure(examples[row.style], "example")])
         scores = ", ".join(f"{name} {value:.2f}" for name, value in row.scores.items())
         figures.append(_figure(inputs.get(output) or media.add(output), f"{row.system}: {scores}"))
-    report = {**about, "summary": summarize(rows, halves="judges" not in about), "pairs": [asdict(row) for row in rows]}
+    report = {**about, "summary": summarize(rows, halves=halves), "pairs": [asdict(row) for row in rows]}
     table = [_cells("th", ["", "", *rows[0].scores])] + [
         _cells("td", [group, system, *(f"{value:.2f}" for value in scores.values())])
         for group, systems in report["summary"].items()

@@ -4,12 +4,9 @@ from collections.abc import Mapping
 
 from retimbre.backbones.catalog import TUNINGS
 from retimbre.presets.format import Learned
-from retimbre.settings import Settings, Tuning, Value, decide
+from retimbre.settings import GRAM_METHODS, Settings, Tuning, Value, decide
 
-GRAM_TUNINGS = {
-    "gram-time": Tuning(draft_steps=2, standard_steps=6, paper_steps=30),
-    "gram-2d": Tuning(draft_steps=2, standard_steps=6, paper_steps=30),
-}
+GRAM_TUNINGS = dict.fromkeys(GRAM_METHODS, Tuning(draft_steps=2, standard_steps=6, paper_steps=30))
 
 
 def method_for(asked: Mapping[str, Value], learned: Learned | None, backbone: str | None = None) -> str:

@@ -30,6 +30,12 @@ def zones(count: int = ZONES) -> Tensor:
 
 
 @functools.cache
+def zone_means(count: int = ZONES) -> Tensor:
+    """(BANDS, count) weights that take each zone's average."""
+    return zones(count) / zones(count).sum(0)
+
+
+@functools.cache
 def _neighbours() -> Banded:
     distances = (torch.arange(BANDS)[:, None] - torch.arange(BANDS)) / _NEIGHBOURHOOD_BANDS
     weights = torch.exp(-(distances**2) / 2) * (distances.abs() < 4)
@@ -53,7 +59,7 @@ def relief(power: Tensor, outlined: Tensor) -> Tensor:
 
 def colour(power: Tensor) -> tuple[Tensor, Tensor]:
     """Each frame's (ZONES,) dB under its own total, and its say in an average: loud frames have more, silence none."""
-    zoned = power @ (zones() / zones().sum(0))
+    zoned = power @ zone_means()
     total = zoned.sum(1, keepdim=True)
     return 10 * (zoned / (total + TINY) + _DEPTH).log10(), total[:, 0] ** _EMPHASIS
 
@@ -114,8 +120,7 @@ class Profile:
     @classmethod
     def of(cls, mels: Sequence[Tensor]) -> "Profile":
         tone, movement = tone_of(map(density, mels))
-        pool = zones(TEXTURE_BANDS) / zones(TEXTURE_BANDS).sum(0)
-        texture = texture_of(torch.cat([density(mel) @ pool for mel in mels]))
+        texture = texture_of(torch.cat([density(mel) @ zone_means(TEXTURE_BANDS) for mel in mels]))
         return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], movement]), texture)
 
     @classmethod

@@ -4,14 +4,12 @@ It weighs the example's texture against the clip's notes, as Gram matching does,
 whole clip, from its sound at each moment to gains. So a held note holds still, and any length costs the same to fit.
 """
 
-import functools
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from retimbre.presets.format import TEXTURE_BANDS
-from retimbre.render.profile import TINY, levels_of, texture_of, zones
+from retimbre.render.profile import TINY, levels_of, texture_of, zone_means, zones
 from retimbre.render.spectra import Spectra
 from retimbre.spectrogram import band_centres, band_widths
 
@@ -25,7 +23,7 @@ _CUE_SIZE = 0.5  # beside the constant, so that a fixed gain is tried before a m
 
 
 def match_texture(work: Spectra, wanted: Tensor, amount: float) -> None:
-    levels, say = levels_of(torch.cat([power @ (zones() / zones().sum(0)) for power in work.clip_powers()]))
+    levels, say = levels_of(torch.cat([power @ zone_means() for power in work.clip_powers()]))
     if not say.any():
         return
     cues = _cues_from(work.slow(levels, _CUE_FRAMES), say)
@@ -37,18 +35,11 @@ def match_texture(work: Spectra, wanted: Tensor, amount: float) -> None:
     work.change(lambda power, frames: power * _gains_by(rule, cues[frames], amount))
 
 
-@functools.cache
-def _pools() -> tuple[Tensor, Tensor, Tensor]:
-    """From mel bands to texture bands; each mel band's weight on a musical scale; from gain zones to texture bands."""
-    pool = zones(TEXTURE_BANDS)
-    return pool, band_widths() / band_centres().clamp(min=100), zones(_GAIN_ZONES).T @ (pool / pool.sum(0))
-
-
 def _evidence(power: Tensor, clip: Tensor) -> Tensor:
     """What the fit needs, in texture bands: the density, its notes, and their overlap with the clip's."""
-    pool, musical, _ = _pools()
+    pool, musical = zones(TEXTURE_BANDS), band_widths() / band_centres().clamp(min=100)
     notes, wanted = power * musical, functional.normalize((clip * musical).sqrt(), dim=1, eps=TINY)
-    return torch.stack([power @ (pool / pool.sum(0)), notes @ pool, (notes.sqrt() * wanted) @ pool])
+    return torch.stack([power @ zone_means(TEXTURE_BANDS), notes @ pool, (notes.sqrt() * wanted) @ pool])
 
 
 def _cues_from(levels: Tensor, say: Tensor) -> Tensor:
@@ -63,12 +54,13 @@ def _cues_from(levels: Tensor, say: Tensor) -> Tensor:
 def _fit_rule(seen: Tensor, cues: Tensor, say: Tensor, wanted: Tensor) -> Tensor:
     """The (cues, gain zones) matrix that brings frames' evidence nearest to the texture `wanted`."""
     bands, notes, overlap = seen / seen[0].max().clamp(min=TINY) ** torch.tensor([1, 1, 0.5])[:, None, None]
+    to_bands = zones(_GAIN_ZONES).T @ zone_means(TEXTURE_BANDS)
     rule = torch.zeros(cues.shape[1], _GAIN_ZONES, requires_grad=True)
     optimizer = torch.optim.LBFGS([rule], max_iter=_ITERATIONS, max_eval=_ITERATIONS, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         nepers = _nepers(cues, rule)
-        gains = (nepers @ _pools()[2]).exp()
+        gains = (nepers @ to_bands).exp()
         agreement = (overlap * gains.sqrt()).sum(1) * ((notes * gains).sum(1) + 1e-12).rsqrt()
         cost = _GAINS_WEIGHT * nepers.square().mean(1) - _NOTES_WEIGHT * agreement
         cost = cost + _HASTE_WEIGHT * functional.pad(nepers.diff(dim=0).square().mean(1), (0, 1))
