@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from retimbre.progress import Tick, part
+from retimbre.render.space import smooth
 from retimbre.spectrogram import BANDS
 
 ITERATIONS_PER_STEP = 10
@@ -24,16 +25,14 @@ _BIAS, _BIAS_KNOTS = 2.0, 8
 _CONTENT_LAYER = 1
 _KNEE = 0.01  # of the RMS. Under it, levels are linear.
 _SILENT = 0.01  # of the highest RMS
-_LEVEL_FRAMES = 41
+_LEVEL_FRAMES = 39
 _LEAST_FRAMES = 32
 _TOP = 7.5  # the level of a lone partial
 
 
 def _level(mel: Tensor) -> Tensor:
     """The (frames, 1) RMS over a fifth of a second."""
-    window = torch.hann_window(_LEVEL_FRAMES, periodic=False)
-    power = functional.conv1d(mel.square().mean(1)[None], (window / window.sum())[None, None], padding="same")
-    return (power.T + 1e-20).sqrt()
+    return (smooth(mel.square().mean(1), _LEVEL_FRAMES)[:, None] + 1e-20).sqrt()
 
 
 def _picture(mel: Tensor) -> tuple[Tensor, Tensor]:

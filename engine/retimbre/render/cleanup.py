@@ -6,9 +6,10 @@ from torch.nn import functional
 
 from retimbre.audio.tape import Tape, spans
 from retimbre.render.profile import TINY, density, outline, zones
+from retimbre.render.space import smooth
 from retimbre.spectrogram import FRAMES
 
-_WARBLE_ZONES, _WARBLE_FRAMES, _WARBLE_RANGE = 32, 17, 3.0
+_WARBLE_ZONES, _WARBLE_FRAMES, _WARBLE_RANGE = 32, 15, 3.0
 _LEEWAY = (5, 3)  # frames and bands by which a partial may miss the clip's
 _VALLEY = 0.1  # of the outline. Nothing is pressed lower than this.
 _HISS_HEADROOM = 4.0
@@ -26,8 +27,7 @@ def clean_up(styled: Tape, content: Tape, cleaned: Tape, *, amount: float, pitch
 
 
 def _smoothed(series: Tensor) -> Tensor:
-    window = torch.hann_window(_WARBLE_FRAMES, periodic=False)
-    return functional.conv1d(series.T[:, None], (window / window.sum())[None, None], padding="same")[:, 0].T
+    return smooth(series.T, _WARBLE_FRAMES).T
 
 
 def _against_warble(power: Tensor, clip: Tensor) -> Tensor:

@@ -38,11 +38,11 @@ def _unit(matrices: Tensor) -> Tensor:
     return matrices / _trace(matrices).clamp(min=1e-300)
 
 
-def smooth(series: Tensor) -> Tensor:
+def smooth(series: Tensor, frames: int = SMOOTHING_FRAMES) -> Tensor:
     """A Hann-weighted average along the last axis."""
-    window = torch.hann_window(SMOOTHING_FRAMES + 2, periodic=False, dtype=series.dtype)[1:-1]
-    padded = torch.nn.functional.pad(series, (SMOOTHING_FRAMES // 2,) * 2)
-    return padded.unfold(-1, SMOOTHING_FRAMES, 1) @ (window / window.sum())
+    window = torch.hann_window(frames + 2, periodic=False, dtype=series.dtype)[1:-1]
+    padded = torch.nn.functional.pad(series, (frames // 2,) * 2)
+    return padded.unfold(-1, frames, 1) @ (window / window.sum())
 
 
 def _bands(hertz: Tensor) -> Tensor:
