@@ -7,26 +7,31 @@ The first 5 s of each clip are rendered in the styles named, or in all. `picked`
 
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from torch import Tensor
 
 from retimbre.audio.decode import Clip
 from retimbre.engine import Engine
-from retimbre.evaluation.listener import Listener
-from retimbre.evaluation.material import load_material
-from retimbre.evaluation.pairs import Row, System, evaluate, summarize
-from retimbre.evaluation.systems import rendered_by
-from retimbre.methods.diffusion import Diffusion
-from retimbre.planner import Plan, Planner
-from retimbre.presets.format import Preset
-from retimbre.presets.styles import Blend
+from retimbre.methods.diffusion.prepare import prepare
+from retimbre.methods.diffusion.transform import Diffusion
+from retimbre.methods.mel.renderer import MelRenderer
+from retimbre.methods.mel.windows import WindowTransform
+from retimbre.methods.resources import Resources
 from retimbre.progress import Tick
-from retimbre.render.windows import Method
-from retimbre.settings import Value
+from retimbre.request import TrainRequest
+from retimbre.settings import Settings, Value
+from retimbre.styles.blend import Blend
+from retimbre.styles.format import Preset
+from retimbre_evaluation.listener import Listener
+from retimbre_evaluation.material import load_material
+from retimbre_evaluation.pairs import Row, System, evaluate, summarize
+from retimbre_evaluation.systems import rendered_by
 
 SEEDS = (0, 1, 2)
 _FROZEN_AT = 500
@@ -45,7 +50,7 @@ class Untouched:
 class Variant:
     words: str = "tve"
     settings: dict[str, Value] = field(default_factory=dict)
-    alter: Callable[[Diffusion], Method] = lambda method: method
+    alter: Callable[[Diffusion], WindowTransform] = lambda method: method
 
 
 def biased(method: Diffusion) -> Diffusion:
@@ -64,20 +69,17 @@ VARIANTS = {
 }
 
 
-class AlteredPlanner(Planner):
-    variant = Variant()
-
-    def plan(self, blend: Blend, given: Mapping[str, Value], backbone: str | None) -> Plan:
-        plan = super().plan(blend, given, backbone)
-        assert isinstance(plan.method, Diffusion)
-        return replace(plan, method=self.variant.alter(plan.method))
+def prepare_variant(variant: Variant, blend: Blend, settings: Settings, resources: Resources) -> MelRenderer:
+    renderer = prepare(blend, settings, resources)
+    assert isinstance(renderer.transform, Diffusion)
+    return replace(renderer, transform=variant.alter(renderer.transform))
 
 
 def learned(engine: Engine, style: Preset) -> dict[str, Preset]:
     engine.library.save(style, overwrite=True)
     presets = {"instant": style}
     for learner in ("tve", "ti"):
-        run = engine.train(style.name, learner=learner)
+        run = engine.train(TrainRequest(name=style.name, learner=learner))
         list(run.steps())
         presets[learner] = run.snapshot()
     words = presets["tve"].words
@@ -88,13 +90,13 @@ def learned(engine: Engine, style: Preset) -> dict[str, Preset]:
 def main(clips: Path, styles: Path, names: list[str], home: Path) -> None:
     material, engine = load_material(clips, styles, seconds=5), Engine(home=home)
     material = replace(material, pairs=[pair for pair in material.pairs if pair[1].name in names or not names])
-    planner = engine.planner = AlteredPlanner(home, engine.device)
     presets = {style.name: learned(engine, style) for style in dict.fromkeys(style for _, style in material.pairs)}
 
     def system(variant: Variant, seed: int) -> System[Clip]:
         def render(clip: Clip, style: Preset) -> Clip:
-            planner.variant = variant
-            return rendered_by(engine, variant.settings | {"seed": seed})(clip, presets[style.name][variant.words])
+            settings: dict[str, Value] = {**variant.settings, "seed": seed, "method": "diffusion"}
+            with patch(f"{prepare.__module__}.prepare", partial(prepare_variant, variant)):
+                return rendered_by(engine, settings)(clip, presets[style.name][variant.words])
 
         return render
 

@@ -16,10 +16,11 @@ import numpy as np
 import soundfile
 
 from retimbre.engine import Engine
+from retimbre.request import RenderRequest
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import Message, new_id
-from retimbre_bridge.service.osc import ask
+from retimbre_bridge.transports.osc import ask
 
 PING_TARGET_MS, ADDED_TARGET_MS, GROWTH_TARGET_MB = 50, 50, 20
 _PINGS, _TIMED_JOBS = 500, 40
@@ -48,7 +49,9 @@ def added_to_a_job(client: Client, port: int, clip: Path) -> dict[str, list[floa
     """Strength 0 reads and writes the file but skips the model, whose own jitter would drown the difference."""
     engine, folder = Engine("cpu", client.home), client.home / "results"
     ways: dict[str, Callable[[], object]] = {
-        "direct": lambda: engine.stylize(clip, ["erhu"], folder, {"strength": 0}),
+        "direct": lambda: engine.stylize(
+            RenderRequest(source=clip, styles=["erhu"], output=folder, settings={"strength": 0})
+        ),
         "OSC": lambda: ask(port, Message.of("stylize", new_id("bench"), str(clip), "erhu", "strength", 0), "done"),
         "Python client": lambda: client.wait(client.stylize(clip, ["erhu"], folder, {"strength": 0})),
     }

@@ -11,20 +11,21 @@ from pathlib import Path
 
 from retimbre.audio.decode import read_audio
 from retimbre.engine import Engine
-from retimbre.settings import METHODS
+from retimbre.methods.registry import METHODS
+from retimbre.request import RenderRequest, TrainRequest
 
 
 def main(target: Path, source: Path, song: Path, home: Path) -> None:
     engine, whole, started = Engine("cpu", home), read_audio(song), time.perf_counter()
-    run = engine.train("voice", [target], learner="cyclebegan", source=[source])
+    run = engine.train(TrainRequest(name="voice", clips=[target], learner="cyclebegan", source=[source]))
     list(run.steps())
     print(f"CycleBEGAN learned in {time.perf_counter() - started:.0f} s. Convergence: {run.probes}")
     voice, window = run.snapshot(), replace(whole, samples=whole.samples[: 5 * whole.rate])
     for method in METHODS:
-        engine.stylize(window, [voice], None, {"method": method, "quality": "draft"})
+        engine.stylize(RenderRequest(source=window, styles=[voice], settings={"method": method, "quality": "draft"}))
         for clip in (window, whole):
             started, length = time.perf_counter(), len(clip.samples) / clip.rate
-            engine.stylize(clip, [voice], None, {"method": method})
+            engine.stylize(RenderRequest(source=clip, styles=[voice], settings={"method": method}))
             seconds = time.perf_counter() - started
             print(f"{method:12}{length:5.0f} s in {seconds:6.2f} s, {length / seconds:5.1f} times real time")
 

@@ -21,9 +21,9 @@ def prepare(home: Path) -> None:
     import numpy as np
     import soundfile
 
-    from retimbre.presets.examples import gather
-    from retimbre.presets.format import SUFFIX, Preset
-    from retimbre.presets.library import Library, file_stem
+    from retimbre.styles.examples import gather
+    from retimbre.styles.format import SUFFIX, Preset
+    from retimbre.styles.library import Library, file_stem
     from retimbre.synth import demo_melody
 
     melody, folder = demo_melody(), Library(home).folder
@@ -43,12 +43,12 @@ def measure(home: Path, launched: float) -> bool:
     from PyQt6.QtWidgets import QApplication
 
     from retimbre_gui.app import open_window
-    from retimbre_gui.widgets import Number
+    from retimbre_gui.widgets.basic import Number
 
     application = QApplication([])
     window = open_window(home)
-    studio, library, try_, training = window.studio, window.library, window.try_, window.training
-    bench, cards = studio.bench, library.cards
+    app_state, library, try_, training = window.app_state, window.library, window.try_, window.training
+    session, cards = app_state.session, library.cards
 
     def longest_stall(action: Callable[[], object], done: Callable[[], object], settle_s: float = 0.3) -> float:
         """The longest gap between the ticks of a 2 ms timer, from the action until its work is done and drawn."""
@@ -79,35 +79,39 @@ def measure(home: Path, launched: float) -> bool:
         return True
 
     def named(name: str) -> Callable[[], object]:
-        return lambda: studio.shelf.find(name)
+        return lambda: app_state.library_model.find(name)
 
     def learn() -> None:
         training.new.steps.setValue(20)
         training.new.learn.click()
 
     actions: list[tuple[str, Callable[[], object], Callable[[], object]]] = [
-        ("First spectrograms, engine loading", at_once, lambda: studio.link.state == "idle" and cards.pictures),
+        (
+            "First spectrograms, engine loading",
+            at_once,
+            lambda: app_state.connection.state == "idle" and cards.pictures,
+        ),
         ("Scroll to the end", cards.scrollToBottom, lambda: cards.entries[-1].path in cards.pictures),
-        ("Search", lambda: library.search.setText("style 4"), lambda: library.transport.deck),
+        ("Search", lambda: library.search.setText("style 4"), lambda: library.transport.ab_loop),
         ("Clear the search", library.search.clear, at_once),
         ("Drop audio on the library", lambda: library.take_files([home / "short.wav"]), named("short")),
-        ("Rename", lambda: studio.shelf.rename("short", "mine"), named("mine")),
+        ("Rename", lambda: app_state.library_model.rename("short", "mine"), named("mine")),
         ("Duplicate", library.duplicate.click, named("mine 2")),
-        ("Delete", library.delete.click, lambda: not studio.shelf.find("mine 2")),
-        ("Undo", studio.shelf.undo_delete, named("mine 2")),
+        ("Delete", library.delete.click, lambda: not app_state.library_model.find("mine 2")),
+        ("Undo", app_state.library_model.undo_delete, named("mine 2")),
         *((f"Show {name}", tab.click, at_once) for name, tab in reversed(window.tabs.items())),
         ("Open the list of styles", try_.style_.showPopup, at_once),
         ("Close it", try_.style_.hidePopup, at_once),
-        ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: bench.deck),
+        ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: session.ab_loop),
         ("Choose a region", lambda: try_.timeline.selected.emit((60, 65)), at_once),
         ("Move a dial", lambda: cast(Number, try_.dials.rows["strength"].control).setValue(0.5), at_once),
-        ("Render", try_.render_.click, lambda: bench.deck and bench.deck.patch),
+        ("Render", try_.render_.click, lambda: session.ab_loop and session.ab_loop.patch),
         ("Switch A/B", try_.before.click, at_once),
         ("Switch theme", window.switch_theme, at_once),
         ("Resize", lambda: window.resize(1600, 900), at_once),
         ("Go to Training", lambda: window.go("Training"), at_once),
         ("Drop an example", lambda: training.take_files([home / "short.wav"]), at_once),
-        ("Learn", learn, lambda: studio.runs.watched and studio.runs.watched.ended),
+        ("Learn", learn, lambda: app_state.runs.watched and app_state.runs.watched.ended),
     ]
     stalls = []
     for title, action, done in actions:

@@ -11,8 +11,8 @@ from torch import Tensor
 from recipe.data import group_audio, pictures_of
 from recipe.instruments import Recordings
 from recipe.training import Plan, train
-from retimbre.backbones.catalog import COMPACT_FOLDER
 from retimbre.devices import choose_device
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 
 
 def main(

@@ -14,7 +14,7 @@ from torch import Tensor
 from recipe import instruments, textures
 from recipe.instruments import PITCHED_PROGRAMS, Player, Recordings, log_uniform, unit
 from recipe.scores import SAMPLES, Part, Signal, random_score
-from retimbre.spectrogram import FRAMES, RATE, centred_mel_of, picture_of
+from retimbre.dsp.mel import FRAMES, RATE, centred_mel_of, picture_of
 
 SIDE = 3
 SOURCES, EXAMPLES = SIDE * SIDE, SIDE * SIDE + SIDE

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from recipe.scores import SAMPLES, Part, Signal
 from retimbre.audio.decode import read_audio
-from retimbre.spectrogram import FRAMES, HOP, RATE
+from retimbre.dsp.mel import FRAMES, HOP, RATE
 
 Player = Callable[[Part], Signal]
 Tone = Callable[[float, NDArray[np.float64], Signal], NDArray[Any]]

@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retimbre.backbones.catalog import COMPACT_FOLDER
-from retimbre.backbones.compact import LATENT_CHANNELS, PATCH, Compact, PatchCodec, StyleEncoder
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.methods.diffusion.backbones.compact import LATENT_CHANNELS, PATCH, Compact, PatchCodec, StyleEncoder
 
 _ZONES = 8
 

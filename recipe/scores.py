@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from retimbre.spectrogram import FRAMES, HOP, RATE
+from retimbre.dsp.mel import FRAMES, HOP, RATE
 
 SAMPLES = FRAMES * HOP
 SECONDS = SAMPLES / RATE

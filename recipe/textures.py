@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from recipe.instruments import Player, harmonics, hertz_of, log_uniform, synthesizer, unit
 from recipe.scores import SAMPLES, SECONDS, Part, Signal
-from retimbre.spectrogram import FRAMES, HOP, RATE
+from retimbre.dsp.mel import FRAMES, HOP, RATE
 
 _HERTZ = np.fft.rfftfreq(SAMPLES, 1 / RATE)
 _OCTAVES = np.log2(1 + _HERTZ / 100)

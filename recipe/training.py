@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from recipe.data import EXAMPLES, SIDE, SOURCES
 from recipe.networks import Describer, export, fit_codec, forget
-from retimbre.backbones.compact import Compact
-from retimbre.backbones.loading import load_backbone
 from retimbre.files import write_whole
+from retimbre.methods.diffusion.backbones.compact import Compact
+from retimbre.methods.diffusion.backbones.loading import load_backbone
 
 Groups = Callable[[int], tuple[Tensor, list[bool]]]
 """A seed -> a group's pictures, and whether each of its sounds is pitched."""

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from retimbre.settings import SETTINGS, Setting
+from retimbre.settings import SOUND_SETTINGS, Setting
 from retimbre_bridge.protocol import DEFAULT_PORT
 
 DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
@@ -160,7 +160,7 @@ def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:
 
 
 def patcher() -> dict[str, Any]:
-    sound = [setting for setting in SETTINGS.values() if setting.sound]
+    sound = SOUND_SETTINGS
     dials, fields = [s for s in sound if is_dial(s)], [field(s) for s in sound if not is_dial(s)]
     about = "The engine's UDP port, if it was started with --port."
     port = parameter("port", about, FLOAT, initial=DEFAULT_PORT, mmin=1, mmax=65535, unitstyle=WHOLE, invisible=STORED)

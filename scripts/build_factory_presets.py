@@ -11,9 +11,9 @@ import numpy as np
 from scipy.signal import butter, sosfilt
 
 from retimbre.audio.decode import Clip, Source, read_audio
-from retimbre.presets.examples import gather
-from retimbre.presets.format import SUFFIX, Preset
-from retimbre.presets.library import FACTORY
+from retimbre.styles.examples import gather
+from retimbre.styles.format import SUFFIX, Preset
+from retimbre.styles.library import FACTORY
 from retimbre.synth import Voice, Wave, partials, play
 
 RECORDED = {

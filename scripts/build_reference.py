@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from retimbre.backbones.catalog import MAX_ITERATIONS, TUNINGS
-from retimbre.methods.catalog import GRAM_TUNINGS
-from retimbre.presets.examples import MAX_EXAMPLE_SECONDS, MAX_EXAMPLES
-from retimbre.presets.styles import MAX_BLEND
+from retimbre.methods.registry import METHODS, TUNINGS
+from retimbre.request import MAX_ITERATIONS
 from retimbre.settings import MAX_SECONDS, SETTINGS, Setting
+from retimbre.styles.blend import MAX_BLEND
+from retimbre.styles.examples import MAX_EXAMPLE_SECONDS, MAX_EXAMPLES
 from retimbre_bridge.midimap import ACTIONS, MidiMap, value_at
 from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_REQUEST_BYTES, MAX_WAITING
-from retimbre_bridge.service.midi import MAX_LISTENERS
-from retimbre_bridge.service.requests import MAX_TEXT_BYTES
+from retimbre_bridge.server.arguments import MAX_TEXT_BYTES
+from retimbre_bridge.server.midi import MAX_LISTENERS
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = ("settings.md", "osc.md", "midi.md")
@@ -49,6 +49,7 @@ def travel(setting: Setting) -> str:
 
 def tables() -> dict[str, str]:
     default = MidiMap()
+    stepped = {name: METHODS[name].tuning for name in SETTINGS["steps"].methods if not METHODS[name].backbones}
     return {
         "sound": settings_table(sound=True),
         "request": settings_table(sound=False),
@@ -60,7 +61,7 @@ def tables() -> dict[str, str]:
                     shown(tuning.guidance if name in TUNINGS else None),
                     *(tuning.steps(quality, 1) for quality in SETTINGS["quality"].choices),
                 )
-                for name, tuning in (TUNINGS | GRAM_TUNINGS).items()
+                for name, tuning in (TUNINGS | stepped).items()
             ),
         ),
         "limits": table(

@@ -17,8 +17,8 @@ def home(tmp_path, monkeypatch):
 def compact():
     import torch
 
-    from retimbre.backbones.catalog import COMPACT_FOLDER
-    from retimbre.backbones.loading import load_backbone
+    from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+    from retimbre.methods.diffusion.backbones.loading import load_backbone
 
     return load_backbone(COMPACT_FOLDER, torch.device("cpu"), torch.float32)
 

@@ -16,11 +16,14 @@ from typing import TypeVar
 import psutil
 from pydantic import TypeAdapter
 
-from retimbre.backbones.catalog import NAMES
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.home import home as default_home
-from retimbre.progress import Progress, unheard
+from retimbre.methods.diffusion.backbones.catalog import NAMES
+from retimbre.methods.registry import USUAL_LEARNER
+from retimbre.progress import Progress, no_progress
+from retimbre.request import RenderRequest, TrainRequest
 from retimbre.settings import validate
+from retimbre.styles.examples import Trimmed
 from retimbre_bridge.midimap import MidiMap
 from retimbre_bridge.protocol import (
     DEFAULT_PORT,
@@ -59,15 +62,6 @@ class Heartbeat:
             return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < self.time + 5
         except psutil.Error:
             return False
-
-
-@dataclass(frozen=True)
-class Trimmed:
-    """An example for training, from `start` to `end` in seconds."""
-
-    path: Path
-    start: float = 0
-    end: float | None = None
 
 
 class Client:
@@ -166,12 +160,9 @@ class Client:
         backbone: str | None = None,
     ) -> str:
         """Queue a render, and return the job's id. `output` is a new file or a folder; by default `<home>/results`."""
-        if not styles:
-            raise RetimbreError("bad_request", "A render needs a style. Choose one.")
-        first, *others = map(_style_text, styles)
-        blend = [("blend", style) for style in others]
-        pairs = [*blend, ("backbone", backbone), ("output", output), *validate(settings or {}).items()]
-        return self._submit("stylize", [source, first], pairs)
+        return self.submit(
+            RenderRequest(source=source, styles=styles, output=output, settings=settings or {}, backbone=backbone)
+        )
 
     def train(
         self,
@@ -188,18 +179,34 @@ class Client:
 
         The same call after a cancel, a stop or a crash resumes the run.
         """
+        return self.submit(
+            TrainRequest(
+                name=name,
+                clips=clips,
+                learner=learner or USUAL_LEARNER,
+                source=[source] if source else [],
+                iterations=iterations,
+                backbone=backbone,
+                force=force,
+            )
+        )
+
+    def submit(self, request: RenderRequest | TrainRequest) -> str:
+        """Queue a request whose audio is in files, and return the job's id. A render never replaces a file."""
         pairs: list[tuple[str, object]] = []
-        for clip in (Trimmed(clip) if isinstance(clip, Path) else clip for clip in clips):
-            pairs += [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]
+        if isinstance(request, RenderRequest):
+            if not request.styles:
+                raise RetimbreError("bad_request", "A render needs a style. Choose one.")
+            style, *others = map(_style_text, request.styles)
+            pairs += [*(("blend", other) for other in others), ("output", request.output), *request.settings.items()]
+            return self._submit("stylize", [request.source, style], [*pairs, ("backbone", request.backbone)])
+        for clip in request.clips:
+            part = isinstance(clip, Trimmed) and [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]
+            pairs += part or [("clip", clip)]
         first = pairs.pop(0)[1] if pairs else ""
-        pairs += [
-            ("learner", learner),
-            ("source", source),
-            ("iterations", iterations),
-            ("backbone", backbone),
-            ("force", force),
-        ]
-        return self._submit("train", [name, first], pairs)
+        pairs += [("source", source) for source in request.source]
+        pairs += request.model_dump(include={"learner", "iterations", "backbone", "force"}).items()
+        return self._submit("train", [request.name, first], pairs)
 
     def preview(
         self, run: str, source: Path, output: Path | None = None, settings: Mapping[str, object] | None = None
@@ -219,7 +226,7 @@ class Client:
         with closing(self._replies(Message.of("cancel", job))) as replies:
             next(replies)
 
-    def wait(self, job: str, progress: Progress = unheard) -> JobReport:
+    def wait(self, job: str, progress: Progress = no_progress) -> JobReport:
         """Follow a job to its end, and raise its error, or `Cancelled`. If `progress` raises, the job is cancelled."""
         try:
             for reply in self._replies(Message.of("status", job)):
@@ -311,5 +318,5 @@ def _text(value: object) -> str:
     return str(value.absolute() if isinstance(value, Path) else value)
 
 
-def _style_text(style: Style) -> str:
+def _style_text(style: object) -> str:
     return ":".join(map(_text, style)) if isinstance(style, tuple) else _text(style)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from retimbre.errors import RetimbreError
 from retimbre.files import write_whole
-from retimbre.settings import SETTINGS, Setting, Value
+from retimbre.settings import SOUND_SETTINGS, Setting, Value
 
 FILE = "midi.json"
 VIRTUAL_PORT = "Retimbre"
@@ -19,9 +19,8 @@ ACTIONS: dict[Action, str] = {
     "new_seed": "The same, with a new random seed.",
     "cancel": "Cancel the renders of the last clip. Training goes on.",
 }
-CONTROLLABLE = tuple(name for name, setting in SETTINGS.items() if setting.sound)
+CONTROLLABLE = tuple(setting.name for setting in SOUND_SETTINGS)
 TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
-_FREE_CONTROLLERS = (*range(20, 32), *range(102, 120))  # undefined by the standard. 32 comes with a program change.
 _FIRST_NOTE = 36  # the first pad of a drum rack
 _Number = Annotated[int, Field(ge=0, le=127)]
 
@@ -34,7 +33,7 @@ class MidiMap(BaseModel):
     version: Literal[1] = 1
     port: str | None = None
     channel: Annotated[int, Field(ge=1, le=16)] | None = None
-    controllers: dict[str, _Number] = dict(zip(CONTROLLABLE, _FREE_CONTROLLERS, strict=False))
+    controllers: dict[str, _Number] = {one.name: one.controller for one in SOUND_SETTINGS if one.controller is not None}
     notes: dict[Action, _Number] = {action: at for at, action in enumerate(ACTIONS, _FIRST_NOTE)}
     programs: dict[_Number, str] = {}
 

@@ -1,20 +1,20 @@
-"""A running engine, behind the same `stylize` as an engine in this process."""
+"""A running engine as a `Stylizer`, which an engine in this process is too."""
 
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from retimbre import __version__
 from retimbre.audio.encode import Destination, names_a_file
-from retimbre.backbones.catalog import NAMES
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.files import draft_in, publish
-from retimbre.presets.library import Library
-from retimbre.presets.styles import locate
-from retimbre.progress import Progress, unheard
+from retimbre.methods.diffusion.backbones.catalog import NAMES
+from retimbre.progress import Progress, no_progress
+from retimbre.request import RenderRequest
 from retimbre.results import Result
-from retimbre_bridge.client import Client, Style
+from retimbre.styles.blend import locate
+from retimbre.styles.library import Library
+from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import discard
 
 
@@ -34,32 +34,26 @@ class Remote:
             return None
         return cls(client) if engine.version == __version__ and device in ("auto", engine.device) else None
 
-    def stylize(
-        self,
-        source: Path,
-        styles: Sequence[str],
-        output: Path,
-        settings: Mapping[str, object],
-        *,
-        backbone: str | None = None,
-        force: bool = False,
-        progress: Progress = unheard,
-    ) -> Result:
+    def stylize(self, request: RenderRequest, progress: Progress = no_progress) -> Result:
         """The engine never replaces a file, so with `force` it renders beside it, and this process does."""
-        located = [locate(text, self._library) for text in styles]
-        weighted: list[Style] = [style if weight is None else (style, weight) for style, weight in located]
+        source, output = request.source, request.output
+        if not isinstance(source, Path) or not output:
+            raise RetimbreError("bad_request", "A resident engine reads and writes files. Give it paths.")
+        located = [locate(style, self._library) if isinstance(style, str) else style for style in request.styles]
+        pairs = [style if isinstance(style, tuple) else (style, None) for style in located]
+        styles = [style if weight is None else (style, weight) for style, weight in pairs]
 
         def render(to: Path) -> Result:
             try:
-                job = self._client.stylize(source, weighted, to, settings, backbone=backbone)
+                job = self._client.submit(request.changed(styles=styles, output=to))
                 return self._client.wait(job, progress).result
             except Cancelled:
                 raise RetimbreError("cancelled", "Another client of the engine cancelled the render.") from None
 
         output = output.absolute()
-        if not (force and names_a_file(output) and os.path.lexists(output)):
+        if not (request.force and names_a_file(output) and os.path.lexists(output)):
             return render(output)
-        Destination(output, "", replace=True).check([source, *(s for s, _ in located if isinstance(s, Path))])
+        Destination(output, "", replace=True).check([source, *(s for s, _ in pairs if isinstance(s, Path))])
         with draft_in(output.parent) as draft:
             beside = draft.with_suffix(output.suffix)
             try:

@@ -19,7 +19,7 @@ class JobReport:
 
     `origin` is the request's `from`, or else OSC, job folder or MIDI. `created` is in Unix seconds. `output` is the
     path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`:
-    for a run it has the fields of `retimbre.learning.run.Trained`.
+    for a run it has the fields of `retimbre.results.Trained`.
     """
 
     id: str

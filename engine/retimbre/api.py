@@ -1,4 +1,4 @@
-"""The two calls for Python programs. They share one engine, so only the first call loads the model."""
+"""The two calls for Python programs. They share one engine, so a model is loaded only once."""
 
 import functools
 import os
@@ -15,10 +15,11 @@ from retimbre.audio.decode import Clip, Source
 from retimbre.engine import Engine
 from retimbre.errors import RetimbreError
 from retimbre.home import home
-from retimbre.learning.run import Step, Trained
-from retimbre.presets.styles import Style
-from retimbre.progress import Progress, unheard
-from retimbre.results import Result
+from retimbre.methods.registry import USUAL_LEARNER
+from retimbre.progress import Progress, no_progress
+from retimbre.request import RenderRequest, TrainRequest
+from retimbre.results import Result, Step, Trained
+from retimbre.styles.blend import Style
 
 PathLike = str | os.PathLike[str]
 Audio = PathLike | Clip | NDArray[Any]
@@ -34,7 +35,7 @@ def stylize(
     backbone: PathLike | None = None,
     device: str = "auto",
     force: bool = False,
-    progress: Progress = unheard,
+    progress: Progress = no_progress,
     **settings: object,
 ) -> Result:
     """Give `audio` the sound of `style`, or of a list of styles blended.
@@ -43,15 +44,15 @@ def stylize(
     """
     source = _source(audio, rate)
     styles = [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
-    result = _engine(device, home()).stylize(
-        source,
-        styles,
-        None if output is None else Path(output),
-        settings,
+    request = RenderRequest(
+        source=source,
+        styles=styles,
+        output=None if output is None else Path(output),
+        settings=settings,
         backbone=None if backbone is None else os.fspath(backbone),
         force=force,
-        progress=progress,
     )
+    result = _engine(device, home()).stylize(request, progress)
     if result.audio is not None and isinstance(source, Clip) and source.samples.ndim == 1:
         return replace(result, audio=result.audio[:, 0])
     return result
@@ -62,27 +63,28 @@ def train(
     clips: Audio | Sequence[Audio] = (),
     *,
     rate: int | None = None,
-    learner: str = "tve",
+    learner: str = USUAL_LEARNER,
     source: Audio | Sequence[Audio] = (),
     iterations: int | None = None,
     backbone: PathLike | None = None,
     device: str = "auto",
     force: bool = False,
-    on_step: Callable[[Step], None] = unheard,
+    on_step: Callable[[Step], None] = no_progress,
 ) -> Trained:
     """Learn a style from clips or folders, and save it as the preset `name`. A repeated call resumes.
 
     The learner "cyclebegan" also takes `source`, the singer to convert from.
     """
-    run = _engine(device, home()).train(
-        name,
-        _sources(clips, rate),
+    request = TrainRequest(
+        name=name,
+        clips=_sources(clips, rate),
         learner=learner,
         source=_sources(source, rate),
         iterations=iterations,
         backbone=None if backbone is None else os.fspath(backbone),
         force=force,
     )
+    run = _engine(device, home()).train(request)
     with closing(run.steps()) as steps:
         for step in steps:
             on_step(step)

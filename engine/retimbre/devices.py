@@ -30,6 +30,13 @@ def signal_device(device: torch.device) -> torch.device:
     return device if device.type == "cuda" else torch.device("cpu")
 
 
+def memory_held(device: torch.device) -> int | None:
+    """Bytes on a GPU. None for the CPU."""
+    if device.type == "cpu":
+        return None
+    return torch.cuda.memory_reserved(device) if device.type == "cuda" else torch.mps.driver_allocated_memory()
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """MPS and the CPU raise a plain RuntimeError."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(

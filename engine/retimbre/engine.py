@@ -1,80 +1,76 @@
-"""The engine: backbones and styles kept in memory, and the two jobs that use them."""
+"""The engine in this process: it takes requests, and keeps models and what it has derived from styles in memory."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from retimbre import __version__
-from retimbre.audio.decode import Source, name_of
+from retimbre.audio.decode import kind_of_input, name_of
 from retimbre.audio.encode import Destination, slug
-from retimbre.backbones import catalog
-from retimbre.backbones.base import Backbone
-from retimbre.backbones.catalog import MAX_ITERATIONS
-from retimbre.devices import choose_device, signal_device
 from retimbre.errors import RetimbreError
 from retimbre.home import home as default_home
-from retimbre.learning.lessons import voice_lesson, word_lesson
-from retimbre.learning.run import TrainingRun
-from retimbre.planner import Planner
-from retimbre.presets.examples import gather
-from retimbre.presets.format import LEARNERS, Preset, check_name
-from retimbre.presets.library import Library
-from retimbre.presets.styles import Style, blend_of
-from retimbre.progress import Progress, unheard
-from retimbre.render.pipeline import render
+from retimbre.methods.choice import choose
+from retimbre.methods.diffusion.backbones.catalog import kind_of
+from retimbre.methods.registry import METHODS, learners
+from retimbre.methods.resources import Resources
+from retimbre.progress import Progress, no_progress
+from retimbre.render import render
+from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
 from retimbre.settings import validate
+from retimbre.styles.blend import blend_of
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset
+from retimbre.styles.library import Library
+
+if TYPE_CHECKING:
+    from retimbre.methods.diffusion.backbones.base import Backbone
+    from retimbre.training import TrainingRun
 
 _INTEGER_CEILING = 10 ** (-0.1 / 20)
 
 
 class Engine:
-    """Use it from one thread at a time."""
+    """Use it from one thread at a time. It loads nothing until a request needs it."""
 
     def __init__(self, device: str = "auto", home: Path | None = None) -> None:
         self.home = home or default_home()
-        self.device = choose_device(device)
+        self.resources = Resources(self.home, device)
         self.library = Library(self.home)
-        self.planner = Planner(self.home, self.device)
 
     @property
     def resident(self) -> list[str]:
         """The names of the backbones in memory."""
-        return [voices.backbone.name for voices in list(self.planner.loaded.values())]
+        return [model.name for model in list(self.resources.models.values())]
 
-    def backbone(self, name: str) -> Backbone:
+    def backbone(self, name: str) -> "Backbone":
         """Load a backbone by name or folder, or return the one in memory."""
-        return self.planner.voices(name).backbone
+        from retimbre.methods.diffusion.backbones.loading import resident_backbone
 
-    def stylize(
-        self,
-        source: Source,
-        styles: Sequence[Style],
-        output: Path | None = None,
-        settings: Mapping[str, object] | None = None,
-        *,
-        backbone: str | None = None,
-        force: bool = False,
-        progress: Progress = unheard,
-    ) -> Result:
-        """Render to `output`, a file or a folder, or else into memory. `progress` may raise to cancel."""
-        given = validate(settings or {})
-        blend = blend_of(styles, self.library)
-        destination = output and Destination(output.absolute(), f"{slug(name_of(source))}_{slug(blend.name)}", force)
+        return resident_backbone(name, self.resources)
+
+    def stylize(self, request: RenderRequest, progress: Progress = no_progress) -> Result:
+        """`progress` may raise to cancel."""
+        source, output, blend = request.source, request.output, blend_of(request.styles, self.library)
+        stem = f"{slug(name_of(source))}_{slug(blend.name)}"
+        destination = output and Destination(output.absolute(), stem, request.force)
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
+        settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
+        method = METHODS[settings.method]
+        if (kind := kind_of_input(source)) not in method.inputs:
+            raise RetimbreError(
+                "bad_audio", f"{source} is {kind.upper()}, which {method.name} cannot take. Export it as audio."
+            )
         progress(0, "loading")
-        plan = self.planner.plan(blend, given, backbone)
-        decided, notes = plan.settings, [*blend.notes, *plan.notes]
+        renderer = method.prepare(blend, settings, self.resources)
         named = [(preset.name, weight) for preset, weight in zip(blend.presets, blend.weights, strict=True)]
-        scratch, device = self.home / "scratch", signal_device(self.device)
-        with render(
-            source, plan.method, plan.profile, decided, scratch=scratch, device=device, progress=progress
-        ) as rendered:
+        with render(source, renderer, settings, scratch=self.home / "scratch", progress=progress) as rendered:
+            notes = [*blend.notes, *why, *rendered.notes]
             progress(0.99, "writing")
             peak, gain = rendered.peak(), 1.0
             if peak > 1 and destination and not destination.is_float:
@@ -88,10 +84,10 @@ class Engine:
                 channels=rendered.channels,
                 frames=rendered.frames,
                 styles=named,
-                method=decided.method,
-                backbone=plan.backbone,
-                device=str(self.device),
-                settings=decided.used,
+                method=settings.method,
+                backbone=settings.backbone and kind_of(settings.backbone),
+                device=self.resources.device_name if method.uses_torch else "cpu",
+                settings=settings.used,
                 peak_db=round(20 * math.log10(peak * gain), 2) if peak else None,
                 notes=notes,
             )
@@ -112,53 +108,21 @@ class Engine:
             )
             return replace(result, path=path)
 
-    def train(
-        self,
-        name: str,
-        clips: Sequence[Source] = (),
-        *,
-        learner: str = "tve",
-        source: Sequence[Source] = (),
-        iterations: int | None = None,
-        backbone: str | None = None,
-        force: bool = False,
-    ) -> TrainingRun:
-        """Set up a run. With no clips it learns the preset `name` again, from its stored audio.
-
-        `source` is for CycleBEGAN: recordings of the singer whose voice is to be changed into that of the clips.
-        """
-        name = check_name(name)
-        if learner not in LEARNERS:
-            raise RetimbreError("bad_request", f"There is no learner {learner[:40]!r}. Use {' or '.join(LEARNERS)}.")
-        if learner == "cyclebegan" and not source:
-            raise RetimbreError("bad_request", "CycleBEGAN needs the singer to convert from. Give those as --source.")
-        if source and learner != "cyclebegan":
-            raise RetimbreError("bad_request", "Only CycleBEGAN takes a source. Add --learner cyclebegan.")
-        if iterations is not None and not 0 < iterations <= MAX_ITERATIONS:
-            raise RetimbreError("bad_request", f"iterations cannot be {iterations}. Give 1 to {MAX_ITERATIONS}.")
-        if clips:
-            if not force:
-                self.library.require_free(name)
-            examples, notes = gather(clips)
-            preset = Preset(name, examples)
+    def train(self, request: TrainRequest) -> "TrainingRun":
+        """Set a run up. The caller takes its steps, and then saves it."""
+        if request.clips:
+            if not request.force:
+                self.library.require_free(request.name)
+            examples, notes = gather(request.clips)
+            preset = Preset(request.name, examples)
         else:
-            stored, notes = self.library.load(name), []
+            stored, notes = self.library.load(request.name), []
             if not stored.examples:
-                raise RetimbreError("bad_request", f"{name!r} has no stored audio to learn from. Give some clips.")
+                raise RetimbreError(
+                    "bad_request", f"{request.name!r} has no stored audio to learn from. Give some clips."
+                )
             preset = Preset(stored.name, stored.examples, stored.tags, stored.settings)
-        if source:
-            others, left_out = gather(source)
-            lesson, notes = voice_lesson(preset.examples, others), notes + left_out
-        else:
-            on_gpu = self.device.type != "cpu" and catalog.is_installed("riffusion", self.home)
-            model = self.backbone(backbone or ("riffusion" if on_gpu else "compact"))
-            lesson = word_lesson(learner, preset.examples, model)
-        return TrainingRun(
-            preset,
-            lesson,
-            self.library,
-            self.home / "checkpoints",
-            iterations=iterations,
-            overwrite=force or not clips,
-            notes=notes,
-        )
+        from retimbre.training import TrainingRun
+
+        setup = learners()[request.learner].set_up(preset, request, self.resources)
+        return TrainingRun(preset, request, setup, self.library, self.home / "checkpoints", notes)

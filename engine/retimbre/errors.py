@@ -36,3 +36,9 @@ def writing_to(place: Path) -> Iterator[None]:
             raise RetimbreError("disk_full", f"There is no room left for {place}. Free some space.") from error
         reason = error.strerror or error
         raise RetimbreError("cannot_write", f"Cannot write {place}: {reason}. Choose a writable folder.") from error
+
+
+def not_finite() -> RetimbreError:
+    return RetimbreError(
+        "not_finite", "The model's output was not finite. Try lower guidance or --device cpu, or learn the style again."
+    )

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import spectrogram
 
+from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Source, open_audio
-from retimbre.audio.tape import Samples
 from retimbre.files import write_whole
 
 LOWEST_HZ, HIGHEST_HZ = 60, 20_000

@@ -10,7 +10,7 @@ Tick = Callable[[float], None]
 """Takes the fraction done of one stage."""
 
 
-def unheard(*_: object) -> None:
+def no_progress(*_: object) -> None:
     """The callback for when nobody listens."""
 
 
@@ -18,6 +18,11 @@ def stage(progress: Progress, name: str, start: float, end: float) -> Tick:
     """Report one stage's 0 to 1 as `start` to `end` of the whole."""
     progress(start, name)
     return lambda fraction: progress(start + (end - start) * fraction, name)
+
+
+def within(progress: Progress, start: float, end: float) -> Progress:
+    """Report several stages' 0 to 1 as `start` to `end` of the whole."""
+    return lambda fraction, name: progress(start + (end - start) * fraction, name)
 
 
 def part(tick: Tick, index: float, count: float) -> Tick:

@@ -1,10 +1,10 @@
-"""What a render returns."""
+"""What a render and a training run return."""
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from retimbre.audio.tape import Samples
+from retimbre.audio.buffer import Samples
 from retimbre.settings import Value
 
 
@@ -35,3 +35,31 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         plain = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "audio"}
         return plain | {"path": self.path and str(self.path), "seed": self.seed}
+
+
+@dataclass(frozen=True)
+class Step:
+    """`probe_loss` is None between probes."""
+
+    number: int
+    iterations: int
+    loss: float | None
+    probe_loss: float | None
+
+    @property
+    def fraction(self) -> float:
+        return min(self.number / self.iterations, 1)
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    path: Path
+    learner: str
+    backbone: str | None
+    clips: int
+    seconds: float
+    iterations: int
+    first_loss: float
+    loss: float
+    notes: tuple[str, ...]

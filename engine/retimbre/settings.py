@@ -1,35 +1,51 @@
-"""The one table of render settings. Validation, flags, OSC keys, MIDI, widgets and the reference page read it."""
+"""The render settings, each declared once. Validation, flags, OSC keys, MIDI, widgets and the docs read `SETTINGS`."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import Annotated, get_args
 
 from retimbre.errors import RetimbreError
+from retimbre.methods.registry import METHODS, method_names
 
 Value = float | int | bool | str
 MAX_SEED = 2**24 - 1  # the largest whole number that survives OSC's 32-bit floats
 MAX_SECONDS = 3 * 3600
 USUAL_STRENGTH = 0.65
-GRAM_METHODS = ("gram-time", "gram-2d")
-METHODS = ("diffusion", *GRAM_METHODS, "cyclebegan")
 _SWITCH = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 
 @dataclass(frozen=True)
 class Setting:
-    """`default` is None where the backbone or the clip decides. A preset may store the `sound` settings."""
+    """What is known of a field of `Settings`, which gives it its `name`, `kind` and `default`."""
 
-    name: str
-    kind: type
-    default: Value | None
-    help: str
+    help: str = ""
     low: float = 0
     high: float = 1
-    choices: tuple[str, ...] = ()
+    options: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
     sound: bool = True
-    methods: tuple[str, ...] = METHODS
-    """Those that it acts on."""
+    """Whether a preset may store it, and MIDI and the hosts' controls move it."""
+    shared: bool = False
+    """Whether it acts on every method. If not, it acts on those whose rows name it."""
+    automatic: bool = False
+    """Whether the style, the method or the backbone decides it when it is left out. Its `default` is then None."""
+    controller: int | None = None
+    """Its MIDI controller in the default map."""
+    order: int | None = None
+    """Its place among the hosts' controls. Live's automation and Reaper's saved state go by it, so it never changes."""
+    name: str = ""
+    kind: type = float
+    default: Value | None = None
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.options() if callable(self.options) else self.options
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """Those that it acts on."""
+        return tuple(name for name in method_names() if self.shared or self.name in METHODS[name].settings)
 
     @property
     def flag(self) -> str:
@@ -68,36 +84,74 @@ def number_in(text: str) -> float:
         return math.nan
 
 
-SETTINGS: dict[str, Setting] = {
-    setting.name: setting
-    for setting in (
-        Setting("strength", float, USUAL_STRENGTH,
-                "How far the sound moves toward the style. Higher keeps less of the melody."),
-        Setting("guidance", float, None, "How much the style's character is exaggerated.", 1, 10,
-                methods=("diffusion",)),
-        Setting("steps", int, None, "Steps of denoising, or of Gram matching. More are slower and finer.", 1, 100,
-                methods=("diffusion", *GRAM_METHODS)),
-        Setting("seed", int, 0, "Each seed gives another take; the same seed gives the same one.", 0, MAX_SEED),
-        Setting("quality", str, "standard", "Sets the steps and the care taken over phase.",
-                choices=("draft", "standard", "paper")),
-        Setting("mix", float, 1.0, "Dry/wet: 0 is the clip, 1 is the stylized sound alone."),
-        Setting("tone", float, 0.9, "How closely the result is matched to the example's tone and clarity."),
-        Setting("highs", float, 1.0, "How much of the clip's air above 10 kHz comes back."),
-        Setting("follow_level", float, 0.6, "How closely the level follows the clip's rises and falls."),
-        Setting("loop", bool, False, "Make the end run into the start without a seam."),
-        Setting("cleanup", float, 1.0, "How much hiss, warble and stray notes are taken out."),
-        Setting("method", str, None, "The method to run. Left out, the style decides.", choices=METHODS),
-        Setting("octave", int, 0, "Move a voice by an octave. Training sets it, from the two singers' ranges.", -1, 1,
-                methods=("cyclebegan",)),
-        Setting("start", float, 0.0, "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False),
-        Setting("end", float, None, "Where the region ends, in seconds.", 0, MAX_SECONDS, sound=False),
-        Setting("keep_length", bool, False, "Return the whole file, with only the region changed.", sound=False),
-        Setting("content_weight", float, 1.0, "How much the Gram methods hold to the clip.", 0.01, 100,
-                sound=False, methods=GRAM_METHODS),
-        Setting("style_weight", float, 1.0, "How much the Gram methods move to the style.", 0.01, 100,
-                sound=False, methods=GRAM_METHODS),
-    )
-}  # fmt: skip
+# fmt: off
+@dataclass(frozen=True)
+class Settings:
+    """Every setting of one render, decided."""
+
+    strength: Annotated[float, Setting(
+        "How far the sound moves toward the style. Higher keeps less of the melody.",
+        shared=True, controller=20, order=0)] = USUAL_STRENGTH
+    guidance: Annotated[float, Setting(
+        "How much the style's character is exaggerated.", 1, 10, automatic=True, controller=21, order=1)] = 1.0
+    steps: Annotated[int, Setting(
+        "Steps of denoising, or of Gram matching. More are slower and finer.",
+        1, 100, automatic=True, controller=22, order=2)] = 1
+    seed: Annotated[int, Setting(
+        "Each seed gives another take; the same seed gives the same one.",
+        0, MAX_SEED, shared=True, controller=23, order=3)] = 0
+    quality: Annotated[str, Setting(
+        "Sets the steps and the care taken over phase.",
+        options=("draft", "standard", "paper"), controller=24, order=4)] = "standard"
+    mix: Annotated[float, Setting(
+        "Dry/wet: 0 is the clip, 1 is the stylized sound alone.", shared=True, controller=25, order=5)] = 1.0
+    tone: Annotated[float, Setting(
+        "How closely the result is matched to the example's tone and clarity.", controller=26, order=6)] = 0.9
+    highs: Annotated[float, Setting(
+        "How much of the clip's air above 10 kHz comes back.", controller=27, order=7)] = 1.0
+    follow_level: Annotated[float, Setting(
+        "How closely the level follows the clip's rises and falls.", controller=28, order=8)] = 0.6
+    loop: Annotated[bool, Setting(
+        "Make the end run into the start without a seam.", shared=True, controller=29, order=9)] = False
+    cleanup: Annotated[float, Setting(
+        "How much hiss, warble and stray notes are taken out.", controller=30, order=10)] = 1.0
+    method: Annotated[str, Setting(
+        "The method to run. Left out, the style decides.",
+        options=method_names, shared=True, automatic=True, controller=31, order=11)] = ""
+    octave: Annotated[int, Setting(
+        "Move a voice by an octave. Training sets it, from the two singers' ranges.",
+        -1, 1, controller=102, order=12)] = 0
+    start: Annotated[float, Setting(
+        "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
+    end: Annotated[float | None, Setting(
+        "Where the region ends, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = None
+    keep_length: Annotated[bool, Setting(
+        "Return the whole file, with only the region changed.", sound=False, shared=True)] = False
+    content_weight: Annotated[float, Setting(
+        "How much the Gram methods hold to the clip.", 0.01, 100, sound=False)] = 1.0
+    style_weight: Annotated[float, Setting(
+        "How much the Gram methods move to the style.", 0.01, 100, sound=False)] = 1.0
+    backbone: str | None = None
+    """A name or a folder, for a method that has backbones. It comes from the request or the style."""
+
+    @property
+    def used(self) -> dict[str, Value]:
+        """Those that have a value, and act on the method."""
+        acting = ((name, getattr(self, name)) for name, setting in SETTINGS.items() if self.method in setting.methods)
+        return {name: value for name, value in acting if value is not None}
+# fmt: on
+
+
+def _declared(name: str, annotation: object) -> Setting:
+    kind, setting = get_args(annotation)
+    assert isinstance(setting, Setting)
+    default = None if setting.automatic else getattr(Settings, name)
+    return replace(setting, name=name, kind=next(iter(get_args(kind)), kind), default=default)
+
+
+SETTINGS = {name: _declared(name, hint) for name, hint in Settings.__annotations__.items() if name != "backbone"}
+SOUND_SETTINGS = sorted((one for one in SETTINGS.values() if one.sound), key=lambda one: one.order or 0)
+"""In the order of the hosts' controls."""
 
 
 def validate(given: Mapping[str, object]) -> dict[str, Value]:
@@ -112,72 +166,3 @@ def validate(given: Mapping[str, object]) -> dict[str, Value]:
         if value is not None:
             checked[name] = SETTINGS[name].parse(value)
     return checked
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Every setting of one render, decided."""
-
-    strength: float
-    guidance: float
-    steps: int
-    seed: int
-    quality: str
-    mix: float
-    tone: float
-    highs: float
-    follow_level: float
-    loop: bool
-    cleanup: float
-    method: str
-    octave: int
-    start: float
-    end: float | None
-    keep_length: bool
-    content_weight: float
-    style_weight: float
-
-    @property
-    def used(self) -> dict[str, Value]:
-        """Those that have a value, and act on the method."""
-        values = asdict(self).items()
-        return {name: value for name, value in values if value is not None and self.method in SETTINGS[name].methods}
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """How the dials act on one backbone, or on a method that has none."""
-
-    guidance: float = 1.0
-    draft_steps: int = 1
-    standard_steps: int = 1
-    paper_steps: int = 50
-    least_depth: float = 1.0
-    """The share of the noise schedule below which the backbone changes nothing that can be heard."""
-    curve: float = 1.0
-    """Over 1, the dial slows toward the top, where each timestep counts for more."""
-
-    def depth(self, strength: float) -> float:
-        """The share of the noise schedule that a strength stands for."""
-        return 1 - (1 - self.least_depth) * math.pow(1 - strength, self.curve)
-
-    def steps(self, quality: str, strength: float) -> int:
-        paper = max(1, round(self.paper_steps * self.depth(strength)))
-        return {"draft": self.draft_steps, "standard": self.standard_steps, "paper": paper}[quality]
-
-
-def decide(given: Mapping[str, Value], stored: Mapping[str, Value], tuning: Tuning) -> Settings:
-    """A given setting beats a given quality, which beats the preset's `stored` settings, which beat the defaults."""
-    values: dict[str, Value | None] = {name: setting.default for name, setting in SETTINGS.items()}
-    values |= {"guidance": tuning.guidance, "method": METHODS[0]}
-    values |= {**stored, **({"steps": None} if "quality" in given else {}), **given}
-    values["steps"] = values["steps"] or tuning.steps(str(values["quality"]), float(values["strength"] or 0))
-    if values["method"] not in SETTINGS["octave"].methods:
-        values["octave"] = 0
-    settings = Settings(**values)  # type: ignore[arg-type]
-    if settings.end is not None and settings.end <= settings.start:
-        raise RetimbreError(
-            "bad_setting",
-            f"The region ends at {settings.end:g} s but starts at {settings.start:g} s. Give a later end.",
-        )
-    return settings

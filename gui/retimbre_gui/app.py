@@ -11,8 +11,8 @@ from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtWidgets import QApplication
 
 from retimbre.home import home
-from retimbre_gui.studio import Studio
-from retimbre_gui.window import Window
+from retimbre_gui.state.app_state import AppState
+from retimbre_gui.views.window import Window
 
 _SWITCH_INTERVAL_S = 0.0005
 
@@ -25,22 +25,24 @@ def open_window(folder: Path) -> Window:
     font = QApplication.font()
     font.setPixelSize(12)
     QApplication.setFont(font)
-    window = Window(Studio(folder))
+    window = Window(AppState(folder))
     window.show()
-    QTimer.singleShot(0, window.studio.start)
-    window.studio.shelf.changed.connect(partial(_warm_up, window.studio), Qt.ConnectionType.SingleShotConnection)
+    QTimer.singleShot(0, window.app_state.start)
+    window.app_state.library_model.changed.connect(
+        partial(_warm_up, window.app_state), Qt.ConnectionType.SingleShotConnection
+    )
     return window
 
 
-def _warm_up(studio: Studio) -> None:
+def _warm_up(app_state: AppState) -> None:
     """Load what spectrograms need, and keep the garbage collector off all that is loaded: a pass stalls the window."""
     gc.freeze()
-    studio.worker().run(partial(import_module, "retimbre.plot"), lambda _: gc.freeze())
+    app_state.worker().run(partial(import_module, "retimbre.plot"), lambda _: gc.freeze())
 
 
 def main() -> int:
     application = QApplication(["Retimbre"])
     window = open_window(home())
-    sys.excepthook = lambda _, error, __: window.studio.notices.fail(error)  # PyQt would abort the process
+    sys.excepthook = lambda _, error, __: window.app_state.notices.fail(error)  # PyQt would abort the process
     signal.signal(signal.SIGINT, lambda *_: window.close())
     return application.exec()

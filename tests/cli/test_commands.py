@@ -99,7 +99,10 @@ def test_training_resumes_after_ctrl_c(cli, home, tmp_path):
 
 def test_pull_shows_the_size_and_licence_before_it_downloads(cli, capsys, monkeypatch):
     shown = []
-    monkeypatch.setattr("retimbre.backbones.download.pull_riffusion", lambda *_: shown.append(capsys.readouterr().out))
+    monkeypatch.setattr(
+        "retimbre.methods.diffusion.transform.backbones.download.pull_riffusion",
+        lambda *_: shown.append(capsys.readouterr().out),
+    )
     assert cli("pull", "riffusion", "--yes").code == 0
     assert "4.3 GB" in shown[0] and "OpenRAIL-M" in shown[0]
     assert cli("pull", "other").code == 1

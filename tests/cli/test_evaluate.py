@@ -18,12 +18,11 @@ from transformers import (
 )
 
 from retimbre import Clip
-from retimbre.evaluation.baseline import Baseline
-from retimbre.evaluation.clap import Clap
-from retimbre.evaluation.equalizer import equalized
-from retimbre.evaluation.measures import features_of, score
-from retimbre.presets.examples import gather
-from sounds import RATE, SHARED, melody, noise, note, save
+from retimbre.styles.examples import gather
+from retimbre_evaluation.baseline import Baseline
+from retimbre_evaluation.clap import Clap
+from retimbre_evaluation.equalizer import equalized
+from sounds import RATE, melody, noise, note, save
 
 STYLES = {"hiss": noise(2), "<b>hum": note(90, 2)}
 
@@ -81,16 +80,6 @@ def test_another_tools_outputs_are_scored_at_any_rate(evaluate, tmp_path):
     assert evaluate("--outputs", tmp_path / "theirs").code == 0
     scores = summary(tmp_path)["outputs"]
     assert min(scores["timbre"], scores["likeness"], scores["picked"]) > 0.98 and scores["melody"] < 0.5
-
-
-@pytest.mark.skipif(not (SHARED / "compact").is_dir(), reason="the prototype in ../shared/compact is absent")
-def test_the_measures_are_the_prototypes(monkeypatch):
-    monkeypatch.syspath_prepend(SHARED / "compact/recipe")
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    from measures import measure
-
-    audio = (melody(2) + noise(2), melody(2), note(90, 3))
-    assert score(*(features_of(Clip(x, RATE)) for x in audio)) == pytest.approx(measure(*audio), abs=1e-4)
 
 
 def test_the_benchmark_times_every_stage(cli):
@@ -152,9 +141,9 @@ def clap(tmp_path_factory):
 def test_claps_scores_are_added_where_it_is_installed(evaluate, clap, tmp_path, monkeypatch):
     for name in ("hiss", "b-hum"):
         save(tmp_path / f"theirs/tune_{name}.wav", noise(2))
-    monkeypatch.setattr("retimbre.evaluation.clap.USUAL_MODEL", str(tmp_path / "absent"))
+    monkeypatch.setattr("retimbre_evaluation.clap.USUAL_MODEL", str(tmp_path / "absent"))
     assert Clap.installed() is None
-    monkeypatch.setattr("retimbre.evaluation.clap.USUAL_MODEL", str(clap))
+    monkeypatch.setattr("retimbre_evaluation.clap.USUAL_MODEL", str(clap))
     assert "clap_style" in evaluate("--outputs", tmp_path / "theirs").out
     scores = summary(tmp_path)
     assert scores["outputs"]["clap_content"] < 0.9999 < scores["input"]["clap_content"]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from retimbre import Clip
-from retimbre.evaluation import judges
-from retimbre.evaluation.singers import Singers
+from retimbre_evaluation import judges
+from retimbre_evaluation.singers import Singers
 from sounds import AUDIO, needs_audio, save, singing
 
 RATE = 16_000
@@ -59,7 +59,7 @@ def test_the_true_singer_is_taken_for_the_target_at_any_level(evaluate, tmp_path
 
 def test_no_judge_or_style_has_heard_a_song_that_it_is_tested_on(voices, monkeypatch):
     singers, heard = Singers(voices), []
-    monkeypatch.setattr("retimbre.evaluation.singers.train_judges", lambda songs: heard.append(songs) or {})
+    monkeypatch.setattr("retimbre_evaluation.singers.train_judges", lambda songs: heard.append(songs) or {})
     singers.accuracy()
     for fold, songs in enumerate(heard):
         known = {id(one) for each in songs for one in each}

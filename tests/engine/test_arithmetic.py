@@ -8,32 +8,36 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import sosfilt
 
 from retimbre import RetimbreError
+from retimbre.audio.biquads import Biquads
+from retimbre.audio.buffer import DiskBuffer, resample
 from retimbre.audio.encode import slug
-from retimbre.audio.loudness import gated_power
-from retimbre.audio.tape import Tape, resample
-from retimbre.backbones.catalog import TUNINGS
-from retimbre.methods.sampling import schedule, window_noise
-from retimbre.presets.styles import shares
-from retimbre.render.matrices import transport
-from retimbre.render.windows import stylize_windows
-from retimbre.settings import SETTINGS, decide, validate
+from retimbre.audio.loudness import gated_power, k_weighting
+from retimbre.dsp.matrices import transport
+from retimbre.methods.choice import decide
+from retimbre.methods.diffusion.solver import schedule, window_noise
+from retimbre.methods.mel.windows import stylize_windows
+from retimbre.methods.registry import TUNINGS
+from retimbre.settings import SETTINGS, validate
+from retimbre.styles.blend import shares
 from sounds import noise
 
+DIFFUSION = {"method": "diffusion"}
 FLOATS = [setting for setting in SETTINGS.values() if setting.kind is float and setting.sound]
 
 
-def tape_of(rows, loop=False):
-    tape = Tape(rows.shape[1], Path(), loop=loop)
-    tape.append(rows)
-    return tape
+def buffer_of(rows, loop=False):
+    buffer = DiskBuffer(rows.shape[1], Path(), loop=loop)
+    buffer.append(rows)
+    return buffer
 
 
 @given(st.integers(1, 30), st.integers(-70, 70), st.integers(0, 70), st.booleans())
-def test_a_tape_reads_as_silence_or_itself_past_its_ends(length, start, count, loop):
-    with tape_of(np.arange(1, length + 1)[:, None], loop) as tape:
-        rows = tape.read(start, start + count)[:, 0].tolist()
+def test_a_buffer_reads_as_silence_or_itself_past_its_ends(length, start, count, loop):
+    with buffer_of(np.arange(1, length + 1)[:, None], loop) as buffer:
+        rows = buffer.read(start, start + count)[:, 0].tolist()
     assert rows == [at % length + 1 if loop or 0 <= at < length else 0 for at in range(start, start + count)]
 
 
@@ -43,7 +47,7 @@ def test_a_resampled_loop_has_no_delay_and_no_seam(length, ratio):
         return np.cos(2 * np.pi * 7 * np.arange(count) / count)[:, None]
 
     wanted = round(length * ratio)
-    with tape_of(cycles(length), True) as source, source.blank(1) as target:
+    with buffer_of(cycles(length), True) as source, source.blank(1) as target:
         resample(source, target, wanted / length, wanted)
         assert len(target) == wanted
         assert np.abs(target.read(0, wanted) - cycles(wanted)).max() < 1e-3
@@ -56,7 +60,7 @@ def test_windows_cover_any_length_exactly_once(length, loop, batch):
 
     method.batch_size = batch
     rows = np.random.default_rng(length).random((length, 2), np.float32)
-    with tape_of(rows, loop) as content, content.blank(2) as styled:
+    with buffer_of(rows, loop) as content, content.blank(2) as styled:
         stylize_windows(content, styled, method, lambda _: None)
         assert len(styled) == length
         assert np.abs(styled.read(0, length) - rows).max() < 1e-5
@@ -69,11 +73,19 @@ def test_loudness_agrees_with_an_independent_meter(rate, channels):
     assert ours == pytest.approx(pyloudnorm.Meter(rate, "DeMan").integrated_loudness(audio), abs=0.05)
 
 
+@given(st.sampled_from([4000, 44_100, 384_000]), st.lists(st.integers(0, 3000), min_size=1, max_size=4))
+def test_biquads_in_blocks_of_any_size_agree_with_scipy(rate, sizes):
+    audio = noise(1, 2)[: sum(sizes)] + np.float32(0.1)
+    biquads = Biquads(k_weighting(rate), 2)
+    ours = np.concatenate([biquads(block) for block in np.split(audio, np.cumsum(sizes))], 1).T
+    assert np.allclose(ours, sosfilt(k_weighting(rate), audio, axis=0) if len(audio) else audio, atol=2e-5)
+
+
 @given(st.integers(0, 999), st.integers(1, 6))
 def test_transport_reaches_the_wanted_covariance(seed, size):
-    got, wanted = (x @ x.T for x in torch.from_numpy(np.random.default_rng(seed).normal(size=(2, size, 20))))
+    got, wanted = (x @ x.T for x in np.random.default_rng(seed).normal(size=(2, size, 20)))
     matrix = transport(got, wanted, 1e-9)
-    assert torch.allclose(matrix @ got @ matrix.T, wanted, atol=1e-6)
+    assert np.allclose(matrix @ got @ matrix.T, wanted, atol=1e-6)
 
 
 @given(st.floats(0, 1), st.integers(1, 100))
@@ -109,10 +121,10 @@ def test_any_value_is_legal_or_refused_with_the_range(setting, value):
 
 def test_a_flag_beats_quality_which_beats_the_preset_which_beats_the_backbone():
     tuning, stored = TUNINGS["riffusion"], {"steps": 7, "mix": 0.5}
-    assert decide({}, {}, tuning).steps == tuning.standard_steps
-    assert decide({}, stored, tuning).steps == 7
-    assert decide({"quality": "paper", "strength": 0.7}, stored, tuning).steps == 35
-    chosen = decide({"quality": "paper", "steps": 3}, stored, tuning)
+    assert decide(DIFFUSION, {}, tuning).steps == tuning.standard_steps
+    assert decide(DIFFUSION, stored, tuning).steps == 7
+    assert decide(DIFFUSION | {"quality": "paper", "strength": 0.7}, stored, tuning).steps == 35
+    chosen = decide(DIFFUSION | {"quality": "paper", "steps": 3}, stored, tuning)
     assert (chosen.steps, chosen.mix, chosen.guidance) == (3, 0.5, tuning.guidance)
     assert validate({"follow-level": "1", "end": None}) == {"follow_level": 1.0}
     with pytest.raises(RetimbreError, match="Did you mean strength"):

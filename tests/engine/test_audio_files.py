@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.audio.decode import read_audio
 from sounds import AUDIO, RATE, decibels, melody, needs_audio, noise, save
@@ -18,7 +19,7 @@ FORMATS = list(csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")) i
 
 def refused(engine, source, folder, **settings):
     with pytest.raises(RetimbreError) as refusal:
-        engine.stylize(source, ["erhu"], folder / "out", QUICK | settings)
+        stylize(engine, source, ["erhu"], folder / "out", QUICK | settings)
     assert not list((folder / "out").iterdir())
     assert "\n" not in str(refusal.value)
     return refusal.value
@@ -28,7 +29,7 @@ def refused(engine, source, folder, **settings):
 @pytest.mark.parametrize("row", FORMATS, ids=lambda row: row["file"])
 def test_every_format_comes_back_in_its_shape(engine, tmp_path, row):
     audio, rate = soundfile.read(
-        engine.stylize(TABLE.parent / row["file"], ["erhu"], tmp_path, QUICK).path, always_2d=True
+        stylize(engine, TABLE.parent / row["file"], ["erhu"], tmp_path, QUICK).path, always_2d=True
     )
     assert (rate, audio.shape[1]) == (int(row["rate"]), int(row["channels"]))
     assert abs(len(audio) - int(row["frames"])) <= int(row["frame_tolerance"])
@@ -41,7 +42,7 @@ def test_every_format_comes_back_in_its_shape(engine, tmp_path, row):
 def test_names_stay_text(engine, tmp_path, name, result):
     source = save(tmp_path / name, melody(0.2))
     assert (
-        engine.stylize(source, ["erhu"], tmp_path / "出力 x", QUICK).path
+        stylize(engine, source, ["erhu"], tmp_path / "出力 x", QUICK).path
         == tmp_path / "出力 x" / f"{result}_erhu_1.wav"
     )
 
@@ -50,7 +51,7 @@ def test_names_stay_text(engine, tmp_path, name, result):
     "clip", [1e-20 * melody(1), 1e5 * melody(1), np.full(RATE, 0.5, np.float32)], ids=["faint", "huge", "dc"]
 )
 def test_extreme_levels_stay_finite_and_near_their_level(engine, clip):
-    out = engine.stylize(Clip(clip, RATE), ["erhu"], None, QUICK).audio
+    out = stylize(engine, Clip(clip, RATE), ["erhu"], None, QUICK).audio
     assert np.isfinite(out).all()
     assert 0 < np.abs(out).max() < 4 * np.abs(clip).max()
 
@@ -124,7 +125,7 @@ def test_a_file_past_the_limit_is_refused_unread(engine, tmp_path):
     os.truncate(path, size + 44)
     stages = set()
     with pytest.raises(RetimbreError, match="longer than 3 hours"):
-        engine.stylize(path, ["erhu"], progress=lambda _, stage: stages.add(stage))
+        stylize(engine, path, ["erhu"], progress=lambda _, stage: stages.add(stage))
     assert "reading" not in stages
 
 
@@ -138,7 +139,7 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(engine, tmp_path, seco
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
     try:
         with pytest.raises(RetimbreError, match="no room left"):
-            engine.stylize(Clip(noise(seconds), RATE), ["erhu"], output, {"mix": 0}, force=True)
+            stylize(engine, Clip(noise(seconds), RATE), ["erhu"], output, {"mix": 0}, force=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_bytes() for path in output.parent.iterdir()] == [old]
@@ -149,7 +150,7 @@ def test_a_drive_without_hard_links_works_and_overwrites_nothing(engine, tmp_pat
         raise PermissionError
 
     monkeypatch.setattr(os, "link", link)
-    paths = [engine.stylize(Clip(noise(0.1), RATE), ["erhu"], tmp_path / "out", {"mix": 0}).path for _ in range(2)]
+    paths = [stylize(engine, Clip(noise(0.1), RATE), ["erhu"], tmp_path / "out", {"mix": 0}).path for _ in range(2)]
     assert sorted((tmp_path / "out").iterdir()) == paths
 
 
@@ -159,5 +160,5 @@ def test_a_drive_without_hard_links_works_and_overwrites_nothing(engine, tmp_pat
 def test_an_output_that_cannot_be_written_is_refused_first(engine, tmp_path, name, code):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(RetimbreError) as refusal:
-        engine.stylize(Clip(noise(0.1), RATE), ["erhu"], tmp_path / name)
+        stylize(engine, Clip(noise(0.1), RATE), ["erhu"], tmp_path / name)
     assert (refusal.value.code, engine.resident) == (code, [])

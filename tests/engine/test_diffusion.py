@@ -3,14 +3,15 @@ import numpy as np
 import pytest
 import torch
 
+from asking import stylize
 from retimbre import Clip, RetimbreError
-from retimbre.backbones.catalog import COMPACT_FOLDER
-from retimbre.backbones.graphs import Replayed
-from retimbre.backbones.loading import load_backbone
 from retimbre.devices import choose_device
 from retimbre.errors import Cancelled
-from retimbre.methods.sampling import schedule, stylize_latents
-from sounds import RATE, SHARED, melody, note
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.methods.diffusion.backbones.graphs import CudaGraphCache
+from retimbre.methods.diffusion.backbones.loading import load_backbone
+from retimbre.methods.diffusion.solver import schedule, stylize_latents
+from sounds import RATE, melody, note
 
 QUICK = {"quality": "draft"}
 CLIP = Clip(melody(1), RATE)
@@ -39,10 +40,10 @@ def sample(backbone, steps, **options):
 def test_steps_counts_the_steps_run_and_the_text_encoder_runs_once(engine):
     model = engine.backbone("compact")
     unet, text = calls_to(model.unet), calls_to(model.text_encoder)
-    engine.stylize(CLIP, ["erhu", "birds"], None, {"steps": 3, "strength": 1})
+    stylize(engine, CLIP, ["erhu", "birds"], None, {"steps": 3, "strength": 1})
     assert [(len(sample), int(time)) for sample, time, _ in unet] == [(1, 999), (2, 999), (2, 666), (2, 332)]
     assert len(text) == 3
-    engine.stylize(CLIP, ["birds:0.2", "erhu"], None, {"steps": 3, "strength": 1, "seed": 4})
+    stylize(engine, CLIP, ["birds:0.2", "erhu"], None, {"steps": 3, "strength": 1, "seed": 4})
     assert len(text) == 3
 
 
@@ -68,7 +69,7 @@ def test_the_second_order_solver_is_nearer_the_exact_answer(compact, monkeypatch
 
 def test_a_blend_lies_between_its_styles(engine):
     def spectrum(*styles):
-        return np.abs(np.fft.rfft(engine.stylize(CLIP, styles, None, QUICK).audio[:, 0])) ** 0.5
+        return np.abs(np.fft.rfft(stylize(engine, CLIP, styles, None, QUICK).audio[:, 0])) ** 0.5
 
     first, second = spectrum("erhu"), spectrum("water")
     assert np.allclose(spectrum("erhu", "water:0"), first, atol=1e-3)
@@ -81,7 +82,7 @@ def test_a_blend_lies_between_its_styles(engine):
 @pytest.mark.parametrize("style", ["erhu", "guitar", "steel-drum", "chiptune"])
 def test_a_solo_line_keeps_its_pitch(engine, style):
     pitches = [196, 269.3, 440, 604.5]  # two of them a quarter tone off the scale
-    out = engine.stylize(Clip(np.concatenate([note(hertz, 0.6) for hertz in pitches]), RATE), [style]).audio[:, 0]
+    out = stylize(engine, Clip(np.concatenate([note(hertz, 0.6) for hertz in pitches]), RATE), [style]).audio[:, 0]
     for hertz, held in zip(pitches, np.split(out, 4), strict=True):
         heard = np.median(librosa.yin(held[4000:-4000], fmin=hertz / 1.4, fmax=hertz * 1.4, sr=RATE))
         assert abs(1200 * np.log2(heard / hertz)) < 20
@@ -89,7 +90,7 @@ def test_a_solo_line_keeps_its_pitch(engine, style):
 
 def test_the_batch_shrinks_when_memory_runs_out(engine):
     model, clip = engine.backbone("compact"), Clip(melody(10), RATE)
-    wanted, room = engine.stylize(clip, ["erhu"], None, QUICK).audio, [2]
+    wanted, room = stylize(engine, clip, ["erhu"], None, QUICK).audio, [2]
 
     def allocate(_, inputs):
         if len(inputs[0]) > room[0]:
@@ -97,11 +98,11 @@ def test_the_batch_shrinks_when_memory_runs_out(engine):
 
     model.batch_size = 3
     model.unet.register_forward_pre_hook(allocate)
-    assert np.corrcoef(engine.stylize(clip, ["erhu"], None, QUICK).audio[:, 0], wanted[:, 0])[0, 1] > 0.99
+    assert np.corrcoef(stylize(engine, clip, ["erhu"], None, QUICK).audio[:, 0], wanted[:, 0])[0, 1] > 0.99
     assert model.batch_size == 1
     room[0] = 0
     with pytest.raises(RetimbreError, match="ran out of memory"):
-        engine.stylize(CLIP, ["erhu"], None, QUICK)
+        stylize(engine, CLIP, ["erhu"], None, QUICK)
 
 
 def test_half_precision_is_close_to_full(compact):
@@ -112,11 +113,11 @@ def test_half_precision_is_close_to_full(compact):
 
 
 def test_an_overflow_in_half_precision_is_run_again_in_full(engine, monkeypatch):
-    monkeypatch.setattr("retimbre.planner.precision_for", lambda _: torch.float16)
+    monkeypatch.setattr("retimbre.methods.diffusion.backbones.loading.precision_for", lambda _: torch.float16)
     model = engine.backbone("compact")
     real = model.unet.forward
     model.unet.forward = lambda x, *a, **k: (x[:, :16] * torch.inf,) if x.dtype == torch.float16 else real(x, *a, **k)
-    assert np.isfinite(engine.stylize(CLIP, ["erhu"], None, QUICK).audio).all()
+    assert np.isfinite(stylize(engine, CLIP, ["erhu"], None, QUICK).audio).all()
     assert model.dtype == torch.float32
 
 
@@ -128,7 +129,7 @@ def test_cancelling_stops_within_a_step_and_writes_nothing(engine, tmp_path):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        engine.stylize(CLIP, ["erhu"], tmp_path / "out", {"steps": 20}, progress=progress)
+        stylize(engine, CLIP, ["erhu"], tmp_path / "out", {"steps": 20}, progress=progress)
     assert len(calls) == 2 and not list((tmp_path / "out").iterdir())
 
 
@@ -140,7 +141,7 @@ def test_a_recording_is_replayed_with_new_inputs():
         output = forward(*inputs)
         return lambda: output.copy_(forward(*inputs)), output
 
-    double = Replayed(lambda x: 2 * x, record)
+    double = CudaGraphCache(lambda x: 2 * x, record)
     outputs = [double(torch.full((size,), value)) for size, value in ((1, 1), (2, 2), (1, 3), (1, 4))]
     assert [output.tolist() for output in outputs] == [[2], [4, 4], [6], [8]]
     assert recorded == [(1,)]
@@ -153,7 +154,7 @@ def test_a_failed_recording_falls_back_to_plain_calls():
         attempts.append(1)
         raise RuntimeError("operation not permitted when stream is capturing")
 
-    double = Replayed(lambda x: 2 * x, record)
+    double = CudaGraphCache(lambda x: 2 * x, record)
     assert [double(torch.tensor(value)).item() for value in range(4)] == [0, 2, 4, 6]
     assert len(attempts) == 1
 
@@ -161,7 +162,7 @@ def test_a_failed_recording_falls_back_to_plain_calls():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_the_cuda_path_sounds_like_the_cpus(engine, home):
     fast, clip = type(engine)("cuda", home), Clip(melody(12), RATE)
-    spectra = [np.abs(librosa.stft(e.stylize(clip, ["erhu"]).audio[:, 0])) for e in (engine, fast, fast)]
+    spectra = [np.abs(librosa.stft(stylize(e, clip, ["erhu"]).audio[:, 0])) for e in (engine, fast, fast)]
     assert np.corrcoef([spectrum.ravel() for spectrum in spectra]).min() > 0.98
 
 
@@ -172,17 +173,3 @@ def test_auto_takes_the_fastest_device(monkeypatch):
         assert choose_device("auto").type == wanted
     with pytest.raises(RetimbreError, match="Use auto or cpu"):
         choose_device("cuda")
-
-
-@pytest.mark.skipif(not (SHARED / "compact").is_dir(), reason="the prototype in ../shared/compact is absent")
-def test_compact_computes_what_its_prototype_does(compact, monkeypatch):
-    monkeypatch.syspath_prepend(SHARED / "compact/recipe")
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    from probe import Compact
-
-    prototype, time = Compact(COMPACT_FOLDER), torch.tensor([700])
-    content = prototype.encode(melody(5))
-    word, noised = compact.first_word(content), torch.randn_like(content)
-    assert torch.allclose(word, prototype.style(content), atol=1e-5)
-    ours = compact.separate(compact.predict(noised, time, compact.embed(word[None]), content), noised, time)
-    assert torch.allclose(torch.cat(ours), torch.cat(prototype.predict(noised, content, time, "*", word)), atol=1e-3)

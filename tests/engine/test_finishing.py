@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retimbre import Clip
-from retimbre.audio.tape import Tape
-from retimbre.evaluation.artifacts import artifacts
-from retimbre.render.cleanup import clean_up
-from retimbre.render.profile import Profile, texture_of
-from retimbre.render.shaping import shape
-from retimbre.spectrogram import BANDS, RATE, centred_mel_of
+from retimbre.audio.buffer import DiskBuffer
+from retimbre.dsp.mel import BANDS, RATE, centred_mel_of
+from retimbre.methods.mel.cleanup import clean_up
+from retimbre.methods.mel.profile import Profile, texture_of
+from retimbre.methods.mel.shaping import shape
+from retimbre_evaluation.artifacts import artifacts
 from sounds import noise, note, singing
 
 SONG = singing(200, (600, 1800), seconds=7, rate=RATE)
@@ -28,15 +28,15 @@ def mel(samples):
     return centred_mel_of(torch.from_numpy(samples)[None])
 
 
-def tapes(folder, *mels):
+def buffers(folder, *mels):
     for one in mels:
-        tape = Tape(BANDS, folder)
-        tape.append(one.numpy())
-        yield tape
+        buffer = DiskBuffer(BANDS, folder)
+        buffer.append(one.numpy())
+        yield buffer
 
 
 def cleaned(folder, made, clip, **given):
-    styled, content, out = tapes(folder, made, clip, torch.zeros(0, BANDS))
+    styled, content, out = buffers(folder, made, clip, torch.zeros(0, BANDS))
     with styled, content, out:
         clean_up(styled, content, out, **({"amount": 1, "pitched": 1} | given))
         return torch.from_numpy(out.read(0, len(out)))
@@ -71,7 +71,7 @@ def test_the_texture_match_finds_a_resonance_that_is_too_narrow_for_the_tone_mat
     profile = Profile.of([example * resonance])
 
     def distance(wanted):
-        styled, content = tapes(tmp_path, clip, clip)
+        styled, content = buffers(tmp_path, clip, clip)
         with styled, content:
             shape(styled, content, wanted, match=1, follow=0.6, top_hz=RATE)
             return (Profile.of([torch.from_numpy(styled.read(0, len(clip)))]).texture - profile.texture)[0, 8:].norm()

@@ -4,24 +4,24 @@ import numpy as np
 import pytest
 import torch
 
+from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.errors import Cancelled
-from retimbre.evaluation.measures import features_of, score
-from retimbre.methods.gram import GramMatching
-from retimbre.presets.examples import gather
-from retimbre.presets.format import Preset
-from retimbre.settings import GRAM_METHODS
+from retimbre.methods.gram.matching import GramMatching
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset
+from retimbre_evaluation.measures import features_of, score
 from sounds import RATE, decibels, melody, note
 
 ALONE = {"quality": "draft", "tone": 0, "cleanup": 0}
 """With no tone match, whatever moves is the method's doing."""
 HUM = Clip(note(110, 1), RATE)
-each_method = pytest.mark.parametrize("method", GRAM_METHODS)
+each_method = pytest.mark.parametrize("method", ["gram-time", "gram-2d"])
 
 
 def rendered(engine, method, samples=None, style=HUM, **given):
     clip = Clip(melody(1) if samples is None else samples, RATE)
-    return engine.stylize(clip, [style], None, ALONE | {"method": method} | given)
+    return stylize(engine, clip, [style], None, ALONE | {"method": method} | given)
 
 
 def scores(result):
@@ -70,12 +70,12 @@ def test_only_the_gram_over_time_brings_the_styles_partials_at_their_own_heights
 def test_a_preset_can_store_the_method_and_a_blend_lies_between_its_styles(engine):
     hum = Preset("hum", gather([HUM])[0], settings={"method": "gram-time"})
     given, clip = ALONE | {"steps": 1}, Clip(melody(1), RATE)
-    alone = engine.stylize(clip, [hum], None, given)
+    alone = stylize(engine, clip, [hum], None, given)
     assert alone.method == "gram-time"
-    nearly, half = (engine.stylize(clip, [hum, ("erhu", share)], None, given).audio for share in (0.001, 0.5))
+    nearly, half = (stylize(engine, clip, [hum, ("erhu", share)], None, given).audio for share in (0.001, 0.5))
     assert 0 < np.abs(nearly - alone.audio).mean() < np.abs(half - alone.audio).mean() / 2
     with pytest.raises(RetimbreError, match="need audio"):
-        engine.stylize(clip, [replace(hum, examples=())])
+        stylize(engine, clip, [replace(hum, examples=())])
 
 
 def test_a_cancel_is_heard_within_an_iteration(engine):
@@ -87,5 +87,5 @@ def test_a_cancel_is_heard_within_an_iteration(engine):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        engine.stylize(Clip(melody(1), RATE), [HUM], None, {"method": "gram-2d", "steps": 10}, progress=progress)
+        stylize(engine, Clip(melody(1), RATE), [HUM], None, {"method": "gram-2d", "steps": 10}, progress=progress)
     assert heard[-1] < 0.06

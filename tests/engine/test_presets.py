@@ -8,11 +8,12 @@ import safetensors.numpy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from asking import stylize, train
 from retimbre import Clip, RetimbreError
-from retimbre.presets.examples import gather
-from retimbre.presets.format import Learned, Preset, read_preset
-from retimbre.presets.library import Library
-from retimbre.presets.styles import blend_of
+from retimbre.styles.blend import blend_of
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Learned, Preset, read_preset
+from retimbre.styles.library import Library
 from sounds import RATE, melody, note, save
 
 QUICK = {"quality": "draft"}
@@ -81,13 +82,13 @@ def test_version_2_opens_whole_and_survives_a_round_trip(library, tmp_path, head
 
 
 def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine):
-    run = engine.train("a", [Clip(note(220, 1), RATE)], iterations=1)
+    run = train(engine, "a", [Clip(note(220, 1), RATE)], iterations=1)
     run.probes.append((0, 1.0))
     new = run.snapshot()
     old = replace(new, texture=None)
     assert (new.header.version, old.header.version) == (2, 1)
     now, before, bare = (
-        engine.stylize(Clip(melody(0.5), RATE), [preset], None, QUICK).audio
+        stylize(engine, Clip(melody(0.5), RATE), [preset], None, QUICK).audio
         for preset in (new, old, old.without_audio())
     )
     assert np.array_equal(now, before) and np.corrcoef(now[:, 0], bare[:, 0])[0, 1] > 0.5
@@ -205,22 +206,22 @@ def test_a_style_is_a_name_then_a_path_and_may_have_a_weight(library, tmp_path, 
 def test_factory_styles_all_render_and_all_differ(engine):
     entries = engine.library.scan()[0]
     assert len(entries) >= 8 and {"instrument", "nature", "synth"} <= {tag for e in entries for tag in e.header.tags}
-    outputs = [engine.stylize(Clip(melody(1), RATE), [entry.name], None, QUICK).audio[:, 0] for entry in entries]
+    outputs = [stylize(engine, Clip(melody(1), RATE), [entry.name], None, QUICK).audio[:, 0] for entry in entries]
     spectra = np.abs(np.fft.rfft([melody(1), *outputs])) ** 0.5
     assert (np.corrcoef(spectra) - np.eye(len(spectra))).max() < 0.98
 
 
 def test_a_presets_settings_are_defaults(engine):
     engine.library.save(replace(instant("dry"), settings={"mix": 0, "seed": 9}))
-    used = engine.stylize(Clip(melody(0.1), RATE), ["dry"], None, {"seed": 2}).settings
+    used = stylize(engine, Clip(melody(0.1), RATE), ["dry"], None, {"seed": 2}).settings
     assert (used["mix"], used["seed"]) == (0, 2)
 
 
 def test_the_style_decides_what_runs(engine, tmp_path):
     clip, old = Clip(melody(0.3), RATE), replace(read_preset(written(tmp_path / "a")), examples=instant("x").examples)
-    result = engine.stylize(clip, [replace(old, settings={})], None, QUICK)
+    result = stylize(engine, clip, [replace(old, settings={})], None, QUICK)
     assert "other Compact weights" in result.notes[0]
-    assert np.array_equal(result.audio, engine.stylize(clip, [instant("x")], None, QUICK).audio)
+    assert np.array_equal(result.audio, stylize(engine, clip, [instant("x")], None, QUICK).audio)
     foreign = replace(old, learned=Learned(**LEARNED | {"backbone": "riffusion"}))
     for styles, backbone, words in (
         ([old.without_audio()], None, "copy that has its audio"),
@@ -230,4 +231,4 @@ def test_the_style_decides_what_runs(engine, tmp_path):
         (["erhu"], "riffusion", "pull riffusion"),
     ):
         with pytest.raises(RetimbreError, match=words):
-            engine.stylize(clip, styles, backbone=backbone)
+            stylize(engine, clip, styles, backbone=backbone)

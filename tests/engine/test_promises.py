@@ -10,14 +10,16 @@ import soundfile
 import torch
 from scipy.signal import butter, correlate, hilbert, sosfiltfilt
 
+from asking import stylize
 from retimbre import Clip, RetimbreError
-from retimbre.backbones.catalog import TUNINGS
-from retimbre.progress import unheard
-from retimbre.render.pipeline import render
-from retimbre.render.profile import Profile
-from retimbre.settings import decide
-from retimbre.spectrogram import HOP
-from retimbre.spectrogram import RATE as MODEL_RATE
+from retimbre.dsp.mel import HOP
+from retimbre.dsp.mel import RATE as MODEL_RATE
+from retimbre.methods.choice import decide
+from retimbre.methods.mel.profile import Profile
+from retimbre.methods.mel.renderer import MelRenderer
+from retimbre.methods.registry import TUNINGS
+from retimbre.progress import no_progress
+from retimbre.render import render
 from sounds import RATE, decibels, envelope, melody, noise, note, save
 
 QUICK = {"quality": "draft"}
@@ -37,9 +39,9 @@ class Plain:
 
 
 def rendering(method, source, scratch, **given):
-    settings = decide({"tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
-    profile = Profile(torch.zeros(16, 14), None)
-    return render(source, method, profile, settings, scratch=scratch, device=torch.device("cpu"), progress=unheard)
+    settings = decide({"method": "diffusion", "tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
+    renderer = MelRenderer(method, Profile(torch.zeros(16, 14), None), settings, torch.device("cpu"))
+    return render(source, renderer, settings, scratch=scratch, progress=no_progress)
 
 
 def through(method, samples, scratch, rate=RATE, **given):
@@ -48,7 +50,7 @@ def through(method, samples, scratch, rate=RATE, **given):
 
 
 def styled(engine, samples, style="erhu", rate=RATE, **given):
-    return engine.stylize(Clip(samples, rate), [style], None, QUICK | given).audio
+    return stylize(engine, Clip(samples, rate), [style], None, QUICK | given).audio
 
 
 def band(samples, low, high):
@@ -68,7 +70,7 @@ def lag_ms(first, second, rate):
 @pytest.mark.parametrize(("rate", "channels", "frames"), [(44_100, 1, 1), (8000, 3, 5), (96_000, 2, 50_001)])
 def test_rate_channels_and_length_are_the_inputs(engine, tmp_path, rate, channels, frames):
     source = save(tmp_path / "in.wav", noise(1, channels, rate=rate)[:frames], rate)
-    info = soundfile.info(engine.stylize(source, ["erhu"], tmp_path / "out.wav", QUICK).path)
+    info = soundfile.info(stylize(engine, source, ["erhu"], tmp_path / "out.wav", QUICK).path)
     assert (info.samplerate, info.channels, info.frames, info.subtype) == (rate, channels, frames, "FLOAT")
 
 
@@ -136,7 +138,7 @@ def test_silence_stays_silent(engine, follow):
 
 def test_float_keeps_its_level_and_integer_is_turned_down(engine, tmp_path):
     source = save(tmp_path / "hot.wav", 6 * melody(1))
-    floats, integers = (engine.stylize(source, ["erhu"], tmp_path / name, QUICK) for name in ("a.wav", "a.flac"))
+    floats, integers = (stylize(engine, source, ["erhu"], tmp_path / name, QUICK) for name in ("a.wav", "a.flac"))
     loud, lowered = (soundfile.read(result.path)[0] for result in (floats, integers))
     assert floats.peak_db == pytest.approx(20 * np.log10(np.abs(loud).max()), abs=0.01)
     assert floats.peak_db > 3 and not floats.notes
@@ -226,8 +228,12 @@ def test_the_seed_decides_the_audio(engine, tmp_path):
     clip = melody(1)
     first = styled(engine, clip, seed=7, strength=0.7)
     torch.manual_seed(1)
-    from_file = engine.stylize(
-        save(tmp_path / "in.wav", clip), ["erhu"], tmp_path, QUICK | {"seed": "7", "strength": float(np.float32(0.7))}
+    from_file = stylize(
+        engine,
+        save(tmp_path / "in.wav", clip),
+        ["erhu"],
+        tmp_path,
+        QUICK | {"seed": "7", "strength": float(np.float32(0.7))},
     )
     assert np.array_equal(first[:, 0], soundfile.read(from_file.path, dtype="float32")[0])
     assert not np.allclose(first, styled(engine, clip, seed=8, strength=0.7), atol=1e-3)
@@ -253,21 +259,21 @@ def test_nothing_is_overwritten_unless_asked(engine, tmp_path):
         (example, True, "bad_output"),
     ):
         with pytest.raises(RetimbreError) as refusal:
-            engine.stylize(source, [example], output, QUICK, force=force)
+            stylize(engine, source, [example], output, QUICK, force=force)
         assert refusal.value.code == code
     assert all(path.read_bytes() == data for path, data in before.items())
     with pytest.raises(RetimbreError, match="is an input"):
-        engine.stylize(Clip(melody(0.3), RATE), [tmp_path], example, force=True)
-    engine.stylize(source, [example], taken, QUICK, force=True)
+        stylize(engine, Clip(melody(0.3), RATE), [tmp_path], example, force=True)
+    stylize(engine, source, [example], taken, QUICK, force=True)
     assert soundfile.info(taken).frames == soundfile.info(source).frames
-    names = [engine.stylize(source, [example], tmp_path / "new", {"mix": 0}, force=True).path.name for _ in range(2)]
+    names = [stylize(engine, source, [example], tmp_path / "new", {"mix": 0}, force=True).path.name for _ in range(2)]
     assert names == ["in_example_1.wav", "in_example_2.wav"]
 
 
 def test_a_file_that_appears_during_the_render_is_not_overwritten(engine, tmp_path):
     output = tmp_path / "out" / "a.wav"
     with pytest.raises(RetimbreError, match="already exists"):
-        engine.stylize(Clip(melody(0.3), RATE), ["erhu"], output, QUICK, progress=lambda *_: output.write_text("mine"))
+        stylize(engine, Clip(melody(0.3), RATE), ["erhu"], output, QUICK, progress=lambda *_: output.write_text("mine"))
     assert [path.read_text() for path in output.parent.iterdir()] == ["mine"]
 
 
@@ -279,7 +285,7 @@ def test_output_that_is_not_finite_is_an_error(tmp_path):
 @pytest.mark.parametrize("suffix", [".wav", ".flac", ".aiff"])
 def test_the_file_holds_its_settings_and_no_path(engine, tmp_path, suffix):
     example = save(tmp_path / "private" / "二胡.wav", note(220, 1))
-    result = engine.stylize(Clip(melody(0.3), RATE), [str(example)], tmp_path / f"out{suffix}", QUICK | {"seed": 5})
+    result = stylize(engine, Clip(melody(0.3), RATE), [str(example)], tmp_path / f"out{suffix}", QUICK | {"seed": 5})
     with soundfile.SoundFile(result.path) as sound:
         recipe = json.loads(sound.comment)
     assert (recipe["styles"], recipe["backbone"], recipe["settings"]) == ([["二胡", 1]], "compact", result.settings)

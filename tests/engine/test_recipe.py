@@ -8,13 +8,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from asking import stylize
 from recipe import instruments, textures, training
 from recipe.data import group_audio, pictures_of
 from recipe.scores import SECONDS, Note, Part, random_score
 from recipe.training import Plan, train
 from retimbre import Clip
-from retimbre.backbones.catalog import COMPACT_FOLDER
-from retimbre.backbones.loading import load_backbone
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.methods.diffusion.backbones.loading import load_backbone
 from sounds import RATE, melody
 
 CPU = torch.device("cpu")
@@ -65,4 +66,4 @@ def test_training_from_nothing_resumes_exactly_and_gives_a_backbone(engine, comp
     first, second = (load_backbone(folder, CPU, torch.float32) for folder in (whole, resumed))
     assert first.fingerprint == second.fingerprint != compact.fingerprint
     assert first.unet.conv_out.weight.any()
-    assert engine.stylize(Clip(melody(0.5), RATE), ["erhu"], None, {"steps": 1}, backbone=str(resumed)).audio.any()
+    assert stylize(engine, Clip(melody(0.5), RATE), ["erhu"], None, {"steps": 1}, backbone=str(resumed)).audio.any()

@@ -12,12 +12,13 @@ import torch
 from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
 from huggingface_hub import constants
 
+from asking import stylize, train
 from fake_riffusion import SCHEDULER, build
 from retimbre import Clip, RetimbreError
-from retimbre.backbones import download
-from retimbre.backbones.catalog import is_installed
-from retimbre.backbones.loading import load_backbone
-from retimbre.methods.sampling import schedule, stylize_latents
+from retimbre.methods.diffusion.backbones import download
+from retimbre.methods.diffusion.backbones.catalog import is_installed
+from retimbre.methods.diffusion.backbones.loading import load_backbone
+from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from sounds import RATE, melody, note
 
 CPU = torch.device("cpu")
@@ -53,19 +54,19 @@ def test_the_old_text_encoder_weights_are_really_loaded(riffusion_folder):
 
 def test_a_style_is_learned_and_rendered_on_its_own_weights_only(engine, riffusion_folder, tmp_path):
     clip, folder = Clip(melody(1), RATE), str(riffusion_folder)
-    run = engine.train("hum", [Clip(note(220, 1), RATE)], iterations=2, backbone=folder)
+    run = train(engine, "hum", [Clip(note(220, 1), RATE)], iterations=2, backbone=folder)
     list(run.steps())
     assert run.save().backbone == "riffusion"
-    result = engine.stylize(clip, ["hum"], None, {"steps": 2}, backbone=folder)
+    result = stylize(engine, clip, ["hum"], None, {"steps": 2}, backbone=folder)
     assert result.backbone == "riffusion" and result.audio.shape == (RATE, 1) and np.abs(result.audio).max() > 0.01
     shutil.copytree(riffusion_folder, engine.home / "backbones/riffusion")
-    assert np.array_equal(engine.stylize(clip, ["hum"], None, {"steps": 2}).audio, result.audio)
+    assert np.array_equal(stylize(engine, clip, ["hum"], None, {"steps": 2}).audio, result.audio)
     for style, backbone, words in (
         ("hum", build(tmp_path / "other", seed=1), "other riffusion weights"),
         ("erhu", folder, "not been learned"),
     ):
         with pytest.raises(RetimbreError, match=words):
-            engine.stylize(clip, [style], backbone=str(backbone))
+            stylize(engine, clip, [style], backbone=str(backbone))
 
 
 class Trap:

@@ -5,7 +5,7 @@ import soxr
 import torch
 from PIL import Image
 
-from retimbre.spectrogram import RATE, band_centres, centred_mel_of, mel_from, picture_of
+from retimbre.dsp.mel import RATE, band_centres, centred_mel_of, mel_from, picture_of
 from sounds import AUDIO, needs_audio, note
 
 

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 import retimbre
+from asking import stylize, train
 from retimbre import Clip, RetimbreError
-from retimbre.learning import run as run_module
-from retimbre.learning.encoders import TimeVaryingEncoder
-from retimbre.learning.inversion import Inversion
-from retimbre.learning.windows import example_windows
-from retimbre.presets.examples import gather
-from retimbre.spectrogram import band_centres
+from retimbre import training as run_module
+from retimbre.dsp.mel import band_centres
+from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
+from retimbre.methods.diffusion.inversion import Inversion
+from retimbre.methods.mel.examples import example_windows
+from retimbre.styles.examples import gather
 from sounds import RATE, melody, note, save
 
 EXAMPLE = [Clip(note(220, 1), RATE)]
@@ -20,7 +21,7 @@ EXAMPLE = [Clip(note(220, 1), RATE)]
 
 @pytest.fixture
 def quick_probes(monkeypatch):
-    monkeypatch.setattr("retimbre.learning.inversion._PROBE_SIZE", 2)
+    monkeypatch.setattr("retimbre.methods.diffusion.transform.inversion._PROBE_SIZE", 2)
 
 
 def finish(run):
@@ -35,15 +36,15 @@ def own(engine):
 @pytest.mark.parametrize("learner", ["tve", "ti"])
 def test_inversion_beats_the_instant_style(engine, learner):
     clip, quick = Clip(melody(1), RATE), {"quality": "draft"}
-    instant = engine.stylize(clip, ["water"], None, quick).audio
+    instant = stylize(engine, clip, ["water"], None, quick).audio
     trained = retimbre.train("water", learner=learner, iterations=30, device="cpu")
     assert trained.loss < trained.first_loss
     preset = engine.library.load("water")
     assert preset.tags == ("nature",) and preset.examples
     assert (np.ptp(preset.words, axis=0).max() > 1e-4) == (learner == "tve")
-    learned = engine.stylize(clip, ["water"], None, quick).audio
+    learned = stylize(engine, clip, ["water"], None, quick).audio
     assert not np.allclose(learned, instant, atol=1e-3)
-    assert np.array_equal(engine.stylize(clip, [preset.without_audio()], None, quick).audio, learned)
+    assert np.array_equal(stylize(engine, clip, [preset.without_audio()], None, quick).audio, learned)
 
 
 def test_step_0_is_the_instant_style_and_the_table_is_the_encoder(compact):
@@ -67,9 +68,9 @@ def test_with_several_tokens_every_layer_of_the_encoder_learns():
 @pytest.mark.usefixtures("quick_probes")
 @pytest.mark.parametrize("crash", [False, True])
 def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
-    whole = engine.train("whole", EXAMPLE, iterations=5)
+    whole = train(engine, "whole", EXAMPLE, iterations=5)
     list(whole.steps())
-    first = engine.train("broken", EXAMPLE, iterations=5)
+    first = train(engine, "broken", EXAMPLE, iterations=5)
     if crash:
         monkeypatch.setattr(run_module, "_CHECKPOINT_EVERY_S", 0)
     steps = first.steps()
@@ -77,7 +78,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
     if not crash:
         steps.close()
     assert own(engine) == []
-    second = engine.train("broken", EXAMPLE, iterations=5)
+    second = train(engine, "broken", EXAMPLE, iterations=5)
     assert finish(second).notes == ("Resumed from step 3.",)
     assert torch.equal(second.learner.bake(), whole.learner.bake())
     assert len(list((engine.home / "checkpoints").iterdir())) == 1  # only that of the run that was never saved
@@ -85,16 +86,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
 
 @pytest.mark.usefixtures("quick_probes")
 def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
-    with closing(engine.train("a", EXAMPLE).steps()) as steps:
+    with closing(train(engine, "a", EXAMPLE).steps()) as steps:
         list(islice(steps, 2))
-    assert engine.train("a", [Clip(note(330, 1), RATE)]).learner.step == 0
+    assert train(engine, "a", [Clip(note(330, 1), RATE)]).learner.step == 0
     next((engine.home / "checkpoints").iterdir()).write_bytes(b"junk")
-    run = engine.train("a", EXAMPLE)
+    run = train(engine, "a", EXAMPLE)
     assert run.learner.step == 0 and "damaged" in run.notes[0]
 
 
 def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
-    run = engine.train("a", EXAMPLE, iterations=200)
+    run = train(engine, "a", EXAMPLE, iterations=200)
     run.learner.latents = run.learner.latents[..., :16, :4]
     losses, tables = iter([1, 0.8, 0.9, 0.8, 0.85, 0.9]), []
     monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))
@@ -105,7 +106,7 @@ def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
 
 @pytest.mark.usefixtures("quick_probes")
 def test_a_failed_run_leaves_no_preset(engine):
-    run = engine.train("a", EXAMPLE)
+    run = train(engine, "a", EXAMPLE)
     run.learner.latents *= torch.nan
     with pytest.raises(RetimbreError, match="not finite"):
         finish(run)
@@ -115,7 +116,7 @@ def test_a_failed_run_leaves_no_preset(engine):
 def test_a_name_in_use_and_bad_options_are_refused_before_loading(engine):
     for name, options in (("erhu", {}), (" ", {}), ("a", {"learner": "x"}), ("a", {"iterations": 0})):
         with pytest.raises(RetimbreError):
-            engine.train(name, EXAMPLE, **options)
+            train(engine, name, EXAMPLE, **options)
     assert engine.resident == []
 
 

@@ -8,17 +8,18 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asking import stylize, train
 from retimbre import Clip, RetimbreError
-from retimbre.audio.tape import Tape
+from retimbre.audio.buffer import DiskBuffer
+from retimbre.dsp.mel import RATE as MODEL_RATE
+from retimbre.dsp.mel import centred_mel_of
+from retimbre.dsp.octave import move_octave
+from retimbre.dsp.pitch import pitch_of
 from retimbre.engine import Engine
-from retimbre.learning.cyclebegan import CycleBegan
-from retimbre.methods.conversion import Generator
-from retimbre.methods.formants import POINTS, formants_of
-from retimbre.presets.format import GENERATOR_SIZE, read_preset
-from retimbre.render.octave import move_octave
-from retimbre.render.pitch import pitch_of
-from retimbre.spectrogram import RATE as MODEL_RATE
-from retimbre.spectrogram import centred_mel_of
+from retimbre.methods.voice.conversion import Generator
+from retimbre.methods.voice.cyclebegan import CycleBegan
+from retimbre.methods.voice.formants import POINTS, formants_of
+from retimbre.styles.format import GENERATOR_SIZE, read_preset
 from sounds import RATE, decibels, envelope, noise, note, singing, strongest_hz
 
 LOW, HIGH = (130, (500, 1500)), (260, (900, 3000))
@@ -31,7 +32,7 @@ def mel(samples):
 
 
 def run_of(engine, iterations, source=SOURCE):
-    return engine.train("her", [TARGET], learner="cyclebegan", source=[source], iterations=iterations)
+    return train(engine, "her", [TARGET], learner="cyclebegan", source=[source], iterations=iterations)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_formants_follow_the_vowel_and_not_the_pitch():
 
 @pytest.mark.parametrize("octave", [-1, 1])
 def test_an_octave_move_is_in_tune_and_seamless_across_blocks(tmp_path, octave):
-    with Tape(1, tmp_path) as clip, Tape(1, tmp_path) as moved:
+    with DiskBuffer(1, tmp_path) as clip, DiskBuffer(1, tmp_path) as moved:
         clip.append(note(217, 6, MODEL_RATE)[:, None])
         move_octave(clip, moved, octave)
         out = moved.read(0, len(moved))[:, 0]
@@ -74,7 +75,7 @@ def test_an_octave_move_is_in_tune_and_seamless_across_blocks(tmp_path, octave):
 
 
 def test_a_loop_of_an_odd_number_of_cycles_still_joins_an_octave_down(engine, voice):
-    out = engine.stylize(Clip(note(331, 1), RATE), [voice], None, QUICK | {"octave": -1, "loop": True}).audio[:, 0]
+    out = stylize(engine, Clip(note(331, 1), RATE), [voice], None, QUICK | {"octave": -1, "loop": True}).audio[:, 0]
     assert np.ptp(envelope(np.tile(out, 2), RATE // 20)) < 1.5
 
 
@@ -83,13 +84,13 @@ def test_a_voice_is_an_ordinary_preset_that_sings_in_the_targets_range(engine, v
     engine.library.save(voice)
     engine.library.export("her", tmp_path / "bare.safetensors", audio=False)
     clip = Clip(note(150, 1)[:, None] * np.float32([1, 0.5]), RATE)
-    result = engine.stylize(clip, ["her"], None, QUICK)
+    result = stylize(engine, clip, ["her"], None, QUICK)
     assert (result.method, result.backbone, engine.resident) == ("cyclebegan", None, [])
     assert result.audio.shape == clip.samples.shape
     assert decibels(result.audio[:, 0]) - decibels(result.audio[:, 1]) == pytest.approx(6, abs=1)
     assert strongest_hz(result.audio[:, 0], under=400) == pytest.approx(300, abs=2)
-    assert np.array_equal(result.audio, engine.stylize(clip, [tmp_path / "bare.safetensors"], None, QUICK).audio)
-    kept = engine.stylize(clip, ["her"], None, QUICK | {"octave": 0}).audio
+    assert np.array_equal(result.audio, stylize(engine, clip, [tmp_path / "bare.safetensors"], None, QUICK).audio)
+    kept = stylize(engine, clip, ["her"], None, QUICK | {"octave": 0}).audio
     assert strongest_hz(kept[:, 0], under=200) == pytest.approx(150, abs=1)
 
 
@@ -98,7 +99,7 @@ def test_the_generator_alone_moves_the_formants_to_the_target(engine, voice):
         return formants_of(mel(samples))[8:34, 20:140].mean(1)
 
     heard, wanted = (singing(*singer, seconds=1.8, seed=5, rate=MODEL_RATE) for singer in (LOW, HIGH))
-    out = engine.stylize(Clip(heard, MODEL_RATE), [voice], None, QUICK | {"tone": 0}).audio[:, 0]
+    out = stylize(engine, Clip(heard, MODEL_RATE), [voice], None, QUICK | {"tone": 0}).audio[:, 0]
     assert (usual(out) - usual(wanted)).std() < (usual(heard) - usual(wanted)).std() / 2
 
 
@@ -110,8 +111,8 @@ def test_a_method_that_a_style_cannot_run_names_the_cure(engine, voice):
         ([bare], {"method": "diffusion"}, "without audio"),
     ):
         with pytest.raises(RetimbreError, match=words):
-            engine.stylize(clip, styles, None, asked)
-    result = engine.stylize(clip, [voice], None, QUICK, backbone="compact")
+            stylize(engine, clip, styles, None, asked)
+    result = stylize(engine, clip, [voice], None, QUICK, backbone="compact")
     assert result.method == "diffusion" and "octave" not in result.settings
 
 
@@ -165,4 +166,4 @@ def test_a_stopped_run_goes_on_as_if_unbroken_but_not_for_another_source(engine,
 )
 def test_a_run_that_cannot_work_is_refused(engine, learner, source, words):
     with pytest.raises(RetimbreError, match=words):
-        engine.train("her", [TARGET], learner=learner, source=source)
+        train(engine, "her", [TARGET], learner=learner, source=source)

@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QApplication, QFileDialog
 
 from retimbre_bridge.client import Client
 from retimbre_gui.app import open_window
-from retimbre_gui.link import Link
+from retimbre_gui.state.engine_connection import EngineConnection
 from serving import PATIENCE_S, serving
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -25,10 +25,10 @@ class User:
     def __init__(self, qtbot, home):
         self._qtbot, self._closed, self.home, self._unread = qtbot, False, home, []
         self.window = open_window(home)
-        self.studio = self.window.studio
-        self.studio.notices.posted.connect(lambda: self._unread.append(self.window.message.whole))
+        self.app_state = self.window.app_state
+        self.app_state.notices.posted.connect(lambda: self._unread.append(self.window.message.whole))
         self.window.activateWindow()
-        self.until(lambda: self.studio.shelf.entries and self.window.isActiveWindow())
+        self.until(lambda: self.app_state.library_model.entries and self.window.isActiveWindow())
 
     def until(self, condition):
         self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
@@ -41,7 +41,9 @@ class User:
 
     def play_through_jack(self):
         engine = self.go("Engine")
-        self.pick(engine.output, self.until(lambda: next((o for o in self.studio.player.outputs if "JACK" in o), "")))
+        self.pick(
+            engine.output, self.until(lambda: next((o for o in self.app_state.player.outputs if "JACK" in o), ""))
+        )
 
     def go(self, name):
         self.click(self.window.tabs[name])
@@ -87,18 +89,18 @@ class User:
 
     def open(self, path):
         self.go("Try")
-        before = self.studio.bench.deck
+        before = self.app_state.session.ab_loop
         self.drop(path)
-        return self.until(lambda: self.studio.bench.deck is not before and self.studio.bench.deck)
+        return self.until(lambda: self.app_state.session.ab_loop is not before and self.app_state.session.ab_loop)
 
     def render(self):
         """Return the new take, once it can be heard."""
-        bench = self.studio.bench
-        before = bench.deck.patch
+        session = self.app_state.session
+        before = session.ab_loop.patch
         self.click(self.window.try_.render_)
-        self.until(lambda: bench.deck.patch not in (before, None))
+        self.until(lambda: session.ab_loop.patch not in (before, None))
         self.sees("is ready")
-        return bench.take
+        return session.take
 
     def select_style(self, name):
         library = self.go("Library")
@@ -131,7 +133,7 @@ def launch(qtbot, monkeypatch):
 
 @pytest.fixture
 def no_engine(monkeypatch):
-    monkeypatch.setattr(Link, "start", lambda _: None)
+    monkeypatch.setattr(EngineConnection, "start", lambda _: None)
 
 
 @pytest.fixture
@@ -151,7 +153,7 @@ def client(tmp_path_factory):
 def user(client, launch):
     (client.home / "window.json").unlink(missing_ok=True)
     user = launch(client.home)
-    user.until(lambda: user.studio.link.overview)
+    user.until(lambda: user.app_state.connection.overview)
     return user
 
 

@@ -3,9 +3,9 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QTextDocument
 from PyQt6.QtWidgets import QFileDialog, QLabel
 
-from retimbre.presets.examples import gather
-from retimbre.presets.format import Preset, read_preset
-from retimbre.presets.library import FACTORY, Library
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset, read_preset
+from retimbre.styles.library import FACTORY, Library
 from sounds import note, save
 
 

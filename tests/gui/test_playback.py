@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from retimbre_gui.takes import folder_for
+from retimbre_gui.state.takes import folder_for
 from sounds import decibels, note, save
 
 needs_portaudio = pytest.mark.skipif(not find_library("portaudio"), reason="the system has no PortAudio")
@@ -31,8 +31,8 @@ def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
     clip, view = note(440, 0.5, harmonics=1), alone.window.try_
     path = save(tmp_path / "a.wav", clip)
     save(folder_for(alone.open(path).sound, alone.home) / "take.wav", note(660, 0.5, harmonics=1) / 10)
-    deck = alone.open(path)
-    alone.until(lambda: deck.patch)
+    ab_loop = alone.open(path)
+    alone.until(lambda: ab_loop.patch)
     alone.play_through_jack()
     alone.go("Try")
     alone.press("Space")
@@ -52,7 +52,7 @@ def test_the_window_outlives_its_audio_server(jack, alone):
     alone.play_through_jack()
     view = alone.select_style("erhu")
     alone.click(view.transport.button)
-    alone.until(lambda: view.transport.deck.position > 0.2)
+    alone.until(lambda: view.transport.ab_loop.position > 0.2)
     jack.terminate()
     alone.sees("The audio output stopped. Choose another")
     assert view.transport.button.text() == "Play"

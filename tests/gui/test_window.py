@@ -7,10 +7,10 @@ import threading
 import pytest
 from PyQt6.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QFileDialog, QPushButton, QSplitter
 
-from retimbre.backbones import download
 from retimbre.errors import RetimbreError
+from retimbre.methods.diffusion.backbones import download
 from retimbre.settings import SETTINGS
-from retimbre_gui.prefs import read_prefs
+from retimbre_gui.state.prefs import read_prefs
 from sounds import melody, save
 
 
@@ -82,25 +82,25 @@ def test_every_sound_setting_has_a_dial_and_every_control_a_tooltip(alone):
 
 
 def test_a_region_is_dragged_typed_and_cleared(alone, tmp_path):
-    deck, view = alone.open(save(tmp_path / "riff.wav", melody(2))), alone.window.try_
+    ab_loop, view = alone.open(save(tmp_path / "riff.wav", melody(2))), alone.window.try_
     alone.drag(view.timeline, 1.5, 0.5)
     assert (view.region.start.value(), view.region.end.value()) == pytest.approx((0.5, 1.5), abs=0.01)
     alone.drag(view.timeline, 1.5, 1.0)
-    assert alone.studio.bench.region == pytest.approx((0.5, 1.0), abs=0.01)
+    assert alone.app_state.session.region == pytest.approx((0.5, 1.0), abs=0.01)
     alone.type(view.region.start, "0.25")
-    assert alone.studio.bench.region[0] == 0.25
-    deck.read(10 * deck.sound.rate + 1)
-    assert 0.25 <= deck.position < 1.01
+    assert alone.app_state.session.region[0] == 0.25
+    ab_loop.read(10 * ab_loop.sound.rate + 1)
+    assert 0.25 <= ab_loop.position < 1.01
     alone.click(view.region.whole)
-    assert alone.studio.bench.region is None
+    assert alone.app_state.session.region is None
 
 
 def test_a_bad_clip_leaves_the_open_one(alone, tmp_path):
-    deck = alone.open(save(tmp_path / "riff.wav", melody(1)))
+    ab_loop = alone.open(save(tmp_path / "riff.wav", melody(1)))
     (tmp_path / "empty.wav").touch()
     alone.drop(tmp_path / "empty.wav")
     alone.sees("is empty. Export it again")
-    assert alone.studio.bench.deck is deck
+    assert alone.app_state.session.ab_loop is ab_loop
     assert alone.window.try_.title.whole == "riff"
 
 

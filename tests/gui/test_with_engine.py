@@ -10,7 +10,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QDrag
 from PyQt6.QtWidgets import QFileDialog
 
-from retimbre.presets.library import Library
+from retimbre.styles.library import Library
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
 from sounds import RATE, melody, noise, note, save, singing
@@ -33,7 +33,7 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         user = launch(home)
         view = user.window.try_
         user.click(view.demo)
-        user.until(lambda: user.studio.bench.deck)
+        user.until(lambda: user.app_state.session.ab_loop)
         take = user.render()
         assert soundfile.info(take.path).frames == len(demo_melody().samples)
         assert view.transport.button.isEnabled()
@@ -41,8 +41,8 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
 
         user.type(view.dials.rows["steps"].control, "100")
         user.click(view.reroll)
-        user.until(lambda: user.studio.bench.rendering)
-        engine = psutil.Process(user.studio.link.overview.pid)
+        user.until(lambda: user.app_state.session.rendering)
+        engine = psutil.Process(user.app_state.connection.overview.pid)
         for process in (engine, *engine.children()):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -51,7 +51,7 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         assert not view.progress.isVisible()
         assert rows(user.go("Engine").jobs)[0][-1] == "The engine stopped."
         user.click(user.window.remedy)
-        user.until(lambda: user.studio.link.overview)
+        user.until(lambda: user.app_state.connection.overview)
         user.click(user.window.engine.power)
         user.until(lambda: user.window.state.text() == "Engine off")
         assert not Client(home).heartbeat()
@@ -114,7 +114,7 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     user.type(new.steps, "2")
     user.click(new.learn)
     user.sees("Learned “her”")
-    user.until(lambda: user.studio.shelf.header("her").learned)
+    user.until(lambda: user.app_state.library_model.header("her").learned)
     user.click(user.window.training.try_)
 
     user.open(riff)
@@ -126,7 +126,7 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     assert user.render().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isEnabled()
     user.click(user.window.try_.reset)
     user.click(user.window.try_.recall)
-    assert user.studio.prefs.settings == {"method": "gram-time", "steps": 1}
+    assert user.app_state.prefs.settings == {"method": "gram-time", "steps": 1}
 
 
 def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff):
@@ -138,41 +138,41 @@ def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff
     user.click(view.reset)
     user.pick(view.style_, "water")
     user.click(view.recall)
-    assert user.studio.prefs.settings == {"quality": "draft", "strength": 0.3}
+    assert user.app_state.prefs.settings == {"quality": "draft", "strength": 0.3}
     second = user.render()
     assert second.path != first.path
     assert np.array_equal(soundfile.read(first.path)[0], soundfile.read(second.path)[0])
 
     user.drag(view.timeline, 0.25, 0.75)
-    loop = user.studio.bench.region
+    loop = user.app_state.session.region
     user.click(view.remove)
     user.click(user.window.remedy)
-    user.until(lambda: user.studio.bench.take == second)
+    user.until(lambda: user.app_state.session.take == second)
     user.click(view.remove)
-    user.until(lambda: user.studio.bench.deck.patch.sound.name == first.path.stem)
-    assert user.studio.bench.region == loop == pytest.approx((0.25, 0.75), abs=0.01)
+    user.until(lambda: user.app_state.session.ab_loop.patch.sound.name == first.path.stem)
+    assert user.app_state.session.region == loop == pytest.approx((0.25, 0.75), abs=0.01)
     assert [row[0] for row in rows(view.takes)] == ["1"]
-    known = len(user.studio.link.jobs)
+    known = len(user.app_state.connection.jobs)
     user.click(view.reroll)
-    [job] = user.until(lambda: user.studio.link.jobs[known:])
+    [job] = user.until(lambda: user.app_state.connection.jobs[known:])
     user.close()
     third = client.wait(job.id).result
 
     again = launch(user.home)
     again.open(riff.rename(riff.with_name("moved.wav")))
-    assert [take.path for take in again.studio.bench.takes] == [first.path, third.path]
+    assert [take.path for take in again.app_state.session.takes] == [first.path, third.path]
     assert f"seed {third.seed}" in rows(again.window.try_.takes)[0][-1]
     assert second.path.is_file()
 
 
 def test_a_take_that_arrives_during_playback_is_heard_without_a_stop(jack, user, riff):
     user.play_through_jack()
-    deck, view = user.open(riff), user.window.try_
+    ab_loop, view = user.open(riff), user.window.try_
     user.click(view.transport.button)
     user.pick(view.dials.rows["quality"].control, "draft")
     user.render()
-    position = deck.position
-    user.until(lambda: deck.position != position)
+    position = ab_loop.position
+    user.until(lambda: ab_loop.position != position)
     assert view.transport.playing
     assert view.after.isChecked()
 
@@ -182,7 +182,7 @@ def test_a_clip_that_was_exported_again_is_read_again(user, riff):
     user.type(user.window.try_.dials.rows["strength"].control, "0")
     save(riff, note(330, 0.5))
     take = user.render()
-    assert user.studio.bench.deck.sound.seconds == soundfile.info(take.path).duration == 0.5
+    assert user.app_state.session.ab_loop.sound.seconds == soundfile.info(take.path).duration == 0.5
 
 
 def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch, tmp_path):
@@ -190,9 +190,9 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
     user.drop(save(tmp_path / "long run.wav", note(330, 1)))
     user.type(training.new.steps, "5000")
     user.click(training.new.learn)
-    assert user.until(lambda: training.transport.deck).sound.peak > 0.01
+    assert user.until(lambda: training.transport.ab_loop).sound.peak > 0.01
     user.until(lambda: "left" in rows(training.table)[0][-1])
-    run = user.studio.runs.watched
+    run = user.app_state.runs.watched
     user.click(user.select_style("long run").delete)
     user.sees("is being learned")
     user.close()
@@ -200,13 +200,13 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
 
     user = launch(user.home)
     training = user.go("Training")
-    user.until(lambda: len(user.studio.runs.history.losses) > steps)
+    user.until(lambda: len(user.app_state.runs.history.losses) > steps)
     user.click(training.cancel)
     user.until(training.resume.isVisible)
     reached = client.losses(run.id)[-1].step
     user.click(training.resume)
-    user.until(lambda: user.studio.runs.watched.id != run.id and user.studio.runs.history.losses[2:])
-    assert next(loss.step for loss in user.studio.runs.history.losses if loss.loss is not None) > reached
+    user.until(lambda: user.app_state.runs.watched.id != run.id and user.app_state.runs.history.losses[2:])
+    assert next(loss.step for loss in user.app_state.runs.history.losses if loss.loss is not None) > reached
     user.click(training.cancel)
     user.until(training.resume.isVisible)
 
@@ -234,6 +234,6 @@ def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
     client.send_midi(0xC0, 1)
     view = user.window.try_
     user.until(lambda: view.dials.rows["mix"].control.value() == 0)
-    user.until(lambda: view.style_.chosen == user.studio.shelf.names[1])
+    user.until(lambda: view.style_.chosen == user.app_state.library_model.names[1])
     user.click(midi.clear)
     user.until(lambda: rows(midi.table)[row][1] == "")

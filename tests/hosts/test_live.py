@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from hosts.fakes.live import CONTRARY, USUAL, Clip, Song
 from hosts.fakes.max import Max, valueof
 from hosts.stage import DEVICE, changed_span, needs_mujs, samples_of, stereo_clip
-from retimbre.presets.library import Library
 from retimbre.settings import SETTINGS
+from retimbre.styles.library import Library
 
 pytestmark = needs_mujs
 either_way = pytest.mark.parametrize("answers", [USUAL, CONTRARY], ids=["usual", "contrary"])
@@ -24,7 +24,7 @@ WARPED = {"warping": 1, "markers": [(0.1, 0), (0.6, 1), (0.9, 2), (1.5, 3)], "la
 TUNED = {"gain": 0.55, "pitch_coarse": -3, "pitch_fine": 12}
 
 
-class Studio:
+class AppState:
     """A saved Set with a sample, and the device on a track. Strength 0 skips the model."""
 
     def __init__(self, folder, port, answers):
@@ -61,7 +61,7 @@ def answers():
 
 @pytest.fixture
 def studio(tmp_path, served, answers):
-    made = Studio(tmp_path, served.port, answers)
+    made = AppState(tmp_path, served.port, answers)
     made.connect()
     yield made
     made.max.close()
@@ -358,7 +358,7 @@ def test_two_devices_on_one_port_each_get_their_own_result(studio):
 def test_with_no_engine_it_says_so_within_two_seconds(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))
-        studio = Studio(tmp_path, silent.getsockname()[1], USUAL)
+        studio = AppState(tmp_path, silent.getsockname()[1], USUAL)
         studio.session_clip()
         studio.max.expects_engine = False
         for _ in range(20):

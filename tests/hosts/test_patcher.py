@@ -9,7 +9,7 @@ import pytest
 
 from hosts.fakes.max import chunks_of, patcher_in, valueof
 from hosts.stage import DEVICE, ROOT
-from retimbre.settings import SETTINGS, Setting
+from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting
 
 PATCHER = patcher_in(DEVICE)
 BOXES = {item["box"]["id"]: item["box"] for item in PATCHER["boxes"]}
@@ -84,7 +84,9 @@ def test_controls_fit_and_do_not_overlap():
 
 
 def test_a_new_setting_gets_a_control(monkeypatch):
-    monkeypatch.setitem(SETTINGS, "shift", Setting("shift", float, 0, "Semitones.", -12, 12))
+    monkeypatch.setattr(
+        "retimbre.settings.SOUND_SETTINGS", [*SOUND_SETTINGS, Setting("Semitones.", -12, 12, name="shift")]
+    )
     patcher = json.loads(chunks_of(build())[b"ptch"][:-1])["patcher"]
     [dial] = [item["box"] for item in patcher["boxes"] if item["box"].get("varname") == "shift"]
     assert valueof(dial)["enum"] == ["Auto", *map(str, range(-12, 13))]

@@ -13,8 +13,8 @@ import soundfile
 from hosts.fakes.interpreter import wait_until
 from hosts.fakes.reaper import Pointer, Source
 from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
-from retimbre.presets.library import Library
 from retimbre.settings import SETTINGS
+from retimbre.styles.library import Library
 from sounds import RATE
 
 pytestmark = needs_lua

@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import soundfile
 
-from retimbre.backbones.catalog import COMPACT_FOLDER
+from asking import stylize
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre_bridge.cli import doctor
 from retimbre_bridge.remote import Remote
 from serving import QUICK, QUICK_PAIRS
@@ -32,7 +33,7 @@ def retimbre(*arguments, cwd=None):
 def test_every_way_in_gives_the_same_audio(served, osc, engine, clip, job, tmp_path):
     example = save(tmp_path / "example.wav", note(330, 1))
     settings = QUICK | {"strength": 0.43, "seed": 2**24 - 1}
-    direct = engine.stylize(clip, ["erhu", (example, 0.3)], tmp_path / "direct.wav", settings)
+    direct = stylize(engine, clip, ["erhu", (example, 0.3)], tmp_path / "direct.wav", settings)
 
     flags = [f"--{name}={value}" for name, value in settings.items()]
     styles = ("-s", "erhu", "-s", "example.wav:0.3")

@@ -8,9 +8,9 @@ from retimbre.errors import RetimbreError
 from retimbre.settings import SETTINGS
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap, parse_map, value_at
 from retimbre_bridge.protocol import Message, from_lines, to_lines
-from retimbre_bridge.service.folder import FolderPeer
-from retimbre_bridge.service.midi_input import match
-from retimbre_bridge.service.osc import decode, encode
+from retimbre_bridge.transports.folder import FolderPeer
+from retimbre_bridge.transports.midi_input import match
+from retimbre_bridge.transports.osc import decode, encode
 from serving import datagram
 
 fields = st.one_of(

@@ -5,25 +5,26 @@ from pathlib import Path
 import pytest
 
 from retimbre.errors import RetimbreError
+from retimbre.request import RenderRequest, TrainRequest
 from retimbre_bridge.protocol import MAX_REMEMBERED
-from retimbre_bridge.service.jobs import Jobs
-from retimbre_bridge.service.orders import CarryOn, Done, Ended, Render, Start, Train
+from retimbre_bridge.server.jobs import Jobs
+from retimbre_bridge.server.messages import Done, Ended, Resume, Start
 
-RENDER = Render(Path("/a.wav"), ("erhu",), Path("/out"), {})
-TRAIN = Train("new", (), "tve", None, None, False)
+RENDER = RenderRequest(source=Path("/a.wav"), styles=["erhu"], output=Path("/out"))
+TRAIN = TrainRequest(name="new")
 
 
 def test_renders_go_first_and_leave_no_gap_for_a_training_step():
     sent = []
     jobs = Jobs(sent.append)
-    for id_, order in (("run", TRAIN), ("a", RENDER), ("b", RENDER)):
-        jobs.submit(id_, order, "test")
+    for id_, request in (("run", TRAIN), ("a", RENDER), ("b", RENDER)):
+        jobs.submit(id_, request, "test")
     assert [jobs.position(job) for job in jobs] == [2, 0, 1]
     jobs.dispatch()
     jobs.dispatch()
     for id_ in ("a", "b"):
         jobs.hear(Ended(id_, Done("", 0, {})))
-    assert sent == [Start("a", RENDER), Start("b", RENDER), CarryOn(), Start("run", TRAIN), CarryOn()]
+    assert sent == [Start("a", RENDER), Start("b", RENDER), Resume(), Start("run", TRAIN), Resume()]
 
 
 def test_only_ended_jobs_are_forgotten():

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from retimbre.errors import RetimbreError
-from retimbre.presets.library import Library
+from retimbre.styles.library import Library
 from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, load_map
 from serving import QUICK_PAIRS, until
 

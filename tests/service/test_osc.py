@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from retimbre import __version__
-from retimbre.presets.library import Library
+from retimbre.styles.library import Library
 from retimbre_bridge.protocol import MAX_WAITING
 from serving import QUICK_PAIRS, Osc, datagram, until
 from sounds import melody, save

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from retimbre.settings import SETTINGS
-from retimbre_bridge.service.handlers import REPLIES, Handlers
+from retimbre_bridge.server.handlers import REPLIES, Handlers
 
 ROOT = Path(__file__).parents[2]
 

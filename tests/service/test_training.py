@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from retimbre.errors import Cancelled, RetimbreError
-from retimbre.presets.library import Library
-from retimbre_bridge.client import Trimmed
+from retimbre.styles.examples import Trimmed
+from retimbre.styles.library import Library
 from serving import QUICK, until
 
 

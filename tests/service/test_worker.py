@@ -4,11 +4,13 @@ import multiprocessing
 import shutil
 import threading
 from contextlib import contextmanager
+from unittest import mock
 
-from retimbre.backbones.catalog import COMPACT_FOLDER
 from retimbre.engine import Engine
-from retimbre_bridge.service.orders import CarryOn, Done, Ended, Render, Start
-from retimbre_bridge.service.worker import work
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.request import RenderRequest
+from retimbre_bridge.server.messages import Done, Ended, Resume, Start
+from retimbre_bridge.server.worker import work
 
 
 @contextmanager
@@ -17,13 +19,13 @@ def worker(home, backbone=None):
     thread = threading.Thread(target=work, args=(theirs, home, "cpu", backbone))
     thread.start()
 
-    def run(order):
-        ours.send(Start("job", order))
+    def run(request):
+        ours.send(Start("job", request))
         while True:
             assert ours.poll(180)
-            if isinstance(news := ours.recv(), Ended):
-                ours.send(CarryOn())
-                return news.outcome
+            if isinstance(event := ours.recv(), Ended):
+                ours.send(Resume())
+                return event.outcome
 
     with theirs:
         with ours:
@@ -32,24 +34,23 @@ def worker(home, backbone=None):
 
 
 def test_a_bug_in_one_job_does_not_reach_the_next(home, clip, tmp_path, monkeypatch):
-    order = Render(clip, ("erhu",), tmp_path, {"strength": 0})
+    request = RenderRequest(source=clip, styles=["erhu"], output=tmp_path, settings={"strength": 0})
     with worker(home) as run:
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "stylize", lambda *_, **__: 1 / 0)
-            failure = run(order)
+            failure = run(request)
         assert failure.code == "internal" and "ZeroDivisionError" in failure.text
-        assert isinstance(run(order), Done)
+        assert isinstance(run(request), Done)
 
 
-def test_a_backbone_folder_stands_in_for_its_kind_alone(home, clip, tmp_path, monkeypatch):
-    folder, asked, stylize = str(shutil.copytree(COMPACT_FOLDER, tmp_path / "mine")), [], Engine.stylize
-
-    def watched(*arguments, **options):
-        asked.append(options["backbone"])
-        return stylize(*arguments, **options)
-
-    monkeypatch.setattr(Engine, "stylize", watched)
-    with worker(home, folder) as run:
-        assert isinstance(run(Render(clip, ("erhu",), tmp_path, {"strength": 0})), Done)
-        assert run(Render(clip, ("erhu",), tmp_path, {}, "riffusion")).code == "missing_backbone"
-    assert asked == [folder, "riffusion"]
+def test_a_backbone_folder_stands_in_for_its_kind_alone(home, clip, tmp_path):
+    folder, engine = shutil.copytree(COMPACT_FOLDER, tmp_path / "mine"), Engine("cpu", home)
+    request = RenderRequest(source=clip, styles=["erhu"], output=tmp_path, settings={"strength": 0})
+    with mock.patch("retimbre_bridge.server.worker.Engine", return_value=engine), worker(home, str(folder)) as run:
+        for asked in (
+            request.changed(settings={"strength": 0, "method": "diffusion"}),
+            request.changed(backbone="compact"),
+        ):
+            assert run(asked).details["backbone"] == "compact"
+        assert run(request.changed(backbone="riffusion")).code == "missing_backbone"
+    assert list(engine.resources.models) == [folder.resolve()]

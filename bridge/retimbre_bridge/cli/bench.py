@@ -28,9 +28,9 @@ def bench(
     """Measure speed and memory on this computer."""
     from tempfile import TemporaryDirectory
 
-    from retimbre.backbones.catalog import require
-    from retimbre.evaluation.timing import compare, in_new_process, time_render
     from retimbre.home import home
+    from retimbre.methods.diffusion.backbones.catalog import require
+    from retimbre_evaluation.timing import compare, in_new_process, time_render
 
     settings, model = {"quality": SETTINGS["quality"].parse(quality)}, str(require(backbone or "compact", home()))
     with TemporaryDirectory() as folder:

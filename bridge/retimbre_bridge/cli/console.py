@@ -33,25 +33,29 @@ def complain(error: RetimbreError) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
     """A bar in a terminal, and a line now and then in a log."""
+    countdown, logged = Countdown(), time.monotonic()
+
+    def line_for(fraction: float, stage: str) -> str:
+        left = countdown.seconds_left(fraction)
+        return f"{title}: {stage}" + ("" if left is None else f", {int(left // 60)}:{int(left % 60):02} left")
+
+    def log(fraction: float, stage: str) -> None:
+        nonlocal logged
+        line = line_for(fraction, stage)
+        if time.monotonic() - logged > _LOG_EVERY_S:
+            logged = time.monotonic()
+            note(f"{fraction:4.0%} {line}")
+
+    if not sys.stderr.isatty():
+        yield log
+        return
     from rich import progress
     from rich.console import Console
 
-    countdown, logged = Countdown(), time.monotonic()
     text = progress.TextColumn("{task.description}", markup=False)
     columns = (progress.BarColumn(24), progress.TaskProgressColumn(), text)
-    live = sys.stderr.isatty()
-    with progress.Progress(
-        *columns, console=Console(stderr=True, quiet=not live), transient=True, disable=not live
-    ) as bar:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(printable(title), total=1)
-
-        def report(fraction: float, stage: str) -> None:
-            nonlocal logged
-            left = countdown.seconds_left(fraction)
-            line = f"{title}: {stage}" + ("" if left is None else f", {int(left // 60)}:{int(left % 60):02} left")
-            bar.update(task, completed=fraction, description=printable(line))
-            if not live and time.monotonic() - logged > _LOG_EVERY_S:
-                logged = time.monotonic()
-                note(f"{fraction:4.0%} {line}")
-
-        yield report
+        yield lambda fraction, stage: bar.update(
+            task, completed=fraction, description=printable(line_for(fraction, stage))
+        )

@@ -18,8 +18,9 @@ def demo(
     """Make a short melody, and hear it in three styles."""
     from retimbre.audio.encode import Destination
     from retimbre.engine import Engine
-    from retimbre.presets.format import SUFFIX
-    from retimbre.presets.library import FACTORY
+    from retimbre.request import RenderRequest
+    from retimbre.styles.format import SUFFIX
+    from retimbre.styles.library import FACTORY
     from retimbre.synth import demo_melody
 
     engine, melody = Engine(device), demo_melody()
@@ -31,8 +32,9 @@ def demo(
     say(f"Before:  {source}")
     results = []
     for style in _STYLES:
+        request = RenderRequest(source=source, styles=[FACTORY / (style + SUFFIX)], output=destination.folder)
         with progress_bar(style) as progress:
-            results.append(engine.stylize(source, [FACTORY / (style + SUFFIX)], destination.folder, progress=progress))
+            results.append(engine.stylize(request, progress))
         say(f"After:   {describe(results[-1])}")
     picture = source.with_suffix(".png")
     draw(source, results, picture)

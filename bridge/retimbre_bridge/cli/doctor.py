@@ -39,7 +39,7 @@ def _devices() -> str:
 
 def _styles() -> str:
     from retimbre.home import home
-    from retimbre.presets.library import Library
+    from retimbre.styles.library import Library
 
     entries, problems = Library(home()).scan()
     if problems:
@@ -51,18 +51,19 @@ def _compact() -> str:
     import time
 
     from retimbre.engine import Engine
+    from retimbre.request import RenderRequest
     from retimbre.synth import demo_melody
 
     engine, melody = Engine(), demo_melody()
     engine.backbone("compact")
     started = time.perf_counter()
-    result = engine.stylize(melody, [melody])
+    result = engine.stylize(RenderRequest(source=melody, styles=[melody], backbone="compact"))
     return f"rendered {result.frames / result.rate:g} s in {time.perf_counter() - started:.1f} s on {result.device}"
 
 
 def _riffusion() -> str:
-    from retimbre.backbones.catalog import is_installed
     from retimbre.engine import Engine
+    from retimbre.methods.diffusion.backbones.catalog import is_installed
 
     engine = Engine()
     if not is_installed("riffusion", engine.home):
@@ -79,7 +80,7 @@ def _bridge() -> str:
 
     from retimbre.synth import demo_melody
     from retimbre_bridge.client import Client
-    from retimbre_bridge.service.osc import ask
+    from retimbre_bridge.transports.osc import ask
 
     melody = demo_melody()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -97,7 +98,7 @@ def _bridge() -> str:
 
 def _engine() -> str:
     from retimbre_bridge.client import Client
-    from retimbre_bridge.service.osc import OscPort, ask
+    from retimbre_bridge.transports.osc import OscPort, ask
 
     client = Client()
     if not client.heartbeat():
@@ -117,7 +118,7 @@ def _engine() -> str:
 def _midi() -> str:
     from retimbre.home import home
     from retimbre_bridge.midimap import VIRTUAL_PORT, load_map
-    from retimbre_bridge.service.midi_input import input_names, match
+    from retimbre_bridge.transports.midi_input import input_names, match
 
     if not (wanted := load_map(home()).port):
         return "no input chosen; it is optional, and `retimbre serve --midi PORT` or the window chooses one"

@@ -50,11 +50,11 @@ def evaluate(
     if outputs and vary:
         raise RetimbreError("bad_request", "Files that are already made cannot be varied. Leave out --vary.")
     from retimbre.engine import Engine
-    from retimbre.evaluation import pairs, report, systems
-    from retimbre.evaluation.clap import USUAL_MODEL, Clap
-    from retimbre.evaluation.listener import Listener
-    from retimbre.evaluation.material import load_material
-    from retimbre.evaluation.singers import Singers
+    from retimbre_evaluation import pairs, report, systems
+    from retimbre_evaluation.clap import USUAL_MODEL, Clap
+    from retimbre_evaluation.listener import Listener
+    from retimbre_evaluation.material import load_material
+    from retimbre_evaluation.singers import Singers
 
     variants, engine = systems.variants(given, vary or []), Engine(device)
     converts = {name for name, chosen in variants.items() if chosen.get("method") == "cyclebegan" and not outputs}

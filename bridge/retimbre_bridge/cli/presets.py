@@ -8,7 +8,7 @@ import typer
 from retimbre_bridge.cli.console import note, say
 
 if TYPE_CHECKING:
-    from retimbre.presets.library import Entry, Library
+    from retimbre.styles.library import Entry, Library
 
 app = typer.Typer(help="List, rename, delete and swap styles.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -18,7 +18,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
 
 def _library() -> "Library":
     from retimbre.home import home
-    from retimbre.presets.library import Library
+    from retimbre.styles.library import Library
 
     return Library(home())
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from retimbre.backbones import catalog, download
 from retimbre.errors import RetimbreError
+from retimbre.methods.diffusion.backbones import catalog, download
 from retimbre_bridge.cli.console import progress_bar, say
 
 

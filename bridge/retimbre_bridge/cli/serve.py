@@ -36,7 +36,7 @@ def serve(
         engine = client.wait_until_loaded()
         say(f"The engine is running on {engine.device}, at 127.0.0.1:{engine.port}. `retimbre stop` stops it.")
         return
-    from retimbre_bridge.service import server
+    from retimbre_bridge.server import main as server
 
     handler = logging.StreamHandler()
     handler.addFilter(logging.Filter("retimbre_bridge"))  # python-osc would log a line for each junk datagram

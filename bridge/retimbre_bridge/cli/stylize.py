@@ -13,9 +13,8 @@ from retimbre.settings import MAX_SEED, SETTINGS, Setting, Value, validate
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
 
 if TYPE_CHECKING:
-    from retimbre.engine import Engine
+    from retimbre.request import Stylizer
     from retimbre.results import Result
-    from retimbre_bridge.remote import Remote
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _MAX_PLOTTED_TAKES = 8
@@ -71,6 +70,8 @@ def stylize(
     **settings: object,
 ) -> None:
     """Give clips the sound of a style."""
+    from retimbre.request import RenderRequest
+
     given = validate(settings)
     _check(inputs, output, takes, plot, force)
     engine, results, failed = _engine(device, backbone), [], False
@@ -78,10 +79,11 @@ def stylize(
         chosen: dict[str, Value] = dict(given)
         try:
             for _ in range(takes):
+                request = RenderRequest(
+                    source=source, styles=style, output=output, settings=chosen, backbone=backbone, force=force
+                )
                 with progress_bar(source.name) as progress:
-                    result = engine.stylize(
-                        source, style, output, chosen, backbone=backbone, force=force, progress=progress
-                    )
+                    result = engine.stylize(request, progress)
                 results.append(result)
                 chosen["seed"] = (result.seed + 1) % (MAX_SEED + 1)
                 typer.echo(json.dumps(result.to_json())) if as_json else say(describe(result))
@@ -100,8 +102,8 @@ def stylize(
         raise typer.Exit(1)
 
 
-def _engine(device: str, backbone: str | None) -> "Remote | Engine":
-    """The running engine if it will do, which spares this process torch and the model."""
+def _engine(device: str, backbone: str | None) -> "Stylizer":
+    """The running engine if it will do, which has its models and styles in memory."""
     from retimbre_bridge.remote import Remote
 
     if remote := Remote.find("command line", device, backbone):

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from retimbre.methods.registry import USUAL_LEARNER, learners
 from retimbre_bridge.cli.console import Backbone, Device, note, progress_bar, say
 
 if TYPE_CHECKING:
-    from retimbre.learning.run import Step
+    from retimbre.results import Step
 
 
 def train(
@@ -18,8 +19,8 @@ def train(
         typer.Argument(metavar="[CLIP_OR_FOLDER...]", help="Examples. Without any, NAME's stored audio is learned."),
     ] = None,
     learner: Annotated[
-        str, typer.Option(metavar="L", help="tve (time-varying), ti (one constant word) or cyclebegan (a voice).")
-    ] = "tve",
+        str, typer.Option(metavar="L", help=", ".join(f"{one.name} ({one.help})" for one in learners().values()) + ".")
+    ] = USUAL_LEARNER,
     source: Annotated[
         list[Path] | None, typer.Option(metavar="FOLDER", help="For cyclebegan: the singer to convert from.")
     ] = None,
@@ -32,10 +33,18 @@ def train(
     from contextlib import closing
 
     from retimbre.engine import Engine
+    from retimbre.request import TrainRequest
 
-    run = Engine(device).train(
-        name, clips or [], learner=learner, source=source or [], iterations=iterations, backbone=backbone, force=force
+    request = TrainRequest(
+        name=name,
+        clips=clips or [],
+        learner=learner,
+        source=source or [],
+        iterations=iterations,
+        backbone=backbone,
+        force=force,
     )
+    run = Engine(device).train(request)
     told = len(run.notes)
     for line in run.notes:
         note(line)

@@ -10,7 +10,7 @@ import retimbre_reaper
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
 from retimbre.home import home
-from retimbre.settings import SETTINGS
+from retimbre.settings import SOUND_SETTINGS
 from retimbre_bridge.install.login import start_command
 
 # Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.
@@ -63,8 +63,7 @@ def _installed() -> str:
         raise RetimbreError("bad_request", f"Reaper cannot run a path with a double quote in it. Rename {quoted}.")
     settings = [
         {"name": s.name, "kind": s.kind.__name__, "low": s.low, "high": s.high, "span": s.span, "choices": s.choices}
-        for s in SETTINGS.values()
-        if s.sound
+        for s in SOUND_SETTINGS
     ]
     facts = {"home": str(home()), "command": " ".join(f'"{word}"' for word in command), "settings": settings}
     return f"-- Written by `retimbre install reaper`.\nreturn {lua(facts)}\n"

@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from retimbre.audio.tape import BLOCK, Samples
+from retimbre.audio.buffer import BLOCK, Samples
 from retimbre.errors import RetimbreError
 from retimbre.settings import MAX_SECONDS
 
@@ -49,6 +49,11 @@ class Stream:
 
 def name_of(source: Source) -> str:
     return source.name if isinstance(source, Clip) else source.stem
+
+
+def kind_of_input(source: Source) -> str:
+    """As a method's row names it: "audio" or "midi"."""
+    return "midi" if isinstance(source, Path) and source.suffix.lower() in (".mid", ".midi") else "audio"
 
 
 @contextmanager

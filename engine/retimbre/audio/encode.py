@@ -10,8 +10,8 @@ from pathlib import Path
 
 import soundfile
 
+from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import AUDIO_SUFFIXES
-from retimbre.audio.tape import Samples
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import already_exists, draft_in, publish
 

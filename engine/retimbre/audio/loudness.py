@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import sosfilt
 
-from retimbre.audio.tape import Samples
+from retimbre.audio.biquads import Biquads
+from retimbre.audio.buffer import Samples
 
 _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
 _SURROUND = {5: [1, 1, 1, 1.41, 1.41], 6: [1, 1, 1, 0, 1.41, 1.41], 8: [1, 1, 1, 0, 1, 1, 1.41, 1.41]}
@@ -25,26 +25,51 @@ def k_weighting(rate: float) -> NDArray[np.float64]:
     return np.array([shelf / shelf[3], [1, -2, 1, *poles / poles[0]]])
 
 
-def gated_power(blocks: Iterable[Samples], rate: int, channels: int) -> float:
-    """Loudness as a power: LUFS is `10 * log10(power) - 0.691`.
+class Meter:
+    """Takes a signal block by block, and keeps its K-weighted energy in each tenth of a second."""
 
-    The standard has no answer for a clip under 400 ms or under -70 LUFS. Those are measured without the gate that
-    would leave nothing.
-    """
-    sections, state = k_weighting(rate), np.zeros((2, 2, channels))
-    # The trace of weight on the LFE channel gives a clip that has nothing else a level too.
-    weights = np.maximum(_SURROUND.get(channels, np.ones(channels)), 1e-6)
-    step, pending = round(rate / 10), np.zeros(0)
-    tenths: list[float] = []
+    def __init__(self, rate: int, channels: int) -> None:
+        self._filter, self._step = Biquads(k_weighting(rate), channels), round(rate / 10)
+        # The trace of weight on the LFE channel gives a clip that has nothing else a level too.
+        self._weights = np.maximum(_SURROUND.get(channels, np.ones(channels)), 1e-6)
+        self._energies: list[float] = [0.0]
+        self._frames = 0
+
+    def add(self, block: Samples) -> None:
+        weighted = self._filter(block).astype(np.float64)
+        first, *others = np.split(
+            weighted, range(self._step - self._frames % self._step, len(block) + 1, self._step), 1
+        )
+        self._energies[-1] += float(np.vecdot(first, first) @ self._weights)
+        self._energies += [float(np.vecdot(part, part) @ self._weights) for part in others]
+        self._frames += len(block)
+
+    def power(self, gain: float = 1) -> float:
+        """The loudness after `gain`, as a power: LUFS is `10 * log10(power) - 0.691`.
+
+        The standard has no answer for a clip under 400 ms or under -70 LUFS. Those are measured without the gate that
+        would leave nothing.
+        """
+        energies = np.array(self._energies) * gain**2
+        if len(energies) < 5 or not energies[:-1].any():
+            return float(energies.sum() / self._frames)
+        powers = np.convolve(energies[:-1] / self._step, np.full(4, 0.25), "valid")
+        if powers.max() > _ABSOLUTE_GATE:
+            powers = powers[powers > _ABSOLUTE_GATE]
+        return float(powers[powers > powers.mean() / 10].mean())
+
+    def gain_to(self, wanted: float) -> float:
+        """The gain that brings the loudness to the power `wanted`, or 0 for silence."""
+        gain = 1.0
+        for _ in range(2):  # a gain moves passages across the absolute gate, which moves the loudness
+            power = self.power(gain)
+            gain *= (wanted / power) ** 0.5 if power else 0
+        return gain
+
+
+def gated_power(blocks: Iterable[Samples], rate: int, channels: int) -> float:
+    """The loudness of (frames, channels) blocks, as `Meter.power` gives it."""
+    meter = Meter(rate, channels)
     for block in blocks:
-        weighted, state = sosfilt(sections, block, axis=0, zi=state)
-        pending = np.concatenate([pending, np.einsum("fc,fc,c->f", weighted, weighted, weights)])
-        whole = len(pending) // step * step
-        tenths += pending[:whole].reshape(-1, step).mean(1).tolist()
-        pending = pending[whole:]
-    if len(tenths) < 4 or not any(tenths):
-        return float((sum(tenths) * step + pending.sum()) / (len(tenths) * step + len(pending)))
-    powers = np.convolve(tenths, np.full(4, 0.25), "valid")
-    if powers.max() > _ABSOLUTE_GATE:
-        powers = powers[powers > _ABSOLUTE_GATE]
-    return float(powers[powers > powers.mean() / 10].mean())
+        meter.add(block)
+    return meter.power()

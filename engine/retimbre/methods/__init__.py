@@ -1,1 +1,1 @@
-"""Methods turn windows of a clip's spectrogram into stylized windows."""
+"""The methods. Each is one folder, and one row of `registry`."""

@@ -1,0 +1,80 @@
+"""What the server asks of the worker, and what the worker sends back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from retimbre.request import RenderRequest, TrainRequest
+from retimbre_bridge.reports import Loss
+
+
+class PreviewRequest(RenderRequest):
+    """A render with no `styles`, by the best style so far of the training job `run`."""
+
+    run: str
+
+
+Request = RenderRequest | TrainRequest
+
+
+@dataclass(frozen=True)
+class Start:
+    job: str
+    request: Request
+
+
+@dataclass(frozen=True)
+class Cancel:
+    job: str
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Answers `Ended`, after the next render if one waits, so that no training step slips in between two renders."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    device: str
+    resident: list[str]
+    device_memory_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Progressed:
+    job: str
+    fraction: float
+    stage: str
+
+
+@dataclass(frozen=True)
+class Stepped:
+    job: str
+    losses: list[Loss]
+
+
+@dataclass(frozen=True)
+class Done:
+    output: str
+    seed: int
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    text: str
+
+
+Outcome = Done | Failure | None
+"""None is a cancelled job's."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    job: str
+    outcome: Outcome
+
+
+Command = Start | Cancel | Resume
+WorkerEvent = Loaded | Progressed | Stepped | Ended | Failure
+"""A bare `Failure` says that the worker could not load."""

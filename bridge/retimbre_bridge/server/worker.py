@@ -1,0 +1,151 @@
+"""The process that holds the model. It runs one render at a time, and a training run in the gaps."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from retimbre.engine import Engine
+from retimbre.errors import Cancelled, RetimbreError, printable
+from retimbre.methods.diffusion.backbones import catalog
+from retimbre.request import RenderRequest, TrainRequest
+from retimbre.styles.blend import Style, locate
+from retimbre.styles.format import Preset
+from retimbre_bridge.reports import Loss
+from retimbre_bridge.server import messages
+from retimbre_bridge.server.messages import Done, Failure
+
+_REPORT_EVERY_S = 0.1
+
+
+class _Dismissed(BaseException):
+    """The server has closed the pipe or died. Unwinding removes a half-written file and keeps a run's place."""
+
+
+def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> None:
+    try:
+        try:
+            worker = _Worker(pipe, Engine(device, home), backbone)
+        except RetimbreError as error:
+            pipe.send(Failure(error.code, str(error)))
+        else:
+            worker.serve()
+    except (_Dismissed, BrokenPipeError):
+        pass
+
+
+class _Worker:
+    def __init__(self, pipe: Connection, engine: Engine, backbone: str | None) -> None:
+        self._pipe, self._engine = pipe, engine
+        self._requests: dict[str, messages.Request] = {}
+        self._cancelled: set[str] = set()
+        self._snapshots: dict[str, Callable[[], Preset]] = {}
+        self._reported = 0.0
+        self._folder = None if backbone in catalog.NAMES else backbone
+        if self._folder:
+            engine.resources.stand_ins[catalog.kind_of(self._folder)] = self._folder
+        if engine.resources.device_name not in ("auto", "cpu"):
+            engine.resources.device  # noqa: B018 (a GPU that was named and is not there stops the engine at once)
+        if backbone:
+            engine.backbone(backbone)
+
+    def serve(self) -> None:
+        self._describe()
+        while True:
+            self._run_all(RenderRequest)
+            self._run_all(TrainRequest)
+            if not self._requests:
+                self._receive()
+
+    def _run_all(self, kind: type[messages.Request]) -> None:
+        while job := next((job for job, request in self._requests.items() if isinstance(request, kind)), None):
+            outcome = self._attempt(job, self._requests[job])
+            del self._requests[job]
+            self._cancelled.discard(job)
+            self._describe()
+            self._send(messages.Ended(job, outcome))
+            while not isinstance(self._receive(), messages.Resume):
+                pass
+
+    def _attempt(self, job: str, request: messages.Request) -> messages.Outcome:
+        try:
+            return self._render(job, request) if isinstance(request, RenderRequest) else self._train(job, request)
+        except Cancelled:
+            return None
+        except RetimbreError as error:
+            return Failure(error.code, str(error))
+        except Exception as error:
+            traceback.print_exc()
+            cause = printable(f"{type(error).__name__}: {error}")[:300]
+            return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
+
+    def _render(self, job: str, request: RenderRequest) -> Done:
+        styles = [self._locate(str(text)) for text in request.styles]
+        if isinstance(request, messages.PreviewRequest):
+            if request.run not in self._snapshots:
+                raise RetimbreError("not_training", "That run ended before it had learned anything. Train again.")
+            styles = [self._snapshots[request.run]()]
+        result = self._engine.stylize(request.changed(styles=styles), partial(self._report, job))
+        assert result.path
+        return Done(result.path.as_posix(), result.seed, result.to_json())
+
+    def _locate(self, text: str) -> Style:
+        style, weight = locate(text, self._engine.library)
+        if isinstance(style, Path) and not style.is_absolute():  # the engine's working folder is not the client's
+            style = self._engine.library.entry(text).name
+        return style if weight is None else (style, weight)
+
+    def _train(self, job: str, request: TrainRequest) -> Done:
+        run = self._engine.train(request.model_copy(update={"backbone": request.backbone or self._folder}))
+        self._describe()
+        try:
+            with closing(run.steps()) as steps:
+                for step in steps:
+                    self._snapshots = {job: run.snapshot}
+                    if step.loss is None:
+                        losses = [Loss(number, step.iterations, None, loss) for number, loss in run.probes]
+                    else:
+                        losses = [Loss(step.number, step.iterations, step.loss, step.probe_loss)]
+                    self._send(messages.Stepped(job, losses))
+                    self._report(job, step.fraction, "learning")
+                    self._run_all(RenderRequest)
+        finally:
+            if job in self._snapshots:  # previews that still wait need the style, but not the optimizer's memory
+                last = run.snapshot()
+                self._snapshots = {job: lambda: last}
+        trained = run.save()
+        return Done(trained.name, 0, asdict(trained) | {"path": str(trained.path)})
+
+    def _report(self, job: str, fraction: float, stage: str) -> None:
+        while self._receive(wait=False):
+            pass
+        if job in self._cancelled:
+            raise Cancelled
+        if time.monotonic() - self._reported >= _REPORT_EVERY_S:
+            self._reported = time.monotonic()
+            self._send(messages.Progressed(job, fraction, stage))
+
+    def _describe(self) -> None:
+        resources = self._engine.resources
+        self._send(messages.Loaded(resources.device_name, self._engine.resident, resources.device_memory_bytes()))
+
+    def _send(self, event: messages.WorkerEvent) -> None:
+        try:
+            self._pipe.send(event)
+        except OSError:
+            raise _Dismissed from None
+
+    def _receive(self, *, wait: bool = True) -> messages.Command | None:
+        try:
+            command: messages.Command | None = self._pipe.recv() if wait or self._pipe.poll() else None
+        except (EOFError, OSError):
+            raise _Dismissed from None
+        if isinstance(command, messages.Start):
+            self._requests[command.job] = command.request
+        elif isinstance(command, messages.Cancel) and command.job in self._requests:
+            self._cancelled.add(command.job)
+        return command

@@ -1,0 +1,1 @@
+"""Signal processing: plain functions that know no preset and no setting."""

@@ -1,0 +1,34 @@
+"""A signal's image, which is its channels' covariance: levels on the diagonal, and width off it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from retimbre.audio.buffer import Samples
+from retimbre.dsp.matrices import Matrix, transport, unit_trace
+
+
+def covariance(blocks: Iterable[Samples]) -> Matrix:
+    """(channels, channels) sums of products over (frames, channels) blocks."""
+    planes = (np.ascontiguousarray(block.T, np.float64) for block in blocks)
+    return np.asarray(sum(np.vecdot(plane[:, None], plane) for plane in planes))
+
+
+def principal_axes(image: Matrix) -> Matrix:
+    """Columns from the strongest direction to the weakest, each with its largest entry positive."""
+    axes = np.linalg.eigh(image).eigenvectors[:, ::-1]
+    return np.asarray(axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(0, keepdims=True), 0)))
+
+
+def correction(got: Matrix, wanted: Matrix) -> Matrix:
+    """The matrix that moves a signal least in taking its image from `got` to `wanted`, at the same total power."""
+    got, wanted = unit_trace(got), unit_trace(wanted)
+    matrix = transport(got, wanted, floor=1e-6)
+    # A few partials cannot fill every dimension of a surround image. The channels' levels can be exact all the same.
+    return balance(matrix @ got @ matrix.T, wanted) @ matrix
+
+
+def balance(got: Matrix, wanted: Matrix) -> Matrix:
+    """The diagonal matrix that gives each channel the power that it has in `wanted`. An empty channel stays empty."""
+    powers = got.diagonal()
+    return np.diag(np.sqrt(np.divide(wanted.diagonal(), powers, out=np.zeros(len(got)), where=powers > 0)))

@@ -1,1 +1,0 @@
-"""Learning a style by textual inversion."""

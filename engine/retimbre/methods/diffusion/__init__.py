@@ -1,0 +1,1 @@
+"""Stylization by latent diffusion with time-varying inversion (Li et al., 2024)."""

@@ -1,0 +1,37 @@
+"""The backbones that exist, and where they are."""
+
+import os
+from pathlib import Path
+
+from retimbre.errors import RetimbreError
+from retimbre.methods.registry import TUNINGS
+
+COMPACT_FOLDER = Path(__file__).parent / "compact_weights"
+NAMES = tuple(TUNINGS)
+ITERATIONS = {"compact": 120, "riffusion": 3000}
+
+
+def folder_of(backbone: str, home: Path) -> Path:
+    """A backbone's name, or else the path of a folder in diffusers' layout."""
+    return {"compact": COMPACT_FOLDER, "riffusion": home / "backbones" / "riffusion"}.get(backbone, Path(backbone))
+
+
+def is_installed(backbone: str, home: Path) -> bool:
+    return os.path.isdir(folder_of(backbone, home) / "unet")  # noqa: PTH112
+
+
+def require(backbone: str, home: Path) -> Path:
+    if is_installed(backbone, home):
+        return folder_of(backbone, home).resolve()
+    if backbone == "riffusion":
+        raise RetimbreError("missing_backbone", "Riffusion is not installed. Run `retimbre pull riffusion`.")
+    raise RetimbreError(
+        "missing_backbone", f"{backbone} is not a backbone. Give {', '.join(NAMES)} or a folder in diffusers' layout."
+    )
+
+
+def kind_of(backbone: str | Path) -> str:
+    """Which of NAMES a backbone is, or a folder's architecture."""
+    if backbone in NAMES:
+        return str(backbone)
+    return "compact" if os.path.isdir(Path(backbone, "style_encoder")) else "riffusion"  # noqa: PTH112

@@ -1,0 +1,46 @@
+"""A folder as a backbone, or one line that says why not."""
+
+from pathlib import Path
+
+import diffusers
+import torch
+import transformers
+
+from retimbre.devices import is_out_of_memory, out_of_memory, precision_for
+from retimbre.errors import RetimbreError
+from retimbre.methods.diffusion.backbones.base import Backbone
+from retimbre.methods.diffusion.backbones.catalog import kind_of, require
+from retimbre.methods.diffusion.backbones.compact import Compact
+from retimbre.methods.diffusion.backbones.riffusion import Riffusion
+from retimbre.methods.resources import Resources
+
+_PARTS = ("unet", "text_encoder", "tokenizer", "scheduler")
+
+
+def resident_backbone(name: str, resources: Resources) -> Backbone:
+    """Load a backbone by name or folder, or return the one in memory."""
+    folder = require(resources.stand_ins.get(name, name), resources.home)
+    if folder not in resources.models:
+        resources.models[folder] = load_backbone(folder, resources.device, precision_for(resources.device))
+    backbone: Backbone = resources.models[folder]
+    return backbone
+
+
+def load_backbone(folder: Path, device: torch.device, dtype: torch.dtype) -> Backbone:
+    """Parts are loaded one by one, because an old `model_index.json` names classes that no longer exist."""
+    for library in (diffusers, transformers):
+        library.utils.logging.set_verbosity(library.utils.logging.CRITICAL)
+        library.utils.logging.disable_progress_bar()
+    kind, own = (Compact, "codec") if kind_of(folder) == "compact" else (Riffusion, "vae")
+    try:
+        for part in (*_PARTS, own):
+            if not (folder / part).is_dir() or not any((folder / part).iterdir()):
+                raise FileNotFoundError(f"it has no {part}")
+        return kind(folder, device, dtype)
+    except Exception as error:  # each library has errors of its own for a damaged file
+        if is_out_of_memory(error):
+            raise out_of_memory(device) from error
+        cause = str(error).strip().partition("\n")[0][:160].rstrip(".") or type(error).__name__
+        raise RetimbreError(
+            "bad_backbone", f"The backbone in {folder} does not load: {cause}. Remove it, and pull or copy it again."
+        ) from error

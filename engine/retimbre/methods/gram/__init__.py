@@ -1,0 +1,1 @@
+"""Gram matching on spectrograms, which needs no trained model."""

@@ -1,0 +1,1 @@
+"""What the methods that work on a mono mel spectrogram share: analysis, windows, shaping and resynthesis."""

@@ -1,0 +1,77 @@
+"""A renderer around any transform of spectrogram windows. Each stage reads buffers and fills one, block by block."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from retimbre.audio.buffer import DiskBuffer, resample
+from retimbre.devices import signal_device
+from retimbre.dsp import griffin_lim
+from retimbre.dsp.matrices import Matrix
+from retimbre.dsp.mel import BANDS, HOP, RATE
+from retimbre.dsp.octave import move_octave
+from retimbre.dsp.stereo import covariance, principal_axes
+from retimbre.methods.mel.cleanup import clean_up
+from retimbre.methods.mel.profile import Profile
+from retimbre.methods.mel.restore import restore
+from retimbre.methods.mel.shaping import shape
+from retimbre.methods.mel.windows import WindowTransform, analyse, stylize_windows
+from retimbre.progress import Progress, stage
+from retimbre.settings import Settings
+
+_FULL_MATCH_AT_STRENGTH = 0.5
+
+
+@dataclass(frozen=True)
+class MelRenderer:
+    """`profile` is the example's, and `device` the engine's."""
+
+    transform: WindowTransform
+    profile: Profile
+    settings: Settings
+    device: torch.device
+    notes: Sequence[str] = ()
+
+    def __call__(
+        self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
+    ) -> Sequence[str]:
+        image, settings = covariance(dry.blocks()), self.settings
+        with dry.blank(1) as mono:
+            self._resynthesize(dry, mono, rate, image, progress)
+            tick = stage(progress, "finishing", 0.94, 1)
+            restore(
+                mono, dry, wet, rate=rate, image=image, highs=settings.highs, follow=settings.follow_level, tick=tick
+            )
+        return self.notes
+
+    def _resynthesize(self, dry: DiskBuffer, mono: DiskBuffer, rate: int, image: Matrix, progress: Progress) -> None:
+        """Fill `mono` with the stylized sound under 10 kHz, at the clip's rate and length."""
+        profile, settings, device = self.profile, self.settings, signal_device(self.device)
+        hops = len(dry) * RATE / rate / HOP
+        # A loop has to be a whole number of hops. The slight change of speed that takes is undone on the way back.
+        length = HOP * (round(hops) if dry.loop else math.ceil(hops))
+        ratio = length / len(dry) if dry.loop else RATE / rate
+        with dry.blank(dry.width) as clip, dry.blank(BANDS) as styled, dry.blank(1) as sound:
+            with dry.blank(dry.width) as sung:
+                resample(dry, sung if settings.octave else clip, ratio, length, stage(progress, "analysing", 0, 0.02))
+                if settings.octave:
+                    move_octave(sung, clip, settings.octave, lambda _: progress(0.02, "analysing"))
+            with dry.blank(BANDS) as content:
+                analyse(clip, content, device, stage(progress, "analysing", 0.02, 0.05))
+                with dry.blank(BANDS) as raw:
+                    stylize_windows(content, raw, self.transform, stage(progress, "stylizing", 0.05, 0.8))
+                    clean_up(raw, content, styled, amount=settings.cleanup, pitched=profile.pitched)
+                match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
+                shape(styled, content, profile, match=match, follow=settings.follow_level, top_hz=0.47 * rate)
+            griffin_lim.recover(
+                styled,
+                clip,
+                sound,
+                polarity=torch.where(torch.from_numpy(principal_axes(image)[:, 0]) < 0, -1.0, 1.0),
+                iterations=griffin_lim.ITERATIONS[settings.quality],
+                device=device,
+                tick=stage(progress, "phase", 0.8, 0.93),
+            )
+            resample(sound, mono, 1 / ratio, len(dry), stage(progress, "finishing", 0.93, 0.94))

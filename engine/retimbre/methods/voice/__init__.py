@@ -1,0 +1,1 @@
+"""Singing voice conversion by CycleBEGAN."""

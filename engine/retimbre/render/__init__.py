@@ -1,1 +1,0 @@
-"""The path that every method shares, from a decoded clip to a finished one."""

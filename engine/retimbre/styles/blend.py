@@ -1,0 +1,93 @@
+"""What a user may give as a style, and what it stands for."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from retimbre.audio.decode import Clip, name_of
+from retimbre.errors import RetimbreError
+from retimbre.settings import Value, number_in
+from retimbre.styles.examples import gather
+from retimbre.styles.format import SUFFIX, Preset, read_preset
+from retimbre.styles.library import Library
+
+MAX_BLEND = 8
+_Unweighted = str | os.PathLike[str] | Clip | Preset
+Style = _Unweighted | tuple[_Unweighted, float]
+"""Text is a preset's name, else a path, and may end in `:weight`. A path is audio, a folder of it, or a preset file."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """One style or several, with weights that add to 1."""
+
+    presets: tuple[Preset, ...]
+    weights: tuple[float, ...]
+    paths: tuple[Path, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(preset.name for preset in self.presets)
+
+    @property
+    def settings(self) -> dict[str, Value]:
+        """Those of the heaviest style."""
+        return self.presets[self.weights.index(max(self.weights))].settings
+
+
+def locate(text: str, library: Library) -> tuple[str | Path, float | None]:
+    """Split a style's text into a preset's name or a path, and its weight. A colon that is part of either stays."""
+    head, _, tail = text.rpartition(":")
+    readings: list[tuple[str, float | None]] = [(text, None)]
+    if head and not math.isnan(number_in(tail)):
+        readings.append((head, number_in(tail)))
+    for name, weight in readings:
+        if entry := library.find(name):
+            return entry.name, weight
+        if name and os.path.exists(path := os.path.expanduser(name)):  # noqa: PTH110, PTH111
+            return Path(path), weight
+    if Path(name).suffix or Path(name).name != name:
+        raise RetimbreError("unknown_style", f"{name} is neither a file nor a style. See `retimbre presets list`.")
+    return library.entry(name).name, weight
+
+
+def blend_of(styles: Sequence[Style], library: Library) -> Blend:
+    if not 0 < len(styles) <= MAX_BLEND:
+        raise RetimbreError("bad_request", f"A render cannot take {len(styles)} styles. Give 1 to {MAX_BLEND}.")
+    presets, weights, paths, notes = [], [], [], []
+    for style in styles:
+        source, weight = style if isinstance(style, tuple) else (style, None)
+        if isinstance(source, str):
+            source, written = locate(source, library)
+            weight = written if weight is None else weight
+        if isinstance(source, str):
+            presets.append(library.load(source))
+        elif isinstance(source, Preset):
+            presets.append(source)
+        elif not isinstance(source, Clip) and Path(source).suffix.lower() == SUFFIX:
+            presets.append(read_preset(Path(source)))
+        else:
+            audio = source if isinstance(source, Clip) else Path(source).absolute()
+            examples, left_out = gather([audio])
+            presets.append(Preset(name_of(audio), examples))
+            paths += [audio] if isinstance(audio, Path) else []
+            notes += left_out
+        weights.append(weight)
+    return Blend(tuple(presets), shares(weights), tuple(paths), tuple(notes))
+
+
+def shares(weights: Sequence[float | None]) -> tuple[float, ...]:
+    """Styles without a weight share what the others leave of 1, so `a` with `b:0.3` is 70 to 30."""
+    given = [round(weight, 4) for weight in weights if weight is not None]
+    if not all(0 <= weight <= 1000 for weight in given):
+        raise RetimbreError("bad_request", "A blend's weight is out of range. Give a number from 0 to 1000.")
+    left, unweighted = 1 - sum(given), len(weights) - len(given)
+    if unweighted and left < -1e-9:
+        raise RetimbreError("bad_request", "The weights leave nothing for the style that has none. Give each a weight.")
+    filled = [max(left, 0) / unweighted if weight is None else round(weight, 4) for weight in weights]
+    if not sum(filled):
+        raise RetimbreError("bad_request", "Every style has weight 0. Give one of them more.")
+    return tuple(round(weight / sum(filled), 6) for weight in filled)

@@ -1,0 +1,129 @@
+"""One training run, from examples to a saved preset: probes, early stop, checkpoints and resume."""
+
+import io
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from retimbre.files import write_whole
+from retimbre.methods.learner import TrainingSetup
+from retimbre.request import TrainRequest
+from retimbre.results import Step, Trained
+from retimbre.styles.format import Learned, Preset
+from retimbre.styles.library import Library, file_stem
+
+_PROBES_PER_RUN = 10
+_PATIENCE = 4  # probes
+_LEAST_GAIN = 0.999
+_CHECKPOINT_EVERY_S = 10
+
+
+class TrainingRun:
+    """Iterate over `steps`, doing other work in between if need be, and then call `save`.
+
+    The checkpoint is found by name, examples, learner and dependency hash, so the same request resumes it.
+    """
+
+    def __init__(
+        self,
+        preset: Preset,
+        request: TrainRequest,
+        setup: TrainingSetup,
+        library: Library,
+        checkpoints: Path,
+        notes: list[str],
+    ) -> None:
+        self._request, self._setup, self._library = request, setup, library
+        self.learner, self.iterations = setup.trainer, request.iterations or setup.iterations
+        self.notes = [*notes, *setup.notes]
+        self._best = self.learner.bake()
+        self.probes: list[tuple[int, float]] = []
+        """(step, loss on the fixed probe batch), from step 0 on."""
+        identity = f"{preset.name} {preset.digest} {request.learner} {setup.dependency_hash}"
+        self._checkpoint = checkpoints / f"{file_stem(identity)}.pt"
+        self._resume()
+
+    def steps(self) -> Generator[Step]:
+        """Train, yielding after each step. Closing the generator, as Ctrl-C does, keeps the place."""
+        learner, saved = self.learner, time.monotonic()
+        interval = min(max(self.iterations // _PROBES_PER_RUN, 20), 300)
+        if not self.probes:
+            self._probe()
+        yield Step(learner.step, self.iterations, None, self.probes[-1][1])
+        try:
+            while learner.step < self.iterations and not self._stalled():
+                loss = learner.advance()
+                probed = learner.step % interval == 0 or learner.step == self.iterations
+                probe_loss = self._probe() if probed else None
+                if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
+                    self._save_checkpoint()
+                    saved = time.monotonic()
+                yield Step(learner.step, self.iterations, loss, probe_loss)
+        except (GeneratorExit, KeyboardInterrupt):
+            self._save_checkpoint()
+            raise
+        self._save_checkpoint()
+        if learner.step < self.iterations:
+            self.notes.append(f"Stopped early at step {learner.step}: the loss had stopped falling.")
+
+    def snapshot(self) -> Preset:
+        """The best style so far, once the first step has been yielded. It renders like any preset."""
+        setup, losses = self._setup, [loss for _, loss in self.probes]
+        learned = Learned.model_validate(
+            {
+                "learner": self._request.learner,
+                "backbone": setup.backbone,
+                "fingerprint": setup.backbone and setup.dependency_hash,
+                "iterations": self.learner.step,
+                "first_loss": losses[0],
+                "loss": min(losses) if self.learner.settles else losses[-1],
+            }
+        )
+        return replace(setup.preset, learned=learned, **{setup.tensor: self._best.numpy()})  # type: ignore[arg-type]
+
+    def save(self) -> Trained:
+        entry = self._library.save(self.snapshot(), overwrite=self._request.force or not self._request.clips)
+        self._checkpoint.unlink(missing_ok=True)
+        header, learned = entry.header, entry.header.learned
+        assert learned
+        return Trained(
+            name=header.name,
+            path=entry.path,
+            clips=len(header.clips),
+            seconds=header.seconds,
+            notes=tuple(self.notes),
+            **learned.model_dump(exclude={"fingerprint"}),
+        )
+
+    def _probe(self) -> float:
+        loss = self.learner.probe()
+        if not self.learner.settles or all(loss < earlier for _, earlier in self.probes):
+            self._best = self.learner.bake()
+        self.probes.append((self.learner.step, loss))
+        return loss
+
+    def _stalled(self) -> bool:
+        losses = [loss for _, loss in self.probes]
+        if not self.learner.settles or len(losses) <= _PATIENCE:
+            return False
+        return min(losses[-_PATIENCE:]) > _LEAST_GAIN * min(losses[:-_PATIENCE])
+
+    def _save_checkpoint(self) -> None:
+        buffer = io.BytesIO()
+        torch.save({"inversion": self.learner.state(), "best": self._best, "probes": self.probes}, buffer)
+        write_whole(self._checkpoint, buffer.getvalue(), replace=True)
+
+    def _resume(self) -> None:
+        if not self._checkpoint.exists():
+            return
+        try:
+            state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+        except Exception:  # a damaged archive fails in many ways
+            self.notes.append("The checkpoint of an earlier run was damaged, so this one started afresh.")
+            return
+        self.learner.restore(state["inversion"])
+        self._best, self.probes = state["best"], state["probes"]
+        self.notes.append(f"Resumed from step {self.learner.step}.")

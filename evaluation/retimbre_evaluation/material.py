@@ -1,0 +1,76 @@
+"""The clips and styles of an evaluation, read and checked."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from retimbre.audio.decode import AUDIO_SUFFIXES, Clip, open_audio, read_audio
+from retimbre.audio.encode import slug
+from retimbre.errors import RetimbreError
+from retimbre.styles.examples import EXAMPLE_RATE, gather
+from retimbre.styles.format import Preset
+
+MIN_SECONDS, MAX_SECONDS = 1, 600
+
+
+@dataclass(frozen=True)
+class Material:
+    clips: list[Clip]
+    styles: list[Preset]
+    pairs: list[tuple[Clip, Preset]]
+    notes: list[str]
+
+
+def example_of(style: Preset) -> Clip:
+    return Clip(np.concatenate([example.samples for example in style.examples]), EXAMPLE_RATE, style.name)
+
+
+def audio_in(folder: Path, *, folders: bool = False) -> list[Path]:
+    if not folder.is_dir():
+        raise RetimbreError("not_found", f"{folder} is not a folder. Give a folder of audio files.")
+    visible = sorted(folder.glob("[!.]*"))
+    return [path for path in visible if (folders if path.is_dir() else path.suffix.lower() in AUDIO_SUFFIXES)]
+
+
+def scorable(clip: Clip, label: object) -> Clip:
+    if len(clip.samples) < MIN_SECONDS * clip.rate or not np.ptp(clip.samples.reshape(len(clip.samples), -1).mean(1)):
+        raise RetimbreError(
+            "bad_audio", f"{label} is silent in mono or under {MIN_SECONDS} s, so it has no score. Replace it."
+        )
+    return clip
+
+
+def read_clip(path: Path, seconds: float | None = None) -> Clip:
+    with open_audio(path) as stream:
+        if stream.seconds > MAX_SECONDS:
+            raise RetimbreError("too_long", f"{path} is over {MAX_SECONDS // 60} minutes long. Score an excerpt.")
+    clip = read_audio(path)
+    return scorable(replace(clip, samples=clip.samples[: round(seconds * clip.rate) if seconds else None]), path)
+
+
+def require_distinct(names: Sequence[str], folder: Path) -> None:
+    if len({slug(name).casefold() for name in names}) < len(names):
+        raise RetimbreError("bad_request", f"Two names in {folder} are nearly the same. Rename one.")
+
+
+def load_material(clips: Path, styles: Path, seconds: float | None = None) -> Material:
+    """Each file in `clips` is a clip. Each file or folder in `styles` is a style."""
+    clip_paths, style_paths = audio_in(clips), audio_in(styles, folders=True)
+    if not clip_paths or len(style_paths) < 2:
+        raise RetimbreError(
+            "bad_request",
+            f"Found {len(clip_paths)} clips and {len(style_paths)} styles. Give at least 1 clip and 2 styles.",
+        )
+    for folder, paths in ((clips, clip_paths), (styles, style_paths)):
+        require_distinct([path.stem for path in paths], folder)
+    presets, notes = [], []
+    for path in style_paths:
+        examples, left_out = gather([path])
+        presets.append(Preset(path.stem, examples))
+        scorable(example_of(presets[-1]), path)
+        notes += left_out
+    read = [read_clip(path, seconds) for path in clip_paths]
+    return Material(read, presets, list(itertools.product(read, presets)), notes)

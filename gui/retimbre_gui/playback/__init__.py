@@ -1,0 +1,1 @@
+"""Audio made ready to hear, and the output that plays it."""

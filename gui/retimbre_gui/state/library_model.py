@@ -1,0 +1,195 @@
+"""The style library as the window knows it: kept up to date, and changed off the window's thread."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from retimbre.audio.decode import Source, name_of
+from retimbre.errors import RetimbreError, printable
+from retimbre.methods.choice import choose
+from retimbre.progress import no_progress
+from retimbre.settings import Value
+from retimbre.styles.examples import gather
+from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header
+from retimbre.styles.library import Entry, Library, key_of
+from retimbre_gui.state.notices import Notices
+from retimbre_gui.state.worker import Worker
+
+_POLL_MS = 700
+
+
+def kind_of(entry: Entry) -> str:
+    learned = entry.header.learned
+    if not learned:
+        return "Instant"
+    return f"Learned on {learned.backbone.title()}" if learned.backbone else "CycleBEGAN voice"
+
+
+def in_effect(given: Mapping[str, Value], stored: Mapping[str, Value], style: Header | None) -> dict[str, Value | None]:
+    """The values that a render would use, by the style's method and backbone."""
+    return asdict(choose([style] if style else [], given, stored)[0])
+
+
+def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Entry]:
+    """Those that have the tag, and every word of the search in their name or tags."""
+    words = key_of(search).split()
+    return [
+        entry
+        for entry in entries
+        if (tag is None or tag in entry.header.tags)
+        and all(word in key_of(" ".join([entry.name, *entry.header.tags])) for word in words)
+    ]
+
+
+class LibraryModel(QObject):
+    """`touched` names a style that the user has just made or changed."""
+
+    changed = pyqtSignal()
+    touched = pyqtSignal(str)
+    renamed = pyqtSignal(str, str)
+
+    def __init__(self, home: Path, notices: Notices, learning: Callable[[str], bool]) -> None:
+        super().__init__()
+        self._library, self._notices, self._learning = Library(home), notices, learning
+        self.folder = self._library.folder
+        self.entries: list[Entry] = []
+        self.problems: list[str] = []
+        self._revision: int | None = None
+        self._deleted: list[Path] = []
+        self._worker = Worker(notices)
+        self._worker.every(_POLL_MS, self.refresh)
+        self.refresh()
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.entries]
+
+    def find(self, name: str | None) -> Entry | None:
+        key = key_of(name or "")
+        return next((entry for entry in self.entries if key_of(entry.name) == key), None)
+
+    def header(self, name: str | None) -> Header | None:
+        entry = self.find(name)
+        return entry.header if entry else None
+
+    def refresh(self) -> None:
+        self._worker.run(self._scan, self._show)
+
+    def add(self, paths: Sequence[Path]) -> None:
+        """Import preset files, and make one instant style of all the audio."""
+        audio = [path for path in paths if path.suffix.lower() != SUFFIX]
+        for path in paths:
+            if path not in audio:
+                self._change(partial(self._import, path), "Imported “{}”.")
+        if audio:
+            self.make(None, audio, lambda name, notes: self._notices.say(f"Made “{name}”. {' '.join(notes)}"))
+
+    def make(self, name: str | None, sources: Sequence[Source], then: Callable[[str, list[str]], object]) -> None:
+        """Save an instant style, named after its first clip if `name` is None. `then` gets its name, and notes."""
+        notes: list[str] = []
+
+        def work() -> Entry:
+            chosen = self._free(name_of(sources[0])) if name is None else check_name(name)
+            self._library.require_free(chosen)
+            examples, notes[:] = gather(sources)
+            return self._library.save(Preset(chosen, examples))
+
+        self._change(work, "", lambda entry: then(entry.name, notes))
+
+    def rename(self, old: str, new: str) -> None:
+        work = partial(self._library.rename, old, new)
+        self._change(work, "Renamed to “{}”.", lambda entry: self.renamed.emit(old, entry.name), of=old)
+
+    def duplicate(self, name: str) -> None:
+        self._change(lambda: self._library.add(self._library.entry(name).path, name=self._free(name)), "Made “{}”.")
+
+    def edit(self, name: str, **changes: Any) -> None:
+        """Change tags or settings. A factory style stays as it is, behind the changed copy."""
+        library = self._library
+        self._change(
+            lambda: library.save(replace(library.load(name), **changes), overwrite=True), "Saved “{}”.", of=name
+        )
+
+    def export(self, name: str, file: Path, *, audio: bool) -> None:
+        """Replaces `file`: the save dialog has asked about that."""
+
+        def done(preset: Preset) -> None:
+            holds = "It includes the example recording." if preset.examples else "It holds no recording."
+            self._notices.say(f"Exported to {file}. {holds}")
+
+        self._worker.run(partial(self._library.export, name, file, audio=audio, overwrite=True), done)
+
+    def delete(self, name: str) -> None:
+        def done(trashed: Path) -> None:
+            self._deleted.append(trashed)
+            self._notices.say(f"Deleted “{name}”.", ("Undo", self.undo_delete))
+
+        if self._at_rest(name):
+            self._worker.run(partial(self._library.delete, name), done)
+            self.refresh()
+
+    def undo_delete(self) -> None:
+        if self._deleted:
+            work = partial(self._import, self._deleted.pop(), over_factory=True)
+            self._change(work, "Brought back “{}”.")
+        else:
+            self._notices.say("There is no deleted style to bring back.")
+
+    def close(self) -> None:
+        self._worker.close(finish=True)
+
+    def _at_rest(self, name: str) -> bool:
+        """A training run saves the style as it found it, which would undo any change made meanwhile."""
+        if learning := self._learning(name):
+            self._notices.warn(f"“{name}” is being learned. Change it once the run is over, or cancel the run.")
+            self.changed.emit()
+        return not learning
+
+    def _change(
+        self, work: Callable[[], Entry], said: str, then: Callable[[Entry], object] = no_progress, of: str | None = None
+    ) -> None:
+        def done(outcome: tuple[Entry, Any]) -> None:
+            entry, scanned = outcome
+            self._show(scanned)
+            self.touched.emit(entry.name)
+            if said:
+                self._notices.say(said.format(entry.name))
+            then(entry)
+
+        def failed(error: BaseException) -> None:
+            self._notices.fail(error)
+            self.changed.emit()  # so that views drop what was typed
+
+        if of is None or self._at_rest(of):
+            self._worker.run(lambda: (work(), self._scan()), done, failed)
+
+    def _import(self, file: Path, *, over_factory: bool = False) -> Entry:
+        name = read_header(file).name
+        if over_factory and (present := self._library.find(name)) and present.factory:
+            return self._library.add(file, overwrite=True)
+        return self._library.add(file, name=self._free(name))
+
+    def _free(self, wanted: str) -> str:
+        """That name, or else the same with the first number that makes it free."""
+        taken = {key_of(entry.name) for entry in self._library.scan()[0]}
+        wanted = printable(wanted).strip() or "untitled"
+        names = itertools.chain([wanted[:MAX_NAME]], (f"{wanted[: MAX_NAME - 6]} {n}" for n in itertools.count(2)))
+        return check_name(next(name for name in names if key_of(name) not in taken))
+
+    def _scan(self) -> tuple[list[Entry], list[str]] | None:
+        """None if nothing has changed."""
+        try:
+            revision, self._revision = self._revision, self._library.revision()
+        except OSError as error:
+            raise RetimbreError("bad_preset", f"Cannot read {self.folder}. Check its permissions.") from error
+        return None if revision == self._revision else self._library.scan()
+
+    def _show(self, scanned: tuple[list[Entry], list[str]] | None) -> None:
+        if scanned:
+            self.entries, self.problems = scanned
+            self.changed.emit()

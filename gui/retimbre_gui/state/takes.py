@@ -1,0 +1,83 @@
+"""Takes on disk. A DAW may point at any of them, so nothing ever moves, replaces or deletes one.
+
+Each clip has a folder, found by its audio rather than its path, and each take carries its own settings. So there is
+no index to lose, and a take that was finished while the window was closed is listed like any other.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import soundfile
+from pydantic import BaseModel, ValidationError
+
+from retimbre.audio.encode import slug
+from retimbre.errors import RetimbreError
+from retimbre.settings import SETTINGS, Value, validate
+from retimbre_gui.formatting import blend_name, spoken, title_of
+from retimbre_gui.playback.ab_loop import Span
+from retimbre_gui.playback.sound import Sound
+
+
+class Recipe(BaseModel):
+    """What the engine writes into a result's comment."""
+
+    styles: list[tuple[str, float]] = []
+    backbone: str | None = None
+    settings: dict[str, Value] = {}
+
+
+@dataclass(frozen=True)
+class Take:
+    path: Path
+    number: int
+    recipe: Recipe
+
+    @property
+    def name(self) -> str:
+        return blend_name(self.recipe.styles) or self.path.stem
+
+    @property
+    def start(self) -> float:
+        """Where the file begins, in the clip's time."""
+        settings = self.recipe.settings
+        return 0.0 if settings.get("keep_length") else float(settings.get("start", 0))
+
+    def region(self, seconds: float) -> Span | None:
+        """The part that was changed, of a clip that long. None is all of it."""
+        start, end = float(self.recipe.settings.get("start", 0)), self.recipe.settings.get("end")
+        return (start, min(float(end or seconds), seconds)) if start or end else None
+
+    def describe(self, *, brief: bool) -> str:
+        """Its sound settings. The brief form leaves out those at a fixed default, but for strength and seed."""
+        shown = [
+            f"{title_of(name).lower()} {spoken(value)}"
+            for name, value in self.recipe.settings.items()
+            if SETTINGS[name].sound and (not brief or name in ("strength", "seed") or SETTINGS[name].default != value)
+        ]
+        return " · ".join(shown)
+
+
+def takes_root(home: Path) -> Path:
+    return home / "takes"
+
+
+def folder_for(clip: Sound, home: Path) -> Path:
+    mark = clip.digest[:10]
+    return min(takes_root(home).glob(f"*-{mark}"), default=takes_root(home) / f"{slug(clip.name)}-{mark}")
+
+
+def takes_in(folder: Path) -> list[Take]:
+    """The oldest first."""
+    paths = sorted(folder.glob("[!.]*.wav"), key=lambda path: (path.lstat().st_mtime_ns, path.name))
+    return [Take(path, number, _recipe(path)) for number, path in enumerate(paths, 1)]
+
+
+def _recipe(path: Path) -> Recipe:
+    """Empty if another program has saved over the comment. The take is still listed."""
+    try:
+        with soundfile.SoundFile(path) as file:
+            recipe = Recipe.model_validate_json(file.comment)
+        recipe.settings = validate({name: value for name, value in recipe.settings.items() if name in SETTINGS})
+    except (soundfile.SoundFileError, ValidationError, RetimbreError):
+        return Recipe()
+    return recipe

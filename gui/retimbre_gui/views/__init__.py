@@ -1,0 +1,1 @@
+"""The four views, their panels, and the window around them."""

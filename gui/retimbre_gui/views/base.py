@@ -1,0 +1,100 @@
+"""What the four views have in common."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PyQt6.QtCore import QTimer
+from PyQt6.QtWidgets import QFileDialog, QPushButton, QWidget
+
+from retimbre.audio.decode import AUDIO_SUFFIXES
+from retimbre_gui.playback.ab_loop import ABLoop
+from retimbre_gui.state.app_state import AppState
+from retimbre_gui.widgets.basic import button
+from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.timeline import Timeline
+
+AUDIO_FILES = f"Audio ({' '.join('*' + suffix for suffix in sorted(AUDIO_SUFFIXES))});;All files (*)"
+_FRAME_MS = 33
+
+
+class View(QWidget):
+    drop_hint = ""
+    """What dropping files here does. A view with no hint takes none."""
+    idle_hint = ""
+
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__()
+        self.app_state = app_state
+
+    def take_files(self, paths: Sequence[Path]) -> None:
+        """Act on files that were dropped or opened."""
+
+    def play(self) -> None:
+        """The space bar."""
+        self.app_state.player.stop()
+
+    def browse(self) -> None:
+        if self.drop_hint:
+            self.ask_for("Choose audio", AUDIO_FILES)
+
+    def ask_for(self, title: str, kinds: str) -> None:
+        if names := QFileDialog.getOpenFileNames(self, title, "", kinds)[0]:
+            self.take_files([Path(name) for name in names])
+
+    def ask_to_save(self, name: str, kinds: str) -> Path | None:
+        """The dialog adds the suffix of `name` if it is left off, and asks before a file is replaced."""
+        dialog = QFileDialog(self, "Save as", "", kinds)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(name).suffix)
+        dialog.selectFile(name)
+        chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+        dialog.deleteLater()
+        return chosen
+
+
+class Transport:
+    """Ties a play button and a timeline's playhead to an A/B loop."""
+
+    def __init__(self, app_state: AppState, timeline: Timeline, hint: str) -> None:
+        self._player, self._timeline = app_state.player, timeline
+        self.ab_loop: ABLoop | None = None
+        self.button: QPushButton = button("Play", f"{hint} (Space)", self.toggle, picture="play")
+        self.button.setFixedWidth(84)
+        self._frames = QTimer(timeline)
+        self._frames.timeout.connect(self._follow)
+        timeline.sought.connect(self._seek)
+        app_state.player.changed.connect(self._show)
+        self._show()
+
+    @property
+    def playing(self) -> bool:
+        return self.ab_loop is not None and self.ab_loop is self._player.ab_loop
+
+    def load(self, ab_loop: ABLoop | None) -> None:
+        """If the loop before was playing, this one plays on."""
+        if ab_loop is not self.ab_loop:
+            playing, self.ab_loop = self.playing, ab_loop
+            if playing:
+                self._player.toggle(ab_loop)
+            self._show()
+
+    def toggle(self) -> None:
+        self._player.toggle(self.ab_loop)
+
+    def _seek(self, seconds: float) -> None:
+        if self.ab_loop:
+            self.ab_loop.seek(seconds)
+            self._follow()
+
+    def _follow(self) -> None:
+        self._timeline.set_playhead(self.ab_loop.position if self.ab_loop else 0)
+
+    def _show(self) -> None:
+        self.button.setEnabled(self.ab_loop is not None)
+        self.button.setText("Stop" if self.playing else "Play")
+        self.button.setIcon(icon("stop" if self.playing else "play"))
+        if self.playing:
+            self._frames.start(_FRAME_MS)
+        else:
+            self._frames.stop()
+        self._follow()

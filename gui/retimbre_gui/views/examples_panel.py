@@ -1,0 +1,188 @@
+"""Choosing and trimming the recordings for a new style, and queueing its run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLineEdit, QWidget
+
+from retimbre.audio.decode import Clip, Source
+from retimbre.methods.diffusion.backbones.catalog import NAMES
+from retimbre.methods.registry import learners
+from retimbre.request import MAX_ITERATIONS
+from retimbre.styles.format import MAX_NAME
+from retimbre_gui.formatting import span_name
+from retimbre_gui.playback.ab_loop import ABLoop, Span
+from retimbre_gui.playback.sound import Sound, load_sound
+from retimbre_gui.state.prefs import Plan
+from retimbre_gui.views.base import Transport, View
+from retimbre_gui.widgets.basic import Choice, Line, Number, button, label, panel, row
+from retimbre_gui.widgets.region import RegionFields
+from retimbre_gui.widgets.table import Table
+from retimbre_gui.widgets.timeline import Lane, Timeline
+
+_LEARNERS = {learner.title: learner for learner in learners().values()}
+
+
+@dataclass(eq=False)
+class Example:
+    """`sound` is there once it has been looked at, which a folder never is."""
+
+    path: Path
+    sound: Sound | None = None
+    trim: Span | None = None
+
+    @property
+    def source(self) -> Source:
+        if not self.sound or not self.trim:
+            return self.path
+        first, last = (round(time * self.sound.rate) for time in self.trim)
+        return Clip(self.sound.samples[first:last], self.sound.rate, self.sound.name)
+
+
+class ExamplesPanel(QWidget):
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self._app_state = app_state = view.app_state
+        self._loader = app_state.worker()
+        self.examples: list[Example] = []
+        self._chosen: Example | None = None
+
+        empty = "Drop recordings of the sound to learn. A few seconds are enough."
+        self.table = Table[Example]({"Recording": 260, "Part used": 0}, empty, key=id)
+        add = button("Add clips", "Choose recordings of the sound (Ctrl+O)", view.browse, picture="plus")
+        self.remove = button("Remove", "Leave this recording out", lambda: self._drop([self._chosen]))
+        self.timeline = Timeline()
+        self.transport = Transport(app_state, self.timeline, "Loop the part that is used")
+        self.trim = RegionFields(self.timeline, "Trim")
+        self.name = QLineEdit()
+        self.name.setPlaceholderText("Name of the style")
+        self.name.setMaxLength(MAX_NAME)
+        self.learner = Choice(
+            "Time-varying learns texture and structure apart. Constant learns one word for both. "
+            "Voice learns to turn another singer into this one"
+        )
+        self.learner.offer(list(_LEARNERS), next(iter(_LEARNERS)))
+        self.steps = Number(0, MAX_ITERATIONS, 0, "The most steps to take. A run ends sooner if it stops improving")
+        self.steps.setAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.steps.setSpecialValueText("Automatic")
+        self.backbone = Choice(
+            "Automatic is Riffusion if it is installed and there is a GPU, else Compact", "Automatic"
+        )
+        self.backbone.offer([name.title() for name in NAMES], None)
+        self._source: Path | None = None
+        self.source = button("Source singer", "Choose a folder of the singer to convert from", self._browse_source)
+        self.source_name = Line("muted")
+        options = QGridLayout()
+        for place, (title, field) in enumerate(
+            {"Learner": self.learner, "Steps": self.steps, "Backbone": self.backbone}.items()
+        ):
+            options.addWidget(label(title, "muted"), 0, place)
+            options.addWidget(field, 1, place)
+            options.setColumnStretch(place, 1)
+            field.setAccessibleName(title)
+        options.setVerticalSpacing(3)
+        self.learn = button("Learn", "Queue a run. It goes on when the window is closed", self._learn, "primary")
+        self.learn.setMinimumWidth(120)
+        self.setLayout(
+            row(
+                panel(
+                    row(label("New style", "heading"), None, self.remove, add),
+                    (self.table, 2),
+                    (self.timeline, 3),
+                    row(self.transport.button, None, self.trim),
+                    options,
+                    row(self.source, (self.source_name, 1)),
+                    row((self.name, 1), self.learn),
+                )
+            )
+        )
+        self.table.chosen.connect(self._choose)
+        self.trim.edited.connect(self._set_trim)
+        self.learner.currentIndexChanged.connect(self._show)
+        self.name.textChanged.connect(self._show)
+        self.name.returnPressed.connect(self.learn.click)
+        self._show()
+
+    @property
+    def plan(self) -> Plan:
+        backbone = self.backbone.chosen
+        return Plan(
+            learner=_LEARNERS[self.learner.currentText()].name,
+            iterations=int(self.steps.value()) or None,
+            backbone=backbone and backbone.lower(),
+            source=self._source if self._is_voice else None,
+        )
+
+    @property
+    def _is_voice(self) -> bool:
+        return _LEARNERS[self.learner.currentText()].takes_source
+
+    def _browse_source(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Recordings of the singer to convert from"):
+            self._source = Path(folder)
+            self._show()
+
+    def add(self, paths: Sequence[Path]) -> None:
+        self.examples += map(Example, paths)
+        if not self.name.text():
+            self.name.setText(paths[0].stem)
+        self._choose(self.examples[-1])
+
+    def _drop(self, unwanted: Sequence[Example | None]) -> None:
+        self.examples = [example for example in self.examples if example not in unwanted]
+        self._choose(self.examples[-1] if self.examples else None)
+
+    def _choose(self, example: Example | None) -> None:
+        def load(path: Path) -> Sound | None:
+            return None if os.path.isdir(path) else load_sound(path, self._app_state.home)  # noqa: PTH112
+
+        def loaded(example: Example, sound: Sound | None) -> None:
+            example.sound = sound
+            if sound and example is self._chosen:
+                self._choose(example)
+
+        def failed(error: BaseException) -> None:
+            self._app_state.notices.fail(error)
+            self._drop([example])
+
+        self._chosen = example
+        self.transport.load(ABLoop(example.sound) if example and example.sound else None)
+        self._set_trim(example.trim if example else None)
+        if example and not example.sound:
+            self._loader.run(partial(load, example.path), partial(loaded, example), failed)
+
+    def _set_trim(self, trim: Span | None) -> None:
+        if self._chosen and self.transport.ab_loop:
+            self._chosen.trim = trim
+            self.transport.ab_loop.loop(trim)
+        self._show()
+
+    def _show(self) -> None:
+        chosen = self._chosen
+        sound, trim = (chosen.sound, chosen.trim) if chosen else (None, None)
+        self.table.display(self.examples, lambda example: [example.path.name, span_name(example.trim)], chosen)
+        hint = "All of it is used." if chosen else "Then drag across one here, to keep only the part with the sound."
+        self.timeline.display(Lane(sound=sound, hint=hint), region=trim)
+        self.trim.display(trim, sound.seconds if sound else 0)
+        self.remove.setEnabled(chosen is not None)
+        for part in (self.source, self.source_name):
+            part.setVisible(self._is_voice)
+        self.source_name.say(str(self._source or "Choose a folder of the voice that you will be converting."))
+        self.backbone.setEnabled(not self._is_voice)
+        self.learn.setEnabled(bool(self.name.text().strip() and self.examples and (self._source or not self._is_voice)))
+
+    def _learn(self) -> None:
+        """The style is saved as an instant one first, so it can be used at once, and its run resumed at any time."""
+
+        def made(name: str, notes: list[str]) -> None:
+            self._drop(examples)
+            self.name.clear()
+            app_state.runs.start(name, plan)
+            app_state.notices.say(" ".join([f"Queued “{name}”. You can use it while it learns.", *notes]))
+
+        app_state, examples, plan = self._app_state, list(self.examples), self.plan
+        app_state.library_model.make(self.name.text(), [example.source for example in examples], made)

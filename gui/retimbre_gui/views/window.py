@@ -1,0 +1,186 @@
+"""The frame around the views: tabs, menu and shortcuts, drops, the notice line, and the remembered layout."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import QByteArray, QMimeData, Qt, QTimer
+from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
+
+from retimbre_gui.state.app_state import AppState
+from retimbre_gui.state.notices import Notice
+from retimbre_gui.views.base import View
+from retimbre_gui.views.engine_view import EngineView
+from retimbre_gui.views.library_view import LibraryView
+from retimbre_gui.views.training_view import TrainingView
+from retimbre_gui.views.try_view import TryView
+from retimbre_gui.widgets.basic import GAP, Line, button, column, commit_typing, framed, label, row, set_tone
+from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.theme import ACCENT, dress, use_palette
+
+_GOOD_NEWS_MS = 15_000
+
+
+class Window(QMainWindow):
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__()
+        self.app_state, prefs = app_state, app_state.prefs
+        self.setWindowTitle("Retimbre")
+        self.setWindowIcon(icon("logo", ACCENT))
+        self.setAcceptDrops(True)
+        use_palette(prefs.theme)
+
+        self.try_, self.library = TryView(app_state), LibraryView(app_state)
+        self.training, self.engine = TrainingView(app_state), EngineView(app_state)
+        self.views = {"Try": self.try_, "Library": self.library, "Training": self.training, "Engine": self.engine}
+        self.tabs, self._stack = {}, QStackedWidget()
+        for number, (name, view) in enumerate(self.views.items(), 1):
+            self.tabs[name] = tab = button(name, f"Ctrl+{number}", partial(self.go, name), "tab")
+            tab.setCheckable(True)
+            tab.setAutoExclusive(True)
+            self._stack.addWidget(view)
+        logo, self.lamp, self.state = label(), label("●"), label(kind="muted")
+        logo.setPixmap(icon("logo", ACCENT).pixmap(22))
+        more = button("", "Commands and their shortcuts", None, "flat", "menu")
+        more.setMenu(self._menu(more))
+        tabs = framed(row(*self.tabs.values(), gap=0), margins=(16, 0))
+        top = framed(row(logo, label("Retimbre", "brand"), tabs, None, self.lamp, self.state, more), "bar", (14, 0))
+
+        self.notice, self.message = Notice(""), Line()
+        self.remedy = button("", "", self._act)
+        self.dismiss = button("", "Dismiss", partial(self._tell, Notice("")), "flat", "close")
+        bottom = framed(row((self.message, 1), self.remedy, self.dismiss), "bar", (14, 0))
+        bottom.setFixedHeight(36)
+        self._fade = QTimer(self)
+        self._fade.setSingleShot(True)
+        self._fade.timeout.connect(self.dismiss.click)
+        body = framed(row(self._stack), margins=(GAP, GAP))
+        self.setCentralWidget(framed(column(top, (body, 1), bottom, gap=0)))
+        self._bars = (top, bottom)
+        dress(prefs.theme, *self._bars, *self.views.values())
+
+        app_state.notices.posted.connect(self._tell)
+        app_state.connection.changed.connect(self._show_engine)
+        self.library.try_pressed.connect(self._try_style)
+        self.training.try_pressed.connect(self._try_style)
+        self.library.learn_pressed.connect(self._learn_style)
+        self._show_engine()
+        self.resize(1280, 720)
+        self.restoreGeometry(self._saved("window"))
+        for splitter in self.findChildren(QSplitter):
+            splitter.restoreState(self._saved(splitter.objectName()))
+        self.go(prefs.view if prefs.view in self.views else "Try")
+
+    @property
+    def view(self) -> View:
+        return self.views[self.app_state.prefs.view]
+
+    def go(self, name: str) -> None:
+        self.app_state.prefs.view = name
+        self.tabs[name].setChecked(True)
+        dress(self.app_state.prefs.theme, self.view)
+        self._stack.setCurrentWidget(self.view)
+        self.view.setFocus()
+        self._tell(self.notice)
+
+    def switch_theme(self) -> None:
+        prefs = self.app_state.prefs
+        prefs.theme = "light" if prefs.theme == "dark" else "dark"
+        use_palette(prefs.theme)
+        dress(prefs.theme, *self._bars, self.view)
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        """A take on its way out to a DAW is no drop."""
+        if event and self.view.drop_hint and event.source() is None and _paths(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+            self.message.say(self.view.drop_hint)
+            set_tone(self.message, "ink")
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent | None) -> None:
+        self._tell(self.notice)
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if event and (paths := _paths(event.mimeData())):
+            event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the sender delete the user's file
+            event.accept()
+            self._tell(Notice(""))
+            self.view.take_files(paths)
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        states = {splitter.objectName(): splitter.saveState() for splitter in self.findChildren(QSplitter)}
+        for name, state in (states | {"window": self.saveGeometry()}).items():
+            self.app_state.prefs.layout[name] = state.toBase64().data().decode()
+        self.hide()
+        self.app_state.close()
+
+    def _saved(self, name: str) -> QByteArray:
+        return QByteArray.fromBase64(self.app_state.prefs.layout.get(name, "").encode())
+
+    def _menu(self, parent: QWidget) -> QMenu:
+        menu, session = QMenu(parent), self.app_state.session
+        groups: list[list[tuple[str, str, Callable[[], object]]]] = [
+            [(name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(self.views, 1)],
+            [
+                ("Open audio…", "Ctrl+O", lambda: self.view.browse()),
+                ("Play or stop", "Space", lambda: self.view.play()),
+                ("Switch before and after", "B", session.switch),
+                ("Render", "Ctrl+R", session.render),
+                ("Render with a new seed", "Ctrl+Shift+R", session.reroll),
+            ],
+            [
+                ("Find a style", "Ctrl+F", self._find),
+                ("Bring back a deleted style", "Ctrl+Z", self.app_state.library_model.undo_delete),
+            ],
+            [("Light or dark", "Ctrl+T", self.switch_theme), ("Close", "Ctrl+Q", self.close)],
+        ]
+        for group in groups:
+            for text, keys, command in group:
+                action = QAction(text, self)
+                action.setShortcut(keys)
+                action.triggered.connect(commit_typing)
+                action.triggered.connect(lambda _, command=command: command())
+                menu.addAction(action)
+                self.addAction(action)
+            menu.addSeparator()
+        return menu
+
+    def _find(self) -> None:
+        self.go("Library")
+        self.library.search.setFocus()
+        self.library.search.selectAll()
+
+    def _try_style(self, name: str) -> None:
+        self.app_state.session.choose(name, None)
+        self.go("Try")
+
+    def _learn_style(self, name: str) -> None:
+        self.training.learn_stored(name)
+        self.go("Training")
+
+    def _tell(self, notice: Notice) -> None:
+        self.notice = notice
+        self.message.say(notice.text or self.view.idle_hint)
+        set_tone(self.message, "bad" if notice.bad else "" if notice.text else "muted")
+        self.remedy.setText(notice.action[0] if notice.action else "")
+        self.remedy.setVisible(notice.action is not None)
+        self.dismiss.setVisible(bool(notice.text))
+        self._fade.stop()
+        if notice.text and not notice.bad:
+            self._fade.start(_GOOD_NEWS_MS)
+
+    def _act(self) -> None:
+        action = self.notice.action
+        self._tell(Notice(""))
+        if action:
+            action[1]()
+
+    def _show_engine(self) -> None:
+        connection = self.app_state.connection
+        self.state.setText(connection.summary)
+        set_tone(self.lamp, {"off": "bad", "idle": "good"}.get(connection.state, "ink"))
+
+
+def _paths(data: QMimeData | None) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []

@@ -1,0 +1,1 @@
+"""Controls and displays that the views are built from."""

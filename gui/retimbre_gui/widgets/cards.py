@@ -1,0 +1,172 @@
+"""The library's grid: a card for each style, with a spectrogram of its example."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PyQt6.QtCore import QAbstractListModel, QEvent, QModelIndex, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPalette, QPen
+from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from retimbre.audio.decode import Clip
+from retimbre.styles.examples import EXAMPLE_RATE
+from retimbre.styles.format import read_preset
+from retimbre.styles.library import Entry
+from retimbre_gui.playback.sound import picture_of
+from retimbre_gui.state.worker import Worker
+from retimbre_gui.widgets.basic import tip
+from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
+
+_LEAST_WIDTH, _HEIGHT, _CAPTION, _MARGIN = 190, 158, 46, 5
+_THUMBNAIL = QSize(320, 160)
+_THUMBNAIL_S, _HEARD_S = 5, 60
+
+
+def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
+    """The start of a preset's examples, end to end, at a level that sits beside a mix."""
+    preset, room, parts = read_preset(path), round(seconds * EXAMPLE_RATE), []
+    for example in preset.examples:
+        parts.append(example.pcm[:room])
+        room -= len(parts[-1])
+    return Clip(np.concatenate(parts) / np.float32(65536), EXAMPLE_RATE, preset.name) if parts else None
+
+
+def _thumbnail(path: Path) -> QImage | None:
+    example = example_of(path, _THUMBNAIL_S)
+    smooth = Qt.TransformationMode.SmoothTransformation
+    return picture_of(example).scaled(_THUMBNAIL, transformMode=smooth) if example else None
+
+
+class _Styles(QAbstractListModel):
+    entries: list[Entry] = []  # noqa: RUF012 (replaced, never changed)
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.entries)
+
+    def data(self, index: QModelIndex, role: int = 0) -> str | None:
+        name = self.entries[index.row()].name
+        return {Qt.ItemDataRole.DisplayRole.value: name, Qt.ItemDataRole.ToolTipRole.value: tip(name)}.get(role)
+
+
+class Cards(QListView):
+    """Spectrograms are made one at a time, and only for cards that are being drawn."""
+
+    chosen = pyqtSignal()
+    play_pressed = pyqtSignal()
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__()
+        self.playing: str | None = None
+        self.pictures: dict[Path, tuple[Entry, QImage | None]] = {}
+        self.worker, self._styles = worker, _Styles()
+        self.setModel(self._styles)
+        self.setItemDelegate(_Card(self))
+        self.setViewMode(QListView.ViewMode.IconMode)
+        self.setMovement(QListView.Movement.Static)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setUniformItemSizes(True)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setAccessibleName("Styles")
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._styles.entries
+
+    @property
+    def current(self) -> Entry | None:
+        index = self.currentIndex()
+        return self.entries[index.row()] if index.isValid() else None
+
+    def display(self, entries: list[Entry], name: str | None = None) -> None:
+        """Select `name`, or else what was selected, or else what took its place."""
+        before, row = self.current, max(self.currentIndex().row(), 0)
+        wanted = name or (before and before.name)
+        row = next((at for at, entry in enumerate(entries) if entry.name == wanted), min(row, len(entries) - 1))
+        self._styles.beginResetModel()
+        self._styles.entries = entries
+        self._styles.endResetModel()
+        self.setAutoScroll(bool(name))
+        self.setCurrentIndex(self._styles.index(row))
+        self.setAutoScroll(True)
+        if not entries:
+            self.chosen.emit()
+
+    def picture(self, entry: Entry) -> QImage | None:
+        drawn_for, picture = self.pictures.get(entry.path, (None, None))
+        if (drawn_for is None or drawn_for.header is not entry.header) and not self.worker.pending:
+            keep = partial(self._keep, entry)
+            self.worker.run(partial(_thumbnail, entry.path), keep, lambda _: keep(None))  # selecting it tells why
+        return picture
+
+    def repaint_cards(self) -> None:
+        if viewport := self.viewport():
+            viewport.update()
+
+    def currentChanged(self, current: QModelIndex, previous: QModelIndex) -> None:
+        super().currentChanged(current, previous)
+        self.chosen.emit()
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        super().mousePressEvent(event)
+        if event and _play_button(QRectF(self.visualRect(self.currentIndex()))).contains(event.position()):
+            self.play_pressed.emit()
+
+    def viewportEvent(self, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.Resize and (viewport := self.viewport()):
+            room = viewport.width() - 2
+            self.setGridSize(QSize(room // max(room // _LEAST_WIDTH, 1), _HEIGHT))
+        return super().viewportEvent(event)
+
+    def _keep(self, entry: Entry, picture: QImage | None) -> None:
+        self.pictures[entry.path] = (entry, picture)
+        self.repaint_cards()
+
+
+def _play_button(cell: QRectF) -> QRectF:
+    return QRectF(cell.right() - _MARGIN - 36, cell.bottom() - _MARGIN - _CAPTION / 2 - 14, 28, 28)
+
+
+class _Card(QStyledItemDelegate):
+    def __init__(self, cards: Cards) -> None:
+        super().__init__(cards)
+        self._cards = cards
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        return self._cards.gridSize()
+
+    def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        assert painter
+        role, entry = QPalette.ColorRole, self._cards.entries[index.row()]
+        card, outline = QRectF(option.rect).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN), QPainterPath()
+        screen = card.adjusted(0, 0, 0, -_CAPTION)
+        outline.addRoundedRect(card, 7, 7)
+        painter.save()
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        painter.fillPath(outline, colour(role.Button))
+        painter.save()
+        painter.setClipPath(outline, Qt.ClipOperation.IntersectClip)
+        painter.fillRect(screen, QColor(SCREEN))
+        if picture := self._cards.picture(entry):
+            painter.drawImage(screen, picture)
+        painter.restore()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.strokePath(outline, QPen(colour(role.Link), 2))
+        if entry.header.clips:
+            playing = entry.name == self._cards.playing
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(ACCENT) if playing else colour(role.Base))
+            painter.drawEllipse(circle := _play_button(QRectF(option.rect)))
+            (icon("stop", ON_ACCENT) if playing else icon("play")).paint(
+                painter, circle.adjusted(7, 7, -7, -7).toRect()
+            )
+        about = " · ".join([*(["learned"] if entry.header.learned else []), *entry.header.tags]) or "instant"
+        font, width = painter.font(), round(card.width()) - 52
+        for text, ink, pixels, down in ((entry.name, role.Text, 13, 6), (about, role.PlaceholderText, 11, 25)):
+            font.setPixelSize(pixels)
+            painter.setFont(font)
+            painter.setPen(colour(ink))
+            shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, width)
+            painter.drawText(QRectF(card.left() + 10, screen.bottom() + down, width, 18), 0, shown)
+        painter.restore()

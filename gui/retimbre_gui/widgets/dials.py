@@ -1,0 +1,92 @@
+"""A control for each row of the settings table."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import QGridLayout, QWidget
+
+from retimbre.settings import Setting, Value
+from retimbre_gui.formatting import title_of
+from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip
+
+_SLIDER_STEPS = 100
+
+
+class Dials(QWidget):
+    """`edited` carries a setting's name and its new value, or None to let it go back."""
+
+    edited = pyqtSignal(str, object)
+
+    def __init__(self, settings: Iterable[Setting], spacing: int) -> None:
+        super().__init__()
+        self.setObjectName("dials")
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(spacing)
+        grid.setColumnStretch(1, 1)
+        grid.setColumnMinimumWidth(3, 18)
+        self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(settings)}
+
+    def display(self, values: Mapping[str, Value | None], given: Mapping[str, Value]) -> None:
+        for name, dial in self.rows.items():
+            dial.display(values.get(name), name in given)
+            for control in filter(None, (dial.name, dial.slider, dial.control)):
+                control.setEnabled(values.get("method") in dial.setting.methods)
+
+
+class Dial:
+    """One line: a name, lit once it has been moved, its control, and a button that undoes the move."""
+
+    def __init__(self, setting: Setting, dials: Dials, grid: QGridLayout, line: int) -> None:
+        self.setting, edit = setting, partial(dials.edited.emit, setting.name)
+        self.name = label(title_of(setting.name))
+        self.name.setToolTip(tip(setting.help))
+        self.reset = button("", f"Put {self.name.text().lower()} back", partial(edit, None), "flat", "close")
+        self.reset.setFixedSize(18, 18)
+        self.slider: Slider | None = None
+        self.control: Choice | Switch | Number
+        if setting.choices:
+            self.control = choice = Choice(setting.help, "" if setting.default else "automatic")
+            choice.activated.connect(lambda: edit(choice.chosen))
+        elif setting.kind is bool:
+            self.control = Switch()
+            self.control.setToolTip(tip(setting.help))
+            self.control.clicked.connect(edit)
+        else:
+            self.control = Number(setting.low, setting.high, 2 if setting.kind is float else 0, setting.help)
+            self.control.valueChanged.connect(lambda value: edit(setting.parse(value)))
+            if setting.high - setting.low <= _SLIDER_STEPS:
+                self.slider = Slider(_SLIDER_STEPS, setting.help)
+                self.slider.setAccessibleName(self.name.text())
+                self.slider.valueChanged.connect(partial(self._slide, self.control))
+                self.control.setFixedWidth(54)
+                grid.addWidget(self.slider, line, 1)
+        self.control.setAccessibleName(self.name.text())
+        grid.setRowMinimumHeight(line, 22)
+        grid.addWidget(self.name, line, 0)
+        grid.addWidget(self.control, line, 2 if self.slider else 1, 1, 1 if self.slider else 2)
+        grid.addWidget(self.reset, line, 3)
+
+    def display(self, value: Value | None, moved: bool) -> None:
+        setting = self.setting
+        set_tone(self.name, "ink" if moved else "")
+        self.reset.setVisible(moved)
+        if isinstance(self.control, Choice):
+            self.control.offer(setting.choices, None if value is None else str(value))
+        elif isinstance(self.control, Switch):
+            self.control.setChecked(bool(value))
+        else:
+            self.control.put(float(value or 0))
+            if self.slider and not self.slider.isSliderDown() and self._value_at(self.slider.value()) != value:
+                self.slider.blockSignals(True)
+                share = (self.control.value() - setting.low) / (setting.high - setting.low)
+                self.slider.setValue(round(share * _SLIDER_STEPS))
+                self.slider.blockSignals(False)
+
+    def _value_at(self, step: int) -> float:
+        value = self.setting.low + (self.setting.high - self.setting.low) * step / _SLIDER_STEPS
+        return round(value, 2 if self.setting.kind is float else 0)
+
+    def _slide(self, number: Number, step: int) -> None:
+        number.setValue(self._value_at(step))
