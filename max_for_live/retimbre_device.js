@@ -115,7 +115,11 @@ function stylize(clip) {
         throw new Error("The list of styles has not come yet. Try again.");
     }
     var folder = Clips.resultsFolder();
-    var words = [clip.file, style, "keep_length", 1].concat(regionOf(clip), folder ? ["output", folder] : []);
+    // A tail needs silence to ring into, so then the result is the region alone, and not the whole file.
+    clip.tail = clip.looping || settings.loop === "on" ? 0 : Number(settings.tail || 0);
+    var words = [clip.file, style, "keep_length", clip.tail ? 0 : 1].concat(
+        regionOf(clip), folder ? ["output", folder] : []
+    );
     Object.keys(settings).forEach(function (name) {
         words.push(name, settings[name]);
     });

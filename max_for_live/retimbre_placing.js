@@ -14,11 +14,25 @@ var Placing = (function () {
         } catch (gone) {
             // the state that was sent stands in for it
         }
-        if (now && now.file === sent.file && now.start > sent.start - NEAR && now.end < sent.end + NEAR) {
+        if (now && now.file === sent.file && now.start > sent.start - NEAR && now.end < sent.end + NEAR &&
+                !(sent.tail && now.looping)) {
             return now;
         }
         doubts.push("The original changed meanwhile, so this follows it as it was.");
         return sent;
+    }
+
+    // The original's state as it would be in a file that starts with the region, and ends with the tail.
+    function withTail(source, sent) {
+        var state = JSON.parse(JSON.stringify(source)), end = source.end - sent.start + sent.tail;
+        state.seconds = sent.end - sent.start + sent.tail;
+        state.hasTail = true;
+        (state.markers || []).forEach(function (marker) {
+            marker.sample_time -= sent.start;
+        });
+        state.loop_start = state.start_marker = source.loop_start - (source.warping ? 0 : sent.start);
+        state.loop_end = state.end_marker = source.warping ? Warp.beatAt(state.markers, end) : end;
+        return state;
     }
 
     function addTrack(beside, name) {
@@ -141,7 +155,8 @@ var Placing = (function () {
         if (source.is_arrangement_clip) {
             placing.clips = [];
             exact = (source.looping ? layLooped(placing) : lay(placing, source.start_time)) && exact;
-            exact = holds(find(placing.clips[placing.clips.length - 1]), "end_time", source.end_time) && exact;
+            var last = find(placing.clips[placing.clips.length - 1]);
+            exact = (source.hasTail || holds(last, "end_time", source.end_time)) && exact;
             find(placing.slot).call("delete_clip");
         }
         if (!exact) {
@@ -154,7 +169,8 @@ var Placing = (function () {
         if (!Clips.has(find("live_set tracks 0 clip_slots 0"), "create_audio_clip")) {
             throw new Error("This version of Live lets no device add a clip.");
         }
-        var source = placing.source = latest(sent, placing.doubts), track = find(source.track);
+        var now = latest(sent, placing.doubts);
+        var source = placing.source = sent.tail ? withTail(now, sent) : now, track = find(source.track);
         var beside = source.is_arrangement_clip || !track || number(track, "is_frozen");
         var name = Clips.stemOf(placing.path);
         placing.track = beside ? addTrack(source.track, name) : source.track;

@@ -90,5 +90,5 @@ var Warp = (function () {
         });
     }
 
-    return {read: read, secondsAt: secondsAt, copy: copy};
+    return {read: read, secondsAt: secondsAt, beatAt: beatAt, copy: copy};
 }());

@@ -16,6 +16,7 @@ HEIGHT, MARGIN, LEFT, DIAL = 169, 8, 184, 56
 FLOAT, ENUM, BLOB = 0, 2, 3
 STORED, HIDDEN = 1, 2
 WHOLE, PERCENT = 0, 5
+SHORT_NAMES = {"follow_pitch": "Bends", "keep_below": "Below"}  # where a first word would mislead
 AUDIO_EFFECT = b"aaaa"
 
 Rect = tuple[int, int, int, int]
@@ -114,7 +115,8 @@ class Patcher:
 def parameter(name: str, about: str, kind: int, *, initial: int | None = None, **values: object) -> dict[str, Any]:
     """A box's attributes. Sets recall a value by `name`, and an enum's by position, so neither may ever change."""
     title = title_of(name)
-    values |= {"longname": title, "shortname": title if len(title) < 10 else title.split()[0], "type": kind}
+    short = SHORT_NAMES.get(name, title if len(title) < 10 else title.split()[0])
+    values |= {"longname": title, "shortname": short, "type": kind}
     values |= {"modmode": 0} | ({} if initial is None else {"initial_enable": 1, "initial": [initial]})
     valueof = {f"parameter_{key}": value for key, value in values.items()}
     attributes = {"varname": name, "annotation": about, "parameter_enable": 1}
@@ -147,8 +149,9 @@ def is_dial(setting: Setting) -> bool:
 def dial(setting: Setting) -> tuple[dict[str, Any], str]:
     """Its attributes, with at most 101 round values, and the message that tells the script how to read a position."""
     step = 1 if setting.kind is int else 10.0 ** math.ceil(math.log10((setting.high - setting.low) / 100))
-    values = [setting.low + step * n for n in range(round((setting.high - setting.low) / step) + 1)]
-    return enum(setting, [label(setting, value) for value in values]), f"dial {setting.name} {setting.low:g} {step:g}"
+    low, high, step = setting.travel or (setting.low, setting.high, step)
+    values = [round(low + step * n, 4) + 0.0 for n in range(round((high - low) / step) + 1)]
+    return enum(setting, [label(setting, value) for value in values]), f"dial {setting.name} {low:g} {step:g}"
 
 
 def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:

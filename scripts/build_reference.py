@@ -12,7 +12,7 @@ from retimbre.request import MAX_ITERATIONS
 from retimbre.settings import MAX_SECONDS, SETTINGS, Setting
 from retimbre.styles.blend import MAX_BLEND
 from retimbre.styles.examples import MAX_EXAMPLE_SECONDS, MAX_EXAMPLES
-from retimbre_bridge.midimap import ACTIONS, MidiMap, value_at
+from retimbre_bridge.midimap import ACTIONS, MidiMap, change_at
 from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_REQUEST_BYTES, MAX_WAITING
 from retimbre_bridge.server.arguments import MAX_TEXT_BYTES
 from retimbre_bridge.server.midi import MAX_LISTENERS
@@ -30,19 +30,30 @@ def shown(value: object) -> str:
     return "" if value is None else f"{value:g}" if isinstance(value, float | bool) else str(value)
 
 
+def acts_on(setting: Setting) -> str:
+    return "all" if len(setting.methods) == len(METHODS) else ", ".join(setting.methods)
+
+
 def settings_table(*, sound: bool) -> str:
     rows = [
-        (f"`{setting.name}`", f"`--{setting.flag}`", setting.span, shown(setting.default), setting.help)
+        (
+            f"`{setting.name}`",
+            f"`--{setting.flag}`",
+            setting.span,
+            shown(setting.default),
+            acts_on(setting),
+            setting.help,
+        )
         for setting in SETTINGS.values()
         if setting.sound == sound
     ]
-    return table(("OSC and Python", "Flag", "Values", "Default", "Meaning"), rows)
+    return table(("OSC and Python", "Flag", "Values", "Default", "Acts on", "Meaning"), rows)
 
 
-def travel(setting: Setting) -> str:
+def travel(target: str) -> str:
     """What a controller gives on its way from 0 to 127."""
-    values = [value_at(setting, position) for position in range(128)]
-    if setting.kind in (bool, str):
+    values = [change[1] if (change := change_at(target, position)) else "nothing" for position in range(128)]
+    if isinstance(values[0], bool | str):
         return ", ".join(f"{shown(value)} from {values.index(value)}" for value in dict.fromkeys(values))
     return f"{shown(values[0])} to {shown(values[-1])}"
 
@@ -81,7 +92,7 @@ def tables() -> dict[str, str]:
         ),
         "controllers": table(
             ("Controller", "Setting", "0 to 127 gives"),
-            ((number, f"`{name}`", travel(SETTINGS[name])) for name, number in default.controllers.items()),
+            ((number, f"`{name}`", travel(name)) for name, number in default.controllers.items()),
         ),
         "notes": table(
             ("Note", "Action", "Does"), ((number, f"`{name}`", ACTIONS[name]) for name, number in default.notes.items())

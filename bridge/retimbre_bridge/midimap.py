@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from retimbre.errors import RetimbreError
 from retimbre.files import write_whole
-from retimbre.settings import SOUND_SETTINGS, Setting, Value
+from retimbre.methods.registry import METHODS
+from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Value
 
 FILE = "midi.json"
 VIRTUAL_PORT = "Retimbre"
@@ -19,7 +20,10 @@ ACTIONS: dict[Action, str] = {
     "new_seed": "The same, with a new random seed.",
     "cancel": "Cancel the renders of the last clip. Training goes on.",
 }
-CONTROLLABLE = tuple(setting.name for setting in SOUND_SETTINGS)
+ANY_METHOD = "any_method"
+"""A second controller for `method`. The first has its four values, and this one a fixed slot for every method."""
+CONTROLLABLE = (*(setting.name for setting in SOUND_SETTINGS), ANY_METHOD)
+_ANY_METHOD_CONTROLLER, _SLOT_WIDTH, _FIRST_METHODS = 119, 8, 4
 TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
 _FIRST_NOTE = 36  # the first pad of a drum rack
 _Number = Annotated[int, Field(ge=0, le=127)]
@@ -33,7 +37,9 @@ class MidiMap(BaseModel):
     version: Literal[1] = 1
     port: str | None = None
     channel: Annotated[int, Field(ge=1, le=16)] | None = None
-    controllers: dict[str, _Number] = {one.name: one.controller for one in SOUND_SETTINGS if one.controller is not None}
+    controllers: dict[str, _Number] = {
+        one.name: one.controller for one in SOUND_SETTINGS if one.controller is not None
+    } | {ANY_METHOD: _ANY_METHOD_CONTROLLER}
     notes: dict[Action, _Number] = {action: at for at, action in enumerate(ACTIONS, _FIRST_NOTE)}
     programs: dict[_Number, str] = {}
 
@@ -80,10 +86,21 @@ def save_map(home: Path, midi_map: MidiMap) -> None:
     write_whole(home / FILE, midi_map.model_dump_json(indent=2).encode() + b"\n", replace=True)
 
 
+def change_at(target: str, position: int) -> tuple[str, Value] | None:
+    """The setting that one of CONTROLLABLE sets at 0 to 127, and its value. None is a slot that no method has yet."""
+    if target != ANY_METHOD:
+        return target, value_at(SETTINGS[target], position)
+    return next((("method", name) for name, row in METHODS.items() if row.slot == position // _SLOT_WIDTH), None)
+
+
 def value_at(setting: Setting, position: int) -> Value:
     """What a controller's 0 to 127 means. A range of whole numbers too wide for it, like the seed's, is cut short."""
     if setting.choices:
-        return setting.choices[position * len(setting.choices) // 128]
+        choices = setting.choices[:_FIRST_METHODS] if setting.name == "method" else setting.choices
+        return choices[position * len(choices) // 128]
+    if setting.travel:
+        first, last, step = setting.travel
+        return setting.parse(first + step * round((last - first) / step * position / 127))
     if setting.kind is bool:
         return position >= 64
     if setting.kind is int:

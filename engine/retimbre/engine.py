@@ -64,7 +64,8 @@ class Engine:
         method = METHODS[settings.method]
         if (kind := kind_of_input(source)) not in method.inputs:
             raise RetimbreError(
-                "bad_audio", f"{source} is {kind.upper()}, which {method.name} cannot take. Export it as audio."
+                "bad_audio",
+                f"{source} is {kind.upper()}, not audio, which {method.name} needs. Bounce it first.",
             )
         progress(0, "loading")
         renderer = method.prepare(blend, settings, self.resources)

@@ -24,6 +24,8 @@ class Setting:
     low: float = 0
     high: float = 1
     options: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
+    travel: tuple[float, float, float] | None = None
+    """The first and last value and the step of a knob, where the whole range would be too coarse or out of tune."""
     sound: bool = True
     """Whether a preset may store it, and MIDI and the hosts' controls move it."""
     shared: bool = False
@@ -90,7 +92,7 @@ class Settings:
     """Every setting of one render, decided."""
 
     strength: Annotated[float, Setting(
-        "How far the sound moves toward the style. Higher keeps less of the melody.",
+        "How far the sound moves from the clip toward the style.",
         shared=True, controller=20, order=0)] = USUAL_STRENGTH
     guidance: Annotated[float, Setting(
         "How much the style's character is exaggerated.", 1, 10, automatic=True, controller=21, order=1)] = 1.0
@@ -108,7 +110,8 @@ class Settings:
     tone: Annotated[float, Setting(
         "How closely the result is matched to the example's tone and clarity.", controller=26, order=6)] = 0.9
     highs: Annotated[float, Setting(
-        "How much of the clip's air above 10 kHz comes back.", controller=27, order=7)] = 1.0
+        "The level of the air above 10 kHz: the style's under the sampler, and otherwise the clip's own.",
+        controller=27, order=7)] = 1.0
     follow_level: Annotated[float, Setting(
         "How closely the level follows the clip's rises and falls.", controller=28, order=8)] = 0.6
     loop: Annotated[bool, Setting(
@@ -121,6 +124,25 @@ class Settings:
     octave: Annotated[int, Setting(
         "Move a voice by an octave. Training sets it, from the two singers' ranges.",
         -1, 1, controller=102, order=12)] = 0
+    follow_pitch: Annotated[float, Setting(
+        "1 keeps the clip's bends and vibrato; 0 plays steady notes with the example's own.",
+        controller=103, order=13)] = 0.7
+    register: Annotated[str, Setting(
+        "auto may move the melody by whole octaves, to where the example is real; clip leaves it where it is.",
+        options=("auto", "clip"), controller=104, order=14)] = "auto"
+    transpose: Annotated[float, Setting(
+        "Move the notes by this many semitones.", -24, 24, travel=(-24, 24, 1), controller=105, order=15)] = 0.0
+    polyphony: Annotated[int, Setting(
+        "The most notes to play at once. 1 is the lead alone, and 0 is no limit.", 0, 16, controller=106, order=16)] = 0
+    keep_below: Annotated[float, Setting(
+        "Keep the clip's own sound under this frequency, in Hz. 0 is off.",
+        0, 20_000, travel=(0, 1000, 10), shared=True, controller=107, order=17)] = 0.0
+    tail: Annotated[float, Setting(
+        "Seconds for the last notes to ring past the end. In a loop they wrap into its start.",
+        0, 30, travel=(0, 10, 0.1), shared=True, controller=108, order=18)] = 0.0
+    ceiling: Annotated[float | None, Setting(
+        "The highest peak, in dBFS. Left out, it is the higher of the clip's own peak and -0.3.",
+        -60, 24, travel=(-10, 0, 0.1), shared=True, controller=109, order=19)] = None
     start: Annotated[float, Setting(
         "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
     end: Annotated[float | None, Setting(

@@ -4,6 +4,7 @@ local link = require("retimbre.link")
 local takes = require("retimbre.takes")
 
 local AT_ONCE = 2 -- renders: one in the engine and one behind it, so any number of items takes little disk
+local LEAST_TAIL_S = 0.05
 local jobs = { list = {} }
 
 local function add_take(job)
@@ -14,8 +15,13 @@ local function add_take(job)
   if not original then error("The item changed meanwhile, so no take was added. The result is " .. path, 0) end
   local name = path:match("([^/]*)%.wav$")
   takes.add(job.clip, original, job.source, name)
+  local tail = reaper.GetMediaSourceLength(job.source) - job.clip.length
   job.source = nil
-  job.say(("Added %s.%s"):format(name, job.clip.has_effects and " The original's take FX were not copied." or ""))
+  job.say(("Added %s.%s%s"):format(
+    name,
+    tail > LEAST_TAIL_S and (" Lengthen the item by %.1f s to hear its tail."):format(tail) or "",
+    job.clip.has_effects and " The original's take FX were not copied." or ""
+  ))
 end
 
 local function open_result(job)
@@ -56,11 +62,13 @@ local function enqueue(job)
   table.insert(jobs.list, job)
 end
 
--- Takes share their item's length, so the whole item is sent, and only the region changes.
+-- Takes share their item's length, so the whole item is sent, and only the region changes. Where that is all of it,
+-- the result may be longer, by its tail.
 function jobs.stylize(clip, style, settings, say)
   local export, folder = Export.new(clip, 0, clip.length), reaper.GetProjectPathEx(clip.project)
   local function words()
-    local list = { export.path, style, "output", folder, "keep_length", 1, "start", ("%f"):format(clip.from) }
+    local in_place = (clip.from > 0 or clip.to < clip.length) and 1 or 0
+    local list = { export.path, style, "output", folder, "keep_length", in_place, "start", ("%f"):format(clip.from) }
     if clip.to < clip.length then table.move({ "end", ("%f"):format(clip.to) }, 1, 2, #list + 1, list) end
     return table.move(settings, 1, #settings, #list + 1, list)
   end

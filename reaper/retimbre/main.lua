@@ -64,7 +64,7 @@ function commands.choose()
   end
 end
 
-commands.settings = settings.edit
+commands.settings, commands.more = settings.edit, settings.edit_more
 
 -- The line and the fraction for the job that the engine is on.
 local function activity()

@@ -3,6 +3,8 @@ local rows = require("retimbre.installed").settings
 
 local SECTION, VERSION = "Retimbre", "v1."
 local SWITCH = { on = "on", off = "off", ["1"] = "on", ["0"] = "off" }
+local FIRST_PAGE, MOST_FIELDS = 13, 16 -- a dialog holds no more than 16 fields, so the later settings have a second
+assert(#rows <= FIRST_PAGE + MOST_FIELDS, "The settings need a third dialog.")
 local settings = {}
 
 function settings.get(name) return reaper.GetExtState(SECTION, VERSION .. name) end
@@ -33,18 +35,19 @@ local function parse(row, typed)
 end
 
 -- Shows the dialog until all of it is valid, or it is cancelled. Fields are parted by line ends, so "0,5" is safe.
-function settings.edit()
+local function edit(first, last)
+  local page = table.move(rows, first, last, 1, {})
   local captions, typed = {}, {}
-  for index, row in ipairs(rows) do
+  for index, row in ipairs(page) do
     captions[index] = ("%s (%s)"):format(row.name:gsub("_", " "), (row.span:gsub(", ", "/")))
     typed[index] = settings.get(row.name)
   end
   while true do
-    local ok, answer = reaper.GetUserInputs("Retimbre: empty means the style's own", #rows,
+    local ok, answer = reaper.GetUserInputs("Retimbre: empty means the style's own", #page,
       table.concat(captions, ",") .. ",separator=\n", table.concat(typed, "\n"))
     if not ok then return end
     local fields, values, wrong = (answer .. "\n"):gmatch("(.-)\n"), {}, nil
-    for index, row in ipairs(rows) do
+    for index, row in ipairs(page) do
       typed[index] = fields() or ""
       values[row.name] = parse(row, typed[index])
       wrong = wrong or not values[row.name] and ("%s cannot be %q. Give %s."):format(row.name, typed[index], row.span)
@@ -56,5 +59,9 @@ function settings.edit()
     reaper.ShowMessageBox(wrong, "Retimbre", 0)
   end
 end
+
+function settings.edit() edit(1, FIRST_PAGE) end
+
+function settings.edit_more() edit(FIRST_PAGE + 1, #rows) end
 
 return settings

@@ -3,8 +3,9 @@ local WIDTH, HEIGHT, MARGIN, LINE = 460, 214, 10, 17
 local BACK, FACE, ACCENT = { 0.16, 0.16, 0.17 }, { 0.29, 0.29, 0.31 }, { 0.72, 0.40, 0.08 }
 local INK, FAINT = { 1, 1, 1 }, { 0.7, 0.7, 0.7 }
 local BUTTONS = {
-  { command = "choose", x = 10, y = 10, w = 328, h = 26 },
-  { command = "settings", label = "Settings...", x = 346, y = 10, w = 104, h = 26 },
+  { command = "choose", x = 10, y = 10, w = 216, h = 26 },
+  { command = "settings", label = "Settings...", x = 234, y = 10, w = 104, h = 26 },
+  { command = "more", label = "More...", x = 346, y = 10, w = 104, h = 26 },
   { command = "stylize", label = "Stylize", x = 10, y = 66, w = 104, h = 28, color = ACCENT },
   { command = "reseed", label = "New seed", x = 122, y = 66, w = 104, h = 28 },
   { command = "learn", label = "Learn...", x = 234, y = 66, w = 104, h = 28 },

@@ -100,7 +100,7 @@ def test_training_resumes_after_ctrl_c(cli, home, tmp_path):
 def test_pull_shows_the_size_and_licence_before_it_downloads(cli, capsys, monkeypatch):
     shown = []
     monkeypatch.setattr(
-        "retimbre.methods.diffusion.transform.backbones.download.pull_riffusion",
+        "retimbre.methods.diffusion.backbones.download.pull_riffusion",
         lambda *_: shown.append(capsys.readouterr().out),
     )
     assert cli("pull", "riffusion", "--yes").code == 0

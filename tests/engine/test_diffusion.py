@@ -13,7 +13,7 @@ from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from sounds import RATE, melody, note
 
-QUICK = {"quality": "draft"}
+QUICK = {"quality": "draft", "method": "diffusion"}
 CLIP = Clip(melody(1), RATE)
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
@@ -82,7 +82,9 @@ def test_a_blend_lies_between_its_styles(engine):
 @pytest.mark.parametrize("style", ["erhu", "guitar", "steel-drum", "chiptune"])
 def test_a_solo_line_keeps_its_pitch(engine, style):
     pitches = [196, 269.3, 440, 604.5]  # two of them a quarter tone off the scale
-    out = stylize(engine, Clip(np.concatenate([note(hertz, 0.6) for hertz in pitches]), RATE), [style]).audio[:, 0]
+    out = stylize(
+        engine, Clip(np.concatenate([note(hertz, 0.6) for hertz in pitches]), RATE), [style], backbone="compact"
+    ).audio[:, 0]
     for hertz, held in zip(pitches, np.split(out, 4), strict=True):
         heard = np.median(librosa.yin(held[4000:-4000], fmin=hertz / 1.4, fmax=hertz * 1.4, sr=RATE))
         assert abs(1200 * np.log2(heard / hertz)) < 20
@@ -162,7 +164,9 @@ def test_a_failed_recording_falls_back_to_plain_calls():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_the_cuda_path_sounds_like_the_cpus(engine, home):
     fast, clip = type(engine)("cuda", home), Clip(melody(12), RATE)
-    spectra = [np.abs(librosa.stft(stylize(e, clip, ["erhu"]).audio[:, 0])) for e in (engine, fast, fast)]
+    spectra = [
+        np.abs(librosa.stft(stylize(e, clip, ["erhu"], backbone="compact").audio[:, 0])) for e in (engine, fast, fast)
+    ]
     assert np.corrcoef([spectrum.ravel() for spectrum in spectra]).min() > 0.98
 
 

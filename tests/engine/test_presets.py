@@ -14,9 +14,9 @@ from retimbre.styles.blend import blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Learned, Preset, read_preset
 from retimbre.styles.library import Library
-from sounds import RATE, melody, note, save
+from sounds import RATE, melody, noise, note, save
 
-QUICK = {"quality": "draft"}
+QUICK = {"quality": "draft", "method": "diffusion"}
 LEARNED = {
     "learner": "tve",
     "backbone": "compact",
@@ -81,6 +81,35 @@ def test_version_2_opens_whole_and_survives_a_round_trip(library, tmp_path, head
     assert before.keys() == after.keys() and all(np.array_equal(before[name], after[name]) for name in before)
 
 
+def test_version_3_keeps_each_examples_channels(library, tmp_path):
+    header = {"version": 3, "clips": [{"name": "a", "frames": 1}, {"name": "b", "frames": 2, "channels": 2}]}
+    library.add(written(tmp_path / "a", header))
+    library.export(HEADER["name"], tmp_path / "b")
+    examples = read_preset(tmp_path / "b").examples
+    assert [(example.samples * 32768).tolist() for example in examples] == [[[1]], [[2, 3], [4, 5]]]
+    with safetensors.safe_open(tmp_path / "b", "numpy") as file:
+        assert json.loads(file.metadata()["retimbre"]) == HEADER | header
+        assert np.array_equal(file.get_tensor("audio"), TENSORS["audio"])
+
+
+@pytest.mark.parametrize(
+    ("gains", "stored", "channels", "version"),
+    [([1], {}, 1, 1), ([1, 1], {}, 1, 1), ([1, 1], {"tail": 1}, 1, 3), ([1, 0], {}, 2, 3), ([1, 0.5, 1, 1], {}, 2, 3)],
+)
+def test_version_3_is_written_only_when_it_is_needed(gains, stored, channels, version):
+    examples, _ = gather([Clip(note(220, 0.1)[:, None] * np.float32(gains), RATE)])
+    assert examples[0].samples.shape == (RATE // 10, channels) and examples[0].samples.dtype == np.float32
+    assert Preset("a", examples, settings=stored).header.version == version
+
+
+@given(st.lists(st.sampled_from([-0.9, -0.4, 0.3, 0.8]), max_size=5))
+def test_an_examples_mono_is_the_sum_of_its_channels_with_none_cancelling(gains):
+    gains = np.float32([1, *gains])
+    audio = note(220, 0.1)[:, None] * gains + noise(0.1, len(gains)) / 5
+    [example], wanted = gather([Clip(audio, RATE)])[0], audio @ np.sign(gains)
+    assert example.mono == pytest.approx(wanted / np.abs(wanted).max(), abs=1e-4)
+
+
 def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine):
     run = train(engine, "a", [Clip(note(220, 1), RATE)], iterations=1)
     run.probes.append((0, 1.0))
@@ -97,7 +126,9 @@ def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine
 @pytest.mark.parametrize(
     ("header", "tensors", "words"),
     [
-        ({"version": 3}, {}, "newer Retimbre"),
+        ({"version": 3, "clips": [{"name": "a", "frames": 5, "channels": 2}]}, {}, "tensors do not match"),
+        ({"version": 3, "clips": [{"name": "a", "frames": 1, "channels": 5}]}, {}, "clips"),
+        ({"version": 4}, {}, "newer Retimbre"),
         ({"version": "1"}, {}, "header is damaged"),
         ({"name": "a\nb"}, {}, "name"),
         ({"name": 5}, {}, "name"),

@@ -22,7 +22,7 @@ from retimbre.progress import no_progress
 from retimbre.render import render
 from sounds import RATE, decibels, envelope, melody, noise, note, save
 
-QUICK = {"quality": "draft"}
+QUICK = {"quality": "draft", "method": "diffusion"}
 SEAM_S = (4.48 - 0.04, 5.12 - 0.04)  # where the first two windows overlap
 
 

@@ -113,7 +113,7 @@ def test_rows_name_real_settings_and_places_are_fixed():
 def test_an_unknown_device_and_an_input_of_the_wrong_kind_are_refused(tmp_path):
     with pytest.raises(RetimbreError, match="no device 'abacus'"):
         Engine("abacus")
-    with pytest.raises(RetimbreError, match="MIDI, which gram-2d cannot take"):
+    with pytest.raises(RetimbreError, match="MIDI, not audio, which gram-2d needs"):
         retimbre.stylize(tmp_path / "tune.mid", "erhu", method="gram-2d")
 
 

@@ -35,7 +35,7 @@ def own(engine):
 
 @pytest.mark.parametrize("learner", ["tve", "ti"])
 def test_inversion_beats_the_instant_style(engine, learner):
-    clip, quick = Clip(melody(1), RATE), {"quality": "draft"}
+    clip, quick = Clip(melody(1), RATE), {"quality": "draft", "method": "diffusion"}
     instant = stylize(engine, clip, ["water"], None, quick).audio
     trained = retimbre.train("water", learner=learner, iterations=30, device="cpu")
     assert trained.loss < trained.first_loss

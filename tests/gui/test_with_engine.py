@@ -39,6 +39,7 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         assert view.transport.button.isEnabled()
         assert view.after.isChecked()
 
+        user.pick(view.dials.rows["method"].control, "diffusion")
         user.type(view.dials.rows["steps"].control, "100")
         user.click(view.reroll)
         user.until(lambda: user.app_state.session.rendering)
@@ -119,11 +120,12 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
 
     user.open(riff)
     dials = user.window.try_.dials.rows
-    assert dials["octave"].control.value() == 1 and not dials["guidance"].control.isEnabled()
+    assert dials["octave"].control.value() == 1 and dials["octave"].control.isVisible()
+    assert not dials["guidance"].control.isVisible()
     assert user.render().recipe.settings.items() >= {"method": "cyclebegan", "octave": 1}.items()
     user.pick(dials["method"].control, "gram-time")
     user.type(dials["steps"].control, "1")
-    assert user.render().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isEnabled()
+    assert user.render().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isVisible()
     user.click(user.window.try_.reset)
     user.click(user.window.try_.recall)
     assert user.app_state.prefs.settings == {"method": "gram-time", "steps": 1}
@@ -132,13 +134,13 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
 def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff):
     view = user.window.try_
     user.open(riff)
-    user.pick(view.dials.rows["quality"].control, "draft")
+    user.type(view.dials.rows["ceiling"].control, "-3")
     user.type(view.dials.rows["strength"].control, "0.3")
     first = user.render()
     user.click(view.reset)
     user.pick(view.style_, "water")
     user.click(view.recall)
-    assert user.app_state.prefs.settings == {"quality": "draft", "strength": 0.3}
+    assert user.app_state.prefs.settings == {"ceiling": -3, "strength": 0.3}
     second = user.render()
     assert second.path != first.path
     assert np.array_equal(soundfile.read(first.path)[0], soundfile.read(second.path)[0])

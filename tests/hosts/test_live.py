@@ -24,7 +24,7 @@ WARPED = {"warping": 1, "markers": [(0.1, 0), (0.6, 1), (0.9, 2), (1.5, 3)], "la
 TUNED = {"gain": 0.55, "pitch_coarse": -3, "pitch_fine": 12}
 
 
-class AppState:
+class Studio:
     """A saved Set with a sample, and the device on a track. Strength 0 skips the model."""
 
     def __init__(self, folder, port, answers):
@@ -61,7 +61,7 @@ def answers():
 
 @pytest.fixture
 def studio(tmp_path, served, answers):
-    made = AppState(tmp_path, served.port, answers)
+    made = Studio(tmp_path, served.port, answers)
     made.connect()
     yield made
     made.max.close()
@@ -102,6 +102,22 @@ def test_a_session_clip_is_stylized_into_the_next_slot(studio):
     assert changed_span(samples_of(studio.sample), samples_of(result.file)) == pytest.approx((0.35, 1.5), abs=0.002)
     assert recipe_of(result)["settings"].items() >= {"strength": 0.7, "steps": 1, "loop": False}.items()
     assert vars(original) == before
+
+
+@either_way
+@pytest.mark.parametrize("arranged", [False, True])
+@pytest.mark.parametrize("state", [{"loop_start": 0.5, "loop_end": 2}, {"loop_start": 0.5, "loop_end": 3.5, **WARPED}])
+def test_a_result_with_a_tail_starts_in_time_and_plays_on(studio, arranged, state):
+    original = studio.arrangement_clip(4, **state) if arranged else studio.session_clip(**state)
+    studio.device.turn("tail", "1.5")
+    assert studio.do().endswith("is on a new track." if arranged else "is in the next empty slot.")
+    result = studio.song.tracks[1].arrangement_clips[0] if arranged else studio.track.clip_slots[1].clip
+    first, last = original.plays(0), original.plays(original.beats() - 1e-9)
+    assert result.seconds == pytest.approx(last - first + 1.5, abs=1e-4)
+    assert result.plays(result.beats() - 1e-9) == pytest.approx(result.seconds, abs=1e-3)
+    for beat in np.linspace(0, original.beats(), 20, endpoint=False):
+        assert result.plays(beat) + first == pytest.approx(original.plays(beat), abs=2e-4)
+    assert not arranged or result.start_time == original.start_time
 
 
 @either_way
@@ -358,7 +374,7 @@ def test_two_devices_on_one_port_each_get_their_own_result(studio):
 def test_with_no_engine_it_says_so_within_two_seconds(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))
-        studio = AppState(tmp_path, silent.getsockname()[1], USUAL)
+        studio = Studio(tmp_path, silent.getsockname()[1], USUAL)
         studio.session_clip()
         studio.max.expects_engine = False
         for _ in range(20):

@@ -187,8 +187,21 @@ def test_a_bad_setting_is_explained_and_the_dialog_keeps_what_was_typed(reaper, 
     edit_settings(reaper, typed | {"highs": "0.5"}, None)
     [(name, text)] = typed.items()
     assert reaper.boxes == [f'{name} cannot be "{text}". Give {SETTINGS[name].span}.']
-    assert list(reaper.dialogs[0]) == [s.name.replace("_", " ") for s in SETTINGS.values() if s.sound]
     assert reaper.dialogs[1] == reaper.dialogs[0] | typed | {"highs": "0.5"} and not reaper.stored
+
+
+def test_two_dialogs_hold_every_setting_and_a_tail_lies_past_the_items_end(reaper, sample):
+    item = reaper.add_item(sample, position=3, length=0.5, D_STARTOFFS=0.25)
+    reaper.act("Window")
+    edit_settings(reaper, {})
+    reaper.answers.append({"tail": "1,5", "ceiling": "-1", "transpose": "-12"})
+    reaper.click("More...")
+    assert [*reaper.dialogs[0], *reaper.dialogs[1]] == [s.name.replace("_", " ") for s in SETTINGS.values() if s.sound]
+    stylize(reaper)
+    original, result = item.takes
+    assert recipe_of(result)["settings"].items() >= {"tail": 1.5, "ceiling": -1}.items()
+    assert soundfile.info(result.source.path).duration == 2 and item.values["D_LENGTH"] == 0.5
+    assert np.allclose(heard(result), heard(original), atol=1e-6) and "Lengthen the item by 1.5 s" in reaper.message
 
 
 def test_learning_takes_every_selected_item_and_chooses_the_new_style(reaper, sample, served):

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 
 import pytest
 
+import toy_method
 from retimbre.errors import RetimbreError
+from retimbre.methods.registry import METHODS
 from retimbre.styles.library import Library
-from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, load_map
+from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, change_at, load_map
 from serving import QUICK_PAIRS, until
 
 CONTROLLER, PROGRAM, NOTE = 0xB0, 0xC0, 0x90
@@ -149,3 +151,17 @@ def test_the_engines_own_port(client, jack):
     assert client.overview().midi.connected
     with keyboard(f"{VIRTUAL_PORT}:{VIRTUAL_PORT}") as play:
         turn(client, play, 33)
+
+
+def test_a_new_method_takes_a_slot_of_its_own_and_moves_no_other(monkeypatch):
+    before = [[change_at(target, position) for position in range(128)] for target in ("method", "any_method")]
+    monkeypatch.setitem(METHODS, "toy", toy_method.ROW)
+    first, every = ([change_at(target, position) for position in range(128)] for target in ("method", "any_method"))
+    four = [("method", name) for name in ("diffusion", "gram-time", "gram-2d", "cyclebegan")]
+    assert first == before[0] and first[::32] == first[31::32] == every[:32:8] == four
+    assert every == [*before[1][:120], *[("method", "toy")] * 8] and before[1][120] is None
+
+
+def test_a_knob_transposes_by_whole_semitones_and_has_zero_in_the_middle():
+    values = [change_at("transpose", position)[1] for position in range(128)]
+    assert sorted(set(values)) == list(range(-24, 25)) and values[64] == 0

@@ -11,7 +11,7 @@ import mido
 from retimbre.audio.encode import names_a_file
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.request import RenderRequest
-from retimbre.settings import MAX_SEED, SETTINGS, Value
+from retimbre.settings import MAX_SEED, Value
 from retimbre.styles.library import Library
 from retimbre_bridge import midimap
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap
@@ -111,8 +111,8 @@ class Midi:
         if self._learning in CONTROLLABLE:
             self._bind(number)
         for name, bound in self._map.controllers.items():
-            if bound == number:
-                self._set(name, midimap.value_at(SETTINGS[name], position))
+            if bound == number and (change := midimap.change_at(name, position)):
+                self._set(*change)
 
     def _program(self, number: int) -> None:
         self._last_message = f"Program {number}"

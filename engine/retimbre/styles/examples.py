@@ -22,14 +22,28 @@ _SIDECARS = frozenset({".asd", ".reapeaks", ".reapindex"})  # what Live and Reap
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """Mono 16-bit PCM at EXAMPLE_RATE, with its peak at full scale."""
+    """16-bit PCM at EXAMPLE_RATE, with its peak at full scale: (frames,) if mono, and (frames, 2) if stereo."""
 
     name: str
     pcm: NDArray[np.int16]
 
     @property
+    def channels(self) -> int:
+        return self.pcm.ndim
+
+    @property
     def samples(self) -> Samples:
-        return self.pcm.astype(np.float32) / np.float32(32768)
+        """(frames, channels)."""
+        return self.pcm.reshape(-1, self.channels).astype(np.float32) / np.float32(32768)
+
+    @property
+    def mono(self) -> Samples:
+        """(frames,), with its peak at full scale. A channel in opposite polarity is turned over, so nothing cancels."""
+        samples = self.samples
+        if self.channels == 1:
+            return samples[:, 0]
+        summed = samples @ _polarity(samples)
+        return np.asarray(summed * (np.abs(samples).max() / max(np.abs(summed).max(), 1e-9)), np.float32)
 
     @property
     def seconds(self) -> float:
@@ -64,9 +78,11 @@ def gather(sources: Sequence[Source | Trimmed]) -> tuple[tuple[Example, ...], li
     examples: list[Example] = []
     room = float(MAX_EXAMPLE_SECONDS)
     for source in found:
-        mono = _mono(source, room)
-        if peak := np.abs(mono).max(initial=0):
-            examples.append(Example(printable(name_of(source))[:200], np.round(mono / peak * 32767).astype(np.int16)))
+        samples = _read(source, room)
+        if peak := np.abs(samples).max(initial=0):
+            pcm = np.round(samples / peak * 32767).astype(np.int16)
+            alike = np.array_equal(pcm[:, 0], pcm[:, -1])
+            examples.append(Example(printable(name_of(source))[:200], pcm[:, 0].copy() if alike else pcm))
             room -= examples[-1].seconds
         else:
             skipped["silent"].append(source.name)
@@ -96,7 +112,14 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (file for file in visible if file.suffix.lower() not in _SIDECARS)
 
 
-def _mono(source: Source, room_s: float) -> Samples:
+def _polarity(samples: Samples) -> Samples:
+    """For each channel, the sign of its correlation with the loudest one."""
+    products = samples.T @ samples
+    return np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
+
+
+def _read(source: Source, room_s: float) -> Samples:
+    """(frames, 1 or 2) at EXAMPLE_RATE. Channels after the second go equally to left and right."""
     with open_audio(source) as stream:
         if stream.seconds > room_s:
             raise RetimbreError(
@@ -104,10 +127,11 @@ def _mono(source: Source, room_s: float) -> Samples:
                 f"With {source.name}, the examples last over {MAX_EXAMPLE_SECONDS // 60} minutes. "
                 "Choose fewer or shorter ones: a few seconds are enough.",
             )
-        audio = Clip(np.concatenate(list(stream.blocks)), stream.rate)
-    products = audio.samples.T @ audio.samples
-    polarity = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
-    return np.asarray(soxr.resample(audio.samples @ polarity, audio.rate, EXAMPLE_RATE), np.float32)
+        samples = np.concatenate(list(stream.blocks))
+    if stream.channels > 2:
+        samples *= _polarity(samples)
+        samples = samples[:, :2] + samples[:, 2:].sum(1, keepdims=True) / 2
+    return np.asarray(soxr.resample(samples, stream.rate, EXAMPLE_RATE), np.float32)
 
 
 def _read_part(clip: Trimmed) -> Source:

@@ -14,15 +14,15 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_serializer, model_validator
 from safetensors import SafetensorError, safe_open
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.methods.registry import learners, method_of
+from retimbre.methods.registry import learners, method_names, method_of
 from retimbre.settings import SETTINGS, Value, validate
 from retimbre.styles.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example
 
-VERSION = 2
+VERSION = 3
 SUFFIX = ".safetensors"
 TIMESTEPS = 1000
 ZONES, TEXTURE_BANDS, GENERATOR_SIZE = 14, 64, 105_040
@@ -32,6 +32,8 @@ MAX_TAGS = 32
 _KEY = "retimbre"
 _LEARNED_TENSORS = ("words", "profile", "texture", "generator")
 _SINCE_VERSION_2 = {"texture", "generator", "method", "cleanup", "octave"}
+_SINCE_VERSION_3 = {"follow_pitch", "register", "transpose", "polyphony", "keep_below", "tail", "ceiling"}
+_METHODS_IN_VERSION_2 = 4  # those of the first slots
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
@@ -53,6 +55,12 @@ class _Strict(BaseModel):
 class ClipInfo(_Strict):
     name: Annotated[str, Field(max_length=200)]
     frames: Annotated[int, Field(gt=0, le=_MAX_FRAMES)]
+    channels: Annotated[int, Field(ge=1, le=2)] = 1
+
+    @model_serializer
+    def _without_the_default(self) -> dict[str, object]:
+        """A reader of version 2 refuses a field that it does not know."""
+        return {"name": self.name, "frames": self.frames} | ({"channels": 2} if self.channels == 2 else {})
 
 
 class Learned(_Strict):
@@ -77,7 +85,7 @@ class Learned(_Strict):
 class Header(_Strict):
     """All that a list needs to know of a preset."""
 
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     name: str
     tags: Annotated[tuple[str, ...], Field(max_length=MAX_TAGS)] = ()
     settings: dict[str, Value] = {}
@@ -134,16 +142,23 @@ class Preset:
     def header(self) -> Header:
         if len(self.tags) > MAX_TAGS:
             raise RetimbreError("bad_name", f"A preset holds at most {MAX_TAGS} tags. Remove some.")
-        clips = tuple(ClipInfo(name=example.name, frames=len(example.pcm)) for example in self.examples)
-        # The oldest version that can hold it is the one that the most people can open.
+        clips = tuple(ClipInfo(name=one.name, frames=len(one.pcm), channels=one.channels) for one in self.examples)
         return Header(
-            version=2 if _SINCE_VERSION_2 & {*self.tensors, *self.settings} else 1,
+            version=self._version,
             name=self.name,
             tags=self.tags,
             settings=self.settings,
             clips=clips,
             learned=self.learned,
         )
+
+    @property
+    def _version(self) -> Literal[1, 2, 3]:
+        """The oldest that can hold it, which is the one that the most people can open."""
+        new_method = self.settings.get("method") in method_names()[_METHODS_IN_VERSION_2:]
+        if new_method or _SINCE_VERSION_3 & {*self.settings} or any(one.channels > 1 for one in self.examples):
+            return 3
+        return 2 if _SINCE_VERSION_2 & {*self.tensors, *self.settings} else 1
 
     @cached_property
     def digest(self) -> str:
@@ -164,7 +179,7 @@ class Preset:
     def to_bytes(self) -> bytes:
         arrays = self.tensors
         if self.examples:
-            arrays["audio"] = np.concatenate([example.pcm for example in self.examples])
+            arrays["audio"] = np.concatenate([example.pcm.reshape(-1) for example in self.examples])
         tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return bytes(safetensors.numpy.save(tensors, {_KEY: self.header.model_dump_json()}))
 
@@ -180,10 +195,12 @@ def read_preset(path: Path) -> Preset:
     learnt = {name: array for name, array in arrays.items() if name in _LEARNED_TENSORS}
     if not all((np.abs(array) < 10_000).all() for array in learnt.values()):
         raise _corrupt(path, "its learned values are not finite, or far too large")
-    ends = np.cumsum([clip.frames for clip in header.clips], dtype=np.int64)
+    parts = np.split(
+        arrays.get("audio", np.zeros(0)), np.cumsum([clip.frames * clip.channels for clip in header.clips], dtype=int)
+    )
     examples = tuple(
-        Example(printable(clip.name)[:200], arrays["audio"][end - clip.frames : end])
-        for clip, end in zip(header.clips, ends, strict=True)
+        Example(printable(clip.name)[:200], pcm if clip.channels == 1 else pcm.reshape(-1, 2))
+        for clip, pcm in zip(header.clips, parts, strict=False)
     )
     if not all(example.pcm.any() for example in examples):
         raise _corrupt(path, "its audio is silent")
@@ -231,7 +248,7 @@ def _parse(path: Path, text: str | None) -> Header:
 
 def _fits(header: Header, layout: dict[str, tuple[str, list[int]]]) -> bool:
     frames = sum(clip.frames for clip in header.clips)
-    wanted = {"audio": ("I16", [frames])} if frames else {}
+    wanted = {"audio": ("I16", [sum(clip.frames * clip.channels for clip in header.clips)])} if frames else {}
     if header.learned:
         wanted["profile"] = ("F32", [ZONES + 2, ZONES])
         wanted |= {"texture": ("F32", [3, TEXTURE_BANDS])} if "texture" in layout else {}

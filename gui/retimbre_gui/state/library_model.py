@@ -30,9 +30,15 @@ def kind_of(entry: Entry) -> str:
     return f"Learned on {learned.backbone.title()}" if learned.backbone else "CycleBEGAN voice"
 
 
-def in_effect(given: Mapping[str, Value], stored: Mapping[str, Value], style: Header | None) -> dict[str, Value | None]:
-    """The values that a render would use, by the style's method and backbone."""
-    return asdict(choose([style] if style else [], given, stored)[0])
+def in_effect(
+    given: Mapping[str, Value], stored: Mapping[str, Value], *styles: Header | None
+) -> dict[str, Value | None]:
+    """The values that a render would use, by the method and backbone of the styles, of which the heaviest is first."""
+    known = [style for style in styles if style]
+    try:
+        return asdict(choose(known, given, stored)[0])
+    except RetimbreError:  # they cannot be blended, which a render will explain
+        return asdict(choose(known[:1], given, stored)[0])
 
 
 def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Entry]:

@@ -69,8 +69,9 @@ class TrySession(QObject):
     def values(self) -> dict[str, Value | None]:
         """Every setting as the next render will have it."""
         prefs = self._prefs
-        heaviest = self._library_model.header(prefs.other if prefs.other and prefs.share > 0.5 else prefs.style)
-        return in_effect(prefs.settings, heaviest.settings if heaviest else {}, heaviest)
+        names = (prefs.other, prefs.style) if prefs.other and prefs.share > 0.5 else (prefs.style, prefs.other)
+        heaviest, other = (self._library_model.header(name) if name else None for name in names)
+        return in_effect(prefs.settings, heaviest.settings if heaviest else {}, heaviest, other)
 
     @property
     def rendering(self) -> list[JobReport]:

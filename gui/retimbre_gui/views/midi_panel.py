@@ -6,13 +6,14 @@ from PyQt6.QtWidgets import QWidget
 
 from retimbre.settings import SETTINGS
 from retimbre_bridge.client import Client
-from retimbre_bridge.midimap import ACTIONS, TARGETS, MidiMap
+from retimbre_bridge.midimap import ACTIONS, ANY_METHOD, CONTROLLABLE, TARGETS, MidiMap
 from retimbre_gui.formatting import title_of
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, set_tone
 from retimbre_gui.widgets.table import Table
 
 _HELP = {**{name: setting.help for name, setting in SETTINGS.items()}, **{str(k): v for k, v in ACTIONS.items()}}
+_HELP[ANY_METHOD] = "Choose among all the methods. The Method control has only the first four."
 
 
 class MidiPanel(QWidget):
@@ -66,7 +67,7 @@ class MidiPanel(QWidget):
         midi = self._connection.overview and self._connection.overview.midi
 
         def cells(target: str) -> list[str]:
-            number, knob = midi and midi.map.number_of(target), target in SETTINGS
+            number, knob = midi and midi.map.number_of(target), target in CONTROLLABLE
             if midi and midi.learning == target:
                 return [title_of(target), "Turn a knob…" if knob else "Hit a pad…"]
             return [title_of(target), "" if number is None else f"{'CC' if knob else 'Note'} {number}"]

@@ -1,5 +1,6 @@
 """The library's grid: a card for each style, with a spectrogram of its example."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +28,10 @@ def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
     """The start of a preset's examples, end to end, at a level that sits beside a mix."""
     preset, room, parts = read_preset(path), round(seconds * EXAMPLE_RATE), []
     for example in preset.examples:
-        parts.append(example.pcm[:room])
-        room -= len(parts[-1])
-    return Clip(np.concatenate(parts) / np.float32(65536), EXAMPLE_RATE, preset.name) if parts else None
+        if room > 0:
+            parts.append(replace(example, pcm=example.pcm[:room]).mono)
+            room -= len(parts[-1])
+    return Clip(np.concatenate(parts) / np.float32(2), EXAMPLE_RATE, preset.name) if parts else None
 
 
 def _thumbnail(path: Path) -> QImage | None:

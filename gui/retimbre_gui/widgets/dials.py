@@ -29,10 +29,9 @@ class Dials(QWidget):
         self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(settings)}
 
     def display(self, values: Mapping[str, Value | None], given: Mapping[str, Value]) -> None:
+        """Only the dials that act on the method are shown."""
         for name, dial in self.rows.items():
-            dial.display(values.get(name), name in given)
-            for control in filter(None, (dial.name, dial.slider, dial.control)):
-                control.setEnabled(values.get("method") in dial.setting.methods)
+            dial.display(values.get(name), name in given, shown=values.get("method") in dial.setting.methods)
 
 
 class Dial:
@@ -40,6 +39,9 @@ class Dial:
 
     def __init__(self, setting: Setting, dials: Dials, grid: QGridLayout, line: int) -> None:
         self.setting, edit = setting, partial(dials.edited.emit, setting.name)
+        self._grid, self._line = grid, line
+        self._first, self._last, self._step = setting.travel or (setting.low, setting.high, 0.01)
+        self._decimals = 2 if setting.kind is float and self._step <= 1 else 0
         self.name = label(title_of(setting.name))
         self.name.setToolTip(tip(setting.help))
         self.reset = button("", f"Put {self.name.text().lower()} back", partial(edit, None), "flat", "close")
@@ -54,39 +56,42 @@ class Dial:
             self.control.setToolTip(tip(setting.help))
             self.control.clicked.connect(edit)
         else:
-            self.control = Number(setting.low, setting.high, 2 if setting.kind is float else 0, setting.help)
+            self.control = Number(setting.low, setting.high, self._decimals, setting.help)
             self.control.valueChanged.connect(lambda value: edit(setting.parse(value)))
-            if setting.high - setting.low <= _SLIDER_STEPS:
+            if setting.travel or setting.high - setting.low <= _SLIDER_STEPS:
                 self.slider = Slider(_SLIDER_STEPS, setting.help)
                 self.slider.setAccessibleName(self.name.text())
                 self.slider.valueChanged.connect(partial(self._slide, self.control))
                 self.control.setFixedWidth(54)
                 grid.addWidget(self.slider, line, 1)
         self.control.setAccessibleName(self.name.text())
-        grid.setRowMinimumHeight(line, 22)
         grid.addWidget(self.name, line, 0)
         grid.addWidget(self.control, line, 2 if self.slider else 1, 1, 1 if self.slider else 2)
         grid.addWidget(self.reset, line, 3)
 
-    def display(self, value: Value | None, moved: bool) -> None:
+    def display(self, value: Value | None, moved: bool, *, shown: bool) -> None:
         setting = self.setting
         set_tone(self.name, "ink" if moved else "")
-        self.reset.setVisible(moved)
+        self.reset.setVisible(moved and shown)
+        self._grid.setRowMinimumHeight(self._line, 22 if shown else 0)
+        for part in filter(None, (self.name, self.slider, self.control)):
+            part.setVisible(shown)
         if isinstance(self.control, Choice):
             self.control.offer(setting.choices, None if value is None else str(value))
         elif isinstance(self.control, Switch):
             self.control.setChecked(bool(value))
         else:
-            self.control.put(float(value or 0))
+            self.control.setSpecialValueText("auto" if value is None else "")  # Qt shows this for the lowest value
+            self.control.put(setting.low if value is None else float(value))
             if self.slider and not self.slider.isSliderDown() and self._value_at(self.slider.value()) != value:
                 self.slider.blockSignals(True)
-                share = (self.control.value() - setting.low) / (setting.high - setting.low)
+                share = 1 if value is None else (float(value) - self._first) / (self._last - self._first)
                 self.slider.setValue(round(share * _SLIDER_STEPS))
                 self.slider.blockSignals(False)
 
     def _value_at(self, step: int) -> float:
-        value = self.setting.low + (self.setting.high - self.setting.low) * step / _SLIDER_STEPS
-        return round(value, 2 if self.setting.kind is float else 0)
+        value = self._step * round((self._first + (self._last - self._first) * step / _SLIDER_STEPS) / self._step)
+        return round(value, self._decimals)
 
     def _slide(self, number: Number, step: int) -> None:
         number.setValue(self._value_at(step))

@@ -30,7 +30,7 @@ def example_windows(examples: Sequence[Example], change: Callable[[Tensor], Tens
 
 def _prepared(example: Example) -> np.ndarray:
     """At the model's rate, less any silence at its ends, and faded so that the join to the next one does not click."""
-    samples = example.samples
+    samples = example.mono
     heard = np.flatnonzero(np.abs(samples) >= _QUIET * np.abs(samples).max())
     audio = soxr.resample(np.pad(samples[heard[0] : heard[-1] + 1], 8), EXAMPLE_RATE, RATE)
     fade = min(_FADE, len(audio) // 4)
