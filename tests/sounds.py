@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import butter, correlate, hilbert, sosfiltfilt
 
 from retimbre.synth import demo_melody
 
@@ -60,3 +61,17 @@ def singing(low_hz, formants, seconds=6, seed=0, rate=RATE):
 def strongest_hz(samples, rate=RATE, under=None):
     spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 4 * rate))
     return spectrum[: under and 4 * under].argmax() / 4
+
+
+def band(samples, low, high):
+    return sosfiltfilt(butter(8, (low, high), "bandpass", fs=RATE, output="sos"), samples, axis=0)
+
+
+def roughness(samples):
+    """The largest sample above 12 kHz, where these notes have nothing and a click has much."""
+    return np.abs(band(samples, 12_000, 20_000))[2000:-2000].max()
+
+
+def lag_ms(first, second, rate):
+    curves = [np.abs(hilbert(x)) for x in (first, second)]
+    return (correlate(*(curve - curve.mean() for curve in curves)).argmax() - len(first) + 1) / rate * 1000

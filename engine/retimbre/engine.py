@@ -73,7 +73,7 @@ class Engine:
         with render(source, renderer, settings, scratch=self.home / "scratch", progress=progress) as rendered:
             notes = [*blend.notes, *why, *rendered.notes]
             progress(0.99, "writing")
-            peak, gain = rendered.peak(), 1.0
+            peak, gain = rendered.peak, 1.0
             if peak > 1 and destination and not destination.is_float:
                 gain = _INTEGER_CEILING / peak
                 notes.append(
@@ -81,8 +81,8 @@ class Engine:
                 )
             result = Result(
                 path=None,
-                rate=rendered.rate,
-                channels=rendered.channels,
+                rate=rendered.region.rate,
+                channels=rendered.region.channels,
                 frames=rendered.frames,
                 styles=named,
                 method=settings.method,

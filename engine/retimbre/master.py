@@ -1,45 +1,75 @@
-"""The last pass: the dry/wet mix, at the clip's image and loudness."""
+"""The finish that every method's sound gets: the clip's lows, the mix, the clip's image and loudness, and a ceiling."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from retimbre.audio.buffer import BLOCK, DiskBuffer, spans
-from retimbre.audio.loudness import Meter, gated_power
-from retimbre.dsp.matrices import Matrix
-from retimbre.dsp.stereo import correction, covariance
-from retimbre.errors import not_finite
+from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, spans
+from retimbre.audio.limiter import Limiter
+from retimbre.audio.loudness import gated_power
+from retimbre.dsp.crossover import low_pass
+from retimbre.dsp.matrices import Matrix, unit_trace
+from retimbre.dsp.stereo import balance, correction, covariance, has_hard_panned_parts
+from retimbre.settings import Settings
 
-_EDGE_S = 0.003
+
+@dataclass(frozen=True)
+class Target:
+    """What a result takes from the clip. `loudness` is a power."""
+
+    loudness: float
+    image: Matrix
+    hard_panned: bool
+
+    @classmethod
+    def of(cls, dry: DiskBuffer, rate: int) -> "Target":
+        return cls(gated_power(dry.blocks(), rate, dry.width), covariance(dry.blocks()), has_hard_panned_parts(dry))
 
 
-def master(wet: DiskBuffer, dry: DiskBuffer, *, rate: int, image: Matrix, mix: float) -> None:
-    """Change `wet` in place into the finished region.
+def master(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, *, rate: int, ceiling: float) -> float:
+    """Change `wet` in place, and return the dB by which the amplitude `ceiling` kept it under the clip's loudness."""
+    target = Target.of(dry, rate)
+    if settings.keep_below:
+        _keep_lows(wet, dry, settings.keep_below, target.loudness, rate)
+    if settings.mix < 1:
+        _match(wet, target, rate)
+        wet.change(lambda block, at: block * settings.mix + dry.read(at, at + len(block)) * (1 - settings.mix))
+    return _match(wet, target, rate, ceiling)
 
-    Unless it loops, it starts and ends on the clip's own samples, so it cuts in wherever the clip did without a click.
-    """
-    wanted = gated_power(dry.blocks(), rate, dry.width)
-    edge = 0 if dry.loop else min(_EDGE_S * rate, len(dry) // 4)
 
-    def match() -> None:
-        got = covariance(wet.blocks())
-        if not np.isfinite(got).all():
-            raise not_finite()
-        matrix, meter = correction(got, image).T, Meter(rate, dry.width)
-        for block in wet.blocks():
-            meter.add(block @ matrix.astype(np.float32))
-        matrix *= meter.gain_to(wanted)
-        for start, stop in spans(len(wet), BLOCK):
-            wet.write(start, wet.read(start, stop) @ matrix.astype(np.float32))
+def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, rate: int) -> None:
+    """The styled highs take the place of the clip's, and make up its `loudness`, so that its lows keep their level."""
+    with dry.blank(dry.width) as lows, dry.blank(dry.width) as highs, wet.blank(wet.width) as styled_lows:
+        low_pass(dry, lows, hertz, rate)
+        for block, low in zip(dry.blocks(), lows.blocks(), strict=True):
+            highs.append(block - low)
+        low_pass(wet, styled_lows, hertz, rate)
+        wet.change(lambda block, at: block - styled_lows.read(at, at + len(block)))
+        _match(wet, Target.of(highs, rate), rate)
 
-    def blend(share: float, edge: float) -> None:
-        for start, stop in spans(len(dry), BLOCK):
-            places = np.arange(start, stop)[:, None]
-            inside = np.minimum(places, len(dry) - 1 - places) / edge if edge else np.ones(1)
-            if share < 1 or inside.min() < 1:
-                weight = share * np.sin(np.pi / 2 * np.minimum(inside, 1)) ** 2
-                wet.write(start, wet.read(start, stop) * weight + dry.read(start, stop) * (1 - weight))
+        def joined(block: Samples, at: int) -> Samples:
+            return np.float32(gain) * block + lows.read(at, at + len(block))
 
-    match()
-    if mix < 1:
-        blend(mix, 0)
-        match()
-    blend(1, edge)
+        gain, of_lows = 1.0, gated_power(lows.blocks(), rate, dry.width)
+        for _ in range(2):  # the gate treats the sum differently from the highs alone
+            blocks = (joined(wet.read(start, stop), start) for start, stop in spans(len(wet), BLOCK))
+            added = gated_power(blocks, rate, dry.width) - of_lows
+            gain *= float(np.clip((loudness - of_lows) / added, 0.5, 2)) ** 0.5 if added > 0 else 1
+        wet.change(joined)
+
+
+def _match(wet: DiskBuffer, target: Target, rate: int, ceiling: float = np.inf) -> float:
+    got, wanted = unit_trace(covariance(wet.blocks())), unit_trace(target.image)
+    # A change of width mixes the channels, and would leak a part that is panned hard into the other side.
+    matrix = (balance if target.hard_panned else correction)(got, wanted).T.astype(np.float32)
+    with wet.blank(2) as side_chain:
+        limiter = Limiter(side_chain, rate, wet.width)
+
+        def placed(block: Samples, _: int) -> Samples:
+            limiter.hear(moved := block @ matrix)
+            return moved
+
+        wet.change(placed, limiter.block)
+        drive, shortfall_db = limiter.drive_for(target.loudness, ceiling)
+        limiter.apply(wet, drive, ceiling)
+    return shortfall_db

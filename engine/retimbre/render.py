@@ -1,94 +1,97 @@
-"""The stage that every method shares: cut the region out, have a renderer restyle it, and finish it."""
+"""The stage that every method shares: cut the region out, have a renderer restyle it, finish it, and put it back."""
 
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from retimbre.audio.buffer import DiskBuffer, Samples
-from retimbre.audio.decode import Source, Stream, open_audio
-from retimbre.dsp.stereo import covariance
-from retimbre.errors import RetimbreError, writing_to
+from retimbre.audio.buffer import DiskBuffer, Samples, peak_of
+from retimbre.audio.decode import Source
+from retimbre.dsp.edges import dc_offset, fade_edges, heal_seam
 from retimbre.master import master
 from retimbre.methods.renderer import Renderer
-from retimbre.progress import Progress, Tick, stage, within
+from retimbre.progress import Progress, stage, within
+from retimbre.region import Region, cut_region
 from retimbre.settings import Settings
 
-MIN_LOOP_S = 0.1
+USUAL_CEILING_DB = -0.3
+_ROUNDING = 1e-6  # relative: more than float32 arithmetic adds to a peak, or leaves of a constant
+_FADE_IN_S = 0.0005  # where nothing comes before: it hides a step, and leaves a hit on the first sample its attack
+_NOTED_DB = 0.1
 
 
 @dataclass(frozen=True)
 class Rendered:
-    """A finished render, to be read while its `render` block is open."""
+    """A finished render, to be read while its `render` block is open. `peak` is an amplitude."""
 
-    rate: int
-    parts: tuple[DiskBuffer, ...]
+    region: Region
+    middle: DiskBuffer
+    peak: float
     notes: Sequence[str]
 
     @property
-    def channels(self) -> int:
-        return self.parts[0].width
-
-    @property
     def frames(self) -> int:
-        return sum(map(len, self.parts))
+        return self.region.frames(self.middle)
 
     def blocks(self) -> Iterator[Samples]:
-        for buffer in self.parts:
-            yield from buffer.blocks()
-
-    def peak(self) -> float:
-        return max(float(np.abs(block).max()) for block in self.blocks())
+        return self.region.blocks(self.middle)
 
 
 @contextmanager
 def render(
     source: Source, renderer: Renderer, settings: Settings, *, scratch: Path, progress: Progress
 ) -> Iterator[Rendered]:
-    """Stylize a source.
-
-    The source is decoded first, so a damaged file fails before the slow part, and deleting it later does no harm.
-    """
-    with writing_to(scratch):
-        scratch.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as buffers:
-        with open_audio(source) as stream:
-            rate = stream.rate
-            before, dry, after = (buffers.enter_context(DiskBuffer(stream.channels, scratch)) for _ in range(3))
-            _cut(stream, settings, before, dry, after, stage(progress, "reading", 0, 0.01))
-        if settings.loop and len(dry) < MIN_LOOP_S * rate:
-            raise RetimbreError(
-                "bad_setting", f"A loop must last at least {MIN_LOOP_S} s. Turn loop off for this clip."
-            )
-        dry.loop = settings.loop
-        image = covariance(dry.blocks())
-        wet, notes = dry, list[str]()
-        if settings.mix and settings.strength and image.any():
-            wet = buffers.enter_context(dry.blank(dry.width))
-            notes += renderer(dry, wet, rate=rate, frames=len(dry), progress=within(progress, 0.01, 0.98))
-            progress(0.98, "finishing")
-            master(wet, dry, rate=rate, image=image, mix=settings.mix)
-        yield Rendered(rate, (before, wet, after), notes)
+    with (
+        cut_region(source, settings, scratch, stage(progress, "reading", 0, 0.01)) as region,
+        region.dry.blank(region.dry.width) as wet,
+    ):
+        tail = 0 if settings.loop else round(settings.tail * region.rate)
+        frames = len(region.dry) + (min(tail, len(region.after)) if settings.keep_length else tail)
+        notes = (
+            _restyle(region, wet, frames, renderer, settings, progress) if settings.mix and settings.strength else []
+        )
+        if not len(wet):
+            for block in region.dry.blocks():
+                wet.append(block)
+            wet.pad(0 if settings.keep_length else frames)
+        peak = peak_of(region.blocks(wet))
+        if settings.ceiling is not None and peak > 10 ** (settings.ceiling / 20):
+            notes.append(f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling.")
+        yield Rendered(region, wet, peak, notes)
 
 
-def _cut(
-    stream: Stream, settings: Settings, before: DiskBuffer, region: DiskBuffer, after: DiskBuffer, tick: Tick
-) -> None:
-    first = round(settings.start * stream.rate)
-    last = 2**62 if settings.end is None else round(settings.end * stream.rate)
-    at = 0
-    for block in stream.blocks:
-        head, body, tail = np.split(block, [max(first - at, 0), max(last - at, 0)])
-        region.append(body)
-        at += len(block)
-        if settings.keep_length:
-            before.append(head)
-            after.append(tail)
-        elif at >= last:
-            break
-        tick(min(at / stream.rate / max(stream.seconds, 1), 1))
-    if not len(region):
-        problem = f"starts after the clip's {at / stream.rate:g} s" if first >= at else "is shorter than one sample"
-        raise RetimbreError("bad_setting", f"The region {problem}. Choose another start or end.")
+def _restyle(
+    region: Region, wet: DiskBuffer, frames: int, renderer: Renderer, settings: Settings, progress: Progress
+) -> list[str]:
+    """Fill `wet` with the finished region, and return the notes. If there is nothing to hear, it stays empty."""
+    rate, count, joined = region.rate, region.join_frames, len(region.before) + len(region.after)
+    peak, offset = peak_of(region.dry.blocks()), dc_offset(region.dry, rate)
+    ceiling = max(peak, 10 ** (USUAL_CEILING_DB / 20)) if settings.ceiling is None else 10 ** (settings.ceiling / 20)
+    with region.dry.blank(wet.width) as dry:
+        for block in region.dry.blocks():
+            dry.append(block - offset if offset.any() else block)
+        if not peak or (offset.any() and peak_of(dry.blocks()) < 10 * _ROUNDING * peak):
+            return []
+        before, after = (margin - offset for margin in region.dry.margins)
+        if dry.loop:
+            heal_seam(dry, rate)
+        elif frames > len(dry):  # the tail rings into silence
+            fade_edges(dry, 0, count)
+            dry.margins = before, after[:0]
+        else:
+            dry.margins = before, after
+        notes = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, 0.01, 0.98))]
+        progress(0.98, "finishing")
+        room = max(ceiling - (float(abs(offset).max()) if joined else 0), ceiling / 2) * (1 - _ROUNDING)
+        shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room)
+    if not wet.loop:
+        fade_edges(wet, count if len(region.before) else min(count, round(_FADE_IN_S * rate)), count)
+    if joined:
+        region.join(wet, offset, ceiling * (1 - _ROUNDING))
+    if shortfall_db >= _NOTED_DB:
+        notes.append(
+            f"Turned down by {shortfall_db:.1f} dB to stay under the ceiling of {20 * math.log10(ceiling):+.1f} dBFS. "
+            "A higher ceiling keeps the level."
+        )
+    return notes

@@ -21,7 +21,7 @@ EXAMPLE = [Clip(note(220, 1), RATE)]
 
 @pytest.fixture
 def quick_probes(monkeypatch):
-    monkeypatch.setattr("retimbre.methods.diffusion.transform.inversion._PROBE_SIZE", 2)
+    monkeypatch.setattr("retimbre.methods.diffusion.inversion._PROBE_SIZE", 2)
 
 
 def finish(run):

@@ -157,7 +157,7 @@ def test_a_stopped_run_goes_on_as_if_unbroken_but_not_for_another_source(engine,
     ("learner", "source", "words"),
     [
         ("cyclebegan", [], "needs the singer"),
-        ("tve", [SOURCE], "Only CycleBEGAN"),
+        ("tve", [SOURCE], "takes no source. Add --learner cyclebegan"),
         ("cyclebegan", [TARGET], "same recordings"),
         ("cyclebegan", [Clip(singing(*LOW, seconds=1), RATE)], "source has only 1.0 s"),
         ("cyclebegan", [Clip(noise(8), RATE)], "source has only 0.0 s"),

@@ -17,11 +17,11 @@ from sounds import melody, save
 def test_the_command_opens_the_window_and_loads_no_torch(home):
     script = """
 import sys
-from retimbre_gui.link import Link
-from retimbre_gui.cards import Cards
+from retimbre_gui.state.engine_connection import EngineConnection
+from retimbre_gui.widgets.cards import Cards
 from retimbre_bridge.cli import main
 
-Link.start = lambda _: None
+EngineConnection.start = lambda _: None
 Cards._keep = lambda cards, *_: print(cards.window().windowTitle(), "torch" in sys.modules) or cards.window().close()
 sys.argv = ["retimbre", "gui"]
 main()

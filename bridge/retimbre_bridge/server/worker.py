@@ -1,5 +1,7 @@
-"""The process that holds the model. It runs one render at a time, and a training run in the gaps."""
+"""The process that holds the engine. It runs one render at a time, and a training run in the gaps."""
 
+import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -51,7 +53,14 @@ class _Worker:
         if engine.resources.device_name not in ("auto", "cpu"):
             engine.resources.device  # noqa: B018 (a GPU that was named and is not there stops the engine at once)
         if backbone:
-            engine.backbone(backbone)
+            threading.Thread(target=self._preload, args=(backbone,), daemon=True).start()
+
+    def _preload(self, backbone: str) -> None:
+        """Beside the queue, so that a job that needs no model does not wait. One that does meets any error again."""
+        try:
+            self._engine.backbone(backbone)
+        except RetimbreError as error:
+            print(f"Could not load the backbone. {error}", file=sys.stderr, flush=True)
 
     def serve(self) -> None:
         self._describe()

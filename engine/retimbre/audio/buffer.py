@@ -1,6 +1,6 @@
 """Long signals on scratch disk, so that memory stays flat however long a clip is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -26,6 +26,8 @@ class DiskBuffer:
 
     def __init__(self, width: int, folder: Path, *, loop: bool = False) -> None:
         self.width, self.folder, self.loop = width, folder, loop
+        self.margins = (np.zeros((0, width), np.float32),) * 2
+        """Rows that lay just before it and just after it, if it was cut from a longer signal. `read` ignores them."""
         self._length = 0
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
 
@@ -67,6 +69,20 @@ class DiskBuffer:
     def blocks(self, size: int = BLOCK) -> Iterator[Samples]:
         for start, stop in spans(self._length, size):
             yield self.read(start, stop)
+
+    def change(self, function: Callable[[Samples, int], NDArray[Any]], size: int = BLOCK) -> None:
+        """Replace each block by what `function` makes of it and of the index of its first row."""
+        for start, stop in spans(self._length, size):
+            self.write(start, function(self.read(start, stop), start))
+
+    def pad(self, length: int) -> None:
+        """Lengthen it with silence, if it is shorter."""
+        if length > self._length:
+            self.write(length - 1, np.zeros((1, self.width)))
+
+
+def peak_of(blocks: Iterable[Samples]) -> float:
+    return max((float(max(block.max(initial=0), -block.min(initial=0))) for block in blocks), default=0.0)
 
 
 def spans(length: int, size: int, tick: Tick = no_progress) -> Iterator[tuple[int, int]]:

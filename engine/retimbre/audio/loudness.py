@@ -9,7 +9,7 @@ from retimbre.audio.biquads import Biquads
 from retimbre.audio.buffer import Samples
 
 _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
-_SURROUND = {5: [1, 1, 1, 1.41, 1.41], 6: [1, 1, 1, 0, 1.41, 1.41], 8: [1, 1, 1, 0, 1, 1, 1.41, 1.41]}
+_SURROUND = {5: [1, 1, 1, 1.41, 1.41], 7: [1, 1, 1, 1, 1, 1.41, 1.41]}  # the standard's channel weights
 
 
 def _poles(k: float, q: float) -> NDArray[np.float64]:
@@ -25,38 +25,43 @@ def k_weighting(rate: float) -> NDArray[np.float64]:
     return np.array([shelf / shelf[3], [1, -2, 1, *poles / poles[0]]])
 
 
+def gate(energies: NDArray[np.float64], step: int, frames: int) -> float:
+    """The gated mean power of `frames`, from the energy in each `step` of them, which is a tenth of a second.
+
+    The standard has no answer for a clip under 400 ms or under -70 LUFS. Those are measured without the gate that
+    would leave nothing.
+    """
+    whole = energies[: frames // step]
+    if len(whole) < 4 or not whole.any():
+        return float(energies.sum() / frames)
+    powers = np.convolve(whole / step, np.full(4, 0.25), "valid")
+    if powers.max() > _ABSOLUTE_GATE:
+        powers = powers[powers > _ABSOLUTE_GATE]
+    return float(powers[powers > powers.mean() / 10].mean())
+
+
 class Meter:
-    """Takes a signal block by block, and keeps its K-weighted energy in each tenth of a second."""
+    """Takes a signal block by block, and keeps its K-weighted energy in each tenth of a second. Leave an LFE out."""
 
     def __init__(self, rate: int, channels: int) -> None:
         self._filter, self._step = Biquads(k_weighting(rate), channels), round(rate / 10)
-        # The trace of weight on the LFE channel gives a clip that has nothing else a level too.
-        self._weights = np.maximum(_SURROUND.get(channels, np.ones(channels)), 1e-6)
+        self._weights = np.array(_SURROUND.get(channels, np.ones(channels)))
         self._energies: list[float] = [0.0]
         self._frames = 0
 
-    def add(self, block: Samples) -> None:
+    def add(self, block: Samples) -> NDArray[np.float64]:
+        """Take (frames, channels), and return the K-weighted power of each frame."""
         weighted = self._filter(block).astype(np.float64)
-        first, *others = np.split(
-            weighted, range(self._step - self._frames % self._step, len(block) + 1, self._step), 1
-        )
-        self._energies[-1] += float(np.vecdot(first, first) @ self._weights)
-        self._energies += [float(np.vecdot(part, part) @ self._weights) for part in others]
+        powers: NDArray[np.float64] = self._weights @ np.square(weighted, out=weighted)
+        first, *others = np.split(powers, range(self._step - self._frames % self._step, len(block) + 1, self._step))
+        self._energies[-1] += float(first.sum())
+        self._energies += [float(part.sum()) for part in others]
         self._frames += len(block)
+        return powers
 
     def power(self, gain: float = 1) -> float:
-        """The loudness after `gain`, as a power: LUFS is `10 * log10(power) - 0.691`.
-
-        The standard has no answer for a clip under 400 ms or under -70 LUFS. Those are measured without the gate that
-        would leave nothing.
-        """
-        energies = np.array(self._energies) * gain**2
-        if len(energies) < 5 or not energies[:-1].any():
-            return float(energies.sum() / self._frames)
-        powers = np.convolve(energies[:-1] / self._step, np.full(4, 0.25), "valid")
-        if powers.max() > _ABSOLUTE_GATE:
-            powers = powers[powers > _ABSOLUTE_GATE]
-        return float(powers[powers > powers.mean() / 10].mean())
+        """The loudness after `gain`, as a power: LUFS is `10 * log10(power) - 0.691`."""
+        return gate(np.array(self._energies) * gain**2, self._step, self._frames)
 
     def gain_to(self, wanted: float) -> float:
         """The gain that brings the loudness to the power `wanted`, or 0 for silence."""

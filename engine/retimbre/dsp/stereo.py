@@ -4,14 +4,34 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from retimbre.audio.buffer import Samples
+from retimbre.audio.buffer import DiskBuffer, Samples
 from retimbre.dsp.matrices import Matrix, transport, unit_trace
+from retimbre.errors import not_finite
+
+_PANNED_DB, _PANNED_SHARE = (
+    20,
+    0.05,
+)  # unrelated noise in two channels has under 2 % of its spectrum that far to one side
+_SURVEY_FRAMES, _SURVEY_SIZE = 24, 4096
 
 
 def covariance(blocks: Iterable[Samples]) -> Matrix:
     """(channels, channels) sums of products over (frames, channels) blocks."""
     planes = (np.ascontiguousarray(block.T, np.float64) for block in blocks)
-    return np.asarray(sum(np.vecdot(plane[:, None], plane) for plane in planes))
+    image = np.asarray(sum(np.vecdot(plane[:, None], plane) for plane in planes))
+    if not np.isfinite(image).all():
+        raise not_finite()
+    return image
+
+
+def has_hard_panned_parts(signal: DiskBuffer) -> bool:
+    """Whether a share of the spectrum, in frames from all through the signal, lies in one channel alone."""
+    starts = np.linspace(0, max(len(signal) - _SURVEY_SIZE, 0), _SURVEY_FRAMES).astype(int)
+    frames = np.stack([signal.read(start, start + _SURVEY_SIZE).T for start in starts], 1)
+    magnitudes = np.abs(np.fft.rfft(frames * np.hanning(_SURVEY_SIZE)))
+    strongest = magnitudes.max(0)
+    alone = strongest > 10 ** (_PANNED_DB / 20) * (magnitudes.sum(0) - strongest)
+    return bool(strongest[alone].sum() > _PANNED_SHARE * strongest.sum())
 
 
 def principal_axes(image: Matrix) -> Matrix:

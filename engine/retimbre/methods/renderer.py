@@ -16,7 +16,7 @@ class Renderer(Protocol):
     ) -> Sequence[str]:
         """Fill the empty `wet` with `frames` rows of the styled sound, at any level, and return notes for the user.
 
-        `dry` is the region, which is not silent, in all its channels but an LFE. `wet` has the same channels and rate.
+        `dry` is the region, not silent and without DC, in all its channels but an LFE. `wet` has the same channels.
         `frames` is `len(dry)`, and more where there is a tail. If `dry.loop` is set, both are one period of a loop, and
         the end of `wet` must run into its start. `progress` takes this call's own 0 to 1, and may raise to cancel.
         """

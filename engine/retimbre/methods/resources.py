@@ -1,6 +1,7 @@
 """What an engine lends to its methods: the home, the device, and memory between renders."""
 
 import re
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ class Resources:
         self.home, self.cache = home, Cache()
         self.models: dict[Path, Any] = {}
         """Backbones by folder. They are too slow to load for the cache to evict them."""
+        self.loading = threading.Lock()
+        """Held while one of `models` loads, which another thread may do ahead of need."""
         self.stand_ins: dict[str, str] = {}
         """Folders to load in place of the backbones of those names."""
         self.device_name = device

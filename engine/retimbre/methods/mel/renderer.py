@@ -3,16 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
+import numpy as np
 import torch
 
-from retimbre.audio.buffer import DiskBuffer, resample
+from retimbre.audio.buffer import BLOCK, DiskBuffer, resample, spans
 from retimbre.devices import signal_device
 from retimbre.dsp import griffin_lim
 from retimbre.dsp.matrices import Matrix
 from retimbre.dsp.mel import BANDS, HOP, RATE
 from retimbre.dsp.octave import move_octave
-from retimbre.dsp.stereo import covariance, principal_axes
+from retimbre.dsp.stereo import correction, covariance, principal_axes
 from retimbre.methods.mel.cleanup import clean_up
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.restore import restore
@@ -37,13 +39,29 @@ class MelRenderer:
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        image, settings = covariance(dry.blocks()), self.settings
-        with dry.blank(1) as mono:
-            self._resynthesize(dry, mono, rate, image, progress)
+        settings, image = self.settings, covariance(dry.blocks())
+        with dry.blank(dry.width) as clip, dry.blank(1) as mono, dry.blank(dry.width) as restored:
+            # Without what lay around the region, a model takes each cut for a note's start or end, and a pad dips.
+            before, after = dry.margins
+            for block in chain([before], dry.blocks(), [after]):
+                clip.append(block)
+            self._resynthesize(clip, mono, rate, image, progress)
             tick = stage(progress, "finishing", 0.94, 1)
             restore(
-                mono, dry, wet, rate=rate, image=image, highs=settings.highs, follow=settings.follow_level, tick=tick
+                mono,
+                clip,
+                restored,
+                rate=rate,
+                image=image,
+                highs=settings.highs,
+                follow=settings.follow_level,
+                tick=tick,
             )
+            for start, stop in spans(len(dry), BLOCK):
+                wet.append(restored.read(len(before) + start, len(before) + stop))
+        matrix = correction(covariance(wet.blocks()), image).T.astype(np.float32)
+        wet.change(lambda block, _: block @ matrix)
+        wet.pad(frames)  # a spectrogram has no notes to ring on
         return self.notes
 
     def _resynthesize(self, dry: DiskBuffer, mono: DiskBuffer, rate: int, image: Matrix, progress: Progress) -> None:

@@ -20,8 +20,9 @@ _PARTS = ("unet", "text_encoder", "tokenizer", "scheduler")
 def resident_backbone(name: str, resources: Resources) -> Backbone:
     """Load a backbone by name or folder, or return the one in memory."""
     folder = require(resources.stand_ins.get(name, name), resources.home)
-    if folder not in resources.models:
-        resources.models[folder] = load_backbone(folder, resources.device, precision_for(resources.device))
+    with resources.loading:
+        if folder not in resources.models:
+            resources.models[folder] = load_backbone(folder, resources.device, precision_for(resources.device))
     backbone: Backbone = resources.models[folder]
     return backbone
 
