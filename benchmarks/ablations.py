@@ -30,7 +30,8 @@ from retimbre.styles.blend import Blend
 from retimbre.styles.format import Preset
 from retimbre_evaluation.listener import Listener
 from retimbre_evaluation.material import load_material
-from retimbre_evaluation.pairs import Row, System, evaluate, summarize
+from retimbre_evaluation.pairs import Row, System, evaluate
+from retimbre_evaluation.summary import ALL, groups_of, summarize
 from retimbre_evaluation.systems import rendered_by
 
 SEEDS = (0, 1, 2)
@@ -102,7 +103,7 @@ def main(clips: Path, styles: Path, names: list[str], home: Path) -> None:
 
     systems = {f"{name} {seed}": system(variant, seed) for name, variant in VARIANTS.items() for seed in SEEDS}
     rows: list[Row] = [row for row, _ in evaluate(material, systems, Listener("openai/whisper-tiny"))]
-    means = summarize(rows, halves=False)["all styles"]
+    means = summarize(rows, groups_of(material))[ALL]
     print("| |", " | ".join(rows[0].scores), "|")
     for name in VARIANTS:
         runs = np.array([list(means[f"{name} {seed}"].values()) for seed in SEEDS])

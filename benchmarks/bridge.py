@@ -33,7 +33,7 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 
 def pings_during_a_render(client: Client, port: int, long_clip: Path) -> list[float]:
-    job = client.stylize(long_clip, ["erhu"], settings={"steps": 100})
+    job = client.stylize(long_clip, ["erhu"], settings={"method": "diffusion", "steps": 100})
     while client.job(job).stage != "stylizing":
         assert not client.job(job).ended, client.job(job).error
     times = []
@@ -46,7 +46,7 @@ def pings_during_a_render(client: Client, port: int, long_clip: Path) -> list[fl
 
 
 def added_to_a_job(client: Client, port: int, clip: Path) -> dict[str, list[float]]:
-    """Strength 0 reads and writes the file but skips the model, whose own jitter would drown the difference."""
+    """Strength 0 reads and writes the file but skips the method, whose own jitter would drown the difference."""
     engine, folder = Engine("cpu", client.home), client.home / "results"
     ways: dict[str, Callable[[], object]] = {
         "direct": lambda: engine.stylize(
@@ -66,8 +66,8 @@ def added_to_a_job(client: Client, port: int, clip: Path) -> dict[str, list[floa
 def megabytes_after_each_job(client: Client, clip: Path, jobs: int) -> list[float]:
     sizes = []
     for seed in range(jobs):
-        style = ("erhu", "birds", "supersaw")[seed % 3]
-        settings = {"seed": seed, "strength": 0.3 + seed % 50 / 100, "quality": "draft"}
+        style, method = ("erhu", "birds", "supersaw")[seed % 3], ("diffusion", "sampler")[seed % 2]
+        settings = {"method": method, "seed": seed, "strength": 0.3 + seed % 50 / 100, "quality": "draft"}
         client.wait(client.stylize(clip, [style], settings=settings))
         sizes.append(client.overview().memory_bytes / 1e6)
     return sizes

@@ -21,8 +21,9 @@ def main(target: Path, source: Path, song: Path, home: Path) -> None:
     list(run.steps())
     print(f"CycleBEGAN learned in {time.perf_counter() - started:.0f} s. Convergence: {run.probes}")
     voice, window = run.snapshot(), replace(whole, samples=whole.samples[: 5 * whole.rate])
+    warm_up = replace(window, samples=window.samples[::-1])  # another clip, since a clip's score is cached
     for method in METHODS:
-        engine.stylize(RenderRequest(source=window, styles=[voice], settings={"method": method, "quality": "draft"}))
+        engine.stylize(RenderRequest(source=warm_up, styles=[voice], settings={"method": method, "quality": "draft"}))
         for clip in (window, whole):
             started, length = time.perf_counter(), len(clip.samples) / clip.rate
             engine.stylize(RenderRequest(source=clip, styles=[voice], settings={"method": method}))

@@ -52,10 +52,20 @@ class Likeness:
         self._examples = self._direction(torch.stack(list(examples)))
 
     def score(self, output: Tensor, content: Tensor, style: int) -> dict[str, float]:
-        """`picked` is 1 if the cosine rose more for the right style than for any other. A tie shares the point."""
+        """`turned` is 1 if the output's cosine to the example is above its cosine to the clip.
+
+        `picked` is 1 if the cosine rose more for the right style than for any other. A tie shares the point.
+        """
         after, before = (self._examples @ self._direction(x) for x in (output, content))
         best = (after - before) == (after - before).max()
-        return {"likeness": float(after[style]), "picked": float(best[style] / best.sum())}
+        return {
+            "likeness": float(after[style]),
+            "turned": float(after[style] > self.cosine(output, content)),
+            "picked": float(best[style] / best.sum()),
+        }
+
+    def cosine(self, first: Tensor, second: Tensor) -> float:
+        return float(self._direction(first) @ self._direction(second))
 
     def _direction(self, descriptions: Tensor) -> Tensor:
         return functional.normalize((descriptions - self._mean) / self._spread.clamp(min=1e-6), dim=-1)

@@ -1,8 +1,7 @@
 """The clips and styles of an evaluation, read and checked."""
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +21,16 @@ class Material:
     styles: list[Preset]
     pairs: list[tuple[Clip, Preset]]
     notes: list[str]
+    answers: dict[tuple[Clip, Preset], Clip] = field(default_factory=dict)
+    """The right output for each pair, where that is known."""
 
 
 def example_of(style: Preset) -> Clip:
-    return Clip(np.concatenate([example.samples for example in style.examples]), EXAMPLE_RATE, style.name)
+    return Clip(np.concatenate([example.mono for example in style.examples]), EXAMPLE_RATE, style.name)
+
+
+def output_stem(clip: Clip, style: Preset) -> str:
+    return f"{slug(clip.name)}_{slug(style.name)}"
 
 
 def audio_in(folder: Path, *, folders: bool = False) -> list[Path]:
@@ -56,8 +61,11 @@ def require_distinct(names: Sequence[str], folder: Path) -> None:
         raise RetimbreError("bad_request", f"Two names in {folder} are nearly the same. Rename one.")
 
 
-def load_material(clips: Path, styles: Path, seconds: float | None = None) -> Material:
-    """Each file in `clips` is a clip. Each file or folder in `styles` is a style."""
+def load_material(clips: Path, styles: Path, seconds: float | None = None, *, first_example: bool = False) -> Material:
+    """Each file in `clips` is a clip. Each file or folder in `styles` is a style.
+
+    A style that is also one of the clips is cut to `seconds` like it, and is not paired with it.
+    """
     clip_paths, style_paths = audio_in(clips), audio_in(styles, folders=True)
     if not clip_paths or len(style_paths) < 2:
         raise RetimbreError(
@@ -66,11 +74,14 @@ def load_material(clips: Path, styles: Path, seconds: float | None = None) -> Ma
         )
     for folder, paths in ((clips, clip_paths), (styles, style_paths)):
         require_distinct([path.stem for path in paths], folder)
-    presets, notes = [], []
+    read = {path: read_clip(path, seconds) for path in clip_paths}
+    presets, notes, selves = [], [], set()
     for path in style_paths:
-        examples, left_out = gather([path])
-        presets.append(Preset(path.stem, examples))
+        itself = next((clip for other, clip in read.items() if path.exists() and other.samefile(path)), None)
+        examples, left_out = gather([itself or path])
+        presets.append(Preset(path.stem, examples[: 1 if first_example else None]))
         scorable(example_of(presets[-1]), path)
+        selves.add((itself, presets[-1]))
         notes += left_out
-    read = [read_clip(path, seconds) for path in clip_paths]
-    return Material(read, presets, list(itertools.product(read, presets)), notes)
+    pairs = [(clip, style) for clip in read.values() for style in presets if (clip, style) not in selves]
+    return Material(list(read.values()), presets, pairs, notes)

@@ -13,7 +13,7 @@ from retimbre_evaluation.clap import Clap
 from retimbre_evaluation.equalizer import equalized
 from retimbre_evaluation.listener import Likeness, Listener
 from retimbre_evaluation.material import Material, example_of, scorable
-from retimbre_evaluation.measures import features_of, score
+from retimbre_evaluation.measures import features_of, mel_distance, score
 
 T = TypeVar("T")
 System = Callable[[Clip, Preset], T]
@@ -31,6 +31,20 @@ class Row:
     scores: dict[str, float]
 
 
+def pasted(clip: Clip, style: Preset) -> Clip:
+    """The example from its first sound on, repeated or cut to the clip's length."""
+    example = example_of(style)
+    frames = round(len(clip.samples) / clip.rate * example.rate)
+    return Clip(np.resize(np.trim_zeros(example.samples, "f"), frames), example.rate)
+
+
+def controls_for(material: Material) -> dict[str, System[Clip]]:
+    controls = CONTROLS | {"pasted example": pasted}
+    if material.answers:
+        controls["right answer"] = lambda clip, style: material.answers[clip, style]
+    return controls
+
+
 def output_of(name: str, system: System[Clip], clip: Clip, style: Preset) -> Clip:
     return scorable(system(clip, style), f"{name}'s output for {clip.name} and {style.name}")
 
@@ -46,26 +60,18 @@ def evaluate(
     descriptions = [clap.read(style.name) for style in material.styles] if clap else []
     for clip, pairs in itertools.groupby(material.pairs, lambda pair: pair[0]):
         kept, content = features_of(clip), clap.hear(clip) if clap else None
-        for (_, style), (name, system) in itertools.product(pairs, (CONTROLS | systems).items()):
-            output, index = output_of(name, system, clip, style), material.styles.index(style)
-            features, sound = (
-                (kept, heard[clip]) if output is clip else (features_of(output), listener.describe(output))
-            )
-            scores = score(features, kept, wanted[index]) | likeness.score(sound, heard[clip], index)
-            if clap and content is not None:
-                scores |= clap.score(output, content, descriptions[index])
-            yield Row(clip.name, style.name, name, scores), output
-
-
-def summarize(rows: list[Row], *, halves: bool = True) -> dict[str, dict[str, dict[str, float]]]:
-    """Mean scores by group and system. The halves take every other style, so settings can be chosen on one alone."""
-    styles = list(dict.fromkeys(row.style for row in rows))
-    groups = {"all styles": styles} | ({"first half": styles[::2], "second half": styles[1::2]} if halves else {})
-    groups |= {f"style {style}": [style] for style in styles}
-
-    def means(members: list[str], system: str) -> dict[str, float]:
-        chosen = [row.scores for row in rows if row.style in members and row.system == system]
-        return {measure: float(np.mean([scores[measure] for scores in chosen])) for measure in chosen[0]}
-
-    systems = dict.fromkeys(row.system for row in rows)
-    return {group: {system: means(members, system) for system in systems} for group, members in groups.items()}
+        for _, style in pairs:
+            index, answer = material.styles.index(style), material.answers.get((clip, style))
+            right = (features_of(answer), listener.describe(answer)) if answer else None
+            for name, system in (controls_for(material) | systems).items():
+                output = output_of(name, system, clip, style)
+                features, sound = (
+                    (kept, heard[clip]) if output is clip else (features_of(output), listener.describe(output))
+                )
+                scores = score(features, kept, wanted[index]) | likeness.score(sound, heard[clip], index)
+                if right:
+                    scores["mel_distance"] = mel_distance(features, right[0])
+                    scores["listener_distance"] = max(1 - likeness.cosine(sound, right[1]), 0)
+                if clap and content is not None:
+                    scores |= clap.score(output, content, descriptions[index])
+                yield Row(clip.name, style.name, name, scores), output

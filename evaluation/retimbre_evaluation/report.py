@@ -17,7 +17,8 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
 from retimbre.plot import overview
 from retimbre_evaluation.material import Material, example_of
-from retimbre_evaluation.pairs import Row, summarize
+from retimbre_evaluation.pairs import Row
+from retimbre_evaluation.summary import Groups, headline, summarize, weakest_melody
 
 _STYLE = """
 body { font: 15px system-ui; margin: 2em; background: #17171c; color: #ddd }
@@ -35,20 +36,20 @@ def require_unused(folder: Path) -> None:
 
 
 def write_report(
-    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], *, halves: bool
+    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], groups: Groups
 ) -> dict[str, Any]:
     """Return what scores.json holds. The folder is filled only once every pair has been scored."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder) as draft:
-            report = _fill(Path(draft), material, scored, about, halves)
+            report = _fill(Path(draft), material, scored, about, groups)
             for path in Path(draft).iterdir():
                 path.rename(folder / path.name)
     return report
 
 
 def _fill(
-    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], halves: bool
+    folder: Path, material: Material, scored: Iterable[tuple[Row, Clip]], about: dict[str, Any], groups: Groups
 ) -> dict[str, Any]:
     media = _Media(folder / "media")
     examples = {style.name: media.add(example_of(style)) for style in material.styles}
@@ -57,11 +58,16 @@ def _fill(
     for row, output in scored:
         rows.append(row)
         figures = sections.setdefault((row.clip, row.style), [_figure(examples[row.style], "example")])
-        scores = ", ".join(f"{name} {value:.2f}" for name, value in row.scores.items())
+        scores = ", ".join(f"{name} {value:.2f}" for name, value in headline(row.scores).items())
         figures.append(_figure(inputs.get(output) or media.add(output), f"{row.system}: {scores}"))
-    report = {**about, "summary": summarize(rows, halves=halves), "pairs": [asdict(row) for row in rows]}
-    table = [_cells("th", ["", "", *rows[0].scores])] + [
-        _cells("td", [group, system, *(f"{value:.2f}" for value in scores.values())])
+    report = {
+        **about,
+        "summary": summarize(rows, groups),
+        "weakest_melody": weakest_melody(rows, groups),
+        "pairs": [asdict(row) for row in rows],
+    }
+    table = [_cells("th", ["", "", *headline(rows[0].scores)])] + [
+        _cells("td", [group, system, *(f"{value:.2f}" for value in headline(scores).values())])
         for group, systems in report["summary"].items()
         for system, scores in systems.items()
     ]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from retimbre.errors import RetimbreError
 from retimbre.request import RenderRequest
 from retimbre.settings import Value, validate
 from retimbre.styles.format import Preset
-from retimbre_evaluation.material import Material, audio_in, read_clip
+from retimbre_evaluation.material import Material, audio_in, output_stem, read_clip
 from retimbre_evaluation.pairs import System
 
 MAX_VARIANTS = 100
@@ -56,12 +56,20 @@ def rendered_by(
     return system
 
 
+def folder_systems(folders: Sequence[Path], material: Material, taken: Collection[str]) -> dict[str, System[Clip]]:
+    """Each is called by its folder's name, which must not be `taken`."""
+    named = {folder.resolve().name: folder for folder in folders}
+    if len(named) < len(folders) or named.keys() & taken:
+        raise RetimbreError("bad_request", "A folder of outputs has the name of another system. Rename it.")
+    return {name: folder_system(folder, material) for name, folder in named.items()}
+
+
 def folder_system(folder: Path, material: Material) -> System[Clip]:
     """Another tool's outputs, named `<clip>_<style>` or `<clip>_<style>_1`. All must be there before any is scored."""
     files = {slug(path.stem): path for path in audio_in(folder)}
     found = {}
     for clip, style in material.pairs:
-        stem = f"{slug(clip.name)}_{slug(style.name)}"
+        stem = output_stem(clip, style)
         if not (path := files.get(stem) or files.get(f"{stem}_1")):
             raise RetimbreError("not_found", f"{folder} has no output called {stem}. Every pair needs one.")
         found[clip.name, style.name] = path

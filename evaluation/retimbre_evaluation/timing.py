@@ -1,7 +1,6 @@
 """Timing the engine. Each measurement has a new process, so that cold is cold and a memory peak is its own."""
 
 import multiprocessing
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 
 from retimbre.audio.encode import Destination
+from retimbre.methods.registry import METHODS
 from retimbre.request import RenderRequest
 from retimbre.styles.examples import gather
 from retimbre.styles.format import TIMESTEPS, Learned, Preset
 from retimbre.synth import demo_melody
+from retimbre_evaluation.memory import peak_megabytes
 
 if TYPE_CHECKING:
     from retimbre.engine import Engine
@@ -32,30 +32,35 @@ def in_new_process(measure: Callable[..., dict[str, Any]], *arguments: object) -
 
 
 def time_render(seconds: float, backbone: str, device: str, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Seconds in each stage for a stereo file, rendered twice, and the process's peak memory."""
-    melody = demo_melody()
-    bar, frames = np.stack([melody.samples, np.roll(melody.samples, 500)], 1), round(seconds * melody.rate)
-    blocks = (bar[: frames - start] for start in range(0, frames, len(bar)))
-    clip = Destination(folder, "clip").write(blocks, rate=melody.rate, channels=2, frames=frames, comment="bench")
-    memory, cold = _PeakMemory(), _Stopwatch("importing")
-    import torch
+    """Seconds in each stage for two stereo files, the first cold and the second warm, and the process's peak memory.
 
+    The files differ, so that nothing cached from the first clip spares the second any work.
+    """
+    method, clips = METHODS[settings["method"]], [_stereo_file(seconds, delay, folder) for delay in (500, 600)]
+    cold = _Stopwatch("importing")
+    if method.uses_torch:
+        import torch
     from retimbre.engine import Engine
 
     cold(0, "loading")
     engine = Engine(device, folder)
-    styles = [_style(engine, backbone)]
-    request = RenderRequest(source=clip, styles=styles, output=folder, settings=settings, backbone=backbone)
-    render = partial(engine.stylize, request)
-    render(progress=cold)
-    stages = {"cold": cold.stop()}
-    render(progress=(warm := _Stopwatch("loading")))
-    gpu = (
-        torch.cuda.max_memory_allocated(engine.resources.device) / 1e6
-        if engine.resources.device.type == "cuda"
-        else None
-    )
-    return {"seconds": seconds, **stages, "warm": warm.stop(), "peak_mb": memory.peak / 1e6, "gpu_peak_mb": gpu}
+    style = _style(engine, backbone) if method.backbones else _instant_style()
+    request = partial(RenderRequest, styles=[style], output=folder, settings=settings, backbone=backbone)
+    engine.stylize(request(source=clips[0]), cold)
+    figures = {"method": method.name, "seconds": seconds, "cold": cold.stop()}
+    engine.stylize(request(source=clips[1]), warm := _Stopwatch("loading"))
+    figures |= {"warm": warm.stop(), "peak_mb": peak_megabytes(), "gpu_peak_mb": None}
+    if method.uses_torch and engine.resources.device.type == "cuda":
+        figures["gpu_peak_mb"] = torch.cuda.max_memory_allocated(engine.resources.device) / 1e6
+    return figures
+
+
+def _stereo_file(seconds: float, delay: int, folder: Path) -> Path:
+    """The demo's melody over and over, `delay` frames later on the right."""
+    melody = demo_melody()
+    bar, frames = np.stack([melody.samples, np.roll(melody.samples, delay)], 1), round(seconds * melody.rate)
+    blocks = (bar[: frames - start] for start in range(0, frames, len(bar)))
+    return Destination(folder, "clip").write(blocks, rate=melody.rate, channels=2, frames=frames, comment="bench")
 
 
 def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
@@ -73,7 +78,8 @@ def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
     inversion = Inversion(model, encode_examples(style.examples, model)[0], "tve")
 
     def ours(settings: dict[str, object]) -> None:
-        engine.stylize(RenderRequest(source=melody, styles=[style], settings=settings, backbone=backbone))
+        chosen = {**settings, "method": "diffusion"}
+        engine.stylize(RenderRequest(source=melody, styles=[style], settings=chosen, backbone=backbone))
 
     baseline.stylize(1)
     ours({"steps": 2})
@@ -95,11 +101,15 @@ def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
     }
 
 
+def _instant_style() -> Preset:
+    return Preset("bench", gather([demo_melody()])[0])
+
+
 def _style(engine: "Engine", backbone: str) -> Preset:
     """The backbone's first word as a learned preset. What a word says has no bearing on time."""
     from retimbre.methods.diffusion.embeddings import encode_examples
 
-    model, preset = engine.backbone(backbone), Preset("bench", gather([demo_melody()])[0])
+    model, preset = engine.backbone(backbone), _instant_style()
     latents, profile = encode_examples(preset.examples, model)
     facts = {"backbone": model.name, "fingerprint": model.fingerprint, "iterations": 0, "first_loss": 0, "loss": 0}
     words = model.first_word(latents).cpu().expand(TIMESTEPS, -1, -1).numpy()
@@ -131,17 +141,3 @@ class _Stopwatch:
     def stop(self) -> dict[str, float]:
         self(1, "")
         return {**self._totals, "total": sum(self._totals.values())}
-
-
-class _PeakMemory:
-    """Resident bytes, sampled every 10 ms for as long as the process lives."""
-
-    def __init__(self) -> None:
-        self.peak = 0
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def _watch(self) -> None:
-        process = psutil.Process()
-        while True:
-            self.peak = max(self.peak, process.memory_info().rss)
-            time.sleep(0.01)

@@ -47,19 +47,30 @@ def evaluate(cli, listener, tmp_path):
     return lambda *options: cli("evaluate", *folders, *options)
 
 
+def report(tmp_path):
+    return json.loads((tmp_path / "report/scores.json").read_text())
+
+
 def summary(tmp_path):
-    return json.loads((tmp_path / "report/scores.json").read_text())["summary"]["all styles"]
+    return report(tmp_path)["summary"]["all styles"]
 
 
-def test_a_report_has_both_controls_and_plays_every_output(evaluate, tmp_path):
-    assert evaluate("--quality", "draft").code == 0
+def test_a_report_has_three_controls_and_plays_every_output(evaluate, tmp_path):
+    done = evaluate("--method", "diffusion", "--quality", "draft")
+    assert (
+        done.code == 0
+        and "turned" in done.out
+        and "weakest melody" in done.out
+        and "timbre " not in done.out.replace("retimbre", "")
+    )
     scores = summary(tmp_path)
-    assert list(scores) == ["input", "equalizer", "retimbre"]
+    assert list(scores) == ["input", "equalizer", "pasted example", "retimbre"]
     assert [scores["input"][name] for name in ("melody", "rhythm", "timbre", "picked")] == pytest.approx([1, 1, 0, 0.5])
+    assert (scores["input"]["turned"], scores["pasted example"]["turned"]) == (0, 1)
     assert scores["retimbre"]["timbre"] > 0
     page = (tmp_path / "report/index.html").read_text()
     media = re.findall('src="(.*?)"', page)
-    assert len(media) == 2 * 2 * 4 and all((tmp_path / "report" / name).stat().st_size for name in media)
+    assert len(media) == 2 * 2 * 5 and all((tmp_path / "report" / name).stat().st_size for name in media)
     assert "<b>" not in page
     assert "not empty" in evaluate().err
 
@@ -82,8 +93,47 @@ def test_another_tools_outputs_are_scored_at_any_rate(evaluate, tmp_path):
     assert min(scores["timbre"], scores["likeness"], scores["picked"]) > 0.98 and scores["melody"] < 0.5
 
 
+def test_only_pitched_clips_under_pitched_styles_are_in_the_pitched_groups(evaluate, tmp_path):
+    save(tmp_path / "clips/wind.wav", noise(2, seed=1))
+    assert evaluate("--mix", 0).code == 0
+    found = report(tmp_path)
+    assert [group for group in found["summary"] if "pitched" in group] == ["all styles, pitched", "first half, pitched"]
+    rows = {(row["clip"], row["style"]): row["scores"] for row in found["pairs"] if row["system"] == "equalizer"}
+    assert found["summary"]["all styles, pitched"]["equalizer"] == rows["tune", "<b>hum"]
+    melodies = {style: found["summary"][f"style {style}"]["equalizer"]["melody"] for style in STYLES}
+    assert found["weakest_melody"]["all styles"]["equalizer"] == list(min(melodies.items(), key=lambda item: item[1]))
+
+
+def test_another_tool_gets_the_true_pairs_and_is_scored_beside_the_right_answer(cli, listener, tmp_path):
+    for name, harmonics in (("flute", 1), ("reed", 8)):
+        for key in range(57, 70, 3):
+            save(tmp_path / f"notes/{name}/{key}.wav", note(440 * 2 ** ((key - 69) / 12), 1, harmonics=harmonics))
+    protocol = ("evaluate", "--true-pairs", tmp_path / "notes", "--seconds", 2, "--listener", listener)
+    assert cli(*protocol, "--inputs-only", "-o", tmp_path / "inputs").code == 0
+    (tmp_path / "lazy").mkdir()
+    for clip, style, stem in map(str.split, (tmp_path / "inputs/pairs.tsv").read_text().splitlines()):
+        assert len(list((tmp_path / "inputs" / style).iterdir())) == 2
+        (tmp_path / "inputs" / clip).rename(tmp_path / f"lazy/{stem}.wav")
+    done = cli(*protocol, "--beside", tmp_path / "lazy", "--mix", 0, "-o", tmp_path / "report")
+    assert done.code == 0 and "mel_distance" in done.out
+    scores = summary(tmp_path)
+    assert list(scores) == ["input", "equalizer", "pasted example", "right answer", "retimbre", "lazy"]
+    assert scores["lazy"] == pytest.approx(scores["input"], abs=1e-4)
+    right = scores.pop("right answer")
+    for distance in ("mel_distance", "listener_distance"):
+        assert right[distance] < 1e-5 and min(other[distance] for other in scores.values()) > 0.01
+
+
+def test_the_benchmark_times_each_method_for_instant_styles_in_its_own_memory(cli):
+    lines = cli("bench", "--seconds", 1, "--no-baseline", "--quality", "draft", "--json").out.splitlines()
+    peaks = {figures["method"]: figures["peak_mb"] for figures in map(json.loads, lines)}
+    assert list(peaks) == ["sampler", "diffusion"] and 20 < peaks["sampler"] < peaks["diffusion"] / 2
+
+
 def test_the_benchmark_times_every_stage(cli):
-    figures = json.loads(cli("bench", "--seconds", 1, "--no-baseline", "--quality", "draft", "--json").out)
+    figures = json.loads(
+        cli("bench", "--seconds", 1, "--no-baseline", "--method", "diffusion", "--quality", "draft", "--json").out
+    )
     assert {"reading", "analysing", "stylizing", "phase", "finishing", "writing"} < figures["warm"].keys()
     assert figures["cold"].keys() - figures["warm"].keys() == {"importing"}
 
@@ -101,7 +151,7 @@ def test_the_baseline_does_the_whole_job(engine):
 def test_varied_settings_are_compared_side_by_side(evaluate, tmp_path):
     assert evaluate("--quality", "draft", "--vary", "method=gram-time", "--vary", "mix=0,1").code == 0
     scores = summary(tmp_path)
-    assert list(scores)[2:] == ["gram-time, mix 0.0", "gram-time, mix 1.0"]
+    assert list(scores)[3:] == ["gram-time, mix 0.0", "gram-time, mix 1.0"]
     assert scores["gram-time, mix 0.0"] == scores["input"] != scores["gram-time, mix 1.0"]
 
 
@@ -115,6 +165,9 @@ def test_varied_settings_are_compared_side_by_side(evaluate, tmp_path):
         (["--vary", "seed=" + ",".join(map(str, range(101)))], "Vary fewer"),
         (["--method", "cyclebegan"], "--singers"),
         (["--singers", "."], "CLIPS and STYLES"),
+        (["--true-pairs", "."], "CLIPS and STYLES"),
+        (["--beside", "/no/such/equalizer"], "name of another system"),
+        (["--beside", "/no/such/folder"], "not a folder"),
         (["--clap", "/no/such/folder"], "Could not load"),
     ],
 )
@@ -147,7 +200,7 @@ def test_claps_scores_are_added_where_it_is_installed(evaluate, clap, tmp_path, 
     assert "clap_style" in evaluate("--outputs", tmp_path / "theirs").out
     scores = summary(tmp_path)
     assert scores["outputs"]["clap_content"] < 0.9999 < scores["input"]["clap_content"]
-    pairs = json.loads((tmp_path / "report/scores.json").read_text())["pairs"]
+    pairs = report(tmp_path)["pairs"]
     assert len({pair["scores"]["clap_style"] for pair in pairs if pair["system"] == "outputs"}) == 2
 
 

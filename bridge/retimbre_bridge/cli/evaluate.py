@@ -25,12 +25,30 @@ def evaluate(
         Path | None,
         typer.Option(metavar="DIR", help="Instead, a folder for each singer: turn each into the others, and judge."),
     ] = None,
+    true_pairs: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Instead, a folder for each instrument, of notes named by MIDI key: two play one score, so that the "
+            "right answer is known.",
+        ),
+    ] = None,
     vary: Annotated[
         list[str] | None, typer.Option(metavar="NAME=A,B", help="Compare values of a setting, such as the method.")
     ] = None,
     outputs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Score these files, named <clip>_<style>, instead of rendering.")
     ] = None,
+    beside: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Also score these files, named <clip>_<style>. Repeat it for more tools."),
+    ] = None,
+    inputs_only: Annotated[
+        bool, typer.Option("--inputs-only", help="Score nothing: write the clips and examples for another tool.")
+    ] = False,
+    first_example: Annotated[
+        bool, typer.Option("--first-example", help="Use only the first file of each style.")
+    ] = False,
     seconds: Annotated[float | None, typer.Option(min=1, metavar="N", help="Use only this much of each clip.")] = None,
     iterations: Annotated[int | None, typer.Option(metavar="N", help="CycleBEGAN's steps for each voice.")] = None,
     listener: Annotated[
@@ -43,18 +61,30 @@ def evaluate(
     device: Device = "auto",
     **settings: object,
 ) -> None:
-    """Score every clip with every style, or every singer as every other, beside plain controls."""
+    """Score every clip with every style, or every singer as every other, beside plain controls.
+
+    \b
+    The standard protocol has three runs:
+      evaluate CLIPS STYLES --seconds 5 --first-example   choose settings on one half, and report the other
+      evaluate CLIPS CLIPS --seconds 5                    the clips as examples; none is paired with itself
+      evaluate --true-pairs INSTRUMENTS                   the distance to a known right answer
+    """
     given = validate(settings)
-    if (clips or seconds or clap) if singers else not styles:
-        raise RetimbreError("bad_request", "Give CLIPS and STYLES, or else --singers without --seconds or --clap.")
+    if sum(map(bool, (clips, singers, true_pairs))) != 1 or (clips and not styles):
+        raise RetimbreError("bad_request", "Give CLIPS and STYLES, or else --singers, or else --true-pairs.")
+    if singers and (seconds or clap or first_example):
+        raise RetimbreError("bad_request", "Singers are judged whole. Leave out --seconds, --first-example and --clap.")
     if outputs and vary:
         raise RetimbreError("bad_request", "Files that are already made cannot be varied. Leave out --vary.")
     from retimbre.engine import Engine
-    from retimbre_evaluation import pairs, report, systems
+    from retimbre_evaluation import pairs, report, summary, systems
     from retimbre_evaluation.clap import USUAL_MODEL, Clap
+    from retimbre_evaluation.inputs import write_inputs
     from retimbre_evaluation.listener import Listener
     from retimbre_evaluation.material import load_material
+    from retimbre_evaluation.pitchedness import pitched_pairs, tonal_shares
     from retimbre_evaluation.singers import Singers
+    from retimbre_evaluation.true_pairs import load_true_pairs
 
     variants, engine = systems.variants(given, vary or []), Engine(device)
     converts = {name for name, chosen in variants.items() if chosen.get("method") == "cyclebegan" and not outputs}
@@ -62,9 +92,19 @@ def evaluate(
         raise RetimbreError("bad_request", "CycleBEGAN needs singers to learn from. Give them with --singers.")
     report.require_unused(output)
     choir, voices = singers and Singers(singers), None
-    material = choir.material if choir else load_material(clips or Path(), styles or Path(), seconds)
+    if choir:
+        material = choir.material
+    elif true_pairs:
+        material = load_true_pairs(true_pairs, seconds, first_example=first_example)
+    else:
+        material = load_material(clips or Path(), styles or Path(), seconds, first_example=first_example)
     for line in material.notes:
         note(line)
+    if inputs_only:
+        say(f"Render each line of {write_inputs(output, material)}, and score the folder of outputs with --beside.")
+        return
+    controls = choir.controls if choir else pairs.controls_for(material)
+    outside = systems.folder_systems(beside or [], material, {*controls, *(["outputs"] if outputs else variants)})
     if choir and converts:
         with progress_bar("learn") as progress:
             voices = choir.learn_voices(iterations, progress)
@@ -74,19 +114,30 @@ def evaluate(
     }
     if outputs:
         compared = {"outputs": systems.folder_system(outputs, material)}
+    compared |= outside
     about: dict[str, Any] = {"settings": given}
+    groups = summary.groups_of(material)
     if choir:
         about["judges"] = choir.accuracy()
-        scored, count = choir.evaluate(compared), len(choir.controls | compared)
+        scored = choir.evaluate(compared)
     else:
         model = Clap(clap) if clap else Clap.installed()
-        about |= {"seconds": seconds, "listener": Path(listener).name, "clap": model and Path(clap or USUAL_MODEL).name}
-        scored, count = pairs.evaluate(material, compared, Listener(listener), model), len(pairs.CONTROLS | compared)
-    shown = _shown(scored, count * len(material.pairs))
-    summary = report.write_report(output, material, shown, about, halves=not choir)["summary"]
+        about |= {"seconds": seconds, "first_example": first_example, "listener": Path(listener).name}
+        about["clap"] = model and Path(clap or USUAL_MODEL).name
+        scored = pairs.evaluate(material, compared, Listener(listener), model)
+    if clips:
+        about["tonal_share"] = tonal_shares(material)
+        groups = summary.groups_of(material, halves=True, pitched=pitched_pairs(about["tonal_share"]))
+    shown = _shown(scored, len(controls | compared) * len(material.pairs))
+    written = report.write_report(output, material, shown, about, groups)
     if choir:
-        _table({"accuracy": about["judges"]})
-    _table({group: rows for group, rows in summary.items() if group.startswith("style ") == bool(choir)})
+        _table({"accuracy": about["judges"]}, {})
+    means = {
+        group: {system: summary.headline(scores) for system, scores in rows.items()}
+        for group, rows in written["summary"].items()
+        if group.startswith(summary.STYLE) == bool(choir)
+    }
+    _table(means, {} if choir else written["weakest_melody"])
     say(f"Listen and look: {output / 'index.html'}")
 
 
@@ -97,10 +148,13 @@ def _shown(items: Iterable[T], total: int) -> Iterator[T]:
             yield item
 
 
-def _table(groups: dict[str, dict[str, dict[str, float]]]) -> None:
+def _table(groups: dict[str, dict[str, dict[str, float]]], weakest: dict[str, dict[str, tuple[str, float]]]) -> None:
     rows = [(group, system, scores) for group, systems in groups.items() for system, scores in systems.items()]
     left, right = (max(len(row[column]) for row in rows) + 2 for column in (0, 1))
-    widths = {measure: max(len(measure), 7) + 2 for measure in rows[0][2]}
-    say(" " * (left + right) + "".join(f"{measure:>{width}}" for measure, width in widths.items()))
+    widths = {measure: max(len(measure), 6) + 2 for measure in rows[0][2]}
+    titles = "".join(f"{measure:>{width}}" for measure, width in widths.items())
+    say(" " * (left + right) + titles + ("  weakest melody" if weakest else ""))
     for group, system, scores in rows:
-        say(f"{group:{left}}{system:{right}}" + "".join(f"{scores[name]:{width}.3f}" for name, width in widths.items()))
+        cells = "".join(f"{scores[name]:{width}.3f}" for name, width in widths.items())
+        lowest = "{1:8.3f} {0}".format(*weakest[group][system]) if weakest else ""
+        say(f"{group:{left}}{system:{right}}{cells}{lowest}")

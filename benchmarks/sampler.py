@@ -1,0 +1,211 @@
+"""The sampler's speed and memory, beside the default method of version 0.2.0 in the same run.
+
+Run `python benchmarks/sampler.py MIX EXAMPLE OTHER_EXAMPLE` in a git clone, on an idle machine. MIX is dense stereo
+music, and each example is one audio file. It works in temporary homes with engines of its own, and exits non-zero if a
+target is missed.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import soundfile
+
+from retimbre.audio.decode import read_audio
+from retimbre_bridge.client import Client
+from retimbre_bridge.protocol import Message, new_id
+from retimbre_bridge.transports.osc import ask
+
+BASELINE_COMMIT = "23bd085"
+WARM_SPEEDUP, RESTYLE_TIMES_REAL_TIME, COLD_SPEEDUP, MOST_MB = 6, 100, 5, 400
+MOST_GROWTH = 1.25  # from the shortest clip to the longest, in memory and in time for each minute
+MIX_S, SHORT_S = 30, 5
+_HERE = Path(__file__).resolve().parent
+
+
+class Files:
+    """Copies of a recording that differ in their samples, so that no cache holds any of them yet."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._numbers = folder, itertools.count(1)
+
+    def fresh(self, source: Path, seconds: float | None = None) -> Path:
+        """One frame later than the copy before it, and repeated or cut to `seconds`."""
+        clip, number = read_audio(source), next(self._numbers)
+        samples, path = np.roll(clip.samples, number, 0), self._folder / f"{number}.wav"
+        frames = round(seconds * clip.rate) if seconds else len(samples)
+        with soundfile.SoundFile(path, "w", clip.rate, samples.shape[1], "PCM_16") as file:
+            for start in range(0, frames, len(samples)):
+                file.write(samples[: frames - start].clip(-1, 1))
+        return path
+
+
+@dataclass(frozen=True)
+class Version:
+    """`packages` go on PYTHONPATH, before the installed ones."""
+
+    method: str
+    packages: tuple[Path, ...]
+
+    @contextmanager
+    def new_home(self) -> Iterator[Path]:
+        """Processes that start within this run this version, in an empty home."""
+        with tempfile.TemporaryDirectory() as home:
+            paths = {"PYTHONPATH": os.pathsep.join(map(str, self.packages))} if self.packages else {}
+            with patch.dict(os.environ, paths, RETIMBRE_HOME=home):
+                yield Path(home)
+
+    def renders(self, jobs: list[tuple[Path, Path]]) -> dict[str, Any]:
+        with self.new_home() as home:
+            command = [_HERE / "timed_renders.py", self.method, home / "out.wav", *itertools.chain(*jobs)]
+            figures: dict[str, Any] = json.loads(_python(*command))
+        assert not self.packages or Path(figures["package"]).is_relative_to(self.packages[0]), figures["package"]
+        return figures
+
+
+def exported_baseline(folder: Path) -> Version:
+    archive = folder / "baseline.tar"
+    subprocess.run(["git", "archive", "-o", archive, BASELINE_COMMIT], cwd=_HERE.parent, check=True)
+    with tarfile.open(archive) as files:
+        files.extractall(folder / "baseline", filter="data")
+    (folder / "baseline/presets").rename(folder / "baseline/engine/retimbre_presets")
+    return Version("diffusion", (folder / "baseline/engine", folder / "baseline/bridge"))
+
+
+def warm(version: Version, files: Files, mix: Path, example: Path, other: Path, repeats: int) -> list[float]:
+    """A new clip in a known style; that clip in another known style; and that clip in a new style."""
+    jobs = [(files.fresh(mix, SHORT_S), style) for style in (example, other)]
+    for _ in range(repeats):
+        clip = files.fresh(mix, MIX_S)
+        jobs += [(clip, example), (clip, other), (clip, files.fresh(other))]
+    seconds = version.renders(jobs)["seconds"][2:]
+    return [median(seconds[kind::3]) for kind in range(3)]
+
+
+def cold(version: Version, clip: Path, example: Path, repeats: int) -> float:
+    """The whole command. A first run, which compiles the bytecode, is not counted."""
+    seconds = []
+    for _ in range(1 + repeats):
+        with version.new_home() as home:
+            started = time.perf_counter()
+            _python(
+                "-m",
+                "retimbre_bridge",
+                "stylize",
+                clip,
+                "-o",
+                home / "out.wav",
+                "-s",
+                example,
+                "--method",
+                version.method,
+            )
+            seconds.append(time.perf_counter() - started)
+    return median(seconds[1:])
+
+
+def resident(version: Version, files: Files, mix: Path, example: Path) -> tuple[list[float], bool]:
+    """Seconds from the launch to the first result, then by OSC for the same job and for a new clip, once it has loaded.
+
+    Also whether the first result came before any model was in memory.
+    """
+    clip, new_clip = (files.fresh(mix, SHORT_S) for _ in range(2))
+    with version.new_home() as home:
+        client, started = Client(home), time.perf_counter()
+        port = client.start(port=0).port
+        try:
+            client.wait(client.stylize(clip, [example], settings={"method": version.method}))
+            seconds, before_any_model = [time.perf_counter() - started], not client.overview().resident
+            client.wait_until_loaded()
+            for source in (clip, new_clip):
+                job = Message.of("stylize", new_id("bench"), str(source), str(example), "method", version.method)
+                started = time.perf_counter()
+                ask(port, job, "done")
+                seconds.append(time.perf_counter() - started)
+        finally:
+            client.stop()
+    return seconds, before_any_model
+
+
+def long(version: Version, warm_up: Path, clip: Path, example: Path) -> tuple[float, float]:
+    """Seconds, warm, and the peak megabytes of a process that renders only these two clips."""
+    figures = version.renders([(warm_up, example), (clip, example)])
+    return figures["seconds"][1], figures["peak_mb"]
+
+
+def _python(*arguments: object) -> bytes:
+    return subprocess.run([sys.executable, "-P", *map(str, arguments)], stdout=subprocess.PIPE, check=True).stdout
+
+
+def row(label: str, now: float, before: float | None, unit: str = "s") -> None:
+    beside = "" if before is None else f"{before:9.2f} {unit:2}{before / now:8.1f}"
+    print(f"{label:52}{now:9.2f} {unit:2}{beside}", flush=True)
+
+
+def main(given: argparse.Namespace, folder: Path) -> bool:
+    versions, files = (Version(given.method, ()), exported_baseline(folder)), Files(folder)
+    mix, example, other = (path.absolute() for path in (given.mix, given.example, given.other_example))
+    short = files.fresh(mix, SHORT_S)
+    print(f"{'':52}{given.method:>11} {'0.2.0':>11} {'ratio':>8}")
+    warms = [warm(version, files, mix, example, other, given.repeats) for version in versions]
+    kinds = ("warm", "again in another style, already built", "again in a style that is built in the call")
+    for kind, now, before in zip(kinds, *warms, strict=True):
+        row(f"{MIX_S} s, {kind}", now, before)
+    colds = [cold(version, short, example, given.repeats) for version in versions]
+    row(f"{SHORT_S} s from a cold shell", colds[0], colds[1])
+    (answers, before_any_model), (old_answers, _) = (resident(version, files, mix, example) for version in versions)
+    kinds = ("from the engine's launch to its first result", "the same job through OSC", "a new clip through OSC")
+    for kind, now, before in zip(kinds, answers, old_answers, strict=True):
+        row(f"{SHORT_S} s, {kind}", now, before)
+    paces, peaks = [], []
+    for minutes in sorted(given.minutes):
+        clip = files.fresh(mix, 60 * minutes)
+        seconds, peak = long(versions[0], short, clip, example)
+        old = long(versions[1], short, clip, example) if minutes <= given.baseline_minutes else (None, None)
+        clip.unlink()
+        row(f"{minutes:g} min, warm", seconds, old[0])
+        row(f"{minutes:g} min, peak memory", peak, old[1], "MB")
+        paces.append(seconds / minutes)
+        peaks.append(peak)
+    at_least = [
+        ("times as fast, warm", warms[1][0] / warms[0][0], WARM_SPEEDUP),
+        ("times real time in another style", MIX_S / warms[0][1], RESTYLE_TIMES_REAL_TIME),
+        ("times as fast from a cold shell", colds[1] / colds[0], COLD_SPEEDUP),
+    ]
+    at_most = [
+        ("MB at the most", max(peaks), MOST_MB),
+        ("times the memory, longest clip to shortest", peaks[-1] / peaks[0], MOST_GROWTH),
+        ("times the time for each minute, longest clip to shortest", paces[-1] / paces[0], MOST_GROWTH),
+    ]
+    verdicts = {f"{value:.2f} {what} (target {target})": value >= target for what, value, target in at_least}
+    verdicts |= {f"{value:.2f} {what} (limit {limit})": value <= limit for what, value, limit in at_most}
+    verdicts["the resident engine answers before any model has loaded"] = before_any_model
+    for verdict, met in verdicts.items():
+        print("ok  " if met else "MISS", verdict)
+    return all(verdicts.values())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("mix", "example", "other_example"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--method", default="sampler", help="what this version runs")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of which a warm or cold time is the median")
+    parser.add_argument("--minutes", type=float, nargs="+", default=[1, 10, 30], help="lengths of the long clips")
+    parser.add_argument("--baseline-minutes", type=float, default=30, help="the longest clip that 0.2.0 renders")
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(not main(parser.parse_args(), Path(scratch)))
