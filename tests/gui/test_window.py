@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QFileD
 
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones import download
+from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS
 from retimbre_gui.state.prefs import read_prefs
 from sounds import melody, save
@@ -144,3 +145,14 @@ def test_a_daw_part_is_installed_where_the_user_says_and_removed(alone, monkeypa
     alone.click(hosts.buttons[host])
     alone.until(lambda: hosts.labels[host].whole == "Not installed")
     assert not list(folder.rglob("Retimbre/*"))
+
+
+def test_only_the_dials_of_the_method_are_shown(alone):
+    dials = alone.go("Try").dials.rows
+    for method in METHODS:
+        alone.pick(dials["method"].control, method)
+        shown = {name for name, dial in dials.items() if dial.control.isVisible() or dial.name.isVisible()}
+        assert shown == {name for name in dials if method in SETTINGS[name].methods}
+    assert dials["ceiling"].control.text() == "auto" and alone.app_state.prefs.settings == {"method": method}
+    dials["keep_below"].slider.setValue(12)
+    assert alone.app_state.prefs.settings["keep_below"] == 120

@@ -43,13 +43,21 @@ def test_a_detached_engine_takes_another_port_answers_while_loading_and_stops(ho
         assert beat.port != taken_port and client.start().pid == beat.pid
         with closing(Osc(beat.port)) as osc:
             assert osc.ask("ping", "p")[3:5] == ("loading", "unknown")
-            assert osc.ask("stylize", "early", clip, "erhu") == ("queued", "early", 0)
+            assert osc.ask("stylize", "early", clip, "erhu", "steps", 100) == ("queued", "early", 0)
             assert client.stop()
             assert osc.until("early", "done")[2] == "engine_stopped"
     finally:
         client.stop()
     assert not JobFolder(home).heartbeat.exists()
     assert retimbre("stop").stdout == "No engine is running.\n"
+
+
+def test_the_engine_is_ready_before_it_has_loaded_torch_or_a_model(home):
+    with serving(home, "--device=auto") as served:
+        overview = served.client.overview()
+        assert (overview.state, overview.device, overview.resident) == ("idle", "auto", [])
+        if hasattr(served.worker, "memory_maps"):  # macOS has none
+            assert not [one.path for one in served.worker.memory_maps() if "libtorch" in one.path]
 
 
 def test_one_engine_for_each_home(served):

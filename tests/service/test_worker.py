@@ -6,8 +6,10 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
+import toy_method
 from retimbre.engine import Engine
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.methods.registry import METHODS
 from retimbre.request import RenderRequest
 from retimbre_bridge.server.messages import Done, Ended, Resume, Start
 from retimbre_bridge.server.worker import work
@@ -41,6 +43,16 @@ def test_a_bug_in_one_job_does_not_reach_the_next(home, clip, tmp_path, monkeypa
             failure = run(request)
         assert failure.code == "internal" and "ZeroDivisionError" in failure.text
         assert isinstance(run(request), Done)
+
+
+def test_a_job_that_needs_no_model_does_not_wait_for_one_that_is_loading(home, clip, tmp_path, monkeypatch):
+    answered, asked = threading.Event(), []
+    monkeypatch.setitem(METHODS, "toy", toy_method.ROW)
+    monkeypatch.setattr(Engine, "backbone", lambda _, name: asked.append(name) or answered.wait(300))
+    with worker(home, "compact") as run:
+        outcome = run(RenderRequest(source=clip, styles=["erhu"], output=tmp_path, settings={"method": "toy"}))
+        answered.set()
+    assert isinstance(outcome, Done) and asked == ["compact"]
 
 
 def test_a_backbone_folder_stands_in_for_its_kind_alone(home, clip, tmp_path):

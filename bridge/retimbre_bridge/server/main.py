@@ -21,7 +21,7 @@ from retimbre_bridge.transports.osc import HOST, OscPort
 
 _TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.25, 3600
 _HANDOVER_S, _WIND_DOWN_S = 2, 20
-_CRASHED = "The model's process died, perhaps for lack of memory. It is loading again, so try once more."
+_CRASHED = "The rendering process died, perhaps for lack of memory. It is starting again, so try once more."
 log = logging.getLogger(__name__)
 
 

@@ -55,7 +55,9 @@ class Supervisor:
         except (EOFError, OSError):
             self.kill()
             if not self.loaded:
-                raise RetimbreError("crashed", "The model could not be loaded. Run `retimbre doctor`.") from None
+                raise RetimbreError(
+                    "crashed", "The rendering process could not start. Run `retimbre doctor`."
+                ) from None
             raise WorkerDied from None
 
     def memory_bytes(self) -> int:

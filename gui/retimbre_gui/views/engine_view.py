@@ -25,8 +25,8 @@ _JOBS_SHOWN = 100
 def _facts(overview: Overview) -> list[str]:
     on_device = f", and {overview.device_memory_bytes / 1e9:.1f} GB on the GPU" if overview.device_memory_bytes else ""
     return [
-        "…" if overview.state == "loading" else overview.device.upper(),
-        ", ".join(overview.resident).title() or "…",
+        {"unknown": "…", "auto": "Chosen when a model loads"}.get(overview.device, overview.device.upper()),
+        ", ".join(overview.resident).title() or "None loaded",
         f"{overview.memory_bytes / 1e9:.2f} GB{on_device}",
         str(overview.port),
     ]
