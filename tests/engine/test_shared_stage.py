@@ -136,7 +136,7 @@ def test_a_loop_that_joins_is_left_alone_and_one_that_does_not_loses_its_click(h
     with buffer_of(tone, True) as whole, buffer_of(tone[:-cut], True) as broken:
         heal_seam(whole, RATE)
         heal_seam(broken, RATE)
-        assert np.abs(whole.read(0, RATE)[:, 0] - tone).max() < 10 ** (-30 / 20) * np.abs(tone).max()
+        assert np.array_equal(whole.read(0, RATE)[:, 0], tone)
         assert roughness(broken.read(-5000, 5000)[:, 0]) < 1e-3 * np.abs(tone).max()
 
 

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from retimbre.errors import RetimbreError
+from retimbre.home import home
 from retimbre.settings import MAX_SEED, SETTINGS, Setting, Value, validate
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
+from retimbre_bridge.protocol import JobFolder
 
 if TYPE_CHECKING:
     from retimbre.request import Stylizer
@@ -104,10 +106,11 @@ def stylize(
 
 def _engine(device: str, backbone: str | None) -> "Stylizer":
     """The running engine if it will do, which has its models and styles in memory."""
-    from retimbre_bridge.remote import Remote
+    if JobFolder(home()).heartbeat.exists():  # without one, importing the client would be time lost
+        from retimbre_bridge.remote import Remote
 
-    if remote := Remote.find("command line", device, backbone):
-        return remote
+        if remote := Remote.find("command line", device, backbone):
+            return remote
     from retimbre.engine import Engine
 
     return Engine(device)

@@ -8,6 +8,8 @@ from retimbre.audio.buffer import DiskBuffer, Samples
 _OFFSET_WINDOW_S, _OFFSET_WINDOWS = 0.2, 32  # a Hann window this long lets no audible bass into a mean
 _LEAST_OFFSET = 1e-3  # of the peak
 _SEAM_S = 0.002  # short enough to leave a downbeat its attack
+_SEAM_SURPRISE = 2  # times the largest prediction error just before the seam
+_LEAST_STEP = 1e-4  # of the peak; a smaller one is rounding
 _PREDICTION_ORDER, _PREDICTION_S = 32, 0.05
 
 
@@ -32,30 +34,35 @@ def dc_offset(signal: DiskBuffer, rate: int) -> Samples:
         np.stack([signal.read(start, start + size).T for start in starts]),
         np.hanning(size).astype(np.float32),
     )
-    low, middle, high = np.percentile(windows @ (hann / hann.sum()), (25, 50, 75), axis=0)
+    means = np.sort(windows @ (hann / hann.sum()), axis=0)
+    low, middle, high = (means[quarter * len(means) // 4] for quarter in (1, 2, 3))
     peaks = np.abs(windows).max(2)
     lasting = (np.abs(middle) > np.maximum(2 * (high - low), _LEAST_OFFSET * peaks.max(0))) & peaks.all(0)
     return np.where(lasting, middle, 0).astype(np.float32)
 
 
 def heal_seam(loop: DiskBuffer, rate: int) -> None:
-    """Crossfade a loop's start from what its end would go on to be. A loop that already joins hardly changes."""
-    count = round(_SEAM_S * rate)
-    past = loop.read(len(loop) - round(_PREDICTION_S * rate), len(loop))
-    predicted = np.stack([extrapolate(channel.astype(np.float64), count) for channel in past.T], 1)
-    loop.write(0, predicted + fade_in(count) * (loop.read(0, count) - predicted))
+    """Where a loop's start does not follow from its end, crossfade it from what the end would go on to be."""
+    count, order = round(_SEAM_S * rate), _PREDICTION_ORDER
+    past, head = loop.read(-round(_PREDICTION_S * rate), 0).astype(np.float64), loop.read(0, count)
+    for before, after in zip(past.T, head.T, strict=True):
+        whitening = _burg(before)
+        errors = np.abs(np.convolve(np.append(before, after), whitening, "valid"))
+        if errors[-count:].max() > max(_SEAM_SURPRISE * errors[:-count].max(), _LEAST_STEP * np.abs(before).max()):
+            predicted = np.append(before[-order:], np.zeros(count))
+            for at in range(count):
+                predicted[at + order] = -predicted[at : at + order] @ whitening[:0:-1]
+            after[:] = predicted[order:] + fade_in(count)[:, 0] * (after - predicted[order:])
+    loop.write(0, head)
 
 
-def extrapolate(past: NDArray[np.float64], count: int) -> NDArray[np.float64]:
-    """The next `count` samples by linear prediction, with the stable filter that Burg's method finds."""
-    forward, backward, filter_ = past[1:], past[:-1], np.ones(1)
-    floor = 1e-12 * (past @ past) + 1e-300  # keeps the fit from chasing rounding noise
+def _burg(samples: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The (order + 1,) prediction error filter by Burg's method, whose inverse is always stable."""
+    forward, backward, whitening = samples[1:], samples[:-1], np.ones(1)
+    floor = 1e-12 * (samples @ samples) + 1e-300  # keeps the fit from chasing rounding noise
     for _ in range(_PREDICTION_ORDER):
         taper = np.hanning(len(forward))  # without it, the phase at the ends biases the frequencies
         reflection = -2 * (taper @ (forward * backward)) / (taper @ (forward**2 + backward**2) + floor)
-        filter_ = np.append(filter_, 0) + reflection * np.append(0, filter_[::-1])
+        whitening = np.append(whitening, 0) + reflection * np.append(0, whitening[::-1])
         forward, backward = (forward + reflection * backward)[1:], (backward + reflection * forward)[:-1]
-    samples = np.append(past[-_PREDICTION_ORDER:], np.zeros(count))
-    for at in range(count):
-        samples[at + _PREDICTION_ORDER] = -samples[at : at + _PREDICTION_ORDER] @ filter_[:0:-1]
-    return samples[_PREDICTION_ORDER:]
+    return whitening

@@ -11,7 +11,6 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import retimbre_presets
-from filelock import FileLock
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
@@ -143,6 +142,8 @@ class Library:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
+        from filelock import FileLock  # slow to import, and a render only reads
+
         with writing_to(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):
