@@ -12,7 +12,7 @@ from retimbre.audio.decode import Source, open_audio
 from retimbre.audio.limiter import Limiter
 from retimbre.dsp.edges import fade_in
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.progress import Tick
+from retimbre.progress import Progress, stage
 from retimbre.settings import Settings
 
 MIN_LOOP_S = 0.1
@@ -82,13 +82,13 @@ class Region:
 
 
 @contextmanager
-def cut_region(source: Source, settings: Settings, scratch: Path, tick: Tick) -> Iterator[Region]:
+def cut_region(source: Source, settings: Settings, scratch: Path, progress: Progress) -> Iterator[Region]:
     """The source is decoded first, so a damaged file fails before the slow part, and deleting it later does no harm."""
     with writing_to(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
     with ExitStack() as buffers:
         with open_audio(source) as stream:
-            rate, lfe = stream.rate, _LFE.get(stream.channels)
+            rate, lfe, tick = stream.rate, _LFE.get(stream.channels), stage(progress, "reading", 0, 1)
             widths = [stream.channels - (lfe is not None)] * 3 + [1]
             region = Region(rate, stream.channels, *(buffers.enter_context(DiskBuffer(n, scratch)) for n in widths))
             first, at = round(settings.start * rate), 0

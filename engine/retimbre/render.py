@@ -11,7 +11,7 @@ from retimbre.audio.decode import Source
 from retimbre.dsp.edges import dc_offset, fade_edges, heal_seam
 from retimbre.master import master
 from retimbre.methods.renderer import Renderer
-from retimbre.progress import Progress, stage, within
+from retimbre.progress import Progress, within
 from retimbre.region import Region, cut_region
 from retimbre.settings import Settings
 
@@ -43,7 +43,7 @@ def render(
     source: Source, renderer: Renderer, settings: Settings, *, scratch: Path, progress: Progress
 ) -> Iterator[Rendered]:
     with (
-        cut_region(source, settings, scratch, stage(progress, "reading", 0, 0.01)) as region,
+        cut_region(source, settings, scratch, within(progress, 0, 0.01)) as region,
         region.dry.blank(region.dry.width) as wet,
     ):
         tail = 0 if settings.loop else round(settings.tail * region.rate)

@@ -40,7 +40,20 @@ def test_the_demo_writes_audio_and_a_picture(cli, tmp_path):
 
 def test_takes_of_a_region_with_a_plot(cli, clip, tmp_path):
     options = ["--takes", 2, "--seed", 2**24 - 1, "--start", 0.25, "--quality", "draft", "--plot", tmp_path / "p.png"]
-    run = cli("stylize", clip, "-o", tmp_path / "out", "-s", "erhu", "-s", "birds:0.25", "--json", *options)
+    run = cli(
+        "stylize",
+        clip,
+        "-o",
+        tmp_path / "out",
+        "-s",
+        "erhu",
+        "-s",
+        "birds:0.25",
+        "--json",
+        "--method",
+        "diffusion",
+        *options,
+    )
     results = [json.loads(line) for line in run.out.splitlines()]
     assert [(result["seed"], result["backbone"]) for result in results] == [(2**24 - 1, "compact"), (0, "compact")]
     assert results[1]["path"] == str(tmp_path / "out/my-bold-clip_erhu+birds_2.wav")

@@ -54,16 +54,17 @@ def test_a_reply_that_could_not_be_written_is_kept_for_another_try(tmp_path):
     assert not unsent and from_lines(peer.path.read_bytes()) == [done]
 
 
-@pytest.mark.parametrize("name", CONTROLLABLE)
+@pytest.mark.parametrize("name", [name for name in CONTROLLABLE if name in SETTINGS])
 def test_a_controller_sweeps_a_settings_legal_values(name):
     setting = SETTINGS[name]
     values = [value_at(setting, position) for position in range(128)]
     assert [setting.parse(value) for value in values] == values
     if setting.choices:
-        assert tuple(dict.fromkeys(values)) == setting.choices
+        assert tuple(dict.fromkeys(values)) == setting.choices[: 4 if name == "method" else None]
     else:
         assert values == sorted(values)
-        assert (values[0], values[-1]) == (setting.low, 127 if name == "seed" else setting.high)
+        ends = setting.travel[:2] if setting.travel else (setting.low, 127 if name == "seed" else setting.high)
+        assert (values[0], values[-1]) == ends
 
 
 @given(st.lists(st.tuples(st.sampled_from(TARGETS), st.none() | st.integers(18, 40)), min_size=1))
@@ -107,5 +108,6 @@ def test_finding_a_port_again(wanted, names, found):
 
 def test_the_default_map_has_every_sound_setting_and_leaves_bank_select_alone():
     controllers = MidiMap().controllers
-    assert list(controllers) == [name for name, setting in SETTINGS.items() if setting.sound]
+    assert list(controllers) == [*(name for name, setting in SETTINGS.items() if setting.sound), "any_method"]
+    assert len(set(controllers.values())) == len(controllers)
     assert (controllers["strength"], controllers["loop"]) == (20, 29) and not {0, 32} & set(controllers.values())

@@ -26,7 +26,7 @@ def test_ping_and_presets(served, osc):
 
 
 def test_a_render_is_queued_reported_and_done(served, osc, clip, job):
-    osc.send("stylize", job, f"Macintosh HD:{clip}", "erhu", "blend", "birds:0.3", "seed", 7.0)
+    osc.send("stylize", job, f"Macintosh HD:{clip}", "erhu", "blend", "birds:0.3", "seed", 7.0, "method", "diffusion")
     messages = [osc.receive()]
     while messages[-1][0] in ("queued", "progress"):
         messages.append(osc.receive())

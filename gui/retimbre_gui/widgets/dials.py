@@ -81,7 +81,9 @@ class Dial:
         elif isinstance(self.control, Switch):
             self.control.setChecked(bool(value))
         else:
-            self.control.setSpecialValueText("auto" if value is None else "")  # Qt shows this for the lowest value
+            lowest = "auto" if value is None else ""  # Qt shows this in place of the lowest value
+            if lowest != self.control.specialValueText():  # setting it would wipe what is being typed
+                self.control.setSpecialValueText(lowest)
             self.control.put(setting.low if value is None else float(value))
             if self.slider and not self.slider.isSliderDown() and self._value_at(self.slider.value()) != value:
                 self.slider.blockSignals(True)
