@@ -52,7 +52,7 @@ class Recordings:
             sound = unit(soxr.resample(clip.samples[: 6 * clip.rate].mean(1), clip.rate, RATE))
             if not path.stem.startswith(("loop", "bd_", "sn_", "guit_e")):
                 self.shots.append(sound)
-            elif any(word in path.stem for word in ("amen", "breakbeat", "compus", "industrial", "perc", "tabla")):
+            elif any(word in path.stem for word in ("breakbeat", "compus", "industrial", "perc", "tabla")):
                 self.loops.append(sound)
 
     def player(self, program: int, *, bank: int = 0, shift: int = 0) -> Player:

@@ -7,7 +7,7 @@ import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli import bench, demo, doctor, evaluate, gui, install, presets, pull, serve, stylize, train
+from retimbre_bridge.cli import bench, demo, doctor, evaluate, gui, install, notes, presets, pull, serve, stylize, train
 from retimbre_bridge.cli.console import complain
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     stylize.stylize,
+    notes.notes,
     train.train,
     gui.gui,
     serve.serve,

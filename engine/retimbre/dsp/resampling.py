@@ -1,0 +1,30 @@
+"""Reading a signal at a changing speed."""
+
+from typing import Any
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from retimbre.dsp.spectrum import Floats
+
+
+def read_along(audio: Floats, places: NDArray[Any], hop: int) -> Floats:
+    """(..., samples), read by linear interpolation along a path that passes one of `places` every `hop` samples.
+
+    The audio must be oversampled, since linear interpolation is clean only far below the Nyquist frequency.
+    """
+    whole = places[:-1].astype(np.intp)
+    path = np.diff(places).astype(np.float32)[:, None] * (np.arange(hop, dtype=np.float32) / hop)
+    path += (places[:-1] - whole).astype(np.float32)[:, None]
+    steps = np.floor(path)
+    indices, fractions = (steps.astype(np.intp) + whole[:, None]).ravel(), (path - steps).ravel()
+    below, above = (audio.take(indices + side, -1, mode="clip") for side in (0, 1))
+    above -= below
+    above *= fractions
+    return np.asarray(np.add(above, below, out=above))
+
+
+def warped(audio: Floats, places: NDArray[Any], hop: int) -> Floats:
+    """As `read_along`, for (channels, samples) that is not oversampled."""
+    return read_along(np.ascontiguousarray(soxr.resample(audio.T, 1, 4).T), 4 * places, hop)

@@ -1,0 +1,64 @@
+"""The spectrograms that the note and hit networks read. Their weights depend on every constant here."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
+from scipy.sparse import csr_array
+
+from retimbre.dsp.spectrum import Floats, decibels, hertz_of, key_of, spectral_peaks
+
+RATE = 25_600
+NOTE_HOP, HIT_HOP = 512, 256  # 20 ms and 10 ms
+LONG_WINDOW, SHORT_WINDOW = 4096, 1024  # 160 ms resolves the partials of 27 Hz; 40 ms places an attack
+LOWEST_KEY, KEYS = 21, 88
+BOTTOM_KEY, BINS_PER_KEY, BINS = 2, 3, 375  # from a third of the lowest key's frequency to 12 kHz
+HIT_BANDS = 64
+RANGE_DB, _SILENT_DB = 64, -135
+REFERENCE_S = 2.0
+"""Levels are taken relative to the loudest bin within this time, so a recording's gain does not matter."""
+
+
+def _triangles(centres_hz: NDArray[np.float64], window: int) -> csr_array:
+    """A (bands, bins) filter bank. Each triangle reaches its neighbours, and is at least one bin wide."""
+    centres = centres_hz[:, None] * window / RATE
+    widths = np.maximum(np.gradient(centres, axis=0), 1)
+    return csr_array(np.maximum(1 - np.abs(np.arange(window // 2 + 1) - centres) / widths, 0).astype(np.float32))
+
+
+@functools.cache
+def _key_bank(window: int) -> csr_array:
+    return _triangles(hertz_of(BOTTOM_KEY + np.arange(BINS) / BINS_PER_KEY), window)
+
+
+@functools.cache
+def _hit_bank() -> csr_array:
+    return _triangles(np.geomspace(30 + 250, 12_000 + 250, HIT_BANDS) - 250, SHORT_WINDOW)
+
+
+def _peak_picture(long: Floats) -> Floats:
+    """(BINS, frames) of power, with each spectral peak at its interpolated frequency. It is sharp in the bass too."""
+    frames, bins, power = spectral_peaks(long[:, : LONG_WINDOW // 6], floor_db=-RANGE_DB)
+    places = np.clip((key_of(bins * RATE / LONG_WINDOW) - BOTTOM_KEY) * BINS_PER_KEY, 0, BINS - 2)
+    below, above = places.astype(int) * len(long) + frames, places % 1
+    cells = np.bincount(np.r_[below, below + len(long)], np.r_[(1 - above) ** 2 * power, above**2 * power])
+    return np.pad(cells, (0, BINS * len(long) - len(cells))).reshape(BINS, -1).astype(np.float32)
+
+
+def note_picture(long: Floats, short: Floats) -> Floats:
+    """Power spectra through both windows, (frames, bins) at NOTE_HOP -> (3, BINS, frames) in dB."""
+    views = _key_bank(LONG_WINDOW) @ long.T, _key_bank(SHORT_WINDOW) @ short.T, _peak_picture(long)
+    return decibels(np.stack(views))
+
+
+def hit_picture(short: Floats) -> Floats:
+    """Power spectra through the short window, (frames, bins) at HIT_HOP -> (HIT_BANDS, frames) in dB."""
+    return decibels(_hit_bank() @ short.T)
+
+
+def normalized(picture: Floats, hop: int) -> Floats:
+    """(..., frames) in dB -> 0 to 1 over the RANGE_DB under the reference."""
+    loudest = picture.reshape(-1, picture.shape[-1]).max(0)
+    reference = maximum_filter1d(loudest, 2 * round(REFERENCE_S * RATE / hop) + 1, mode="nearest")
+    return np.asarray(np.maximum((picture - reference) / np.float32(RANGE_DB) + 1, 0) * (reference > _SILENT_DB))

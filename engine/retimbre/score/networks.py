@@ -1,0 +1,93 @@
+"""The note network and the hit network, as functions of their weights.
+
+The same code runs on numpy arrays here and on torch tensors in the training recipe: `xp` is the array library.
+Arrays are (channels, ..., frames), so that a shift in time or pitch copies whole rows.
+"""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from retimbre.score.features import BINS, BINS_PER_KEY, BOTTOM_KEY, KEYS, LOWEST_KEY
+
+Array = Any
+Weights = Mapping[str, Array]
+WEIGHTS_FOLDER = Path(__file__).with_name("weights")
+HARMONICS = (1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9, 10)
+"""Multiples of a key's frequency that it looks at. The fractions show whether a lower key explains it better."""
+RIVALS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
+"""Semitones to the keys that compete with a key for the same partials."""
+NOTE_DILATIONS, HIT_DILATIONS = (1, 2, 4, 8, 1), (1, 2, 4, 8, 16, 1)
+DRUMS = ("kick", "snare", "hat")
+_OFFSETS = np.rint(12 * BINS_PER_KEY * np.log2(HARMONICS)).astype(int)[:, None] + np.arange(-1, 2)
+_TAPS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
+
+
+@functools.cache
+def shipped_weights(name: str) -> Weights:
+    stored = load_file(WEIGHTS_FOLDER / f"{name}.safetensors")
+    return {key: array.astype(np.float32) for key, array in stored.items()}
+
+
+def _linear(weights: Weights, name: str, x: Array) -> Array:
+    y = weights[name] @ x.reshape(len(x), -1)
+    y += weights[f"{name}.bias"]
+    return y.reshape(-1, *x.shape[1:])
+
+
+def _relu(x: Array) -> Array:
+    return np.maximum(x, 0, out=x) if isinstance(x, np.ndarray) else x.relu()
+
+
+def _rms_norm(x: Array) -> Array:
+    return x * ((x * x).mean(0) + 1e-4) ** -0.5
+
+
+def _in_time(xp: ModuleType, x: Array, dilation: int) -> list[Array]:
+    """The three taps of a dilated convolution over frames, with zeros past the ends."""
+    edge = xp.zeros_like(x[..., :dilation])
+    padded = xp.concatenate([edge, x, edge], -1)
+    return [padded[..., : x.shape[-1]], x, padded[..., -x.shape[-1] :]]
+
+
+def _in_pitch(xp: ModuleType, x: Array) -> list[Array]:
+    """For each key, its rivals' channels, and the highest over all keys."""
+    reach = -min(RIVALS)
+    edge = xp.zeros_like(x[:, :reach])
+    padded = xp.concatenate([edge, x, edge], 1)
+    loudest = xp.broadcast_to(xp.amax(x, 1)[:, None], x.shape)
+    return [*(padded[:, reach + step : reach + step + KEYS] for step in RIVALS), loudest]
+
+
+def _residual(xp: ModuleType, weights: Weights, block: int, x: Array, inputs: list[Array]) -> Array:
+    return x + _linear(weights, f"{block}.out", _relu(_linear(weights, f"{block}.mix", xp.concatenate(inputs))))
+
+
+def note_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
+    """(3, BINS, batch, frames) of `note_picture`, normalized -> (2, KEYS, batch, frames): sounding, and starting.
+
+    Harmonic stacking (Bittner et al., 2017) makes it the same network at every key, but for a learned offset.
+    """
+    padded = xp.concatenate([picture, xp.zeros_like(picture[:, :1])], 1) * 3 - 1
+    stacked = padded[:, _TAPS.ravel().tolist()].reshape(-1, KEYS, *picture.shape[2:])
+    x = _linear(weights, "second", _relu(_linear(weights, "first", stacked))) + weights["keys"]
+    for block, dilation in enumerate(NOTE_DILATIONS):
+        h = _rms_norm(x)
+        inputs = _in_time(xp, h, dilation) + _in_pitch(xp, _linear(weights, f"{block}.tell", h))
+        x = _residual(xp, weights, block, x, inputs)
+    return _linear(weights, "last", _rms_norm(x))
+
+
+def hit_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
+    """(HIT_BANDS, batch, frames) of `hit_picture`, normalized -> (1 + len(DRUMS), batch, frames): any, then each."""
+    before, now, after = _in_time(xp, picture, 1)
+    x = _linear(weights, "first", xp.concatenate([now * 2 - 1, (now - before) * 8, (after - now) * 8]))
+    x = _linear(weights, "second", _relu(x))
+    for block, dilation in enumerate(HIT_DILATIONS):
+        x = _residual(xp, weights, block, x, _in_time(xp, _rms_norm(x), dilation))
+    return _linear(weights, "last", _rms_norm(x))

@@ -1,0 +1,146 @@
+"""From tracks to notes, with their curves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from retimbre.audio.buffer import DiskBuffer, spans
+from retimbre.dsp.onsets import sharpest_attack
+from retimbre.dsp.series import smoothed, weighted_median
+from retimbre.dsp.spectrum import TINY, Floats
+from retimbre.progress import Tick
+from retimbre.score.activations import SPECTRA_AT_ONCE
+from retimbre.score.features import RATE
+from retimbre.score.model import STEP_S, Note, Placement, spread_of
+from retimbre.score.partials import Readings, readings_at
+from retimbre.score.tracking import Track
+
+_RELEASE_FRAMES = 100  # the longest that a note is followed into a rest
+_ONSET_REACH_S = 0.03
+_CLEAR_SHARE = 0.5  # A note with this share of the clip's power has a pitch curve that can be trusted.
+_TIE, _SURE = 0.15, 0.85  # of amplitude; and the probability of an attack that is believed in any case
+_MOVING_PAN = 0.15
+_SLUR_GAP_S, _SLUR_LEAP, _SLUR_DIP = 0.045, 12.5, 0.4  # the last is of amplitude
+
+
+def _placement(covariance: Floats, spread: Floats, clear: bool) -> Placement:
+    channels = covariance.diagonal(axis1=1, axis2=2) + TINY
+    still = np.sqrt(channels.sum(0, keepdims=True) / channels.sum())
+    if clear and len(spread.T) > 1:
+        near = smoothed(channels, 1) + 0.01 * channels.max() * still**2
+        moving = np.sqrt(near / near.sum(1, keepdims=True))
+        if np.average(np.abs(moving - still).max(1), weights=channels.sum(1)) > _MOVING_PAN:
+            return Placement(moving, spread)
+    return Placement(still, spread)
+
+
+def _note(track: Track, start: float, readings: Readings, spread: Floats, total: Floats) -> Note:
+    gate, pitch, power = len(track.keys), readings.pitch, readings.power + TINY
+    share = float(min(power[:gate].sum() / (total[track.first : track.last].sum() + TINY), 1))
+    key = weighted_median(pitch[:gate], power[:gate])
+    # In a crowd, or where the note is faint, the measured curve is mostly noise, and the network's keys are safer.
+    trust = np.clip(2 * share / _CLEAR_SHARE - 1, 0, 1) * np.minimum(20 * power[:gate] / power.max(), 1)
+    steps = np.array(track.keys) - key
+    steps = np.where(np.abs(steps) > 0.75, np.rint(steps), 0)
+    padded = np.r_[pitch[0], pitch[:gate], pitch[gate - 1]] - key
+    measured = np.clip(
+        padded[1:-1], np.minimum(padded[:-2], padded[2:]) - 0.2, np.maximum(padded[:-2], padded[2:]) + 0.2
+    )
+    bend = steps + trust * (measured - steps)
+    key += (centre := float(np.average(bend, weights=power[:gate] * (np.abs(bend) < 0.8) + TINY)))
+    power[gate - 1 :] = np.minimum.accumulate(power[gate - 1 :])
+    audible = gate + int((power[gate:] > 3e-5 * power.max()).sum())
+    return Note(
+        start,
+        max((track.last - 0.5) * STEP_S - start, STEP_S),
+        key,
+        np.pad(bend - centre, (0, audible - gate), "edge").astype(np.float32),
+        np.sqrt(power[:audible]),
+        _placement(readings.covariance[:audible], spread, share > _CLEAR_SHARE),
+        track.confidence,
+        share,
+    )
+
+
+def _tuned(notes: list[Note]) -> list[Note]:
+    """Notes in a crowd are too hard to measure one by one, so they take the nearest key in the clip's own tuning."""
+    keys, weights = np.array([note.key for note in notes]), np.array([note.energy * note.share for note in notes])
+    agreement = np.average(np.exp(2j * np.pi * keys), weights=weights + TINY)
+    tuning = float(np.angle(agreement)) / (2 * np.pi)
+
+    def snapped(note: Note) -> Note:
+        key = round(note.key - tuning) + tuning
+        return replace(note, key=key) if note.share < _CLEAR_SHARE and abs(key - note.key) < 0.35 else note
+
+    return list(map(snapped, notes)) if abs(agreement) > 0.3 else notes
+
+
+def _is_tied(before: Note, note: Note) -> bool:
+    """Whether a note only goes on with the one before it: the same pitch, and no change in level."""
+    around = np.r_[before.level[-3:], note.level[:4]]
+    return (
+        abs(before.end - note.start) < _SLUR_GAP_S
+        and abs(before.key - note.key) < 0.3
+        and np.ptp(around) < _TIE * around.max()
+    )
+
+
+def _slurred(notes: list[Note], sharp: Sequence[bool], total: Floats) -> list[Note]:
+    """Mark each note that takes over from another with no attack, and with no dip in the clip's level."""
+    ends = np.array([note.end for note in notes])
+    order = ends.argsort()
+    ends, free = ends[order], set(range(len(notes)))
+    for index, note in enumerate(notes):
+        at = round(note.start / STEP_S)
+        around = total[max(at - 4, 0) : at + 5]
+        if sharp[index] or not 4 <= at < len(total) - 4 or around[2:-2].min() < _SLUR_DIP**2 * around.max():
+            continue
+        ending = order[slice(*np.searchsorted(ends, [note.start - _SLUR_GAP_S, note.start + 2 * _SLUR_GAP_S]))]
+        leaps = {
+            int(i): abs(notes[i].key - note.key) for i in ending if i in free and notes[i].start < note.start - 0.05
+        }
+        if leaps and 0.5 < leaps[before := min(leaps, key=leaps.__getitem__)] < _SLUR_LEAP:
+            free.remove(before)
+            notes[index] = replace(note, slurred_from=notes[before].key)
+    return notes
+
+
+def notes_of(audio: DiskBuffer, tracks: Sequence[Track], total: Floats, tick: Tick) -> list[Note]:
+    """`audio` is at RATE, and `total` is its power in each frame."""
+    if not tracks:
+        return []
+    rests = np.ones(len(total) + 1, bool)
+    for track in tracks:
+        rests[track.first : track.last - 3] = False
+    rests[-1] = False
+    counts = [len(t.keys) + int(np.r_[rests[t.last : t.last + _RELEASE_FRAMES], False].argmin()) for t in tracks]
+    frames = np.concatenate([track.first + np.arange(count) for track, count in zip(tracks, counts, strict=True)])
+    keys = np.concatenate([t.keys + t.keys[-1:] * (n - len(t.keys)) for t, n in zip(tracks, counts, strict=True)])
+    trust = np.repeat(np.array([track.confidence for track in tracks], np.float32), counts)
+    readings = Readings.blank(len(keys), audio.width)
+    order = frames.argsort(stable=True)
+    in_order = frames[order]
+    for span in spans(len(total), 2 * SPECTRA_AT_ONCE, tick):
+        if len(points := order[slice(*in_order.searchsorted(span))]):
+            found = readings_at(audio, frames[points], keys[points], trust[points])
+            for whole, part in zip(readings.arrays, found.arrays, strict=True):
+                whole[points] = part
+    edges = np.cumsum([0, *counts])
+    spreads = spread_of(np.add.reduceat(readings.covariance, edges[:-1], dtype=np.float64))
+    notes, sharp, latest = list[Note](), [], dict[int, int]()
+    for index, track in enumerate(tracks):
+        attack, own = (
+            sharpest_attack(audio, RATE, track.onset * STEP_S, _ONSET_REACH_S),
+            slice(*edges[index : index + 2]),
+        )
+        start = max(track.onset * STEP_S if attack is None else attack, 0)
+        note = _note(track, start, Readings(*(one[own] for one in readings.arrays)), spreads[index], total)
+        before = latest.get(track.keys[0])
+        if before is not None and attack is None and track.attack < _SURE and _is_tied(notes[before], note):
+            notes[before] = notes[before].tied_to(note, note.end - notes[before].start)
+        else:
+            latest[track.keys[-1]] = len(notes)
+            notes.append(note)
+            sharp.append(attack is not None)
+    return sorted(_slurred(_tuned(notes), sharp, total), key=lambda note: note.start)

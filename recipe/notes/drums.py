@@ -1,0 +1,79 @@
+"""Random kits and beats, from the fonts' drums, Sonic Pi's one-shots and synthesis."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import soxr
+from numpy.random import Generator
+
+from recipe.instruments import Recordings, log_uniform, unit
+from recipe.notes.parts import FRAMES
+from recipe.scores import SAMPLES, SECONDS, Note, Part, Signal
+from retimbre.audio.decode import read_audio
+from retimbre.score.features import RATE
+
+_KEYS = ((35, 36), (37, 38, 38, 39, 40, 40, 41, 45, 48, 60, 63, 76), (42, 42, 42, 44, 46, 49, 51, 54, 70))
+_NAMES = (
+    ("bd_", "drum_bass", "kick"),
+    ("sn_", "snare", "_tom", "snap", "tabla_ke", "tabla_te", "tabla_tas", "wood", "glitch_perc", "elec_pop"),
+    ("cymbal", "splash", "tick"),
+)
+
+
+def _trimmed(sound: Signal) -> Signal:
+    sound = sound[max(int(np.argmax(np.abs(sound) > 0.1 * np.abs(sound).max())) - 16, 0) :][: 2 * RATE]
+    return sound / np.float32(np.sqrt(np.mean(np.square(sound[: RATE // 20]))) + 1e-7)
+
+
+def _synthetic(rng: Generator, drum: int) -> Signal:
+    """A falling sine and a burst of noise, as in a drum machine."""
+    age = np.arange(RATE // 2) / RATE
+    hertz = log_uniform(rng, *((42, 75), (130, 330), (3000, 7000))[drum]) * (
+        1 + rng.uniform(0, 2) * np.exp(-age / 0.015)
+    )
+    body = np.sin(2 * np.pi * hertz.cumsum() / RATE) * np.exp(-age / log_uniform(rng, 0.02, 0.1))
+    noise = np.diff(rng.standard_normal(len(age) + drum**2), drum**2) * np.exp(-age / log_uniform(rng, 0.004, 0.07))
+    return _trimmed(unit((1, rng.random(), 0)[drum] * unit(body) + (0.1 * rng.random(), 1, 1)[drum] * unit(noise)))
+
+
+class Drums:
+    """One-shots for each of the three drums that the hit network tells apart."""
+
+    def __init__(self, fonts: Sequence[Recordings], samples: Path) -> None:
+        self._shots: list[tuple[list[Signal], list[Signal]]] = []
+        for keys, names in zip(_KEYS, _NAMES, strict=True):
+            strokes = [Part([Note(0, 1, key, velocity)], np.zeros(FRAMES)) for key in keys for velocity in (0.5, 0.95)]
+            kits = [font.player(kit, bank=128) for font in fonts for kit in font.kits[:-1:2]]
+            played = [sound for kit in kits for stroke in strokes if (sound := kit(stroke))[:2000].std() > 1e-4]
+            clips = [read_audio(path) for path in sorted(samples.glob("*.flac")) if any(n in path.stem for n in names)]
+            recorded = [soxr.resample(clip.samples.mean(1), clip.rate, RATE) for clip in clips]
+            self._shots.append((list(map(_trimmed, played)), list(map(_trimmed, recorded))))
+
+    def _shot(self, rng: Generator, drum: int) -> Signal:
+        if rng.random() < 0.15:
+            return _synthetic(rng, drum)
+        shots = self._shots[drum][int(rng.random() < 0.4)]
+        shot = soxr.resample(shots[rng.integers(len(shots))], RATE, RATE * rng.lognormal(0, 0.15), "LQ")
+        return np.asarray(shot * np.exp(-np.arange(len(shot)) / RATE / log_uniform(rng, 0.04, 3)), np.float32)
+
+    def beat(self, rng: Generator) -> tuple[Signal, list[tuple[float, int]]]:
+        """The audio, and each hit's time in seconds and drum."""
+        step = 15 / rng.uniform(60, 170)
+        grid = np.arange(rng.uniform(0, 2 * step) * (rng.random() < 0.8), SECONDS - 0.05, step)
+        grid[1::2] += step * rng.choice([0, 0, 0.3])
+        audio, hits, slop = np.zeros(SAMPLES, np.float32), list[tuple[float, int]](), rng.choice([0, 0.004, 0.01])
+        for drum in (0, 1, 2, *rng.choice([1, 2], rng.integers(3))):
+            if rng.random() < 0.12 and hits:
+                continue
+            bar = rng.random(16) < rng.uniform(0.03, 0.25)
+            bar[(slice(0, 16, 8), slice(4, 16, 8), slice(0, 16, rng.choice([1, 2, 2, 4, 16])))[drum]] |= (
+                rng.random() < 0.8
+            )
+            shot = self._shot(rng, drum) * log_uniform(rng, *((0.5, 1.3), (0.3, 1.1), (0.04, 0.4))[drum])
+            for at in grid[np.resize(bar, len(grid))]:
+                at = float(np.clip(at + rng.normal(0, slop), 0, SECONDS - 0.03))
+                span = audio[round(at * RATE) :][: len(shot)]
+                span += shot[: len(span)] * np.float32(min(rng.lognormal(0, 0.35), 1.5))
+                hits.append((at, int(drum)))
+        return unit(audio), hits
