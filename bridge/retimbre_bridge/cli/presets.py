@@ -42,7 +42,11 @@ def list_() -> None:
 
 @app.command()
 def show(name: Name) -> None:
-    """Show what a style holds."""
+    """Show what a style holds, and what the sampler finds in its audio."""
+    from retimbre.methods.sampler.description import description_of
+    from retimbre.methods.sampler.instrument import instrument_of
+    from retimbre.styles.format import read_preset
+
     entry = _library().entry(name)
     header = entry.header
     rows = {
@@ -57,6 +61,9 @@ def show(name: Name) -> None:
         rows["training"] = f"{learned.iterations} steps, probe loss {learned.first_loss:.4f} to {learned.loss:.4f}"
     for label, value in rows.items():
         say(f"{label:9} {value or 'none'}")
+    if header.clips:
+        for index, line in enumerate(description_of(instrument_of(read_preset(entry.path).examples))):
+            say(f"{'' if index else 'sampler':9} {line}")
 
 
 @app.command()

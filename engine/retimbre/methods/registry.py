@@ -110,6 +110,13 @@ METHODS: dict[str, Method] = {
                 ),
             ),
         ),
+        Method(
+            "sampler",
+            "retimbre.methods.sampler.prepare:prepare",
+            slot=4,
+            settings=("tone", "highs", "cleanup", "follow_level", "follow_pitch", "register", "transpose", "polyphony"),
+            instant_rank=2,
+        ),
     )
 }
 

@@ -1,0 +1,120 @@
+"""Taking one pitched sound apart into a unit: partials, attack and noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retimbre.dsp.resampling import warped
+from retimbre.dsp.series import ramps, smoothed
+from retimbre.dsp.spectrum import TINY, Floats, decibels, hertz_of, key_of, power_of
+from retimbre.methods.sampler.noise import without_peaks
+from retimbre.methods.sampler.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, partials_of, separated
+from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Segment, Unit, level_of
+
+_WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
+_ATTACK_S = 0.024
+_TUNED_HARMONICS = 8  # of a struck sound. Its higher ones stay as sharp or flat as they were.
+_SLOWEST_DECAY, _FASTEST_DECAY = -5, -60  # dB a second
+_CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
+
+
+def _decay_of(contour: NDArray[Any]) -> float:
+    """In dB a second for a struck sound, which is loudest at once and then falls all the way. Else 0."""
+    top = int(np.argmax(contour > contour.max() - 1.5))
+    falling = contour[top : top + round(0.8 * (len(contour) - top))]
+    if top * FRAME_S > 0.06 or len(falling) < 20:
+        return 0
+    early, late = (np.polyfit(np.arange(len(half)) * FRAME_S, half, 1)[0] for half in np.array_split(falling, 2))
+    fallen = falling[0] - np.median(falling)
+    struck = fallen > 2.5 and early + late < _SLOWEST_DECAY and (late < -1.5 or fallen > 12)
+    return float(np.clip((early + 3 * late) / 4, _FASTEST_DECAY, _SLOWEST_DECAY)) if struck else 0
+
+
+def _without_vibrato(segment: Segment) -> tuple[Floats, NDArray[Any]]:
+    """The audio read at a speed that holds its pitch still, so that each partial stays in its band; and its bend."""
+    clock = np.r_[0, np.cumsum(2 ** (segment.bend / 12))]
+    places = np.interp(np.arange(int(clock[-1]) + 1), clock, np.arange(len(clock)))
+    return warped(segment.audio, places * HOP, HOP), np.interp(places, np.arange(len(segment.bend)), segment.bend)
+
+
+def _widths(segment: Segment, hertz: NDArray[Any]) -> NDArray[Any]:
+    """Wide enough for a partial's own unsteadiness, narrower among other notes, and clear of the next partial."""
+    gaps = np.abs(hertz[:, None] - hertz + np.diag(np.full(len(hertz), np.inf))).min(1)
+    wanted = _WIDEST_HZ if segment.chirp else 10 + 0.006 * hertz if segment.rivals else 35 + 0.015 * hertz
+    return np.asarray(np.minimum(wanted, np.minimum(gaps / 2.2, _WIDEST_HZ)))
+
+
+def _shares(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floats:
+    """How much of each partial's amplitude is the note's own, where a rival has a partial in the same band."""
+    own, theirs = hertz_of(segment.key) / hertz, np.zeros(len(hertz))
+    for key, level in segment.rivals:
+        order = np.maximum(np.rint(hertz / hertz_of(key)), 1)
+        theirs += (np.abs(hertz - order * hertz_of(key)) < 1.5 * widths) * (level / order) ** 2
+    return np.asarray(own / np.sqrt(own**2 + theirs), np.float32)[:, None]
+
+
+def _sustain(contour: NDArray[Any], bend: NDArray[Any], struck: bool) -> tuple[int, int]:
+    """The loop's first frame, and the count of frames. It turns where the vibrato does, and so has no corner."""
+    usable = contour[: max(len(contour) - 8, 8)]
+    threshold = usable.max() - 40 if struck else np.percentile(usable, 70) - 5
+    first, last = np.flatnonzero(usable >= threshold)[[0, -1]]
+    last = max(last, min(first + 8, len(contour) - 1))
+    first = min(first + round((last - first) * (0.6 if struck else 0.3)), last - 2)
+    turns = np.flatnonzero(np.diff(np.diff(bend) > 0)) + 1
+    if len(turns := turns[(turns >= first) & (turns <= last)]) > 2 and turns[-1] - turns[0] > 0.6 * (last - first):
+        first, last = turns[0], turns[-1]
+    return int(first), int(last) + 1
+
+
+def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
+    """What the partials leave: a strike's click as it is, and then noise, levelled as the partials are."""
+    click = rest[:, : round(2.5 * _ATTACK_S * RATE) * struck]
+    attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
+    click -= attack
+    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
+    # The noise may not outgrow a struck sound as that dies away.
+    level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
+    return attack / np.float32(level.max()), noise / ramps(np.r_[level, level[-1]], HOP)
+
+
+def unit_of(segment: Segment) -> Unit:
+    """A chirp is kept whole, with its glides and its quick changes of level."""
+    root, chirp = float(hertz_of(segment.key)), segment.chirp
+    span_s = 0.25 if chirp else max(0.03, 2 / root)
+    decay = 0 if chirp else _decay_of(decibels(level_of(segment.audio[:, : round(segment.length_s * RATE)], span_s)))
+    struck = bool(decay)
+    audio, bend = (segment.audio, 0 * segment.bend) if struck else _without_vibrato(segment)
+    loop, frames = (0, audio.shape[1] // HOP) if chirp else _sustain(decibels(level_of(audio, span_s)), bend, struck)
+
+    spectrum = Spectrum(audio[0], root, struck=struck)
+    hertz = harmonics = spectrum.harmonics()
+    if struck and not segment.rivals:
+        hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before)]
+    envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
+    envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
+    power = power_of(envelopes[0])
+    audible = power.mean(1) > DEPTH * power.mean(1).max()
+    series = int(np.flatnonzero(np.r_[True, audible[1 : len(harmonics)]])[-1]) + 1
+    audible[:series] = True
+
+    level = np.sqrt(smoothed(power.sum(0) / 2, max(span_s, 0 if struck else 0.06) / FRAME_S / 2) + TINY)
+    level = np.maximum(level, 1e-3 * level.max())
+    exact = _TUNED_HARMONICS if struck else series
+    partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series, exact=exact)
+    attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
+    bend = bend[:frames] - (0 if chirp else smoothed(bend[:frames], DRIFT_FRAMES, level**2))
+    enough = min(frames * FRAME_S / (0.4 if struck else 0.8), 1)
+    return Unit(
+        key=float(key_of(root)),
+        kind="chirp" if chirp else "struck note" if struck else "held note",
+        partials=partials,
+        attack=attack,
+        noise=noise,
+        contour=(2 * decibels(level / level.max())).astype(np.float32),
+        bend=bend.astype(np.float32),
+        loop=loop,
+        decay=decay,
+        release_s=segment.release_s or (0.12 if struck else 0.04),
+        quality=segment.weight * min(max(spectrum.purity(harmonics), 1e-3), 1) * enough,
+    )

@@ -1,0 +1,43 @@
+"""Checking units by playing them and hearing them back."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from retimbre.audio.decode import Clip
+from retimbre.dsp.series import ramps
+from retimbre.methods.sampler.tone import Tone
+from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Unit
+from retimbre.score.transcribe import score_of
+
+_NOTE_FRAMES, _REST_FRAMES = 110, 30
+_IN_TUNE = 0.3  # semitones
+_CLEAR = 0.5  # of the power of all the notes that are heard
+
+
+def _played(unit: Unit, key: float) -> np.ndarray:
+    tone, first = Tone(unit, key, formants=0, tilt_db=0, rng=np.random.default_rng(0)), unit.attack_frames
+    frames = np.arange(first, first + _NOTE_FRAMES + 1)
+    gains = 10 ** (unit.contour_at(frames) / 40) * np.minimum(np.minimum(frames - first, frames[-1] - frames) / 3, 1)
+    audio = tone.sound(first, frames[-1], 1)
+    return np.pad(audio[0] * ramps(gains, HOP), (0, _REST_FRAMES * HOP))
+
+
+def checked(units: list[Unit]) -> tuple[list[Unit], tuple[str, ...]]:
+    """The units that sound the key they are asked for, and a warning if that is none, or only a few.
+
+    One whose partials fit the key but which is heard some octaves away is kept, since it is in tune.
+    """
+    keys = [float(np.clip(round(unit.key), 40, 88)) for unit in units]
+    notes = score_of(Clip(np.concatenate(list(map(_played, units, keys))), RATE)).notes
+    slot_s, passed = (_NOTE_FRAMES + _REST_FRAMES) * FRAME_S, []
+    for slot, (unit, key) in enumerate(zip(units, keys, strict=True)):
+        heard = [note for note in notes if (note.start + note.length / 2) // slot_s == slot]
+        right = sum(note.energy for note in heard if abs((note.key - key + 6) % 12 - 6) < _IN_TUNE)
+        if (share := right / sum(note.energy for note in heard) if heard else 0) > _CLEAR:
+            passed.append(replace(unit, quality=unit.quality * share))
+    if not passed:
+        return [], ("its notes did not play back in tune, so it is played as an unpitched sound",)
+    if len(passed) < len(units) / 2:
+        return passed, (f"only {len(passed)} of its {len(units)} notes played back in tune, and the rest are left out",)
+    return passed, ()

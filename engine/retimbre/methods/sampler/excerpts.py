@@ -1,0 +1,55 @@
+"""The parts of a style's examples that the sampler listens to, as mid and side signals."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import scipy.fft
+
+from retimbre.dsp.spectrum import TINY, Floats
+from retimbre.methods.sampler.tone import quadrature
+from retimbre.methods.sampler.unit import RATE
+from retimbre.styles.examples import Example
+
+T = TypeVar("T")
+_MOST_SECONDS, _MOST_FILES = 96, 48  # More would take longer, and add no units.
+_EXCERPT_S, _SHORTEST_S = 8, 0.1
+_RUMBLE_HZ = 18
+_MOST_SIDE_GAIN = 4
+
+
+def evenly_chosen(items: Sequence[T], most: int) -> list[T]:
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]
+
+
+def _mid_and_side(excerpt: Floats) -> tuple[Floats, bool]:
+    """Both at one power, without rumble, and whether the side is the example's own. It is made up where it is weak."""
+    size = scipy.fft.next_fast_len(len(excerpt) + RATE // 10, True)
+    hertz = scipy.fft.rfftfreq(size, 1 / RATE)
+    channels = excerpt.T - (excerpt.mean(0)[:, None] if len(excerpt) > RATE // 2 else 0)
+    # A minimum-phase high-pass, so that nothing rings ahead of an attack.
+    spectra = scipy.fft.rfft(channels, size) * ((1j * hertz / (_RUMBLE_HZ + 1j * hertz)) ** 2).astype(np.complex64)
+    left, right = spectra[0], spectra[-1] * (-1 if np.vdot(spectra[0], spectra[-1]).real < 0 else 1)
+    mid, side = left + right, left - right
+    power = float(np.vdot(mid, mid).real) + TINY
+    side -= mid * (np.vdot(mid, side).real / power)
+    width = float(np.vdot(side, side).real) / power
+    gain = min((width + TINY) ** -0.5, _MOST_SIDE_GAIN)
+    side = side * gain + mid * quadrature(hertz) * max(1 - width * gain**2, 0) ** 0.5
+    return scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)], width > 1e-3
+
+
+def excerpts_of(examples: Sequence[Example]) -> list[tuple[Floats, bool]]:
+    """All of a short example, and loud parts from all through a long one. Each comes with whether it is in stereo."""
+    chosen, excerpts = evenly_chosen(examples, _MOST_FILES), []
+    room = _MOST_SECONDS * RATE // len(chosen)
+    for example in chosen:
+        pcm = example.pcm.reshape(len(example.pcm), -1)
+        size = min(room, _EXCERPT_S * RATE) if len(pcm) > min(room, 2 * _EXCERPT_S * RATE) else len(pcm)
+        pieces = [pcm[start : start + size] for start in range(0, len(pcm), size)]
+        peaks = np.array([piece.max() - float(piece.min()) for piece in pieces])
+        loud = [piece for piece, peak in zip(pieces, peaks, strict=True) if peak >= peaks.max() / 4]
+        for piece in evenly_chosen(loud, room // size):
+            padding = (0, max(round(_SHORTEST_S * RATE) - len(piece), 0)), (0, 0)
+            excerpts.append(_mid_and_side(np.pad(piece / np.float32(32768), padding)))
+    return excerpts

@@ -1,0 +1,76 @@
+"""Noise from an example's own audio or from its spectrum. Its loops are seamless, and at an RMS of 1."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from retimbre.dsp.series import smoothed
+from retimbre.dsp.spectrum import TINY, Floats, ear_weights, istft, key_of, noise_floor, power_of, stft
+from retimbre.methods.sampler.unit import HOP, RATE, level_of
+
+_WINDOW, _LENGTH = 2048, 2**17
+_HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
+_LOUDEST_ROOM = 0.02  # -34 dB. A floor above that is not a room, but other instruments.
+_RUMBLE_HZ = 80  # Noise under this would only take the room of a mix's bass.
+
+
+def without_peaks(audio: Floats, window: int = 1024) -> Floats:
+    """Audio that keeps its spectral envelope and its changes in time, but has no pitch."""
+    spectra = stft(audio, window, window // 4)
+    power = uniform_filter1d(power_of(spectra[0]), 5, axis=0).clip(TINY)
+    gains = np.sqrt(np.minimum(2.5 * noise_floor(power, window // 64 + 1) / power, 1))
+    return istft(spectra * gains, window // 4, audio.shape[1])
+
+
+def _finished(spectrum: NDArray[Any], length: int) -> Floats:
+    hertz = scipy.fft.rfftfreq(length, 1 / RATE)
+    noise = scipy.fft.irfft(spectrum * (hertz**2 / (hertz**2 + _RUMBLE_HZ**2)), length)
+    return np.asarray(noise / (noise[0].std() + TINY), np.float32)
+
+
+def _synthesized(keys: NDArray[Any], amplitudes: NDArray[Any]) -> Floats:
+    places = key_of(scipy.fft.rfftfreq(_LENGTH, 1 / RATE))
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random((2, len(places)), np.float32))
+    return _finished(np.interp(places, keys, amplitudes) * phases, _LENGTH)
+
+
+def _spectra(recordings: Sequence[Floats]) -> Floats:
+    return np.concatenate([power_of(stft(audio[0], _WINDOW, _WINDOW // 2)) for audio in recordings])
+
+
+def looped(pieces: Sequence[Floats]) -> Floats:
+    """The pieces joined by crossfades, without their slow changes of level, or a hum that would clash with notes."""
+    fade = min(RATE // 10, min(piece.shape[1] for piece in pieces) // 4)
+    rising, noise = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)), np.zeros((2, fade), np.float32)
+    for piece in pieces:
+        level = level_of(piece, 0.4)
+        piece = piece[:, : len(level) * HOP] * np.repeat((level + 0.02 * level.max()) ** -0.5, HOP).astype(np.float32)
+        piece[:, :fade] = piece[:, :fade] * rising + noise[:, -fade:] * rising[::-1]
+        noise = np.concatenate([noise[:, :-fade], piece], 1)
+    length = scipy.fft.prev_fast_len(noise.shape[1] - fade, True)
+    noise[:, :fade] += noise[:, length : length + fade] * rising[::-1]
+    spectrum = scipy.fft.rfft(noise[:, :length])
+    power = smoothed(power_of(spectrum[0]), 3 * length / RATE) + TINY
+    return _finished(spectrum * np.sqrt(np.minimum(2 * noise_floor(power, 120 * length // RATE) / power, 1)), length)
+
+
+def breath(recordings: Sequence[Floats]) -> Floats:
+    """Noise with the recordings' spectral envelope, smoothed over half an octave so that it has none of their pitch."""
+    keys, power = np.arange(136.0), smoothed(_spectra(recordings).sum(0), 1.5)
+    return _synthesized(keys, smoothed(np.sqrt(np.interp(keys, key_of(_HERTZ), power)), 3))
+
+
+def room_tone(recordings: Sequence[Floats]) -> tuple[Floats, float]:
+    """The noise that lies under the recordings' notes and between them, and its level beside theirs."""
+    power = _spectra(recordings) + TINY
+    floor = np.quantile(power, 0.2, axis=0) / 0.223  # the mean of noise with that quantile
+    for _ in range(3):  # A note that sounds throughout is still in it.
+        floor = np.minimum(floor, 1.5 * noise_floor(floor, 15))
+    loud = np.percentile(power @ ear_weights(_HERTZ), 70)
+    return _synthesized(key_of(_HERTZ), np.sqrt(floor)), min(
+        float(np.sqrt(floor @ ear_weights(_HERTZ) / loud)), _LOUDEST_ROOM
+    )

@@ -1,0 +1,88 @@
+"""Cutting an example's notes out of it."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from retimbre.dsp.series import smoothed
+from retimbre.dsp.spectrum import Floats
+from retimbre.methods.sampler.noise import without_peaks
+from retimbre.methods.sampler.texture import stroke_of
+from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Segment, Stroke, level_of
+from retimbre.score.model import STEP_S, Note, Score
+
+_LONGEST_S, _SHORTEST_S = 3.0, 0.06
+_ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note with another over it.
+_AUDIBLE = 0.12  # of a note's level: a rival under it is left in
+_OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
+_BEFORE_S = 0.1
+
+
+def _level_during(note: Note, start: float, end: float) -> float:
+    first, last = (max(round((time - note.start) / STEP_S), 0) for time in (start, end))
+    return float(np.sqrt(np.square(note.level[first:last]).sum() * STEP_S / (end - start)))
+
+
+def _end_of(note: Note, others: list[Note], hits: list[float]) -> float:
+    """A note is cut where the next one comes in, unless that leaves too little. With none, it rings on."""
+    entries = [other.start for other in others if other.start > note.start + 0.05 and other.peak > 0.25 * note.peak]
+    after = [time for time in entries + hits if time > min(note.start + _ENOUGH_S, note.end - 0.05)]
+    return min([note.start + min(len(note.level) * STEP_S, _LONGEST_S), *(time - 0.005 for time in after)])
+
+
+def _release_s(note: Note) -> float | None:
+    """The time constant of the note's fall into a rest, if it is followed by one."""
+    tail = note.level[max(round(note.length / STEP_S) - 2, 0) :]
+    tail = tail[tail > 0.03 * tail[0]]
+    if len(tail) < 5 or tail[0] < 0.2 * note.peak or tail[-1] > 0.3 * tail[0]:
+        return None
+    return float(np.clip((len(tail) - 1) * STEP_S / np.log(tail[0] / tail[-1]), 0.02, 0.25))
+
+
+def _start_of(audio: Floats, note: Note) -> int:
+    """In samples. The silence before a slow attack is skipped, so that the unit speaks on time."""
+    first = max(round(note.start * RATE) - 16, 0)
+    level = level_of(audio[:, first : first + max(round(min(note.length, 0.4) * RATE), HOP)], FRAME_S)
+    return first + HOP * max(int(np.argmax(level > 0.005 * level.max())) - 1, 0)
+
+
+def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
+    """Each note with what is known of it, weighted by how alone and how loud it is."""
+    notes = score.confident_notes()
+    loudest = max((note.peak for note in notes), default=1)
+    for note in notes:
+        near = [other for other in notes if other is not note and -10 < other.start - note.start < _LONGEST_S]
+        end = _end_of(note, near, [hit.start for hit in score.hits if hit.level > 0.5 * note.peak])
+        first, last = _start_of(audio, note), min(round(end * RATE), audio.shape[1])
+        if last - first < _SHORTEST_S * RATE or note.peak < 0.03 * loudest:
+            continue
+        own, rivals = _level_during(note, note.start, end), []
+        for other in near:
+            level = _level_during(other, note.start + 0.04, end) / own
+            overtone = abs(other.start - note.start) < 0.05 and other.energy < _OVERTONE * note.energy
+            if level > _AUDIBLE and abs(other.key - note.key) > 0.6 and not overtone:
+                rivals.append((other.key, level))
+        times = first / RATE + np.arange((last - first) // HOP) * FRAME_S
+        bend = np.interp(times, (round(note.start / STEP_S) + np.arange(len(note.bend))) * STEP_S, note.bend)
+        yield Segment(
+            audio[:, first:last],
+            note.key,
+            smoothed(bend, 0.25 * STEP_S / FRAME_S),
+            np.pad(audio[0, max(first - round(_BEFORE_S * RATE), 0) : first], (0, 1)),
+            weight=note.confidence * (note.share * note.peak / loudest) ** 0.5 * (0.6 if note.slurred_from else 1),
+            rivals=tuple(rivals),
+            length_s=max(note.length, _SHORTEST_S),
+            release_s=_release_s(note),
+        )
+
+
+def drums_in(audio: Floats, score: Score) -> list[Stroke]:
+    """The drums of an example that is a whole band, with the notes' partials pressed out of them."""
+    level = float(np.sqrt(np.square(audio[0]).mean()))
+    starts = sorted({round(hit.start * RATE) for hit in score.hits if hit.level > 0.05 * level})
+    if len(starts) < max(score.seconds, 4):  # too few to be a drummer
+        return []
+    cuts = [audio[:, start : min(stop, start + RATE // 4)] for start, stop in pairwise([*starts, audio.shape[1]])]
+    cuts = [cut * np.exp(-np.arange(cut.shape[1], dtype=np.float32) / (0.08 * RATE)) for cut in cuts]
+    return [stroke_of(without_peaks(cut)) for cut in cuts if cut.shape[1] > RATE // 20]

@@ -1,0 +1,145 @@
+"""What an instrument is made of. Audio here is at RATE, and shaped (2, samples): the mid signal, and the side."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from retimbre.dsp.spectrum import TINY, Floats
+from retimbre.styles.examples import EXAMPLE_RATE
+
+RATE, HOP = EXAMPLE_RATE, 128
+FRAME_S = HOP / RATE
+TOP_HZ = 18_000
+_RESONANT_KEYS = (54.0, 72.0)
+
+
+def level_of(audio: Floats, seconds: float) -> NDArray[np.float64]:
+    """The mid signal's mean square over `seconds`, for each frame."""
+    frames = np.square(audio[0, : audio.shape[1] // HOP * HOP]).reshape(-1, HOP).mean(1, dtype=np.float64)
+    return np.asarray(np.maximum(uniform_filter1d(frames, max(round(seconds / FRAME_S), 1), mode="reflect"), TINY))
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A note or a chirp cut from an example, from its start. `bend` is in semitones from `key`, for each frame.
+
+    `before` is the mid signal just ahead of it. `rivals` has the key and relative level of each other note in it.
+    `length_s` is until it is released, and `release_s` the time constant of its fall from there, if that is known.
+    """
+
+    audio: Floats
+    key: float
+    bend: NDArray[np.float64]
+    before: Floats
+    weight: float
+    rivals: tuple[tuple[float, float], ...] = ()
+    length_s: float = 0
+    release_s: float | None = None
+    chirp: bool = False
+    stereo: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Partials:
+    """Sinusoids with an amplitude and a phase for each frame, as in McAulay and Quatieri (1986).
+
+    `ratios` are their frequencies over the root's. The first `series` of them are harmonics 1, 2, 3 and so on.
+    `amplitudes` and `phases` are (partials, frames); a phase is unwrapped, and counted from that of a steady sinusoid.
+    `side` is the side signal's complex amplitude relative to that phase, or None for a mono example.
+    """
+
+    ratios: NDArray[np.float64]
+    series: int
+    amplitudes: Floats
+    phases: Floats
+    side: NDArray[np.complex64] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """One sound of the example, taken apart so that it can be played at any pitch and for any time.
+
+    `partials` are moved to the pitch. `attack` and `noise` are audio that stays where it was. The partials and the
+    noise are at a steady level, and `contour` gives back the level that they had, in dB for each frame. `bend` is the
+    vibrato in semitones. After the last frame, the sound goes back and forth from frame `loop` on, and its contour
+    goes on by `decay` dB a second.
+    """
+
+    key: float
+    kind: Literal["held note", "struck note", "chirp", "resonance"]
+    partials: Partials
+    attack: Floats
+    noise: Floats
+    contour: Floats
+    bend: Floats
+    loop: int
+    decay: float
+    release_s: float
+    quality: float
+    """Over 0 and up to 1: how long, clean and loud its recording was."""
+
+    @property
+    def held(self) -> bool:
+        return not self.decay
+
+    @cached_property
+    def power(self) -> Floats:
+        """Each partial's, averaged over the unit as it is heard: mostly where it is loud."""
+        return np.asarray(np.average(np.square(self.partials.amplitudes), 1, 10 ** (self.contour / 10)) / 2)
+
+    @cached_property
+    def attack_frames(self) -> int:
+        return int(np.argmax(self.contour > self.contour.max() - 4))
+
+    def frames_at(self, frames: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The stored frame to play at each time, and how many passes through the loop have been finished by then."""
+        span = len(self.contour) - 1 - self.loop
+        passes, into = np.divmod(np.maximum(frames - self.loop, 0), span)
+        return np.minimum(frames, self.loop) + np.where(passes % 2, span - into, into), passes
+
+    def contour_at(self, frames: NDArray[np.intp]) -> Floats:
+        last = len(self.contour) - 1
+        beyond = np.maximum(frames - last, 0) * np.float32(self.decay * FRAME_S)
+        return np.asarray(self.contour[np.minimum(frames, last)] + beyond, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """An unpitched event as recorded, at an RMS of 1 over its loudest 40 ms. `brightness` is a MIDI key."""
+
+    audio: Floats
+    brightness: float
+    fullness: float
+    """How widely its spectrum spreads, in semitones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    """`bed` and `fill` are seamless loops of noise. The bed plays under everything, at `bed_level` of the notes' level.
+
+    The fill stands in for whatever in a clip is neither a note nor a hit.
+    """
+
+    units: tuple[Unit, ...]
+    strokes: tuple[Stroke, ...]
+    bed: Floats
+    bed_level: float
+    fill: Floats
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def keys(self) -> list[float]:
+        """Where it sounds most like its example. Resonators ring anywhere in the middle of the keyboard."""
+        return (
+            [*_RESONANT_KEYS]
+            if self.units[0].kind == "resonance"
+            else [u.key for u in self.units if u.kind != "resonance"]
+        )
+
+    @property
+    def pitched(self) -> bool:
+        return self.units[0].kind in ("held note", "struck note")
