@@ -12,7 +12,8 @@ from retimbre.score.activations import spectra_at
 from retimbre.score.features import HIT_HOP, LONG_WINDOW, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_STEP_S, Hit, Placement, spread_of
 
-_STRUCK, _ALSO = 0.55, 0.45  # the probability of a hit, and of a second drum in it
+_STRUCK = 2 / 3  # even odds, since training weighs a hit twice as much as a rest
+_ALSO = 0.55  # for a second drum in the same hit
 _REACH_S = 0.015
 _RANGES_HZ = np.array([(20, 250), (130, 6000), (4000, RATE / 2)])
 _BANDS = (slice(0, 2), slice(2, 6), slice(6, 8))  # of BAND_CENTRES_HZ, for each drum

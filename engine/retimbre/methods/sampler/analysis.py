@@ -13,22 +13,10 @@ from retimbre.methods.sampler.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, pa
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Segment, Unit, level_of
 
 _WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
-_ATTACK_S = 0.024
+_ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a breath may scratch
 _TUNED_HARMONICS = 8  # of a struck sound. Its higher ones stay as sharp or flat as they were.
-_SLOWEST_DECAY, _FASTEST_DECAY = -5, -60  # dB a second
+_WIDEST_VIBRATO = 1.0  # semitones to each side
 _CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
-
-
-def _decay_of(contour: NDArray[Any]) -> float:
-    """In dB a second for a struck sound, which is loudest at once and then falls all the way. Else 0."""
-    top = int(np.argmax(contour > contour.max() - 1.5))
-    falling = contour[top : top + round(0.8 * (len(contour) - top))]
-    if top * FRAME_S > 0.06 or len(falling) < 20:
-        return 0
-    early, late = (np.polyfit(np.arange(len(half)) * FRAME_S, half, 1)[0] for half in np.array_split(falling, 2))
-    fallen = falling[0] - np.median(falling)
-    struck = fallen > 2.5 and early + late < _SLOWEST_DECAY and (late < -1.5 or fallen > 12)
-    return float(np.clip((early + 3 * late) / 4, _FASTEST_DECAY, _SLOWEST_DECAY)) if struck else 0
 
 
 def _without_vibrato(segment: Segment) -> tuple[Floats, NDArray[Any]]:
@@ -67,6 +55,13 @@ def _sustain(contour: NDArray[Any], bend: NDArray[Any], struck: bool) -> tuple[i
     return int(first), int(last) + 1
 
 
+def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
+    """A bend without its slides and drift, which belong to the example's music and would play out of tune."""
+    for _ in range(2):
+        bend = (bend - smoothed(bend, DRIFT_FRAMES, power)).clip(-_WIDEST_VIBRATO, _WIDEST_VIBRATO)
+    return bend
+
+
 def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
     """What the partials leave: a strike's click as it is, and then noise, levelled as the partials are."""
     click = rest[:, : round(2.5 * _ATTACK_S * RATE) * struck]
@@ -75,15 +70,17 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
     # The noise may not outgrow a struck sound as that dies away.
     level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
-    return attack / np.float32(level.max()), noise / ramps(np.r_[level, level[-1]], HOP)
+    noise /= ramps(np.r_[level, level[-1]], HOP)
+    # After the attack, a burst in it is another instrument's, or would come round with every loop.
+    power = level_of(noise, 0.02)
+    gains = np.sqrt(np.minimum(2 * np.median(power) / power + (np.arange(len(power)) * FRAME_S < _SCRATCH_S), 1))
+    return attack / np.float32(level.max()), noise * ramps(smoothed(np.r_[gains, gains[-1]], 2), HOP)
 
 
 def unit_of(segment: Segment) -> Unit:
     """A chirp is kept whole, with its glides and its quick changes of level."""
-    root, chirp = float(hertz_of(segment.key)), segment.chirp
+    root, chirp, struck = float(hertz_of(segment.key)), segment.chirp, bool(segment.decay)
     span_s = 0.25 if chirp else max(0.03, 2 / root)
-    decay = 0 if chirp else _decay_of(decibels(level_of(segment.audio[:, : round(segment.length_s * RATE)], span_s)))
-    struck = bool(decay)
     audio, bend = (segment.audio, 0 * segment.bend) if struck else _without_vibrato(segment)
     loop, frames = (0, audio.shape[1] // HOP) if chirp else _sustain(decibels(level_of(audio, span_s)), bend, struck)
 
@@ -103,7 +100,7 @@ def unit_of(segment: Segment) -> Unit:
     exact = _TUNED_HARMONICS if struck else series
     partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series, exact=exact)
     attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
-    bend = bend[:frames] - (0 if chirp else smoothed(bend[:frames], DRIFT_FRAMES, level**2))
+    bend = bend[:frames] if chirp else _vibrato(bend[:frames], level**2)
     enough = min(frames * FRAME_S / (0.4 if struck else 0.8), 1)
     return Unit(
         key=float(key_of(root)),
@@ -114,7 +111,7 @@ def unit_of(segment: Segment) -> Unit:
         contour=(2 * decibels(level / level.max())).astype(np.float32),
         bend=bend.astype(np.float32),
         loop=loop,
-        decay=decay,
+        decay=segment.decay,
         release_s=segment.release_s or (0.12 if struck else 0.04),
         quality=segment.weight * min(max(spectrum.purity(harmonics), 1e-3), 1) * enough,
     )

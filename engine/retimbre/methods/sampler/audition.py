@@ -6,6 +6,7 @@ import numpy as np
 
 from retimbre.audio.decode import Clip
 from retimbre.dsp.series import ramps
+from retimbre.methods.sampler.ringing import strongest_partial
 from retimbre.methods.sampler.tone import Tone
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Unit
 from retimbre.score.transcribe import score_of
@@ -29,12 +30,13 @@ def checked(units: list[Unit]) -> tuple[list[Unit], tuple[str, ...]]:
     One whose partials fit the key but which is heard some octaves away is kept, since it is in tune.
     """
     keys = [float(np.clip(round(unit.key), 40, 88)) for unit in units]
-    notes = score_of(Clip(np.concatenate(list(map(_played, units, keys))), RATE)).notes
+    sounds = list(map(_played, units, keys))
+    notes = score_of(Clip(np.concatenate(sounds), RATE)).confident_notes()
     slot_s, passed = (_NOTE_FRAMES + _REST_FRAMES) * FRAME_S, []
-    for slot, (unit, key) in enumerate(zip(units, keys, strict=True)):
-        heard = [note for note in notes if (note.start + note.length / 2) // slot_s == slot]
-        right = sum(note.energy for note in heard if abs((note.key - key + 6) % 12 - 6) < _IN_TUNE)
-        if (share := right / sum(note.energy for note in heard) if heard else 0) > _CLEAR:
+    for slot, (unit, key, sound) in enumerate(zip(units, keys, sounds, strict=True)):
+        heard = [(note.key, note.energy) for note in notes if (note.start + note.length / 2) // slot_s == slot]
+        pitches, weights = np.array(heard or [strongest_partial(sound)]).T  # a short knock is not heard as a note
+        if (share := np.average(np.abs((pitches - key + 6) % 12 - 6) < _IN_TUNE, weights=weights)) > _CLEAR:
             passed.append(replace(unit, quality=unit.quality * share))
     if not passed:
         return [], ("its notes did not play back in tune, so it is played as an unpitched sound",)

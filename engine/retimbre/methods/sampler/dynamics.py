@@ -11,6 +11,7 @@ _GAIN_S = GAIN_HOP / RATE
 _EXPOSED = 3.0  # the rise in power at an attack from which the dip before it is part of the groove
 _BEFORE_S, _AFTER_S = (-0.025, -0.002), (0, 0.025)
 _CHOKE_S = np.array([-0.08, -0.027, -0.001, 0])  # when the gain starts to fall, is down, starts to rise and is back
+_SLIGHT = 0.8  # a gain over which a dip does no good
 _DAMPING_S = 0.085
 _TAIL_FADE = 0.4  # of a tail
 
@@ -38,8 +39,8 @@ def groove(played: Floats, score: Score, *, follow: float, tail_s: float) -> Flo
     for start, share in [*((hit.start, 1.0) for hit in score.hits), *((note.start, follow) for note in score.notes)]:
         if start > -_BEFORE_S[0]:
             (before, after), (had, got) = _around(score.power, GRAIN_S, start), _around(played, _GAIN_S, start)
-            if after > _EXPOSED * before:
-                _dip(gains, start + _CHOKE_S, min(before / after * got / had, 1) ** (share / 2))
+            if after > _EXPOSED * before and (depth := (before / after * got / had) ** (share / 2)) < _SLIGHT:
+                _dip(gains, start + _CHOKE_S, depth)
     for start, end in score.silences:
         last = end >= score.seconds
         if end - start > _DAMPING_S + 0.01 and not (tail_s and last):

@@ -13,10 +13,11 @@ from retimbre.methods.sampler.audition import checked
 from retimbre.methods.sampler.excerpts import evenly_chosen, excerpts_of
 from retimbre.methods.sampler.noise import breath, looped, room_tone
 from retimbre.methods.sampler.resonator import resonated
-from retimbre.methods.sampler.segments import drums_in, segments_of
+from retimbre.methods.sampler.ringing import ring_of
+from retimbre.methods.sampler.segments import SLOWEST_DECAY, drums_in, segments_of
 from retimbre.methods.sampler.song import phrases_of
 from retimbre.methods.sampler.texture import texture_of
-from retimbre.methods.sampler.unit import RATE, Instrument, Segment, Stroke, Unit
+from retimbre.methods.sampler.unit import RATE, Instrument, Segment, Stroke
 from retimbre.progress import Tick, no_progress
 from retimbre.score.model import BAND_STEP_S, Score
 from retimbre.score.transcribe import score_of
@@ -48,25 +49,31 @@ def _best(segments: list[Segment]) -> list[Segment]:
     return [segments[index] for index in np.argsort(-worths)[:_MOST_UNITS] if worths[index] > 0.1 * worths.max()]
 
 
-def _of_one_kind(units: list[Unit]) -> list[Unit]:
-    """A few notes of a bowed phrase may look struck, or the other way round. They would stick out."""
-    held = sum(unit.quality * (1 if unit.held else -1) for unit in units) > 0
-    units = [unit for unit in units if unit.held == held]
-    return [unit for unit in units if unit.quality > 0.2 * max(other.quality for other in units)]
+def _of_one_kind(segments: list[Segment]) -> list[Segment]:
+    """A few notes of a bowed phrase may look struck, or the other way round. They are taken for what most are."""
+    votes = [segment.weight * min(segment.audio.shape[1] / RATE, 0.5) for segment in segments]
+    if np.average([segment.decay < 0 for segment in segments], weights=votes) > 0.5:
+        return [s if s.decay else replace(s, decay=SLOWEST_DECAY, weight=s.weight / 2) for s in segments]
+    return [replace(s, decay=0, weight=s.weight / 2) if s.decay else s for s in segments]
 
 
 def _unpitched(recordings: Sequence[Floats], warnings: tuple[str, ...]) -> Instrument:
     textures = list(map(texture_of, recordings))
     strokes = evenly_chosen([stroke for texture in textures for stroke in texture.strokes], _MOST_STROKES)
     chirps = sorted((chirp for texture in textures for chirp in texture.chirps), key=lambda chirp: -chirp.weight)
+    rings = [ring for stroke in strokes if (ring := ring_of(stroke))]
     steady = [t.bed[:, : _BED_S * RATE] for t in textures if t.bed_level > _FAINTEST_BED and t.bed.shape[1] > RATE // 2]
     bed = looped(evenly_chosen(steady, _MOST_BEDS)) if steady else breath(recordings)
     level = min(_BED_GAIN * float(np.median([texture.bed_level for texture in textures])), _LOUDEST_BED)
     level = level if steady or not strokes else 0
     sustain = _MOST_SUSTAIN if chirps else min(1.5 * level, _MOST_SUSTAIN) if strokes else 1
     drives: Sequence[Stroke | None] = evenly_chosen(strokes, 1 if chirps else _MOST_RESONANCES) or [None] * 3
-    units = phrases_of(list(map(unit_of, chirps[:_MOST_UNITS]))) if chirps else []
-    units += [resonated(stroke, np.roll(bed, -index * RATE, 1), sustain) for index, stroke in enumerate(drives)]
+    units = checked(list(map(unit_of, _best(rings))))[0] if len(rings) > 0.6 * len(strokes) else []
+    if units:
+        strokes, warnings = strokes if len(rings) < len(strokes) else [], ()
+    else:
+        units = phrases_of(list(map(unit_of, chirps[:_MOST_UNITS]))) if chirps else []
+        units += [resonated(stroke, np.roll(bed, -index * RATE, 1), sustain) for index, stroke in enumerate(drives)]
     return Instrument(tuple(units), tuple(strokes), bed, level, bed, warnings)
 
 
@@ -82,7 +89,8 @@ def instrument_of(examples: Sequence[Example], tick: Tick = no_progress) -> Inst
         tick(0.7 * (index + 1) / len(excerpts))
     if pitched < len(excerpts) / 2:
         return _unpitched(recordings, ())
-    units, warnings = checked(_of_one_kind(list(map(unit_of, _best(segments)))))
+    units = list(map(unit_of, _best(_of_one_kind(segments))))
+    units, warnings = checked([unit for unit in units if unit.quality > 0.2 * max(one.quality for one in units)])
     if not units:
         return _unpitched(recordings, warnings)
     strokes = tuple(evenly_chosen(drums, _MOST_STROKES))

@@ -32,6 +32,7 @@ class Performance:
         melody = [note for note in notes if note not in bass]
         self.octaves = octaves_toward(melody, instrument.keys) if settings.register == "auto" else 0
         self._notes = [moved(note, settings.transpose + 12 * self.octaves * (note not in bass)) for note in notes]
+        self._backing = {new for new, old in zip(self._notes, notes, strict=True) if melody and old in bass}
         self._starts = [note.start for note in self._notes]
         sides = 1 + int(np.abs(score.spread[1]).max() > 0.01)
         loud = float(np.percentile([note.peak for note in notes] or [hit.level for hit in score.hits] or [1], 80))
@@ -61,12 +62,13 @@ class Performance:
         return self._notes[bisect.bisect(self._starts, start) : bisect.bisect(self._starts, end)]
 
     def _note(self, note: Note) -> Voice:
+        play = partial(self._player.note, backing=note in self._backing)
         for following in self._starting(max(note.end - 0.1, note.start), note.end + 0.05):
             if following.slurred_from == note.key:
-                return self._player.note(replace(note, length=following.start - note.start), slurs_on=True)
+                return play(replace(note, length=following.start - note.start), slurs_on=True)
         if note.slurred_from == note.key:
-            return self._player.note(note, slurs_on=True)
-        return self._player.note(note, ring_s=self._tail * (note.end > self._last - _LAST_S))
+            return play(note, slurs_on=True)
+        return play(note, ring_s=self._tail * (note.end > self._last - _LAST_S))
 
     def _hit(self, hit: Hit) -> Voice:
         return self._player.hit(

@@ -21,6 +21,7 @@ from retimbre.settings import Settings
 
 _QUALITY_SEMITONES = 4  # how much further a unit is moved for being twice as good
 _LAYER_DB, _LAYER_TILT_DB = 9, -1.2  # A note this much softer than the clip's loud ones is this much duller an octave.
+_BASS_TILT_DB = -3.0  # A bass under other parts leaves the middle to them.
 _RELEASE_LENGTHS = 5  # time constants, after which a note is 43 dB down
 _SLUR_FRAMES = 10  # of the crossfade between two slurred notes
 _SLURRED_STRIKE = 0.3  # of its attack, for a struck unit on a slurred note
@@ -59,10 +60,13 @@ class Player:
         index = np.argmin(distances + self._costs + self._random(start, key).uniform(0, variety, len(distances)))
         return self._tones(int(index), round(key, 2), tilt_db)
 
-    def note(self, note: Note, *, slurs_on: bool = False, ring_s: float = 0) -> Voice:
-        """`slurs_on` is whether another note takes over as it ends. It may ring for `ring_s` longer than usual."""
+    def note(self, note: Note, *, backing: bool, slurs_on: bool = False, ring_s: float = 0) -> Voice:
+        """`backing` is whether it is a bass under other parts, and `slurs_on` whether another takes over as it ends.
+
+        It may ring for `ring_s` longer than usual.
+        """
         layer = min(max(int(20 * np.log10(self._loud / note.peak) // _LAYER_DB), 0), 2)
-        tone = self._tone(note.start, note.key, layer * _LAYER_TILT_DB)
+        tone = self._tone(note.start, note.key, _BASS_TILT_DB if backing else layer * _LAYER_TILT_DB)
         follow, sides = self._settings.follow_level, note.placement.sides
         unit, drone = tone.unit, note.slurred_from == note.key
         slurred, slurs_on = note.slurred_from is not None and (unit.held or drone), slurs_on and (unit.held or drone)
@@ -77,7 +81,7 @@ class Player:
         frames = entry + np.arange(count + 1)
         gains = expression.level_curve(note, unit, frames, 1 if drone else follow, release_s) * np.float32(tone.gain)
         # Two keys cross at equal power. A drone meets itself in phase, and so at equal amplitude.
-        fade_in = _SLUR_FRAMES if slurred else 2 if unit.held else 1
+        fade_in = _SLUR_FRAMES if slurred else 3 if unit.held else 1
         gains *= _faded(count, fade_in, _SLUR_FRAMES + ring_s / FRAME_S / 4) ** (1 + drone)
         sound: Callable[[int, int], Floats] = functools.partial(self._tables.read, tone, sides)
         if drone or not expression.is_steady(note):
@@ -101,9 +105,7 @@ class Player:
         stroke = strokes[self._random(hit.start).integers(len(strokes))]
         audio = self._moved(stroke, semitones + self._settings.transpose)[: hit.placement.sides]
         ages = np.arange(audio.shape[1] // HOP + 1, dtype=np.float32) * FRAME_S
-        gains = hit.level * 0.1 ** (
-            self._settings.follow_level * np.maximum(ages / hit.length - 0.5, 0)
-        )
+        gains = hit.level * 0.1 ** (self._settings.follow_level * np.maximum(ages / hit.length - 0.5, 0))
         return Voice(
             round(hit.start * RATE),
             lambda a, b: audio[:, a * HOP : b * HOP].copy(),

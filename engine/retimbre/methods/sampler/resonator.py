@@ -5,6 +5,7 @@ import scipy.fft
 
 from retimbre.dsp.series import smoothed
 from retimbre.dsp.spectrum import TINY, Floats, hertz_of, key_of, power_of, stft
+from retimbre.methods.sampler.ringing import without_ring
 from retimbre.methods.sampler.sinusoids import band_envelopes, partials_of
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Stroke, Unit
 
@@ -47,7 +48,7 @@ def resonated(stroke: Stroke | None, bed: Floats, sustain: float) -> Unit:
         key=key,
         kind="resonance",
         partials=partials,
-        attack=stroke.audio[:, : RATE // 2] * np.float32(np.interp(sustain, *_STROKE_LEVELS))
+        attack=without_ring(stroke.audio) * np.float32(np.interp(sustain, *_STROKE_LEVELS))
         if stroke
         else np.zeros((2, 0), np.float32),
         noise=np.zeros((2, _FRAMES * HOP), np.float32),

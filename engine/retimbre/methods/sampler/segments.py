@@ -17,6 +17,7 @@ _ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note
 _AUDIBLE = 0.12  # of a note's level: a rival under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
 _BEFORE_S = 0.1
+SLOWEST_DECAY, _FASTEST_DECAY = -3, -60  # dB a second
 
 
 def _level_during(note: Note, start: float, end: float) -> float:
@@ -25,10 +26,23 @@ def _level_during(note: Note, start: float, end: float) -> float:
 
 
 def _end_of(note: Note, others: list[Note], hits: list[float]) -> float:
-    """A note is cut where the next one comes in, unless that leaves too little. With none, it rings on."""
+    """A note is cut where the next one comes in, unless that leaves too little."""
     entries = [other.start for other in others if other.start > note.start + 0.05 and other.peak > 0.25 * note.peak]
     after = [time for time in entries + hits if time > min(note.start + _ENOUGH_S, note.end - 0.05)]
-    return min([note.start + min(len(note.level) * STEP_S, _LONGEST_S), *(time - 0.005 for time in after)])
+    return min([note.start + min(note.length, _LONGEST_S), *(time - 0.005 for time in after)])
+
+
+def _decay_of(note: Note) -> float:
+    """In dB a second for a note that seems struck, being loudest at once and then falling all the way. Else 0."""
+    contour = 20 * np.log10(note.level[: round(min(note.length, _LONGEST_S) / STEP_S)] / note.peak)
+    top = int(np.argmax(contour > -2)) if len(contour) else 0
+    falling = contour[top : top + round(0.85 * (len(contour) - top))]
+    if top > 4 or len(falling) < 4:
+        return 0
+    early, late = (np.polyfit(np.arange(len(half)) * STEP_S, half, 1)[0] for half in np.array_split(falling, 2))
+    fallen = falling[:3].max() - np.median(falling)
+    struck = fallen > 1 and (early + late) / 2 < SLOWEST_DECAY and (max(early, late) < -1.5 or fallen > 8)
+    return float(np.clip((early + 3 * late) / 4, _FASTEST_DECAY, SLOWEST_DECAY)) if struck else 0
 
 
 def _release_s(note: Note) -> float | None:
@@ -72,7 +86,7 @@ def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
             np.pad(audio[0, max(first - round(_BEFORE_S * RATE), 0) : first], (0, 1)),
             weight=note.confidence * (note.share * note.peak / loudest) ** 0.5 * (0.6 if note.slurred_from else 1),
             rivals=tuple(rivals),
-            length_s=max(note.length, _SHORTEST_S),
+            decay=_decay_of(note),
             release_s=_release_s(note),
         )
 

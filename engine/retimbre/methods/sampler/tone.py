@@ -71,7 +71,9 @@ class Tone:
         turns = (moved * self._stretch + start) / (2 * np.pi) + self._turns + self._hertz[:, None] * (times * FRAME_S)
         angles = (turns - np.rint(turns)).T.astype(np.float32, order="C") * np.float32(2 * np.pi)
         phasors = np.stack([np.cos(angles), np.sin(angles)], -1).view(np.complex64)[..., 0] * self._gains.T
-        mid = phasors * partials.amplitudes[self._sources][:, frames].T
+        amplitudes = partials.amplitudes[self._sources]
+        usual, calm = amplitudes[:, unit.loop :].mean(1), unit.calm_at(times)[:, None]
+        mid = phasors * (amplitudes[:, frames].T * (1 - calm) + usual * calm)
         if sides == 1:
             return np.asarray(mid[None])
         if partials.side is None:

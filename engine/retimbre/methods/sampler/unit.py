@@ -14,6 +14,7 @@ from retimbre.styles.examples import EXAMPLE_RATE
 RATE, HOP = EXAMPLE_RATE, 128
 FRAME_S = HOP / RATE
 TOP_HZ = 18_000
+_LONG_LOOP_S = 0.7
 _RESONANT_KEYS = (54.0, 72.0)
 
 
@@ -28,7 +29,7 @@ class Segment:
     """A note or a chirp cut from an example, from its start. `bend` is in semitones from `key`, for each frame.
 
     `before` is the mid signal just ahead of it. `rivals` has the key and relative level of each other note in it.
-    `length_s` is until it is released, and `release_s` the time constant of its fall from there, if that is known.
+    `decay` is in dB a second, and 0 for a held note. `release_s` is its release's time constant, if that is known.
     """
 
     audio: Floats
@@ -37,7 +38,7 @@ class Segment:
     before: Floats
     weight: float
     rivals: tuple[tuple[float, float], ...] = ()
-    length_s: float = 0
+    decay: float = 0
     release_s: float | None = None
     chirp: bool = False
     stereo: bool = False
@@ -101,6 +102,12 @@ class Unit:
         passes, into = np.divmod(np.maximum(frames - self.loop, 0), span)
         return np.minimum(frames, self.loop) + np.where(passes % 2, span - into, into), passes
 
+    def calm_at(self, frames: NDArray[np.intp]) -> Floats:
+        """How far the partials are held at their mean levels. A short loop would otherwise be heard to go round."""
+        span = len(self.contour) - self.loop
+        most = max(1 - span * FRAME_S / _LONG_LOOP_S, 0)
+        return np.asarray(most * np.clip((frames - len(self.contour)) / span, 0, 1), np.float32)
+
     def contour_at(self, frames: NDArray[np.intp]) -> Floats:
         last = len(self.contour) - 1
         beyond = np.maximum(frames - last, 0) * np.float32(self.decay * FRAME_S)
@@ -134,11 +141,10 @@ class Instrument:
     @property
     def keys(self) -> list[float]:
         """Where it sounds most like its example. Resonators ring anywhere in the middle of the keyboard."""
-        return (
-            [*_RESONANT_KEYS]
-            if self.units[0].kind == "resonance"
-            else [u.key for u in self.units if u.kind != "resonance"]
-        )
+        if self.units[0].kind == "resonance":
+            return [*_RESONANT_KEYS]
+        best = max(unit.quality for unit in self.units)
+        return [unit.key for unit in self.units if unit.kind != "resonance" and unit.quality > 0.4 * best]
 
     @property
     def pitched(self) -> bool:
