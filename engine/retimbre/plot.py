@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,22 +58,26 @@ def overview(source: Source) -> Overview:
         return Overview((10 * np.log10(np.array(columns).T + 1e-20)).astype(np.float32), frames / stream.rate)
 
 
-def plot(panels: Mapping[str, Overview], path: Path, *, replace: bool = False) -> None:
-    """One panel for each title. Titles are drawn as plain text."""
+def plot(rows: Sequence[Mapping[str, Overview]], path: Path, *, replace: bool = False) -> None:
+    """A panel for each title, with short rows set to the right. Titles are drawn as plain text."""
     from matplotlib.figure import Figure
 
-    figure = Figure((10, 2.3 * len(panels) + 0.4), dpi=110, layout="constrained")
-    rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    longest = 0.0
-    for axes, (title, panel) in zip(rows, panels.items(), strict=True):
-        decibels, seconds = panel.decibels, panel.seconds
-        longest, top = max(longest, seconds), max(float(decibels.max()), -100)
-        extent = (0, seconds, np.log(LOWEST_HZ), np.log(HIGHEST_HZ))
-        axes.imshow(decibels, "magma", origin="lower", aspect="auto", extent=extent, vmin=top - _RANGE_DB, vmax=top)
-        axes.set_title(title, loc="left", parse_math=False)
-        axes.set_yticks(np.log(list(_TICKS_HZ)), list(_TICKS_HZ.values()))
-        axes.set_ylabel("Hz")
-    rows[-1].set(xlabel="seconds", xlim=(0, longest))
+    columns = max(map(len, rows))
+    figure = Figure((6 + 4 * columns, 2.3 * len(rows) + 0.4), dpi=110, layout="constrained")
+    grid = figure.subplots(len(rows), columns, sharex="col", squeeze=False)
+    for places, row in zip(grid, rows, strict=True):
+        for axes in places[: columns - len(row)]:
+            axes.set_axis_off()
+        for axes, (title, panel) in zip(places[columns - len(row) :], row.items(), strict=True):
+            top, extent = max(float(panel.decibels.max()), -100), (0, panel.seconds, *np.log([LOWEST_HZ, HIGHEST_HZ]))
+            axes.imshow(
+                panel.decibels, "magma", origin="lower", aspect="auto", extent=extent, clim=(top - _RANGE_DB, top)
+            )
+            axes.set_title(title, loc="left", parse_math=False)
+            axes.set_yticks(np.log(list(_TICKS_HZ)), list(_TICKS_HZ.values()))
+            axes.set_ylabel("Hz")
+    for axes in grid[-1]:
+        axes.set(xlabel="seconds", xlim=(0, max(panel.seconds for row in rows for panel in row.values())))
     picture = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # a title may have letters that the font lacks
         figure.savefig(picture, format="png")

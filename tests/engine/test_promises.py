@@ -18,11 +18,13 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.registry import METHODS
 from retimbre.methods.voice.conversion import Generator
 from retimbre.styles.blend import blend_of
+from retimbre.styles.format import read_preset
+from retimbre.styles.library import FACTORY
 from sounds import RATE, band, decibels, envelope, melody, noise, note, roughness, save
 
 JOIN = round(0.003 * RATE)
-DARK = Clip(note(440, 2), RATE)
-"""A style with nothing above 12 kHz, where `roughness` listens for clicks."""
+DARK = Clip(band(read_preset(FACTORY / "erhu.safetensors").examples[0].mono, 20, 7000), RATE)
+"""The erhu with nothing above 12 kHz, where `roughness` listens for clicks."""
 
 
 @pytest.fixture(scope="module")

@@ -81,6 +81,7 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     user.type(view.region.start, "0.25")
     user.pick(view.other, "erhu")
     view.share.setValue(30)
+    user.until(view.dials.rows["steps"].control.isVisible)  # once the library has read that the new style is learned
     user.type(view.dials.rows["steps"].control, "1", enter=False)
     take = user.render()
     assert take.recipe.styles == [(name, 0.7), ("erhu", 0.3)]

@@ -211,7 +211,7 @@ def test_strength_runs_smoothly_from_the_clip_to_the_example_and_past_it(played)
     dry = melody(1)
     outs = [played(dry, "supersaw", strength=strength) for strength in (0.001, 0.2, 0.4, 0.649, 0.65, 0.8, 1)]
     assert decibels(outs[0] - dry) < decibels(dry) - 25 and decibels(outs[3] - outs[4]) < decibels(dry) - 30
-    assert np.all(np.diff([centroid_hz(out) for out in outs[:3] + outs[4:]]) > 20)
+    assert np.all(np.diff([decibels(band(out, 3000, 10_000)) for out in outs[:3] + outs[4:]]) > 1)
 
 
 @pytest.mark.parametrize("style", ["erhu", "water"])

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -15,6 +15,7 @@ from retimbre_bridge.cli.console import Backbone, Device, complain, note, progre
 from retimbre_bridge.protocol import JobFolder
 
 if TYPE_CHECKING:
+    from retimbre.audio.decode import Clip
     from retimbre.request import Stylizer
     from retimbre.results import Result
 
@@ -131,11 +132,16 @@ def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, forc
         raise already_exists(plot)
 
 
-def draw(source: Path, results: list["Result"], picture: Path, force: bool = False) -> None:
+def draw(
+    source: Path, results: list["Result"], picture: Path, force: bool = False, examples: Sequence["Clip"] = ()
+) -> None:
+    """`examples`, if any, has one to draw beside each result."""
     from retimbre.plot import overview, plot
 
     before, settings = overview(source), results[0].settings
     if not settings["keep_length"]:
         before = before.between(float(settings["start"]), float(settings.get("end", 0)))
-    afters = {f"After: {result.path.name}": overview(result.path) for result in results if result.path}
-    plot({f"Before: {source.name}": before, **afters}, picture, replace=force)
+    rows = [{f"After: {result.path.name}": overview(result.path)} for result in results if result.path]
+    for index, example in enumerate(examples):
+        rows[index] = {f"Example: {example.name}": overview(example)} | rows[index]
+    plot([{f"Before: {source.name}": before}, *rows], picture, replace=force)

@@ -8,7 +8,7 @@ from retimbre.dsp.spectrum import Floats
 
 STEP_S = 0.02
 """Between the points of a note's curves."""
-CONFIDENT = 0.5
+CONFIDENT = 0.6
 """A note that the network is less sure of is likely to be a stray one."""
 _NARROW = 0.003  # of the power, in the side signal
 BAND_STEP_S, GRAIN_S = 0.01, 0.00125

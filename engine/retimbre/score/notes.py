@@ -53,7 +53,7 @@ def _note(track: Track, start: float, readings: Readings, spread: Floats, total:
     audible = gate + int((power[gate:] > 3e-5 * power.max()).sum())
     return Note(
         start,
-        max((track.last - 0.5) * STEP_S - start, STEP_S),
+        max(track.last * STEP_S - start, STEP_S),
         key,
         np.pad(bend - centre, (0, audible - gate), "edge").astype(np.float32),
         np.sqrt(power[:audible]),
@@ -77,11 +77,12 @@ def _tuned(notes: list[Note]) -> list[Note]:
 
 
 def _is_tied(before: Note, note: Note) -> bool:
-    """Whether a note only goes on with the one before it: the same pitch, and no change in level."""
+    """Whether a note only goes on with the one before it: the same pitch and place, and no change in level."""
     around = np.r_[before.level[-3:], note.level[:4]]
     return (
         abs(before.end - note.start) < _SLUR_GAP_S
         and abs(before.key - note.key) < 0.3
+        and np.abs(before.placement.pan[-1] - note.placement.pan).max() < _MOVING_PAN
         and np.ptp(around) < _TIE * around.max()
     )
 

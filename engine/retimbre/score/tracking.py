@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from retimbre.dsp.series import local_maxima, runs_of
 from retimbre.score.features import LOWEST_KEY
 
-_SOUNDING, _STARTING, _RESTRUCK = 0.3, 0.3, 0.5  # probabilities
+_SOUNDING, _STARTING, _RESTRUCK = 0.25, 0.3, 0.5  # probabilities
 _LEAST_FRAMES, _LEAST_UNSTRUCK_FRAMES = 2, 4
 _GAP_FRAMES, _OVERLAP_FRAMES = 3, 6  # between two runs that are one note
 
@@ -56,7 +56,7 @@ def _runs(activations: NDArray[np.float16], row: int) -> list[Track]:
             at = start + int(starting[start : min(start + 3, stop)].argmax())
             around = np.arange(max(at - 1, 0), min(at + 2, len(on)))
             struck = starting[at] > _STARTING
-            onset = float(np.average(around, weights=starting[around])) if struck else start - 0.25
+            onset = float(np.average(around, weights=starting[around])) if struck else start
             start = min(max(start, round(onset)), stop - 1)
             confidence = float(np.sort(sounding[start:stop])[(stop - start) // 2 :].mean())
             tracks.append(Track(start, [LOWEST_KEY + row] * (stop - start), onset, float(starting[at]), confidence))

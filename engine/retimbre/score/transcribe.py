@@ -16,7 +16,7 @@ from retimbre.progress import Tick, no_progress, part
 from retimbre.score.activations import activations_of
 from retimbre.score.features import NOTE_HOP, RATE
 from retimbre.score.hits import hits_of
-from retimbre.score.model import BAND_STEP_S, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
+from retimbre.score.model import BAND_STEP_S, CONFIDENT, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
 
@@ -80,7 +80,7 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress) -> Score:
         total = bands.sum((1, 2))
         tracks = tracks_of(np.concatenate([chunk.notes for chunk in chunks], -1))
         notes = notes_of(audio, tracks, total[::2], part(tick, 4, 5))
-        pitched = _power_of_notes(notes, len(total))
+        pitched = _power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
         hits = list(hits_of(audio, np.concatenate([chunk.hits for chunk in chunks], -1), bands, pitched))
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:

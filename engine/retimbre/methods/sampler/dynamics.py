@@ -11,7 +11,7 @@ _GAIN_S = GAIN_HOP / RATE
 _EXPOSED = 3.0  # the rise in power at an attack from which the dip before it is part of the groove
 _BEFORE_S, _AFTER_S = (-0.025, -0.002), (0, 0.025)
 _CHOKE_S = np.array([-0.08, -0.027, -0.001, 0])  # when the gain starts to fall, is down, starts to rise and is back
-_SLIGHT = 0.8  # a gain over which a dip does no good
+_SLIGHT = 0.9  # a gain over which a dip does no good
 _DAMPING_S = 0.085
 _TAIL_FADE = 0.4  # of a tail
 

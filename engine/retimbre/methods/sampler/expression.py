@@ -84,7 +84,7 @@ def level_curve(note: Note, unit: Unit, frames: NDArray[np.intp], follow: float,
     # It is then released. Where the clip's note rings on in a rest, so does this one, as far as it follows.
     falls = np.full(len(frames) - gate - 1, -_DB_PER_NEPER * FRAME_S / release_s)
     if follow:
-        ringing = np.diff(clip[gate : round((len(note.level) - 1) * STEP_S / FRAME_S)]) / follow
+        ringing = np.diff(clip[gate : round((len(note.level) - 1) * STEP_S / FRAME_S)]) / min(2 * follow, 1)
         falls[: len(ringing)] = ringing.clip(falls[: len(ringing)], 0)
     decibels[gate + 1 :] = decibels[gate] + np.minimum(falls.cumsum(), own[gate + 1 :] - own[gate])
     return np.asarray(note.peak * 10 ** (decibels / 20), np.float32)

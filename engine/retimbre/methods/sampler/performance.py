@@ -26,7 +26,7 @@ class Performance:
     """`period` is a loop's length in samples, or 0. `octaves` is how far the melody was moved."""
 
     def __init__(self, score: Score, instrument: Instrument, settings: Settings, period: int) -> None:
-        notes = score.confident_notes(CONFIDENT - 0.2 * (1 - settings.cleanup))
+        notes = score.confident_notes(CONFIDENT - 0.3 * (1 - settings.cleanup))
         notes = thinned(notes, settings.polyphony) if settings.polyphony else notes
         bass = bass_line(notes)
         melody = [note for note in notes if note not in bass]

@@ -22,6 +22,7 @@ from retimbre.settings import Settings
 _QUALITY_SEMITONES = 4  # how much further a unit is moved for being twice as good
 _LAYER_DB, _LAYER_TILT_DB = 9, -1.2  # A note this much softer than the clip's loud ones is this much duller an octave.
 _BASS_TILT_DB = -3.0  # A bass under other parts leaves the middle to them.
+_TONE_TILT_DB = 3.0  # over the whole range of `tone`
 _RELEASE_LENGTHS = 5  # time constants, after which a note is 43 dB down
 _SLUR_FRAMES = 10  # of the crossfade between two slurred notes
 _SLURRED_STRIKE = 0.3  # of its attack, for a struck unit on a slurred note
@@ -50,7 +51,9 @@ class Player:
         return np.random.default_rng([self._settings.seed, *(round(abs(value) * 1000) for value in values)])
 
     def _new_tone(self, index: int, key: float, tilt_db: float) -> Tone:
-        return Tone(self._units[index], key, formants=self._settings.tone, tilt_db=tilt_db, rng=self._random(key))
+        tone = self._settings.tone
+        tilt_db += _TONE_TILT_DB * (tone - Settings.tone)
+        return Tone(self._units[index], key, formants=tone, tilt_db=tilt_db, rng=self._random(key))
 
     def _tone(self, start: float, key: float, tilt_db: float) -> Tone:
         distances = np.abs(self._keys - key)
@@ -93,7 +96,13 @@ class Player:
             def sound(first: int, last: int) -> Floats:
                 return tone.sound(first, last, sides, places[first - entry : last - entry + 1])
 
-        strike = tone.gain * note.peak * (1 if note.slurred_from is None else _SLURRED_STRIKE * (not drone))
+        strike = (
+            tone.gain
+            * note.peak
+            * self._settings.tone
+            / Settings.tone
+            * (1 if note.slurred_from is None else _SLURRED_STRIKE * (not drone))
+        )
         attack = _gated(unit.attack[:sides], count) * np.float32(strike)
         return Voice(round(note.start * RATE) - early * HOP, sound, entry, gains, attack, note.placement)
 

@@ -115,8 +115,7 @@ def partials_of(
     errors = (steps - np.average(steps, 1, settled, keepdims=True))[low] / strides[low]
     steps -= strides * smoothed(np.average(errors, 0, weights[low]), _WAVER_S / FRAME_S, weights[low].sum(0))
     steps -= (offsets := np.average(steps, 1, settled, keepdims=True))
-    for step, weight in zip(steps[low], settled[low], strict=True):
-        step -= smoothed(step, DRIFT_FRAMES, weight)
+    steps[low] -= smoothed(steps[low].T, DRIFT_FRAMES / 2).T
     phases = np.concatenate([np.angle(mid[:, :1]), steps], 1).cumsum(1)
     hertz, orders = hertz + offsets[:, 0] / (2 * np.pi * FRAME_S), np.arange(1, len(hertz) + 1)
     root_hz = float(np.average((hertz / orders)[low], weights=settled[low].sum(1)))

@@ -14,21 +14,25 @@ _MOST_HARMONICS = 128
 _DEPTH = 3e-7  # of the tone's power: a partial under it is not worth computing
 _OWN_HARMONICS, _FORMANT_HARMONIC = 2, 9  # Up to the first they move with the pitch. From the second, formants stay.
 _FUNDAMENTAL = (43, 60), (0.4, 0.05)  # at these keys, its least share of the power
+_HOLLOW = 0.2  # of the odd overtones' power, in the even ones
 _RICH = 1e-4  # of the power, in most of the first harmonics
 
 
 def _harmonic_sources(unit: Unit, shift: float, formants: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """For each harmonic of the moved tone, the recorded one that it copies, and a gain that keeps the power per hertz.
 
-    An odd harmonic copies an odd one, so that a clarinet or a square wave stays hollow.
+    In a hollow sound, such as a clarinet or a square wave, an odd harmonic copies an odd one.
     """
     count = unit.partials.series
     if (unit.power[: min(count, 6)] > _RICH * unit.power.sum()).sum() < 4:  # a bar or a bell has no formants
         return np.arange(count), np.ones(count)
     orders = np.arange(1, _MOST_HARMONICS + 1)
     stretch = shift ** (formants * np.interp(np.log(orders), np.log([_OWN_HARMONICS, _FORMANT_HARMONIC]), [0, 1]))
-    sources = np.maximum(orders + 2 * np.rint((orders * stretch - orders) / 2).astype(np.intp), 2 - orders % 2)
-    kept = sources.searchsorted(count, "right") if shift >= 1 else int(np.r_[sources > count, True].argmax())
+    step = 2 if unit.power[1:count:2].sum() < _HOLLOW * unit.power[2:count:2].sum() else 1
+    sources = np.maximum(
+        orders + step * np.rint(orders * (stretch - 1) / step).astype(np.intp), (orders - 1) % step + 1
+    )
+    kept = int(np.r_[sources > count, True].argmax())
     return sources[:kept] - 1, np.sqrt(np.minimum(stretch[:kept], 4))
 
 

@@ -1,0 +1,57 @@
+"""The recipe that trains the note and hit networks."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import load_file
+
+from recipe.instruments import Recordings
+from recipe.notes.data import labelled_clip
+from recipe.notes.drums import Drums
+from recipe.notes.parts import random_parts
+from recipe.notes.speech import utterance
+from recipe.notes.training import fit
+from retimbre.score import networks
+from retimbre.score.features import RANGE_DB
+
+FONT, SAMPLES = Path("/usr/share/sounds/sf3/FluidR3Mono_GM.sf3"), Path("/usr/share/sonic-pi/samples")
+
+
+@given(st.integers(0, 10**6))
+def test_parts_keep_to_their_keys(seed):
+    for part in random_parts(np.random.default_rng(seed)):
+        assert all(note.start >= 0 and note.length > 0 for note in part.notes) and abs(np.median(part.bend)) < 0.6
+
+
+@pytest.fixture(scope="module")
+def clips():
+    pytest.importorskip("tinysoundfont")
+    if not (FONT.exists() and SAMPLES.exists() and shutil.which("espeak-ng")):
+        pytest.skip("it needs fluidr3mono-gm-soundfont, sonic-pi-samples and espeak-ng")
+    fonts, speech = [Recordings(FONT, SAMPLES)], [utterance(np.random.default_rng(0))]
+    drums = Drums(fonts, SAMPLES)
+    return [labelled_clip(10**6 + seed, fonts, drums, speech) for seed in range(8)]
+
+
+def f1_of(weights, clips):
+    pictures = np.stack([(clip.note_picture / np.float32(2) - 127.5) / RANGE_DB + 1 for clip in clips], 2).clip(0)
+    heard = networks.note_logits(np, weights, pictures)[0] > 0
+    true = np.stack([clip.note_labels[0] for clip in clips], 1) > 0
+    return 2 * (heard & true).sum() / (heard.sum() + true.sum())
+
+
+def test_the_shipped_network_agrees_with_the_labels_of_new_clips(clips):
+    assert f1_of(networks.shipped_weights("note"), clips) > 0.75
+
+
+@pytest.mark.parametrize("name", ["note", "hit"])
+def test_training_lowers_the_loss_and_resumes(clips, name, tmp_path, capsys):
+    data = [np.stack([getattr(clip, f"{name}_{kind}") for clip in clips]) for kind in ("picture", "labels")]
+    for steps in (3, 25, 28):
+        weights = load_file(fit(name, *data, steps, tmp_path))
+    first, _, last = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert last < first and weights.keys() == networks.shipped_weights(name).keys()
