@@ -15,7 +15,7 @@ from retimbre.progress import Tick, no_progress
 
 Samples = NDArray[np.float32]
 BLOCK = 2**17
-_IN_MEMORY_BYTES = 2**23
+_IN_MEMORY_BYTES = 2**24
 
 
 class DiskBuffer:

@@ -13,6 +13,7 @@ _RANGE = 30.0  # of power: how far one band may stand out of the example's balan
 _HANG_DB_PER_S = 10  # how fast an ambience fades in a rest, at most
 _FILL_FOLLOW = 0.7  # Noise that stands in for the clip's own follows its bands at least this far, so a riser rises.
 _PULSE_S, _PULSE_RANGE = 0.08, np.log(10)
+_ROOM_TONE = 1e-3  # An ambience as faint as this need only follow the level.
 _SEAM = 4 * STRIDE
 
 
@@ -32,19 +33,21 @@ class Bed:
         self, noise: Floats, score: Score, *, fill: Floats, ambience: float, follow: float, seed: int, period: int
     ) -> None:
         power = score.bands.sum((1, 2)) + TINY
+        banded = fill.any() or ambience > _ROOM_TONE
+        bands = score.bands if banded else score.bands.sum(2, keepdims=True)
         hanging = decaying_peak(np.tile(power, 2) if period else power, _HANG_DB_PER_S * BAND_STEP_S)[-len(power) :]
         self._share = np.maximum(fill, ambience * np.minimum(hanging / power, 1e6) ** (1 - follow**2))
         self._follow = np.maximum(_FILL_FOLLOW * fill, follow**3)
         # The clip's beat is in the quick changes of its bands, apart from those that the level already follows.
-        pulse = _pulse(score.bands.sum(1) + 1e-6 * power[:, None]) - follow**2 * _pulse(power)[:, None]
+        pulse = _pulse(bands.sum(1) + 1e-6 * power[:, None]) - follow**2 * _pulse(power)[:, None]
         self._pulse = np.exp(pulse * follow**2 * (1 - fill[:, None]))
-        self._bands, self._period = score.bands, period
-        self._average = score.bands.sum(1).mean(0) + TINY
+        self._bands, self._period = bands, period
+        self._average = bands.sum(1).mean(0) + TINY
         self._average += 1e-5 * self._average.max()
         length = noise.shape[1]
         hertz = scipy.fft.rfftfreq(length, 1 / RATE)
         spectrum = scipy.fft.rfft(np.roll(noise, np.random.default_rng(seed).integers(length), 1))
-        weights = band_weights(hertz, BAND_CENTRES_HZ)
+        weights = band_weights(hertz, BAND_CENTRES_HZ if banded else BAND_CENTRES_HZ[:1])
         self._balance = weights @ (power_of(spectrum[0]) * ear_weights(hertz)) * np.float32(2 / length**2) + TINY
         self._carrier = score.spread[: len(noise)].T @ scipy.fft.irfft(weights[:, None] * spectrum, length)
 

@@ -119,6 +119,6 @@ def partials_of(
     phases = np.concatenate([np.angle(mid[:, :1]), steps], 1).cumsum(1)
     hertz, orders = hertz + offsets[:, 0] / (2 * np.pi * FRAME_S), np.arange(1, len(hertz) + 1)
     root_hz = float(np.average((hertz / orders)[low], weights=settled[low].sum(1)))
-    side = envelopes[1] * mid.conj() / (amplitudes + TINY) if len(envelopes) > 1 else None
+    side = (envelopes[1] * mid.conj() / (amplitudes + TINY)).T.astype(np.complex64, "C") if len(envelopes) > 1 else None
     ratios = np.where(orders <= min(exact, series), orders, hertz / root_hz)
-    return Partials(ratios, series, amplitudes, phases, side), root_hz
+    return Partials(ratios, series, amplitudes.T.astype(np.float32, "C"), phases.T.astype(np.float32, "C"), side), root_hz

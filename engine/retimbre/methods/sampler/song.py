@@ -28,7 +28,7 @@ def _tamed(chirp: Unit) -> tuple[NDArray[Any], ...]:
         * np.sin(np.minimum(np.minimum(np.arange(count) / 2, np.arange(count)[::-1] / 5), 1) * np.pi / 2) ** 2
     )
     rows = ((0, max(_HARMONICS - chirp.partials.series, 0)), (0, 0))
-    amplitudes, phases = (np.pad(one[:_HARMONICS], rows) for one in (chirp.partials.amplitudes, chirp.partials.phases))
+    amplitudes, phases = (np.pad(one.T[:_HARMONICS], rows) for one in (chirp.partials.amplitudes, chirp.partials.phases))
     power = smoothed(np.square(amplitudes * gains).sum(0), 0.01 / FRAME_S)
     faint = np.clip(1 - _FAINT * power / power.max(), 0, 1)
     bend = faint * chirp.bend + (1 - faint) * _LOUD_GLIDE * np.tanh(chirp.bend / _LOUD_GLIDE)
@@ -49,7 +49,7 @@ def phrases_of(chirps: Sequence[Unit]) -> list[Unit]:
         run = (tamed[first:] + tamed[:first]) * round(_PHRASE_S / _GAP_S)
         run = run[: 1 + np.searchsorted(np.cumsum([len(bend) for _, _, bend, _ in run]), _PHRASE_S / FRAME_S)]
         amplitudes, phases, bend, noise = (np.concatenate(one, -1, dtype=np.float32) for one in zip(*run, strict=True))
-        partials = Partials(np.arange(1.0, _HARMONICS + 1), _HARMONICS, amplitudes, phases, None)
+        partials = Partials(np.arange(1.0, _HARMONICS + 1), _HARMONICS, amplitudes.T, phases.T, None)
         phrases.append(
             replace(
                 chirps[first], key=key, partials=partials, noise=noise, contour=0 * bend, bend=bend, loop=0, quality=1

@@ -11,7 +11,7 @@ from retimbre.dsp.spectrum import TINY, Floats, ear_weights, hertz_of
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, TOP_HZ, Unit
 
 _MOST_HARMONICS = 128
-_DEPTH = 3e-7  # of the tone's power: a partial under it is not worth computing
+_DEPTH = 1e-6  # of the tone's power: a partial under it is not worth computing
 _OWN_HARMONICS, _FORMANT_HARMONIC = 2, 9  # Up to the first they move with the pitch. From the second, formants stay.
 _FUNDAMENTAL = (43, 60), (0.4, 0.05)  # at these keys, its least share of the power
 _HOLLOW = 0.2  # of the odd overtones' power, in the even ones
@@ -53,36 +53,44 @@ class Tone:
             gains[0] = np.sqrt(least / unit.power[sources[0]])
         kept = power > _DEPTH * power.sum()
         self.unit, self._sources, self._hertz = unit, sources[kept], hertz[kept]
-        self._gains = (gains[kept, None] * np.sqrt(unit.power.sum() / (power.sum() + TINY))).astype(np.float32)
+        self._gains = (gains[kept] * np.sqrt(unit.power.sum() / (power.sum() + TINY))).astype(np.float32)
         self.gain = float(np.sqrt(power.sum() / (power @ ear_weights(hertz) + TINY))) if kept.any() else 0
         """What gives it a level of 1 as the ear weighs it."""
-        self._stretch = self._hertz[:, None] / (partials.ratios[self._sources, None] * hertz_of(unit.key))
+        self._stretch = (self._hertz / (partials.ratios[self._sources] * hertz_of(unit.key))).astype(np.float32)
+        self._quadrature = quadrature(self._hertz)
         self._bases: dict[int, Floats] = {}
         # Copies of one harmonic would all peak at once, as a buzz, if they began in its phase.
         copied = np.r_[harmonics + 1 != orders, np.zeros(len(others))]
         # The fundamental begins as a sine does, so that it has no click, and the styles of a blend agree on it.
-        start = partials.phases[sources[0], 0] / (2 * np.pi) + 0.25
-        self._turns = (copied * rng.random(len(ratios)) - np.rint(ratios) * start)[kept, None]
+        start = partials.phases[0, sources[0]] / (2 * np.pi) + 0.25
+        self._turns = (copied * rng.random(len(ratios)) - np.rint(ratios) * start)[kept]
 
     def _envelopes(self, first: int, last: int, sides: int) -> NDArray[np.complex64]:
         """(sides, frames, partials), each with the phase that its partial has reached at that frame."""
-        unit, partials, times = self.unit, self.unit.partials, np.arange(first, last)
+        unit, sources, times = self.unit, self._sources, np.arange(first, last)
         frames, passes = unit.frames_at(times)
-        phases = partials.phases[self._sources]
-        start, loop, end = phases[:, :1], phases[:, unit.loop, None], phases[:, -1:]
+        phases, laps = unit.partials.phases, passes[:, None].astype(np.float32)
+        start, loop, end = (phases[frame, sources] for frame in (0, unit.loop, -1))
         # Going backwards through the loop, a phase still advances as it did going forwards.
-        moved = np.where(passes % 2, end + loop - phases[:, frames], phases[:, frames]) + passes * (end - loop) - start
-        turns = (moved * self._stretch + start) / (2 * np.pi) + self._turns + self._hertz[:, None] * (times * FRAME_S)
-        angles = (turns - np.rint(turns)).T.astype(np.float32, order="C") * np.float32(2 * np.pi)
-        phasors = np.stack([np.cos(angles), np.sin(angles)], -1).view(np.complex64)[..., 0] * self._gains.T
-        amplitudes = partials.amplitudes[self._sources]
-        usual, calm = amplitudes[:, unit.loop :].mean(1), unit.calm_at(times)[:, None]
-        mid = phasors * (amplitudes[:, frames].T * (1 - calm) + usual * calm)
-        if sides == 1:
-            return np.asarray(mid[None])
-        if partials.side is None:
-            return np.stack([mid, mid * quadrature(self._hertz)])
-        return np.stack([mid, phasors * partials.side[self._sources][:, frames].T])
+        angles, backwards = phases[frames].take(sources, 1), passes % 2 == 1
+        angles[backwards] = end + loop - angles[backwards]
+        angles += laps * (end - loop) - start
+        angles *= self._stretch
+        # Whole turns are dropped in double precision, so that a note of any length stays clean.
+        turns = times[:, None] * (self._hertz * FRAME_S) + (self._turns + start / (2 * np.pi))
+        angles += (turns - np.rint(turns)).astype(np.float32) * np.float32(2 * np.pi)
+        phasors = np.empty(angles.shape, np.complex64)
+        phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
+        amplitudes = unit.partials.amplitudes[frames].take(sources, 1)
+        if (calm := unit.calm_at(times)).any():
+            amplitudes += (unit.sustained[sources] - amplitudes) * calm[:, None]
+        envelopes = np.empty((sides, *angles.shape), np.complex64)
+        np.multiply(phasors, amplitudes * self._gains, out=envelopes[0])
+        if sides > 1 and unit.partials.side is None:
+            np.multiply(envelopes[0], self._quadrature, out=envelopes[1])
+        elif sides > 1 and unit.partials.side is not None:
+            np.multiply(phasors, unit.partials.side[frames].take(sources, 1) * self._gains, out=envelopes[1])
+        return envelopes
 
     def closed(self, first: float, last: float) -> "Tone":
         """A copy with each partial detuned just enough to have one phase at both frames, so that they make a loop."""
@@ -103,7 +111,7 @@ class Tone:
 
     def _partials(self, first: int, last: int, sides: int, oversampling: int) -> Floats:
         """By overlap-add, in which summing the sinusoids of all frames is one matrix product."""
-        hop, envelopes = HOP * oversampling, np.ascontiguousarray(self._envelopes(first, last + 1, sides))
+        hop, envelopes = HOP * oversampling, self._envelopes(first, last + 1, sides)
         grains = envelopes.view(np.float32) @ self._basis(oversampling)
         return np.asarray((grains[:, :-1, hop:] + grains[:, 1:, :hop]).reshape(sides, -1))
 

@@ -49,7 +49,7 @@ class Partials:
     """Sinusoids with an amplitude and a phase for each frame, as in McAulay and Quatieri (1986).
 
     `ratios` are their frequencies over the root's. The first `series` of them are harmonics 1, 2, 3 and so on.
-    `amplitudes` and `phases` are (partials, frames); a phase is unwrapped, and counted from that of a steady sinusoid.
+    `amplitudes` and `phases` are (frames, partials); a phase is unwrapped, and counted from that of a steady sinusoid.
     `side` is the side signal's complex amplitude relative to that phase, or None for a mono example.
     """
 
@@ -90,7 +90,12 @@ class Unit:
     @cached_property
     def power(self) -> Floats:
         """Each partial's, averaged over the unit as it is heard: mostly where it is loud."""
-        return np.asarray(np.average(np.square(self.partials.amplitudes), 1, 10 ** (self.contour / 10)) / 2)
+        return np.asarray(np.average(np.square(self.partials.amplitudes), 0, 10 ** (self.contour / 10)) / 2)
+
+    @cached_property
+    def sustained(self) -> Floats:
+        """Each partial's mean amplitude in the loop."""
+        return np.asarray(self.partials.amplitudes[self.loop :].mean(0))
 
     @cached_property
     def attack_frames(self) -> int:
