@@ -15,7 +15,8 @@ from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Segment, Unit, lev
 _WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
 _ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a breath may scratch
 _TUNED_HARMONICS = 8  # of a struck sound. Its higher ones stay as sharp or flat as they were.
-_WIDEST_VIBRATO = 1.0  # semitones to each side
+_WIDEST_VIBRATO, _SCOOP = 1.0, 0.12  # semitones to each side; the second is kept of any other bend
+_LEAST_SWINGS = 4
 _CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
 
 
@@ -58,8 +59,10 @@ def _sustain(contour: NDArray[Any], bend: NDArray[Any], struck: bool) -> tuple[i
 def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
     """A bend without its slides and drift, which belong to the example's music and would play out of tune."""
     for _ in range(2):
-        bend = (bend - smoothed(bend, DRIFT_FRAMES, power)).clip(-_WIDEST_VIBRATO, _WIDEST_VIBRATO)
-    return bend
+        bend = bend - smoothed(bend, DRIFT_FRAMES, power)
+    swings = np.count_nonzero(np.diff(np.sign(bend[np.abs(bend) > 0.5 * np.abs(bend).mean()])))
+    widest = min(2 * np.median(np.abs(bend[len(bend) // 3 :])), _WIDEST_VIBRATO) * (swings >= _LEAST_SWINGS) + _SCOOP
+    return np.asarray(bend.clip(-widest, widest))
 
 
 def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from retimbre.score.model import STEP_S, Note
 
 BASS_KEY = 47.5  # Notes under it are a bass line, where they play alone or beneath the others.
 _REACH = 6  # semitones that a melody may lie outside the example's range before it moves
-_HIGHEST_KEY = 108
+_LOWEST_KEY, _HIGHEST_KEY = 42, 108  # that a move may reach: lower, chords turn to mud
 _HEIGHT_DB = 0.5  # for each semitone: of two notes, the higher is taken for the lead unless it is this much softer
 
 
@@ -66,7 +66,8 @@ def octaves_toward(melody: Sequence[Note], keys: Sequence[float]) -> int:
     centre = _centre(melody)
     away = np.clip(centre, max(min(keys), BASS_KEY + 1), max(*keys, BASS_KEY + 1)) - centre
     octaves = int(np.sign(away) * max(np.ceil((abs(away) - _REACH) / 12), 0))
-    return min(octaves, max(int((_HIGHEST_KEY - np.percentile([note.key for note in melody], 95)) // 12), 0))
+    low, high = np.percentile([note.key for note in melody], [10, 95])
+    return int(np.clip(octaves, min(-((low - _LOWEST_KEY) // 12), 0), max((_HIGHEST_KEY - high) // 12, 0)))
 
 
 def moved(note: Note, semitones: float) -> Note:

@@ -36,7 +36,7 @@ class Bed:
         banded = fill.any() or ambience > _ROOM_TONE
         bands = score.bands if banded else score.bands.sum(2, keepdims=True)
         hanging = decaying_peak(np.tile(power, 2) if period else power, _HANG_DB_PER_S * BAND_STEP_S)[-len(power) :]
-        self._share = np.maximum(fill, ambience * np.minimum(hanging / power, 1e6) ** (1 - follow**2))
+        self._share = np.maximum(fill * (1 + ambience), ambience * np.minimum(hanging / power, 1e6) ** (1 - follow**2))
         self._follow = np.maximum(_FILL_FOLLOW * fill, follow**3)
         # The clip's beat is in the quick changes of its bands, apart from those that the level already follows.
         pulse = _pulse(bands.sum(1) + 1e-6 * power[:, None]) - follow**2 * _pulse(power)[:, None]

@@ -15,6 +15,7 @@ from retimbre.methods.sampler.unit import HOP, RATE, level_of
 _WINDOW, _LENGTH = 2048, 2**17
 _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
 _LOUDEST_ROOM = 0.02  # -34 dB. A floor above that is not a room, but other instruments.
+_MELODY_HZ = 700
 _RUMBLE_HZ = 80  # Noise under this would only take the room of a mix's bass.
 
 
@@ -62,6 +63,12 @@ def breath(recordings: Sequence[Floats]) -> Floats:
     """Noise with the recordings' spectral envelope, smoothed over half an octave so that it has none of their pitch."""
     keys, power = np.arange(136.0), smoothed(_spectra(recordings).sum(0), 1.5)
     return _synthesized(keys, smoothed(np.sqrt(np.interp(keys, key_of(_HERTZ), power)), 3))
+
+
+def masking_of(noise: Floats) -> float:
+    """The share of a noise's power, as the ear weighs it, that lies among the fundamentals of a melody."""
+    power = _spectra([noise]).sum(0) * ear_weights(_HERTZ) + TINY
+    return float(power[_HERTZ < _MELODY_HZ].sum() / power.sum())
 
 
 def room_tone(recordings: Sequence[Floats]) -> tuple[Floats, float]:

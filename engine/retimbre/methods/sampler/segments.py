@@ -47,7 +47,7 @@ def _decay_of(note: Note) -> float:
 
 def _release_s(note: Note) -> float | None:
     """The time constant of the note's fall into a rest, if it is followed by one."""
-    tail = note.level[max(round(note.length / STEP_S) - 2, 0) :]
+    tail = note.level[max(min(round(note.length / STEP_S), len(note.level)) - 2, 0) :]
     tail = tail[tail > 0.03 * tail[0]]
     if len(tail) < 5 or tail[0] < 0.2 * note.peak or tail[-1] > 0.3 * tail[0]:
         return None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from retimbre.dsp.series import local_maxima, smoothed
 from retimbre.dsp.spectrum import TINY, Floats, noise_floor, parabolic_peak, power_of
@@ -104,21 +104,24 @@ def partials_of(
 ) -> tuple[Partials, float]:
     """From complex envelopes, (1 or 2, partials, frames), with the root that they turn out to have in hertz.
 
-    This is what keeps a unit in tune. Each partial's mean frequency is measured and taken out of its phase, and so are
-    the wavering and the drift of the low harmonics. The first `exact` harmonics are put on multiples of the root.
+    This is what keeps a unit in tune. Each partial's mean frequency is measured and taken out of its phase, and so is
+    the wavering that the low harmonics share. The first `exact` lose their drift, and go on multiples of the root.
     """
     mid = envelopes[0]
     amplitudes, turns = np.abs(mid), mid[:, 1:] * mid[:, :-1].conj()
     steps, weights, low = np.angle(turns), np.abs(turns) + TINY, slice(min(series, _PITCH_HARMONICS))
+    exact = min(exact, series)
     strides = (2 * np.pi * FRAME_S * hertz[:, None]).astype(np.float32)  # radians a frame
     settled = weights * np.minimum(np.arange(1, mid.shape[1], dtype=np.float32) * FRAME_S / _SETTLE_S, 1) ** 4 + TINY
     errors = (steps - np.average(steps, 1, settled, keepdims=True))[low] / strides[low]
     steps -= strides * smoothed(np.average(errors, 0, weights[low]), _WAVER_S / FRAME_S, weights[low].sum(0))
     steps -= (offsets := np.average(steps, 1, settled, keepdims=True))
-    steps[low] -= smoothed(steps[low].T, DRIFT_FRAMES / 2).T
+    steps[:exact] -= uniform_filter1d(uniform_filter1d(steps[:exact], round(DRIFT_FRAMES)), round(DRIFT_FRAMES))
     phases = np.concatenate([np.angle(mid[:, :1]), steps], 1).cumsum(1)
     hertz, orders = hertz + offsets[:, 0] / (2 * np.pi * FRAME_S), np.arange(1, len(hertz) + 1)
     root_hz = float(np.average((hertz / orders)[low], weights=settled[low].sum(1)))
     side = (envelopes[1] * mid.conj() / (amplitudes + TINY)).T.astype(np.complex64, "C") if len(envelopes) > 1 else None
-    ratios = np.where(orders <= min(exact, series), orders, hertz / root_hz)
-    return Partials(ratios, series, amplitudes.T.astype(np.float32, "C"), phases.T.astype(np.float32, "C"), side), root_hz
+    ratios = np.where(orders <= exact, orders, hertz / root_hz)
+    return Partials(
+        ratios, series, amplitudes.T.astype(np.float32, "C"), phases.T.astype(np.float32, "C"), side
+    ), root_hz

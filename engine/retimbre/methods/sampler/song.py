@@ -12,13 +12,13 @@ from retimbre.methods.sampler.unit import FRAME_S, HOP, Partials, Unit
 
 _PHRASES, _PHRASE_S = 6, 2.0
 _HARMONICS = 3
-_GAP_S = 0.03
-_LOUD_GLIDE = 1.0  # semitones that a chirp may stray from its note where it is loudest
-_FAINT = 2.5
+_GAP_S, _ECHO = 0.05, 0.4  # after each chirp; the second is of its amplitude
+_LOUD_GLIDE = 0.7  # semitones that a chirp may stray from its note where it is loudest
+_FAINT = 4  # A chirp glides freely where its power is this many times under its highest.
 
 
 def _tamed(chirp: Unit) -> tuple[NDArray[Any], ...]:
-    """A chirp's amplitudes, phases, bend and noise, faded in and out, and with a gap after it.
+    """A chirp's amplitudes, phases, bend and noise, faded in and out, and with a faint echo on the note after it.
 
     A chirp that glides all the way has no note. It keeps its glides where it is faint, and a trace where it is loud.
     """
@@ -28,15 +28,19 @@ def _tamed(chirp: Unit) -> tuple[NDArray[Any], ...]:
         * np.sin(np.minimum(np.minimum(np.arange(count) / 2, np.arange(count)[::-1] / 5), 1) * np.pi / 2) ** 2
     )
     rows = ((0, max(_HARMONICS - chirp.partials.series, 0)), (0, 0))
-    amplitudes, phases = (np.pad(one.T[:_HARMONICS], rows) for one in (chirp.partials.amplitudes, chirp.partials.phases))
+    amplitudes, phases = (
+        np.pad(one.T[:_HARMONICS], rows) for one in (chirp.partials.amplitudes, chirp.partials.phases)
+    )
     power = smoothed(np.square(amplitudes * gains).sum(0), 0.01 / FRAME_S)
     faint = np.clip(1 - _FAINT * power / power.max(), 0, 1)
     bend = faint * chirp.bend + (1 - faint) * _LOUD_GLIDE * np.tanh(chirp.bend / _LOUD_GLIDE)
     gains *= chirp.quality**0.15 / np.sqrt(power.max() / 2)
+    amplitudes = np.pad(amplitudes * gains, ((0, 0), (0, gap)))
+    amplitudes[0, count:] = _ECHO * np.hanning(gap) ** 0.5 * np.linspace(1, 0.5, gap)
     return (
-        np.pad(amplitudes * gains, ((0, 0), (0, gap))),
+        amplitudes,
         np.pad(phases, ((0, 0), (0, gap)), "edge"),
-        np.pad(bend, (0, gap), "edge"),
+        np.pad(bend, (0, gap)),
         np.pad(chirp.noise * ramps(np.r_[gains, 0], HOP), ((0, 0), (0, gap * HOP))),
     )
 
@@ -49,6 +53,8 @@ def phrases_of(chirps: Sequence[Unit]) -> list[Unit]:
         run = (tamed[first:] + tamed[:first]) * round(_PHRASE_S / _GAP_S)
         run = run[: 1 + np.searchsorted(np.cumsum([len(bend) for _, _, bend, _ in run]), _PHRASE_S / FRAME_S)]
         amplitudes, phases, bend, noise = (np.concatenate(one, -1, dtype=np.float32) for one in zip(*run, strict=True))
+        level = np.sqrt(np.square(amplitudes).sum(0).mean() / 2)
+        amplitudes, noise = amplitudes / level, noise / level
         partials = Partials(np.arange(1.0, _HARMONICS + 1), _HARMONICS, amplitudes.T, phases.T, None)
         phrases.append(
             replace(

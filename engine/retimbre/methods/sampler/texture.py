@@ -18,11 +18,12 @@ _EAR = ear_weights(_HERTZ)
 _LONGEST_STROKE_S, _LONGEST_CHIRP_S = 1.5, 0.6
 _LEAST_CONTRAST = 1.0  # of a stroke's new power to the bed's
 _LOWEST_CHIRP_HZ = 700
+_RIDGE = 0.45  # of a frame's power, in a chirp
 
 
 @dataclass(frozen=True)
 class Texture:
-    """`bed_level` is the bed's RMS over that of the strongest events, as the ear weighs them."""
+    """`bed_level` is the bed's RMS over that of the events, as the ear weighs them."""
 
     bed: Floats
     bed_level: float
@@ -72,7 +73,7 @@ def _chirps(events: Floats) -> Iterator[Segment]:
     ridge = power[rows[:, None], peaks[:, None] + np.arange(-2, 3)].sum(1)
     pitch = key_of((peaks + parabolic_peak(*(power[rows, peaks + side] for side in (-1, 0, 1)))[0]) * RATE / 512)
     level = smoothed(ridge, 2)
-    on = (level > 0.6 * smoothed(power[:, 3:].sum(1), 2)) & (level > 0.1 * maximum_filter1d(level, 101))
+    on = (level > _RIDGE * smoothed(power[:, 3:].sum(1), 2)) & (level > 0.1 * maximum_filter1d(level, 101))
     for first, last in runs_of(median_filter(on & (level > 0.01 * level.max()), 9)):
         first, last = max(first - 3, 0), min(last + 3, first + round(_LONGEST_CHIRP_S / FRAME_S), len(power))
         if (last - first) * FRAME_S > 0.06:
@@ -99,11 +100,10 @@ def texture_of(audio: Floats) -> Texture:
     steady = np.minimum(3 * floor / local, 1)
     events = istft(spectra * np.sqrt(1 - steady), _STRIDE, audio.shape[1])
     onsets, chirps = _onsets(power, floor), list(_chirps(events))
-    standing = uniform_filter1d((power * (1 - steady)) @ _EAR, 7)
+    standing = (power * (1 - steady)) @ _EAR
     chirped = sum(float(np.square(chirp.audio[0]).sum()) for chirp in chirps) / (np.square(events[0]).sum() + TINY)
     if chirped < 0.3 or standing.mean() < 0.3 * floor @ _EAR:
         chirps = []
     # Events that come at random are part of the texture, and stay in the bed at a lower level.
     bed = istft(spectra * steady ** (0.5 if _regular(onsets) else 0.2), _STRIDE, audio.shape[1])
-    strongest = np.median(maximum_filter1d(standing, 9)[onsets]) if len(onsets) else 0
-    return Texture(bed, float(np.sqrt(floor @ _EAR / (strongest + TINY))), list(_strokes(events, onsets)), chirps)
+    return Texture(bed, float(np.sqrt(floor @ _EAR / (standing.mean() + TINY))), list(_strokes(events, onsets)), chirps)

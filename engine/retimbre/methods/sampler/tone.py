@@ -15,6 +15,7 @@ _DEPTH = 1e-6  # of the tone's power: a partial under it is not worth computing
 _OWN_HARMONICS, _FORMANT_HARMONIC = 2, 9  # Up to the first they move with the pitch. From the second, formants stay.
 _FUNDAMENTAL = (43, 60), (0.4, 0.05)  # at these keys, its least share of the power
 _HOLLOW = 0.2  # of the odd overtones' power, in the even ones
+_BLIP_S = 0.2  # The phases of a shorter unit would go round so fast as to be heard as other pitches.
 _RICH = 1e-4  # of the power, in most of the first harmonics
 
 
@@ -57,6 +58,7 @@ class Tone:
         self.gain = float(np.sqrt(power.sum() / (power @ ear_weights(hertz) + TINY))) if kept.any() else 0
         """What gives it a level of 1 as the ear weighs it."""
         self._stretch = (self._hertz / (partials.ratios[self._sources] * hertz_of(unit.key))).astype(np.float32)
+        self._stretch *= min(len(unit.contour) * FRAME_S / _BLIP_S, 1) ** 2
         self._quadrature = quadrature(self._hertz)
         self._bases: dict[int, Floats] = {}
         # Copies of one harmonic would all peak at once, as a buzz, if they began in its phase.
