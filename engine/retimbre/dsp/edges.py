@@ -31,7 +31,7 @@ def dc_offset(signal: DiskBuffer, rate: int) -> Samples:
         return np.zeros(signal.width, np.float32)
     starts = np.linspace(0, len(signal) - size, min(_OFFSET_WINDOWS, 2 * len(signal) // size)).astype(int)
     windows, hann = (
-        np.stack([signal.read(start, start + size).T for start in starts]),
+        np.array([signal.read(start, start + size).T for start in starts], order="C"),
         np.hanning(size).astype(np.float32),
     )
     means = np.sort(windows @ (hann / hann.sum()), axis=0)

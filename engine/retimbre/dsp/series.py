@@ -1,5 +1,6 @@
 """Small operations on curves over time."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,10 @@ def decaying_peak(power: NDArray[Any], fall_db: float) -> NDArray[np.float32]:
 
 def ramps(points: NDArray[Any], hop: int) -> NDArray[np.float32]:
     """Linear interpolation along the last axis, from points `hop` apart. The last point only ends the last ramp."""
-    points = points.astype(np.float32, copy=False)
-    lines = (points[..., 1:] - points[..., :-1])[..., None] * (np.arange(hop, dtype=np.float32) / hop)
-    lines += points[..., :-1, None]
-    return np.asarray(lines.reshape(*points.shape[:-1], -1))
+    ends = np.stack([points[..., :-1], points[..., 1:]], -1, dtype=np.float32)
+    return np.asarray(ends @ _crossfade(hop)).reshape(*points.shape[:-1], -1)
+
+
+@functools.cache
+def _crossfade(hop: int) -> NDArray[np.float32]:
+    return np.linspace([1, 0], [0, 1], hop, endpoint=False, axis=1, dtype=np.float32)

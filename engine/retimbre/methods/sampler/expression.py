@@ -13,7 +13,7 @@ from retimbre.score.model import STEP_S, Note
 _BOTH_AT = 0.7  # At this follow-pitch, the clip's slides are whole and a steady note has all of the unit's vibrato.
 _SLIDE_S = 0.06  # Slower changes of pitch are slides, and faster ones vibrato.
 _FULL_VIBRATO = 0.2  # semitones RMS in the clip, at which the unit's own gives way
-_STEADY = 0.05  # semitones RMS
+_STEADY = 0.07  # semitones RMS
 _EXPOSED_SHARE = 0.3  # of the clip's power, from which a slur is heard to glide
 _GLIDE_S, _WIDEST_GLIDE = 0.012, 2.5  # into a slurred note; a wider leap is fingered, not slid
 _SETTLED_FRAMES = 35  # of a held unit, after which its attack is over even if it was loud at once

@@ -102,8 +102,10 @@ class Unit:
         return int(np.argmax(self.contour > self.contour.max() - 4))
 
     def frames_at(self, frames: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The stored frame to play at each time, and how many passes through the loop have been finished by then."""
+        """The stored frame to play at each of these rising times, and the passes through the loop made by then."""
         span = len(self.contour) - 1 - self.loop
+        if frames[-1] < self.loop + span:
+            return frames, np.zeros_like(frames)
         passes, into = np.divmod(np.maximum(frames - self.loop, 0), span)
         return np.minimum(frames, self.loop) + np.where(passes % 2, span - into, into), passes
 

@@ -45,6 +45,5 @@ class Voice:
             placed = (spread * pan).T @ audio if len(audio) > 1 else (spread * pan).T * audio
         else:
             placed = spread.T @ audio * ramps(np.stack([along(one, last + 1)[first:] for one in pan.T]), HOP)
-        block[:, self.start + begin - origin : self.start + end - origin] += placed[
-            :, begin - first * HOP : end - first * HOP
-        ]
+        at, cut = self.start + begin - origin, begin - first * HOP
+        block[:, at : at + end - begin] += placed[:, cut : cut + end - begin]
