@@ -1,24 +1,83 @@
 """Choosing where the model runs, and in what precision."""
 
 import re
+import warnings
 
 import torch
+from torch.nn import functional
 
 from retimbre.errors import RetimbreError
+from retimbre.home import checked_device
+
+_GPU_FAULT = re.compile(
+    r"CUDA (driver )?error|CUBLAS_STATUS_|CUDNN_STATUS_|cuFFT error|command buffer|prior/excessive GPU"
+)
+_PROOF_TOLERANCE = 0.02  # relative. A card may multiply in TF32, which keeps 10 bits.
 
 
 def available_devices() -> list[str]:
-    """From the fastest to the slowest."""
+    """What torch claims to have, from the fastest to the slowest. `fault_of` says whether one works."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     return [name for name, there in present.items() if there]
 
 
+def fault_of(name: str) -> str | None:
+    """Why a device cannot be used, or None once it has computed what the CPU does.
+
+    torch calls a card available even if this build has no kernels for it, so that only a computation tells.
+    """
+    device = torch.device(name)
+    if device.type == "cpu":
+        return None
+    with warnings.catch_warnings(record=True) as warned:  # torch explains a driver that is too old in a warning
+        warnings.simplefilter("always")
+        if device.type not in available_devices() or (device.index and device.index >= torch.cuda.device_count()):
+            return first_line(warned[0].message) if warned else "torch finds no such device"
+        try:
+            got = _proof(device)
+        except Exception as error:  # torch has no one class for a driver's refusal
+            return first_line(error)
+    wanted = _proof(torch.device("cpu"))
+    return None if (got - wanted).norm() < _PROOF_TOLERANCE * wanted.norm() else "it computes wrong results"
+
+
+def _proof(device: torch.device) -> torch.Tensor:
+    """A convolution, a matrix product and a Fourier transform, as each has a library of its own on a GPU."""
+    values = torch.randn(8, 8, 16, 16, generator=torch.Generator().manual_seed(0)).to(device)
+    features = functional.conv2d(values, values[..., :3, :3]).flatten(1)
+    spectrum: torch.Tensor = torch.fft.rfft((features.T @ features).to(signal_device(device)))
+    return spectrum.abs().cpu()
+
+
 def choose_device(name: str) -> torch.device:
-    present = available_devices()
-    card = re.fullmatch("cuda:([0-9]+)", name)
-    if name != "auto" and name not in present and not (card and int(card[1]) < torch.cuda.device_count()):
-        raise RetimbreError("bad_device", f"There is no device {name!r} here. Use auto or {' or '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+    """The named device if it works, or for `auto` the fastest that does."""
+    if name == "auto":
+        return first_working_device()[0]
+    if fault := fault_of(checked_device(name)):
+        others = " or ".join(other for other in available_devices() if other != name)
+        raise RetimbreError(
+            "bad_device", f"The device {name} cannot be used: {fault}. Use auto or {others}, or run `retimbre doctor`."
+        )
+    return torch.device(name)
+
+
+def first_working_device(preferred: str = "auto") -> tuple[torch.device, list[str]]:
+    """`preferred`, or else the fastest device that works, with a note for each one that was passed over."""
+    faults = {}
+    for name in _candidates(preferred):
+        if not (fault := fault_of(name)):
+            break
+        faults[name] = fault
+    return torch.device(name), [
+        f"Ran on {name}, since {failed} cannot be used: {fault}. `retimbre doctor` gives the cure."
+        for failed, fault in faults.items()
+    ]
+
+
+def _candidates(preferred: str) -> list[str]:
+    if preferred == "cpu":  # without a look at the driver, which may be why the user chose it
+        return ["cpu"]
+    return [name for name in dict.fromkeys([preferred, *available_devices()]) if name != "auto"]
 
 
 def precision_for(device: torch.device) -> torch.dtype:
@@ -48,3 +107,23 @@ def out_of_memory(device: torch.device) -> RetimbreError:
     return RetimbreError(
         "out_of_memory", f"The {device} device ran out of memory. Close other programs, or use another --device."
     )
+
+
+def is_broken(error: BaseException) -> bool:
+    """Whether an error, or its cause, is a GPU's own. Most such faults fail every later call of the same process."""
+    if is_out_of_memory(error):
+        return False
+    if isinstance(error, RuntimeError) and (isinstance(error, torch.AcceleratorError) or _GPU_FAULT.search(str(error))):
+        return True
+    return error.__cause__ is not None and is_broken(error.__cause__)
+
+
+def device_failed(error: BaseException) -> RetimbreError:
+    return RetimbreError(
+        "device_failed", f"The GPU failed: {first_line(error)}. Try again, or use the CPU with `retimbre device cpu`."
+    )
+
+
+def first_line(error: object) -> str:
+    """What a library's error says, without its paragraphs of advice."""
+    return str(error).strip().partition("\n")[0][:160].rstrip(". ") or type(error).__name__

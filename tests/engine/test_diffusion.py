@@ -5,7 +5,6 @@ import torch
 
 from asking import stylize
 from retimbre import Clip, RetimbreError
-from retimbre.devices import choose_device
 from retimbre.errors import Cancelled
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.graphs import CudaGraphCache
@@ -168,12 +167,3 @@ def test_the_cuda_path_sounds_like_the_cpus(engine, home):
         np.abs(librosa.stft(stylize(e, clip, ["erhu"], backbone="compact").audio[:, 0])) for e in (engine, fast, fast)
     ]
     assert np.corrcoef([spectrum.ravel() for spectrum in spectra]).min() > 0.98
-
-
-def test_auto_takes_the_fastest_device(monkeypatch):
-    for cuda, mps, wanted in ((True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda there=cuda: there)
-        monkeypatch.setattr(torch.backends.mps, "is_available", lambda there=mps: there)
-        assert choose_device("auto").type == wanted
-    with pytest.raises(RetimbreError, match="Use auto or cpu"):
-        choose_device("cuda")

@@ -7,7 +7,21 @@ import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli import bench, demo, doctor, evaluate, gui, install, notes, presets, pull, serve, stylize, train
+from retimbre_bridge.cli import (
+    bench,
+    demo,
+    device,
+    doctor,
+    evaluate,
+    gui,
+    install,
+    notes,
+    presets,
+    pull,
+    serve,
+    stylize,
+    train,
+)
 from retimbre_bridge.cli.console import complain
 
 app = typer.Typer(
@@ -27,6 +41,7 @@ for command in (
     serve.stop,
     install.install,
     pull.pull,
+    device.device,
     doctor.doctor,
     evaluate.evaluate,
     bench.bench,

@@ -14,7 +14,7 @@ from retimbre.progress import Countdown, Progress
 Backbone = Annotated[
     str | None, typer.Option(metavar="B", help="compact, riffusion, or a folder in diffusers' layout.")
 ]
-Device = Annotated[str, typer.Option(metavar="D", help="auto (CUDA, then MPS, then the CPU), cuda, mps or cpu.")]
+Device = Annotated[str, typer.Option(metavar="D", help="cuda, mps, cpu, or auto, which follows `retimbre device`.")]
 _LOG_EVERY_S = 10
 
 

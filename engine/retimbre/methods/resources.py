@@ -1,11 +1,10 @@
 """What an engine lends to its methods: the home, the device, and memory between renders."""
 
-import re
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from retimbre.errors import RetimbreError
+from retimbre.home import checked_device, stored_device
 from retimbre.styles.cache import Cache
 
 if TYPE_CHECKING:
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
 
 class Resources:
     def __init__(self, home: Path, device: str = "auto") -> None:
-        if not re.fullmatch("auto|cpu|mps|cuda(:[0-9]+)?", device):
-            raise RetimbreError("bad_device", f"There is no device {device[:40]!r}. Use auto, cuda, mps or cpu.")
         self.home, self.cache = home, Cache()
         self.models: dict[Path, Any] = {}
         """Backbones by folder. They are too slow to load for the cache to evict them."""
@@ -23,19 +20,38 @@ class Resources:
         """Held while one of `models` loads, which another thread may do ahead of need."""
         self.stand_ins: dict[str, str] = {}
         """Folders to load in place of the backbones of those names."""
-        self.device_name = device
+        self.device_name = self._asked = checked_device(device)
         """As it was asked for, until `device` has been chosen."""
+        self.device_notes: list[str] = []
+        """Why `auto` passed a faster device over, for the result of each job that uses `device`."""
         self._device: torch.device | None = None
+        self._chosen_for: str | None = None
+        self._choosing = threading.Lock()
 
     @property
     def device(self) -> "torch.device":
-        """Chosen on first use, which imports torch, and refuses a GPU that is not there."""
-        if self._device is None:
-            from retimbre.devices import choose_device
+        """Chosen on first use, which imports torch, and again whenever the stored choice that `auto` follows changes.
 
-            self._device = choose_device(self.device_name)
-            self.device_name = str(self._device)
-        return self._device
+        A named device that does not work is refused. A stored one gives way to the next, so that a DAW still renders.
+        """
+        from retimbre.devices import choose_device, first_working_device
+
+        with self._choosing:
+            wanted = stored_device(self.home) if self._asked == "auto" else self._asked
+            if self._device is None or wanted != self._chosen_for:
+                device, notes = first_working_device(wanted) if self._asked == "auto" else (choose_device(wanted), [])
+                if self._device not in (None, device):  # what is in memory lies on the other device
+                    self.models, self.cache = {}, Cache()
+                self._device, self._chosen_for, self.device_name, self.device_notes = device, wanted, str(device), notes
+            return self._device
+
+    def is_broken_by(self, error: BaseException) -> bool:
+        """`devices.is_broken`, but without importing torch if no device is in use."""
+        if self._device is None:
+            return False
+        from retimbre.devices import is_broken
+
+        return is_broken(error)
 
     def device_memory_bytes(self) -> int | None:
         """What is held on a GPU, if one is in use."""

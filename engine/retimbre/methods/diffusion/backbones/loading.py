@@ -6,10 +6,10 @@ import diffusers
 import torch
 import transformers
 
-from retimbre.devices import is_out_of_memory, out_of_memory, precision_for
+from retimbre.devices import device_failed, first_line, is_broken, is_out_of_memory, out_of_memory, precision_for
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
-from retimbre.methods.diffusion.backbones.catalog import kind_of, require
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, kind_of, require
 from retimbre.methods.diffusion.backbones.compact import Compact
 from retimbre.methods.diffusion.backbones.riffusion import Riffusion
 from retimbre.methods.resources import Resources
@@ -21,9 +21,10 @@ def resident_backbone(name: str, resources: Resources) -> Backbone:
     """Load a backbone by name or folder, or return the one in memory."""
     folder = require(resources.stand_ins.get(name, name), resources.home)
     with resources.loading:
-        if folder not in resources.models:
-            resources.models[folder] = load_backbone(folder, resources.device, precision_for(resources.device))
-    backbone: Backbone = resources.models[folder]
+        device, models = resources.device, resources.models  # in this order, as a change of device drops the models
+        if folder not in models:
+            models[folder] = load_backbone(folder, device, precision_for(device))
+    backbone: Backbone = models[folder]
     return backbone
 
 
@@ -41,7 +42,10 @@ def load_backbone(folder: Path, device: torch.device, dtype: torch.dtype) -> Bac
     except Exception as error:  # each library has errors of its own for a damaged file
         if is_out_of_memory(error):
             raise out_of_memory(device) from error
-        cause = str(error).strip().partition("\n")[0][:160].rstrip(".") or type(error).__name__
+        if is_broken(error):
+            raise device_failed(error) from error
+        built_in = folder.resolve() == COMPACT_FOLDER.resolve()
+        cure = "Install Retimbre again" if built_in else "Remove it, and pull or copy it again"
         raise RetimbreError(
-            "bad_backbone", f"The backbone in {folder} does not load: {cause}. Remove it, and pull or copy it again."
+            "bad_backbone", f"The backbone in {folder} does not load: {first_line(error)}. {cure}."
         ) from error
