@@ -1,5 +1,6 @@
 """Starting, stopping, and dying."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -13,6 +14,26 @@ from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, get, put
 from serving import QUICK, Osc, serving, until
 from sounds import melody, save
+
+AS_ON_WINDOWS = """
+import multiprocessing.connection, select, socket
+
+real_wait, real_select = multiprocessing.connection.wait, select.select
+
+def wait(objects, timeout=None):
+    ready = real_wait(objects, timeout)
+    for one in ready:
+        if isinstance(one, socket.socket):
+            one.recv(1)  # Windows waits with a read of no bytes, which takes the whole datagram
+    return ready
+
+def only_sockets(readers, *rest):
+    if not all(isinstance(one, socket.socket) for one in readers):
+        raise OSError(10038, "An operation was attempted on something that is not a socket")
+    return real_select(readers, *rest)
+
+multiprocessing.connection.wait, select.select = wait, only_sockets
+"""
 
 
 def retimbre(*arguments):
@@ -58,6 +79,15 @@ def test_the_engine_is_ready_before_it_has_loaded_torch_or_a_model(home):
         assert (overview.state, overview.device, overview.resident) == ("idle", "auto", [])
         if hasattr(served.worker, "memory_maps"):  # macOS has none
             assert not [one.path for one in served.worker.memory_maps() if "libtorch" in one.path]
+
+
+def test_no_datagram_is_lost_under_the_rules_of_windows(home, clip, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(AS_ON_WINDOWS)
+    paths = os.pathsep.join(filter(None, (str(tmp_path), os.environ.get("PYTHONPATH"))))
+    with serving(home, env={"PYTHONPATH": paths}) as served, closing(Osc(served.port)) as osc:
+        osc.socket.settimeout(30)
+        assert [osc.ask("ping", f"p{n}")[0] for n in range(20)] == ["pong"] * 20
+        assert osc.finish("stylize", "job", clip, "erhu", "strength", 0)[0] == "done"
 
 
 def test_one_engine_for_each_home(served):

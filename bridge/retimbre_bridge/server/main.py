@@ -5,7 +5,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from multiprocessing.connection import wait
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,7 +18,7 @@ from retimbre_bridge.server.supervisor import Supervisor, WorkerDied
 from retimbre_bridge.transports.folder import STOPPED, FolderPort
 from retimbre_bridge.transports.osc import HOST, OscPort
 
-_TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.25, 3600
+_TURN_S, _RENDERING_TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.005, 0.25, 3600
 _HANDOVER_S, _WIND_DOWN_S = 2, 20
 _CRASHED = "The rendering process died, perhaps for lack of memory. It is starting again, so try once more."
 log = logging.getLogger(__name__)
@@ -94,7 +93,9 @@ class _Server:
         self._files.beat(self.handlers.state, self._osc.number)
 
     def _turn(self) -> None:
-        wait([self._osc.socket, self._worker.pipe], 0 if self._files.behind else _TURN_S)
+        """Windows cannot wait for a socket and a pipe at once, so the worker is polled, as the job folder is."""
+        pause = _RENDERING_TURN_S if self.handlers.state == "rendering" else _TURN_S
+        self._osc.wait(0 if self._files.behind else pause)
         self._hear_worker()
         for port in (self._osc, self._files):
             for message, peer in port.requests():

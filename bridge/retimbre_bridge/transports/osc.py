@@ -1,7 +1,9 @@
 """The UDP transport."""
 
 import errno
+import select
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -87,6 +89,8 @@ class OscPort:
     def __init__(self, port: int, *, or_any: bool) -> None:
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.setblocking(False)
+        if sys.platform == "win32":  # or another program could bind the same port, and take its datagrams
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
         try:
             self.socket.bind((HOST, port))
         except OSError as error:
@@ -98,6 +102,10 @@ class OscPort:
                 ) from error
             self.socket.bind((HOST, 0))
         self.number: int = self.socket.getsockname()[1]
+
+    def wait(self, seconds: float) -> None:
+        """Until a datagram comes. On Windows, `multiprocessing.connection.wait` would consume it."""
+        select.select([self.socket], [], [], seconds)
 
     def requests(self) -> Iterator[tuple[Message, OscPeer]]:
         """A bounded number, so that a flood cannot hold up the heartbeat or the worker's events."""
