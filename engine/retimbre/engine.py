@@ -57,7 +57,7 @@ class Engine:
         """`progress` may raise to cancel."""
         source, output, blend = request.source, request.output, blend_of(request.styles, self.library)
         stem = f"{slug(name_of(source))}_{slug(blend.name)}"
-        destination = output and Destination(output.absolute(), stem, request.force)
+        destination = output and Destination(output.absolute(), stem, request.force, request.private)
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
         settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)

@@ -146,7 +146,7 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(engine, tmp_path, seco
 
 
 def test_a_drive_without_hard_links_works_and_overwrites_nothing(engine, tmp_path, monkeypatch):
-    def link(*_):
+    def link(*_, **__):
         raise PermissionError
 
     monkeypatch.setattr(os, "link", link)

@@ -13,7 +13,7 @@ import soundfile
 from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import AUDIO_SUFFIXES
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import already_exists, draft_in, publish
+from retimbre.files import already_exists, created, draft_in, publish
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _RIFF_LIMIT_BYTES = 2**32 - 2**20
@@ -38,6 +38,7 @@ class Destination:
     output: Path
     stem: str
     replace: bool = False
+    private: bool = False
 
     @property
     def folder(self) -> Path:
@@ -68,8 +69,8 @@ class Destination:
                     raise already_exists(self.output)
             elif self.output.is_file():
                 raise RetimbreError("bad_output", f"{self.output} is a file. Give a folder, or a name ending in .wav.")
-        with draft_in(self.folder) as draft:
-            draft.touch()
+        with draft_in(self.folder) as draft, created(draft, private=self.private):
+            pass
 
     def write(self, blocks: Iterable[Samples], *, rate: int, channels: int, frames: int, comment: str) -> Path:
         kind = self.format
@@ -84,11 +85,14 @@ class Destination:
         subtype = "FLOAT" if self.is_float else "PCM_24"
         with draft_in(self.folder) as draft:
             try:
-                with soundfile.SoundFile(draft, "w", rate, channels, subtype, format=kind) as sound:
-                    sound.software, sound.comment = "Retimbre", comment
-                    for block in blocks:
-                        sound.write(block)
-                whole = soundfile.info(draft).frames == frames  # a failed last flush raises nothing
+                with created(draft, private=self.private) as file:
+                    with soundfile.SoundFile(file.fileno(), "w", rate, channels, subtype, None, kind, False) as sound:
+                        sound.software, sound.comment = "Retimbre", comment
+                        for block in blocks:
+                            sound.write(block)
+                    file.seek(0)
+                    with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+                        whole = sound.frames == frames  # a failed last flush raises nothing
             except (soundfile.SoundFileError, AssertionError):  # soundfile asserts on a short write
                 whole = False
             if not whole:
