@@ -1,9 +1,14 @@
 """Expected failures: each has a stable code, and one line that gives the cause and the cure."""
 
 import errno
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# Controls, surrogates, line and paragraph separators, and the marks that reorder the text after them
+_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 class RetimbreError(Exception):
@@ -23,7 +28,21 @@ class Cancelled(Exception):
 
 def printable(text: str) -> str:
     """Make line breaks and terminal escapes in a file's name visible instead of active."""
-    return "".join(c if c.isprintable() or c in "\u3000\xa0" else ascii(c)[1:-1] for c in text)
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def reason_and_cure(error: OSError, usual_cure: str) -> str:
+    """macOS's privacy protection refuses with EPERM, where a file's permissions give EACCES."""
+    protected = (
+        "macOS may be protecting it. Allow it under System Settings > Privacy & Security > Files and Folders, "
+        "or Full Disk Access; `retimbre doctor` names the program."
+    )
+    cure = protected if error.errno == errno.EPERM and sys.platform == "darwin" else usual_cure
+    return f"{error.strerror or error}. {cure}"
+
+
+def cannot_read(path: Path, error: OSError) -> RetimbreError:
+    return RetimbreError("bad_audio", f"Cannot read {path}: {reason_and_cure(error, 'Check its permissions.')}")
 
 
 @contextmanager
@@ -34,8 +53,8 @@ def writing_to(place: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise RetimbreError("disk_full", f"There is no room left for {place}. Free some space.") from error
-        reason = error.strerror or error
-        raise RetimbreError("cannot_write", f"Cannot write {place}: {reason}. Choose a writable folder.") from error
+        why = reason_and_cure(error, "Choose a writable folder.")
+        raise RetimbreError("cannot_write", f"Cannot write {place}: {why}") from error
 
 
 def not_finite() -> RetimbreError:
