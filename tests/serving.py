@@ -41,6 +41,11 @@ class Served:
         return (self.home / "test-engine.log").read_text(errors="replace")
 
     @property
+    def key(self):
+        """The pair that shows an OSC request to be the owner's."""
+        return "key", (self.home / "bridge" / "osc.key").read_text()
+
+    @property
     def worker(self):
         """The process that holds the model."""
         children = psutil.Process(self.process.pid).children()

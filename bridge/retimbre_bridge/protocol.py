@@ -112,6 +112,10 @@ class JobFolder:
         return self.root / "heartbeat"
 
     @property
+    def key(self) -> Path:
+        return self.root / "osc.key"
+
+    @property
     def requests(self) -> Path:
         return self.root / "requests"
 

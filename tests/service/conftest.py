@@ -35,7 +35,7 @@ def served(_shared, home, monkeypatch):
     with closing(Osc(_shared.port)) as osc:
         for job in reversed(client.overview().jobs):
             if not job.ended:
-                osc.ask("cancel", job.id)
+                osc.ask("cancel", job.id, *_shared.key)
     until(lambda: client.overview().state == "idle")
 
 

@@ -114,9 +114,9 @@ def test_a_reply_is_not_answered(osc):
     ],
     ids=lambda value: str(value)[:60],
 )
-def test_a_bad_request_gets_one_line(osc, clip, job, request_, code):
+def test_a_bad_request_gets_one_line(served, osc, clip, job, request_, code):
     verb, *arguments = (clip if argument == "CLIP" else argument for argument in request_)
-    reply = osc.finish(verb, job, *arguments)
+    reply = osc.finish(verb, job, *arguments, *(served.key if verb == "train" else ()))
     assert reply[:3] == ("error", job, code)
     assert reply[3].isprintable()
 
@@ -166,6 +166,7 @@ def test_a_flood_fills_the_queue_and_no_more(served, osc, blocker, clip, job, tm
     osc.socket.settimeout(0.5)
     until(lambda: _answers(osc))
     assert not (tmp_path / "flood").exists()
+    assert osc.ask("stylize", f"{job}-owner", clip, "erhu", *served.key)[0] == "queued"
 
 
 def _answers(osc):

@@ -29,4 +29,4 @@ def test_every_setting_is_listed():
 
 def test_the_osc_page_has_every_address_and_no_other():
     documented = set(re.findall(r"/retimbre/([a-z/]+)", page("osc.md")))
-    assert documented == {*Handlers.PUBLIC, *Handlers.PRIVATE, *REPLIES, "heartbeat"}
+    assert documented == {*Handlers.PUBLIC, *Handlers.FOLDER_ONLY, *REPLIES, "heartbeat"}

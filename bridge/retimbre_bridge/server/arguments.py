@@ -15,6 +15,7 @@ from retimbre.styles.blend import MAX_BLEND
 from retimbre.styles.examples import Trimmed
 from retimbre.styles.library import Library
 from retimbre_bridge.protocol import ID
+from retimbre_bridge.server.access import Key, needs_key
 
 MAX_TEXT_BYTES = 3500  # a path this long still fits in a reply, with a result's name after it
 _ON_VOLUME = re.compile(r"([^/\\:]{2,}):(/.*)", re.DOTALL)
@@ -25,7 +26,7 @@ def bad_request(text: str) -> RetimbreError:
     return RetimbreError("bad_request", text)
 
 
-def only_private(what: str) -> RetimbreError:
+def folder_only(what: str) -> RetimbreError:
     return RetimbreError("private", f"{what} is not allowed over OSC. Use the window or the command line.")
 
 
@@ -60,8 +61,10 @@ def split_reply_port(values: Sequence[object]) -> tuple[list[object], int | None
 class Arguments:
     """Take what the address needs with `fixed` and `take`, and then call `finish`, which refuses what is left."""
 
-    def __init__(self, id_: str, values: Sequence[object], *, private: bool) -> None:
-        self.id, self.private = id_, private
+    def __init__(self, id_: str, values: Sequence[object], key: Key, *, in_folder: bool) -> None:
+        self.id, self.in_folder, self._key = id_, in_folder, key
+        self.trusted = in_folder
+        """Whether the sender is the home's owner. Over OSC that is known once `fixed` has found the key."""
         self.rest = list(map(text_of, values))
         self.pairs: list[tuple[str, str]] = []
 
@@ -72,6 +75,9 @@ class Arguments:
         if len(rest) % 2:
             raise bad_request(f"{rest[-1][:40]!r} is left over. Send each key with a value, and a path as one string.")
         self.pairs = [(key.replace("-", "_"), value) for key, value in zip(rest[::2], rest[1::2], strict=True)]
+        if (key := self.take("key")) is not None:
+            self._key.check(key)
+            self.trusted = True
         return values
 
     def take_all(self, *keys: str) -> list[tuple[str, str]]:
@@ -99,7 +105,7 @@ class Arguments:
         return first
 
     def origin(self) -> str:
-        return printable(self.take("from") or "")[:40] or ("job folder" if self.private else "OSC")
+        return printable(self.take("from") or "")[:40] or ("job folder" if self.in_folder else "OSC")
 
     def path(self, text: str) -> Path:
         path = Path(os.path.expanduser(_native(self._local(text))))  # noqa: PTH111 (Path.expanduser can raise)
@@ -121,9 +127,12 @@ class Arguments:
             output=self.path(output) if output else results,
             settings=dict(self.pairs),
             backbone=backbone,
+            private=not self.trusted,
         )
 
     def training(self, name: str, first_clip: str) -> TrainRequest:
+        if not self.trusted:
+            raise needs_key("Learning a style")
         clips = [Trimmed(self.path(first_clip))] if first_clip else []
         for key, value in self.take_all("clip", "start", "end"):
             if key == "clip":
@@ -136,8 +145,8 @@ class Arguments:
         if any(clip.end is not None and clip.end <= clip.start for clip in clips):
             raise RetimbreError("bad_setting", "A clip's region ends before it starts. Give a later end.")
         force = bool(Setting(name="force", kind=bool).parse(self.take("force") or 0))
-        if (force or not clips) and not self.private:
-            raise only_private("Replacing a style")
+        if (force or not clips) and not self.in_folder:
+            raise folder_only("Replacing a style")
         iterations = self.take("iterations")
         request = TrainRequest(
             name=name,
@@ -159,8 +168,8 @@ class Arguments:
     def _local(self, text: str) -> str:
         if "\0" in text or len(os.fsencode(text)) > MAX_TEXT_BYTES:
             raise bad_request(f"{text[:40]!r} cannot be a path or a name. Give one of under {MAX_TEXT_BYTES} bytes.")
-        if _NETWORK.match(_native(text)) and not self.private:
-            raise RetimbreError("private", f"{text[:200]} is a network path. Copy the file to this machine first.")
+        if _NETWORK.match(_native(text)) and not self.trusted:
+            raise needs_key(f"The network path {text[:200]}", "Copy the file to this machine, or send")
         return text
 
 

@@ -1,5 +1,6 @@
 """One handler for each address. Both transports call these."""
 
+import itertools
 import json
 import logging
 import os
@@ -20,9 +21,10 @@ from retimbre_bridge.midimap import parse_map
 from retimbre_bridge.protocol import NO_ID, PREFIX, Message, error
 from retimbre_bridge.reports import Overview, State
 from retimbre_bridge.server import messages
-from retimbre_bridge.server.arguments import Arguments, bad_request, id_in, only_private, split_reply_port, whole
+from retimbre_bridge.server.access import Key, needs_key
+from retimbre_bridge.server.arguments import Arguments, bad_request, folder_only, id_in, split_reply_port, whole
 from retimbre_bridge.server.jobs import Job, Jobs
-from retimbre_bridge.server.midi import LEASE_S, Midi
+from retimbre_bridge.server.midi import LEASE_S, Listener, Midi
 from retimbre_bridge.server.supervisor import Supervisor
 from retimbre_bridge.transports.midi_input import offered_names
 from retimbre_bridge.transports.peers import Peer
@@ -49,8 +51,8 @@ log = logging.getLogger(__name__)
 
 
 class Handlers:
-    def __init__(self, home: Path, port: int, worker: Supervisor) -> None:
-        self._home, self._port, self._worker = home, port, worker
+    def __init__(self, home: Path, port: int, worker: Supervisor, key: Key) -> None:
+        self._home, self._port, self._worker, self._key = home, port, worker, key
         self._library = Library(home)
         self._revision = (0, 0.0)
         self.jobs = Jobs(worker.send)
@@ -69,14 +71,14 @@ class Handlers:
 
     def handle(self, message: Message, peer: Peer) -> None:
         """Never raises. A reply is never answered: one sent to an engine's own port would go round for ever."""
-        if message.verb in REPLIES and not peer.private:
+        if message.verb in REPLIES and not peer.in_folder:
             return
         id_ = NO_ID
         try:
             values, port = split_reply_port(message.arguments)
             peer = peer.at_port(port) if port else peer
             id_ = id_in(values)
-            self._handler(message, peer)(self, Arguments(id_, values[1:], private=peer.private), peer)
+            self._handler(message, peer)(self, Arguments(id_, values[1:], self._key, in_folder=peer.in_folder), peer)
         except RetimbreError as refusal:
             peer.send(error(id_, refusal.code, str(refusal)))
         except Exception:
@@ -90,9 +92,9 @@ class Handlers:
 
     def _handler(self, message: Message, peer: Peer) -> Handler:
         verb = message.verb
-        if verb in self.PRIVATE and not peer.private:
-            raise only_private(message.address)
-        if not message.address.startswith(PREFIX) or not (handler := self.PUBLIC.get(verb) or self.PRIVATE.get(verb)):
+        if verb in self.FOLDER_ONLY and not peer.in_folder:
+            raise folder_only(message.address)
+        if not message.address.startswith(PREFIX) or not (handler := (self.PUBLIC | self.FOLDER_ONLY).get(verb)):
             raise bad_request(f"There is no address {message.address[:60]!r}. Use {PREFIX}{', '.join(self.PUBLIC)}.")
         return handler
 
@@ -108,6 +110,10 @@ class Handlers:
     def _ping(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
         peer.send(Message.of("pong", arguments.id, __version__, self.state, self._device(), self._library_revision()))
+
+    def _name_key(self, arguments: Arguments, peer: Peer) -> None:
+        arguments.only()
+        peer.send(Message.of("key", arguments.id, self._key.path.as_posix()))
 
     def _presets(self, arguments: Arguments, peer: Peer) -> None:
         first, names = arguments.first(), [entry.name for entry in self._library.scan()[0]]
@@ -131,7 +137,7 @@ class Handlers:
         )
         if request.styles or request.backbone:
             raise bad_request("A preview takes its style and its backbone from the run. Leave them out.")
-        if arguments.id not in self.jobs and self._run(run).state != "running":
+        if arguments.id not in self.jobs and self._run(run, arguments).state != "running":
             raise RetimbreError("not_training", "That run is not under way. Once it is done, render with its style.")
         self._follow(self.jobs.submit(arguments.id, request, origin), peer)
 
@@ -142,8 +148,13 @@ class Handlers:
             self._library.require_free(request.name)
         self._follow(self.jobs.submit(arguments.id, request, origin), peer)
 
-    def _run(self, id_: str) -> Job:
-        if not isinstance(self.jobs[id_].request, TrainRequest):
+    def _find(self, id_: str, arguments: Arguments) -> Job:
+        if (job := self.jobs[id_]).trusted and not arguments.trusted:
+            raise needs_key(f"The job {id_}")
+        return job
+
+    def _run(self, id_: str, arguments: Arguments) -> Job:
+        if not isinstance(self._find(id_, arguments).request, TrainRequest):
             raise RetimbreError("not_training", f"The job {id_} is no training run. Give the id of one.")
         return self.jobs[id_]
 
@@ -153,14 +164,14 @@ class Handlers:
 
     def _status(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
-        job = self.jobs[arguments.id]
-        if peer.private:
+        job = self._find(arguments.id, arguments)
+        if peer.in_folder:
             job.follow(peer)
         peer.send(self.jobs.message(job))
 
     def _cancel(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
-        job = self.jobs[arguments.id]
+        job = self._find(arguments.id, arguments)
         told = peer in job.listeners and job.stage != "cancelling"
         self.jobs.cancel(job)
         if not told:
@@ -168,17 +179,18 @@ class Handlers:
 
     def _listen(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
-        if peer.private:
+        if peer.in_folder:
             raise bad_request("listen needs OSC. Through the job folder, ask for the overview instead.")
-        self.midi.listen(peer, arguments.id)
+        self.midi.listen(Listener(peer, arguments.id, arguments.trusted))
         peer.send(Message.of("listening", arguments.id, LEASE_S))
 
     def _midi(self, arguments: Arguments, peer: Peer) -> None:
+        data = arguments.only(*("byte" for _ in itertools.takewhile(lambda text: text != "key", arguments.rest[:4])))
         try:
-            message = mido.Message.from_bytes([whole("byte", text, 0, 255) for text in arguments.rest[:4]])
+            message = mido.Message.from_bytes([whole("byte", text, 0, 255) for text in data])
         except (ValueError, IndexError) as cause:
             raise bad_request("Those bytes are no MIDI message. Send a status byte and its data bytes.") from cause
-        self.midi.receive(message)
+        self.midi.receive(message, trusted=arguments.trusted)
         _ok(arguments, peer)
 
     def _stop(self, arguments: Arguments, peer: Peer) -> None:
@@ -211,7 +223,7 @@ class Handlers:
         _json(arguments, peer, job.report(self.jobs.position(job), details=True))
 
     def _losses(self, arguments: Arguments, peer: Peer) -> None:
-        _json(arguments, peer, self._run(arguments.id).losses[arguments.first() :])
+        _json(arguments, peer, self._run(arguments.id, arguments).losses[arguments.first() :])
 
     def _midi_ports(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
@@ -227,6 +239,7 @@ class Handlers:
 
     PUBLIC: ClassVar[dict[str, Handler]] = {
         "ping": _ping,
+        "key": _name_key,
         "presets": _presets,
         "stylize": _stylize,
         "train": _train,
@@ -236,7 +249,7 @@ class Handlers:
         "listen": _listen,
         "midi": _midi,
     }
-    PRIVATE: ClassVar[dict[str, Handler]] = {
+    FOLDER_ONLY: ClassVar[dict[str, Handler]] = {
         "stop": _stop,
         "overview": _overview,
         "job": _job,

@@ -41,9 +41,14 @@ class Job:
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
 
+    @property
+    def trusted(self) -> bool:
+        """Whether it is known to be the owner's. If so, no one else may see, cancel or repeat it."""
+        return _is_trusted(self.request)
+
     def follow(self, peer: Peer) -> None:
         self.listeners = [listener for listener in self.listeners if listener.listening]
-        if not self.ended and peer not in self.listeners and (peer.private or len(self.listeners) < _MAX_LISTENERS):
+        if not self.ended and peer not in self.listeners and (peer.in_folder or len(self.listeners) < _MAX_LISTENERS):
             self.listeners.append(peer)
 
     def message(self, position: int = 0) -> Message:
@@ -128,7 +133,8 @@ class Jobs:
             if known.request != request:
                 raise RetimbreError("id_conflict", f"The id {id_} belongs to another request. Use a new id.")
             return known
-        if sum(map(len, self._lanes.values())) >= MAX_WAITING:
+        alike = sum(job.trusted == _is_trusted(request) for lane in self._lanes.values() for job in lane)
+        if alike >= MAX_WAITING:  # counted apart, so that another account cannot fill the owner's queue
             raise RetimbreError("queue_full", f"{MAX_WAITING} jobs are waiting. Try again when some have finished.")
         if isinstance(request, TrainRequest):
             style = request.name
@@ -183,6 +189,10 @@ class Jobs:
 
     def _lane(self, request: messages.Request) -> deque[Job]:
         return self._lanes[TrainRequest if isinstance(request, TrainRequest) else RenderRequest]
+
+
+def _is_trusted(request: messages.Request) -> bool:
+    return isinstance(request, TrainRequest) or not request.private
 
 
 def _clip_name(request: messages.Request) -> str:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.server.access import Key
 from retimbre_bridge.server.handlers import Handlers
 from retimbre_bridge.server.messages import Failure
 from retimbre_bridge.server.supervisor import Supervisor, WorkerDied
@@ -39,10 +40,11 @@ def serve(home: Path, *, port: int, any_port: bool, device: str, backbone: str |
                     "already_running", f"An engine is already running for {home}. Use it, or run `retimbre stop`."
                 ) from None
         osc = stack.enter_context(closing(OscPort(port, or_any=any_port)))
+        key = stack.enter_context(closing(Key(folder)))
         files = stack.enter_context(closing(FolderPort(folder)))
         worker = Supervisor(home, device, backbone)
         stack.callback(worker.kill)
-        server = _Server(folder, osc, files, worker)
+        server = _Server(folder, osc, files, worker, key)
         stack.callback(server.handlers.midi.close)
         if midi is not None:
             server.handlers.midi.use(server.handlers.midi.map.model_copy(update={"port": midi or None}))
@@ -63,9 +65,9 @@ def _every(seconds: float, action: Callable[[], None]) -> Callable[[], None]:
 
 
 class _Server:
-    def __init__(self, folder: JobFolder, osc: OscPort, files: FolderPort, worker: Supervisor) -> None:
+    def __init__(self, folder: JobFolder, osc: OscPort, files: FolderPort, worker: Supervisor, key: Key) -> None:
         self._folder, self._osc, self._files, self._worker = folder, osc, files, worker
-        self.handlers = Handlers(folder.home, osc.number, worker)
+        self.handlers = Handlers(folder.home, osc.number, worker, key)
         self._beat_if_due = _every(_BEAT_S, self._beat)
 
     def run(self) -> None:

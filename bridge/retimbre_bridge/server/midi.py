@@ -1,10 +1,14 @@
-"""What MIDI does: it moves controls, renders the last clip again, and teaches the map."""
+"""What MIDI does: it moves controls, renders the last clip again, and teaches the map.
+
+Bytes that come over OSC without the key are not trusted. They reach only jobs and listeners that have none either.
+"""
 
 import itertools
 import logging
 import secrets
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import mido
 
@@ -17,6 +21,7 @@ from retimbre_bridge import midimap
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap
 from retimbre_bridge.protocol import Argument, Message, new_id
 from retimbre_bridge.reports import Control, MidiReport
+from retimbre_bridge.server.access import needs_key
 from retimbre_bridge.server.jobs import Job, Jobs
 from retimbre_bridge.transports.midi_input import MidiInput
 from retimbre_bridge.transports.peers import Peer
@@ -25,6 +30,12 @@ LEASE_S = 60
 MAX_LISTENERS = 64
 _CHECK_EVERY_S, _RETRY_NO_MIDI_S = 0.5, 10
 log = logging.getLogger(__name__)
+
+
+class Listener(NamedTuple):
+    peer: Peer
+    id: str
+    trusted: bool
 
 
 class Midi:
@@ -37,9 +48,10 @@ class Midi:
         self._last_message: str | None = None
         self._controls: dict[str, Control] = {}
         self._serials = itertools.count(1)
-        self._listeners: dict[tuple[Peer, str], float] = {}
-        self._original: tuple[str, RenderRequest] | None = None
-        self._changes: dict[str, Value] = {}
+        self._listeners: dict[Listener, float] = {}
+        self._original: tuple[Job, RenderRequest] | None = None
+        self._changes: dict[bool, dict[str, Value]] = {True: {}, False: {}}
+        """What MIDI has set, for a last clip that is trusted and for one that is not."""
         self._takes: list[Job] = []
         self._read_map()
 
@@ -58,7 +70,7 @@ class Midi:
             if self._map.port != port or time.monotonic() >= self._retry_at:
                 self._connect()
         for message in self._input.messages():
-            self.receive(message)
+            self.receive(message, trusted=True)
 
     def use(self, new: MidiMap) -> None:
         """A file that did not load may be hours of someone's editing, so it is kept beside the new one."""
@@ -76,94 +88,102 @@ class Midi:
             raise RetimbreError("bad_request", f"MIDI cannot control {target[:40]!r}. Give {', '.join(TARGETS)}.")
         self._learning = target or None
 
-    def listen(self, peer: Peer, id_: str) -> None:
-        self._listeners.pop((peer, id_), None)
-        self._listeners[peer, id_] = time.monotonic() + LEASE_S
-        if len(self._listeners) > MAX_LISTENERS:
-            del self._listeners[next(iter(self._listeners))]
+    def listen(self, listener: Listener) -> None:
+        self._listeners.pop(listener, None)
+        self._listeners[listener] = time.monotonic() + LEASE_S
+        if len(alike := [one for one in self._listeners if one.trusted == listener.trusted]) > MAX_LISTENERS:
+            del self._listeners[alike[0]]
 
     def note_render(self, job: Job, request: RenderRequest) -> None:
         """A client's render becomes the last clip. What it sets is newer than what MIDI had set."""
-        self._original, self._takes = (job.id, request), [job]
-        outdated = {"style", *request.settings}
-        self._changes = {name: value for name, value in self._changes.items() if name not in outdated}
+        self._original, self._takes = (job, request), [job]
+        for trusted, name in itertools.product({job.trusted, False}, ("style", *request.settings)):
+            self._changes[trusted].pop(name, None)
 
-    def receive(self, message: mido.Message) -> None:
+    def receive(self, message: mido.Message, *, trusted: bool) -> None:
+        """A failure is shown in the report, or raised if the sender is not trusted, and so cannot see that."""
         if message.type not in ("control_change", "program_change", "note_on"):
             return
         if self._map.channel not in (None, message.channel + 1):
             return
         try:
             if message.type == "control_change":
-                self._controller(message.control, message.value)
+                self._controller(message.control, message.value, trusted)
             elif message.type == "program_change":
-                self._program(message.program)
+                self._program(message.program, trusted)
             elif message.velocity:
-                self._note(message.note)
+                self._note(message.note, trusted)
         except RetimbreError as error:
+            if not trusted:
+                raise
             self._last_message = str(error)
 
     def close(self) -> None:
         self._input.close()
 
-    def _controller(self, number: int, position: int) -> None:
+    def _controller(self, number: int, position: int, trusted: bool) -> None:
         self._last_message = f"Controller {number} at {position}"
-        if self._learning in CONTROLLABLE:
+        if trusted and self._learning in CONTROLLABLE:
             self._bind(number)
         for name, bound in self._map.controllers.items():
             if bound == number and (change := midimap.change_at(name, position)):
-                self._set(*change)
+                self._set(*change, trusted)
 
-    def _program(self, number: int) -> None:
+    def _program(self, number: int, trusted: bool) -> None:
         self._last_message = f"Program {number}"
         if pinned := self._map.programs.get(number):
-            self._set("style", self._library.entry(pinned).name)
+            self._set("style", self._library.entry(pinned).name, trusted)
         elif number < len(entries := self._library.scan()[0]):
-            self._set("style", entries[number].name)
+            self._set("style", entries[number].name, trusted)
 
-    def _note(self, number: int) -> None:
+    def _note(self, number: int, trusted: bool) -> None:
         self._last_message = f"Note {number}"
-        if self._learning in midimap.ACTIONS:
+        if trusted and self._learning in midimap.ACTIONS:
             self._bind(number)
             return
-        for action, bound in self._map.notes.items():
-            if bound == number and action == "cancel":
+        for action in (action for action, bound in self._map.notes.items() if bound == number):
+            if self._original and self._original[0].trusted and not trusted:
+                raise needs_key("The last clip")
+            if action == "cancel":
                 for job in self._takes:
                     self._jobs.cancel(job)
-            elif bound == number:
-                self._retake(new_seed=action == "new_seed")
+            else:
+                self._retake(trusted, new_seed=action == "new_seed")
 
     def _bind(self, number: int) -> None:
         target, self._learning = str(self._learning), None
         self.use(self._map.bind(target, number))
 
-    def _set(self, name: str, value: Value) -> None:
-        self._changes[name] = value
-        self._controls[name] = Control(value, next(self._serials))
-        self._announce("control", name, int(value) if isinstance(value, bool) else value)
+    def _set(self, name: str, value: Value, trusted: bool) -> None:
+        self._changes[False][name] = self._changes[trusted][name] = value
+        if trusted:
+            self._controls[name] = Control(value, next(self._serials))
+        self._announce({trusted, False}, "control", name, int(value) if isinstance(value, bool) else value)
 
-    def _retake(self, *, new_seed: bool) -> None:
+    def _retake(self, trusted: bool, *, new_seed: bool) -> None:
         if not self._original:
             raise RetimbreError("bad_request", "There is no clip to render again. Stylize one first.")
         if new_seed:
-            self._set("seed", secrets.randbelow(MAX_SEED + 1))
+            self._set("seed", secrets.randbelow(MAX_SEED + 1), trusted)
         original, request = self._original
-        changes = dict(self._changes)
+        changes = dict(self._changes[original.trusted])
         if style := changes.pop("style", None):
             request = request.changed(styles=(str(style),), backbone=None)
         kept = {name: value for name, value in request.settings.items() if name != "steps" or "quality" not in changes}
         output = request.output.parent if request.output and names_a_file(request.output) else request.output
         job = self._jobs.submit(new_id("midi"), request.changed(output=output, settings=kept | changes), "MIDI")
         self._takes = [take for take in self._takes if not take.ended] + [job]
-        for peer in dict.fromkeys(self._announce("retake", job.id, original)):
+        for peer in dict.fromkeys(self._announce({True, job.trusted}, "retake", job.id, original.id)):
             job.follow(peer)
             peer.send(self._jobs.message(job))
 
-    def _announce(self, verb: str, *arguments: Argument) -> list[Peer]:
+    def _announce(self, to: set[bool], verb: str, *arguments: Argument) -> list[Peer]:
+        """Tell the listeners whose `trusted` is in `to`, and return them."""
         self._listeners = {listener: until for listener, until in self._listeners.items() if until > time.monotonic()}
-        for peer, id_ in self._listeners:
-            peer.send(Message.of(verb, id_, *arguments))
-        return [peer for peer, _ in self._listeners]
+        told = [listener for listener in self._listeners if listener.trusted in to]
+        for listener in told:
+            listener.peer.send(Message.of(verb, listener.id, *arguments))
+        return [listener.peer for listener in told]
 
     def _connect(self) -> None:
         """Where the system has no MIDI, ALSA prints a line at every try, so tries are then far apart."""

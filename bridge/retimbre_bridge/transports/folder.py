@@ -24,7 +24,7 @@ class FolderPeer:
     path: Path
     unsent: dict["FolderPeer", list[Message]]
     written: bool = False
-    private = True
+    in_folder = True
 
     @property
     def listening(self) -> bool:

@@ -74,7 +74,7 @@ class OscPeer:
     through: socket.socket
     host: str
     port: int
-    private, listening = False, True
+    in_folder, listening = False, True
 
     def send(self, *messages: Message) -> None:
         for message in messages:

@@ -9,7 +9,7 @@ class Peer(Protocol):
     """Peers that stand for the same client are equal."""
 
     @property
-    def private(self) -> bool:
+    def in_folder(self) -> bool:
         """Whether it came through the job folder, and so is the home's owner."""
 
     @property
