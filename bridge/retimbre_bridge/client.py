@@ -221,6 +221,10 @@ class Client:
         """A run's steps, less the `first` that the caller has. A resumed run starts with its earlier probes."""
         return self._report(_LOSSES, "losses", run, "first", first)
 
+    def files_in_use(self) -> list[Path]:
+        """The files and folders that unfinished jobs read."""
+        return [Path(text) for text in self._report(_NAMES, "files")]
+
     def cancel(self, job: str) -> None:
         """Return at once; the job ends within one step. A job that has ended, or is unknown, is left as it is."""
         with closing(self._replies(Message.of("cancel", job))) as replies:

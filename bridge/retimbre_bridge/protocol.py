@@ -116,6 +116,14 @@ class JobFolder:
         return self.root / "osc.key"
 
     @property
+    def lock(self) -> Path:
+        return self.root / "lock"
+
+    @property
+    def pins(self) -> Path:
+        return self.root / "pins"
+
+    @property
     def requests(self) -> Path:
         return self.root / "requests"
 

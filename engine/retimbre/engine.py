@@ -26,6 +26,7 @@ from retimbre.styles.blend import blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
 from retimbre.styles.library import Library
+from retimbre.styles.target import Baseline, Target
 
 if TYPE_CHECKING:
     from retimbre.methods.diffusion.backbones.base import Backbone
@@ -109,21 +110,16 @@ class Engine:
             )
             return replace(result, path=path)
 
-    def train(self, request: TrainRequest) -> "TrainingRun":
-        """Set a run up. The caller takes its steps, and then saves it."""
+    def train(self, request: TrainRequest, *, baseline: Baseline | None = None) -> "TrainingRun":
+        """Set a run up. The caller takes its steps, and then saves it. A run that has waited has a `baseline`."""
+        target = Target(request.name, self.library, baseline)
         if request.clips:
-            if not request.force:
-                self.library.require_free(request.name)
+            target.for_new_examples(force=request.force)
             examples, notes = gather(request.clips)
             preset = Preset(request.name, examples)
         else:
-            stored, notes = self.library.load(request.name), []
-            if not stored.examples:
-                raise RetimbreError(
-                    "bad_request", f"{request.name!r} has no stored audio to learn from. Give some clips."
-                )
-            preset = Preset(stored.name, stored.examples, stored.tags, stored.settings)
+            preset, notes = target.for_stored_examples(request.learner, force=request.force), []
         from retimbre.training import TrainingRun
 
         setup = learners()[request.learner].set_up(preset, request, self.resources)
-        return TrainingRun(preset, request, setup, self.library, self.home / "checkpoints", notes)
+        return TrainingRun(preset, request, setup, target, self.home / "checkpoints", notes)

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import torch
 
+from retimbre.errors import RetimbreError
 from retimbre.files import write_whole
+from retimbre.locks import marked_in_use
 from retimbre.methods.learner import TrainingSetup
 from retimbre.request import TrainRequest
 from retimbre.results import Step, Trained
 from retimbre.styles.format import Learned, Preset
-from retimbre.styles.library import Library, file_stem
+from retimbre.styles.library import file_stem
+from retimbre.styles.target import Target
 
 _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes
@@ -32,11 +35,11 @@ class TrainingRun:
         preset: Preset,
         request: TrainRequest,
         setup: TrainingSetup,
-        library: Library,
+        target: Target,
         checkpoints: Path,
         notes: list[str],
     ) -> None:
-        self._request, self._setup, self._library = request, setup, library
+        self._request, self._setup, self._target = request, setup, target
         self.learner, self.iterations = setup.trainer, request.iterations or setup.iterations
         self.notes = [*notes, *setup.notes]
         self._best = self.learner.bake()
@@ -48,6 +51,10 @@ class TrainingRun:
 
     def steps(self) -> Generator[Step]:
         """Train, yielding after each step. Closing the generator, as Ctrl-C does, keeps the place."""
+        with marked_in_use(self._checkpoint):
+            yield from self._steps()
+
+    def _steps(self) -> Generator[Step]:
         learner, saved = self.learner, time.monotonic()
         interval = min(max(self.iterations // _PROBES_PER_RUN, 20), 300)
         if not self.probes:
@@ -85,7 +92,8 @@ class TrainingRun:
         return replace(setup.preset, learned=learned, **{setup.tensor: self._best.numpy()})  # type: ignore[arg-type]
 
     def save(self) -> Trained:
-        entry = self._library.save(self.snapshot(), overwrite=self._request.force or not self._request.clips)
+        entry, notes = self._target.save(self.snapshot())
+        self.notes += notes
         self._checkpoint.unlink(missing_ok=True)
         header, learned = entry.header, entry.header.learned
         assert learned
@@ -112,9 +120,14 @@ class TrainingRun:
         return min(losses[-_PATIENCE:]) > _LEAST_GAIN * min(losses[:-_PATIENCE])
 
     def _save_checkpoint(self) -> None:
+        """A disk that is too full for it may still have room for the preset, so the run goes on."""
         buffer = io.BytesIO()
         torch.save({"inversion": self.learner.state(), "best": self._best, "probes": self.probes}, buffer)
-        write_whole(self._checkpoint, buffer.getvalue(), replace=True)
+        try:
+            write_whole(self._checkpoint, buffer.getvalue(), replace=True)
+        except RetimbreError as error:
+            if (note := f"A checkpoint could not be saved. {error}") not in self.notes:
+                self.notes.append(note)
 
     def _resume(self) -> None:
         if not self._checkpoint.exists():

@@ -263,3 +263,36 @@ def test_the_style_decides_what_runs(engine, tmp_path):
     ):
         with pytest.raises(RetimbreError, match=words):
             stylize(engine, clip, styles, backbone=backbone)
+
+
+def test_an_edit_or_a_rename_leaves_nothing_in_the_trash(library):
+    path = library.save(instant("a")).path.rename(library.folder / "put here by hand.safetensors")
+    assert library.edit("A", tags=("one",)).path == path
+    library.edit("a", settings={"mix": 0.5})
+    library.rename("a", "A")
+    header = library.rename("a", "b").header
+    assert (header.tags, header.settings) == (("one",), {"mix": 0.5})
+    assert len(list(library.folder.glob("*.safetensors"))) == 1 and not list(library.trash.glob("*"))
+
+
+def test_a_preset_from_a_newer_release_keeps_its_name(library):
+    before = written(library.save(instant("a")).path, {"name": "a", "version": 99}).read_bytes()
+    with pytest.raises(RetimbreError, match="does not open"):
+        library.save(instant("a"))
+    assert library.free_name("a") == "a 2"
+    library.save(instant("a"), overwrite=True)
+    assert [path.read_bytes() for path in library.trash.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    "name", ["Memo 9.41\u202fAM", "\u0633\u0647\u200c\u062a\u0627\u0631", "👩\u200d🎤", "\u200eVoice"]
+)
+def test_names_as_people_have_them(library, name):
+    assert library.save(instant(name)).name == library.free_name(name)[:-2] == name
+    assert library.load(name.replace("\u202f", " ")).name == name
+
+
+@pytest.mark.parametrize("name", ["\u200d", " \u202f", "a\u202eb", "a\x1b[0m"])
+def test_a_name_that_cannot_be_seen_or_that_garbles_a_list_is_refused(library, name):
+    with pytest.raises(RetimbreError, match="cannot be a name"):
+        library.save(instant(name))

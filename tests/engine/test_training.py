@@ -81,7 +81,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
     second = train(engine, "broken", EXAMPLE, iterations=5)
     assert finish(second).notes == ("Resumed from step 3.",)
     assert torch.equal(second.learner.bake(), whole.learner.bake())
-    assert len(list((engine.home / "checkpoints").iterdir())) == 1  # only that of the run that was never saved
+    assert len(list(engine.home.glob("checkpoints/*.pt"))) == 1  # only that of the run that was never saved
 
 
 @pytest.mark.usefixtures("quick_probes")

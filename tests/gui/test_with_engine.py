@@ -117,6 +117,11 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     user.click(new.learn)
     user.sees("Learned “her”")
     user.until(lambda: user.app_state.library_model.header("her").learned)
+    user.pick(new.learner, new.learner.itemText(0))
+    runs = user.app_state.runs.all
+    user.click(user.select_style("her").learn)
+    user.sees("Choose another learner, or replace it")
+    assert user.window.remedy.text() == "Replace it" and user.app_state.runs.all == runs
     user.click(user.window.training.try_)
 
     user.open(riff)

@@ -6,17 +6,24 @@ import pytest
 
 from retimbre.errors import RetimbreError
 from retimbre.request import RenderRequest, TrainRequest
+from retimbre.styles.library import Library
 from retimbre_bridge.protocol import MAX_REMEMBERED
 from retimbre_bridge.server.jobs import Jobs
-from retimbre_bridge.server.messages import Done, Ended, Resume, Start
+from retimbre_bridge.server.messages import Done, Ended, Resume
+from retimbre_bridge.server.pins import Pins
 
 RENDER = RenderRequest(source=Path("/a.wav"), styles=["erhu"], output=Path("/out"))
 TRAIN = TrainRequest(name="new")
 
 
-def test_renders_go_first_and_leave_no_gap_for_a_training_step():
+@pytest.fixture
+def pins(home):
+    return Pins(home / "pins", Library(home))
+
+
+def test_renders_go_first_and_leave_no_gap_for_a_training_step(pins):
     sent = []
-    jobs = Jobs(sent.append)
+    jobs = Jobs(sent.append, pins)
     for id_, request in (("run", TRAIN), ("a", RENDER), ("b", RENDER)):
         jobs.submit(id_, request, "test")
     assert [jobs.position(job) for job in jobs] == [2, 0, 1]
@@ -24,11 +31,11 @@ def test_renders_go_first_and_leave_no_gap_for_a_training_step():
     jobs.dispatch()
     for id_ in ("a", "b"):
         jobs.hear(Ended(id_, Done("", 0, {})))
-    assert sent == [Start("a", RENDER), Start("b", RENDER), Resume(), Start("run", TRAIN), Resume()]
+    assert sent == [jobs["a"].start, jobs["b"].start, Resume(), jobs["run"].start, Resume()]
 
 
-def test_only_ended_jobs_are_forgotten():
-    jobs = Jobs([].append)
+def test_only_ended_jobs_are_forgotten(pins):
+    jobs = Jobs([].append, pins)
     jobs.submit("run", TRAIN, "test")
     for n in range(MAX_REMEMBERED + 1):
         jobs.cancel(jobs.submit(str(n), RENDER, "test"))

@@ -28,5 +28,5 @@ def test_every_setting_is_listed():
 
 
 def test_the_osc_page_has_every_address_and_no_other():
-    documented = set(re.findall(r"/retimbre/([a-z/]+)", page("osc.md")))
+    documented = set(re.findall(r"(?<!\w)/retimbre/([a-z/]+)", page("osc.md")))
     assert documented == {*Handlers.PUBLIC, *Handlers.FOLDER_ONLY, *REPLIES, "heartbeat"}

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import soundfile
 
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.styles.examples import Trimmed
-from retimbre.styles.library import Library
+from retimbre.styles.library import FACTORY, Library
 from serving import QUICK, until
 
 
@@ -40,3 +41,22 @@ def test_renders_and_previews_go_ahead_of_a_run_which_resumes_after_a_cancel(ser
 
     client.wait(client.train("808", [clip], iterations=1, force=True))
     assert len(Library(served.home).load("808").examples) == 1
+
+
+def test_a_waiting_job_uses_the_styles_that_were_asked_for(served, osc, blocker, clip, job, tmp_path):
+    client, library = served.client, Library(served.home)
+    library.add(FACTORY / "water.safetensors", name="erhu", overwrite=True)
+    library.add(FACTORY / "birds.safetensors", name=job)
+    renders = [client.stylize(clip, styles, tmp_path) for styles in (["erhu"], ["water"], ["erhu", (job, 0.25)])]
+    run = client.train("erhu", iterations=1)
+    library.rename("erhu", f"{job} moved")
+    library.delete(job).unlink()
+    osc.ask("cancel", blocker)
+
+    own, water, blend = (client.wait(render).result for render in renders)
+    assert np.array_equal(soundfile.read(own.path)[0], soundfile.read(water.path)[0])
+    assert blend.styles == [("erhu", 0.75), (job, 0.25)]
+    assert client.wait(run).output == f"{job} moved" and library.entry("erhu").factory
+    assert library.load(f"{job} moved").header.clips == library.entry("water").header.clips
+    assert not list((served.home / "bridge" / "pins").iterdir())
+    library.delete(f"{job} moved")

@@ -27,7 +27,7 @@ def train(
     iterations: Annotated[int | None, typer.Option(metavar="N", help="The most steps to take.")] = None,
     backbone: Backbone = None,
     device: Device = "auto",
-    force: Annotated[bool, typer.Option("--force", help="Replace a preset of that name.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace a preset of that name, even a voice.")] = False,
 ) -> None:
     """Learn a style from examples, and save it as a preset."""
     from contextlib import closing

@@ -40,8 +40,8 @@ def needs_key(what: str, cure: str = "Send") -> RetimbreError:
 def unshared_output(output: Path, home: Path) -> Path:
     """Where a job that came without the key may write, with links resolved. The folder is created.
 
-    A file's mode protects nothing in a folder that another account controls: it can swap the file before it is filled,
-    or have it inherit an access list.
+    That is nowhere in the home but in `results`. Nor is it in a folder that another account controls, which could
+    become a link into the home during the render.
     """
     if output == home / "results":
         return output
@@ -64,9 +64,7 @@ def _lies_in(folder: Path, root: Path) -> bool:
 
 def _is_unshared(folder: Path) -> bool:
     if sys.platform == "win32":  # it has no modes, and only the user's profile is closed to others
-        return _lies_in(folder, Path.home()) and not folder.drive.startswith("\\\\")
-    if sys.platform == "darwin" and _lies_in(folder, Path("/Volumes")):  # external drives ignore ownership
-        return False
+        return _lies_in(folder, Path.home())
     return all(_is_in_safe_hands(one.lstat()) for one in _and_parents(folder) if os.path.lexists(one))
 
 

@@ -18,13 +18,14 @@ from retimbre.methods.diffusion.backbones import catalog
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.library import Library
 from retimbre_bridge.midimap import parse_map
-from retimbre_bridge.protocol import NO_ID, PREFIX, Message, error
+from retimbre_bridge.protocol import NO_ID, PREFIX, JobFolder, Message, error
 from retimbre_bridge.reports import Overview, State
 from retimbre_bridge.server import messages
 from retimbre_bridge.server.access import Key, needs_key
 from retimbre_bridge.server.arguments import Arguments, bad_request, folder_only, id_in, split_reply_port, whole
 from retimbre_bridge.server.jobs import Job, Jobs
 from retimbre_bridge.server.midi import LEASE_S, Listener, Midi
+from retimbre_bridge.server.pins import Pins
 from retimbre_bridge.server.supervisor import Supervisor
 from retimbre_bridge.transports.midi_input import offered_names
 from retimbre_bridge.transports.peers import Peer
@@ -55,7 +56,8 @@ class Handlers:
         self._home, self._port, self._worker, self._key = home, port, worker, key
         self._library = Library(home)
         self._revision = (0, 0.0)
-        self.jobs = Jobs(worker.send)
+        self._pins = Pins(JobFolder(home).pins, self._library)
+        self.jobs = Jobs(worker.send, self._pins)
         self.midi = Midi(home, self.jobs, self._library)
         self.stopping = False
 
@@ -89,6 +91,10 @@ class Handlers:
         if isinstance(event, messages.Ended):
             self._revision = (0, 0.0)
         self.jobs.hear(event)
+
+    def close(self) -> None:
+        self.midi.close()
+        self._pins.close()
 
     def _handler(self, message: Message, peer: Peer) -> Handler:
         verb = message.verb
@@ -222,6 +228,14 @@ class Handlers:
         job = self.jobs[arguments.id]
         _json(arguments, peer, job.report(self.jobs.position(job), details=True))
 
+    def _files(self, arguments: Arguments, peer: Peer) -> None:
+        arguments.only()
+        jobs = [job for job in self.jobs if not job.ended]
+        paths = [path for job in jobs for path in job.inputs]
+        if any(isinstance(job.request, TrainRequest) and not job.losses for job in jobs):
+            paths.append(str(self._home / "checkpoints"))  # until a run has begun, any may be the one that it resumes
+        _json(arguments, peer, paths)
+
     def _losses(self, arguments: Arguments, peer: Peer) -> None:
         _json(arguments, peer, self._run(arguments.id, arguments).losses[arguments.first() :])
 
@@ -253,6 +267,7 @@ class Handlers:
         "stop": _stop,
         "overview": _overview,
         "job": _job,
+        "files": _files,
         "losses": _losses,
         "midi/ports": _midi_ports,
         "midi/map": _midi_map,

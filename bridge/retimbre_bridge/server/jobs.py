@@ -1,6 +1,7 @@
 """The queue: which jobs wait, run or have ended, and who hears of each."""
 
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_WAITING, Message, error
 from retimbre_bridge.reports import JobReport, JobState, Loss
 from retimbre_bridge.server import messages
 from retimbre_bridge.server.messages import Done, Failure, PreviewRequest
+from retimbre_bridge.server.pins import Pins
 from retimbre_bridge.transports.peers import Peer
 
 _MAX_LISTENERS = 16
@@ -27,6 +29,7 @@ class Job:
     request: messages.Request
     origin: str
     style: str
+    start: messages.Start
     created: float = field(default_factory=time.time)
     state: JobState = "queued"
     fraction: float = 0
@@ -45,6 +48,16 @@ class Job:
     def trusted(self) -> bool:
         """Whether it is known to be the owner's. If so, no one else may see, cancel or repeat it."""
         return _is_trusted(self.request)
+
+    @property
+    def inputs(self) -> list[str]:
+        """Every path that it may read. A style's text is given with and without what may be its weight."""
+        request = self.request
+        if isinstance(request, TrainRequest):
+            return [str(one.path if isinstance(one, Trimmed) else one) for one in (*request.clips, *request.source)]
+        texts = (os.path.expanduser(str(style)) for style in request.styles)  # noqa: PTH111
+        paths = (path for text in texts for path in (text, text.rpartition(":")[0]))
+        return [str(request.source), *filter(os.path.isabs, paths)]
 
     def follow(self, peer: Peer) -> None:
         self.listeners = [listener for listener in self.listeners if listener.listening]
@@ -98,8 +111,8 @@ class Job:
 class Jobs:
     """At most one render and one training run are with the worker. A run starts only when no render waits."""
 
-    def __init__(self, command: Callable[[messages.Command], None]) -> None:
-        self._command = command
+    def __init__(self, command: Callable[[messages.Command], None], pins: Pins) -> None:
+        self._command, self._pins = command, pins
         self._jobs: dict[str, Job] = {}
         self._lanes: dict[type, deque[Job]] = {RenderRequest: deque(), TrainRequest: deque()}
         self._ended: deque[str] = deque()
@@ -144,14 +157,14 @@ class Jobs:
             style = " + ".join(
                 Path(text).name if Path(text).is_absolute() else text for text in map(str, request.styles)
             )
-        job = self._jobs[id_] = Job(id_, request, origin, style)
+        job = self._jobs[id_] = Job(id_, request, origin, style, self._pins.hold(id_, request))
         self._lane(request).append(job)
         return job
 
     def dispatch(self) -> None:
         if (lane := self._lanes[RenderRequest] or self._lanes[TrainRequest]) and (job := lane[0]).state == "queued":
             job.state, job.stage = "running", "starting"
-            self._command(messages.Start(job.id, job.request))
+            self._command(job.start)
             job.tell()
 
     def cancel(self, job: Job) -> None:
@@ -179,6 +192,7 @@ class Jobs:
         job.outcome, job.stage, job.seconds_left = outcome, job.state, None
         job.fraction = 1 if job.state == "done" else job.fraction
         self._lane(job.request).remove(job)
+        self._pins.release(job.id)
         job.tell()
         job.listeners.clear()
         self._ended.append(job.id)

@@ -34,7 +34,7 @@ def serve(home: Path, *, port: int, any_port: bool, device: str, backbone: str |
         with writing_to(folder.root):
             folder.create()
             try:
-                stack.enter_context(FileLock(folder.root / "lock", timeout=_HANDOVER_S))
+                stack.enter_context(FileLock(folder.lock, timeout=_HANDOVER_S))
             except Timeout:
                 raise RetimbreError(
                     "already_running", f"An engine is already running for {home}. Use it, or run `retimbre stop`."
@@ -45,7 +45,7 @@ def serve(home: Path, *, port: int, any_port: bool, device: str, backbone: str |
         worker = Supervisor(home, device, backbone)
         stack.callback(worker.kill)
         server = _Server(folder, osc, files, worker, key)
-        stack.callback(server.handlers.midi.close)
+        stack.callback(server.handlers.close)
         if midi is not None:
             server.handlers.midi.use(server.handlers.midi.map.model_copy(update={"port": midi or None}))
         log.info(f"Listening on {HOST}:{osc.number} and in {folder.root}.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from retimbre.request import RenderRequest, TrainRequest
+from retimbre.styles.target import Baseline
 from retimbre_bridge.reports import Loss
 
 
@@ -20,6 +21,7 @@ Request = RenderRequest | TrainRequest
 class Start:
     job: str
     request: Request
+    baseline: Baseline | None = None
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> Non
 class _Worker:
     def __init__(self, pipe: Connection, engine: Engine, backbone: str | None) -> None:
         self._pipe, self._engine = pipe, engine
-        self._requests: dict[str, messages.Request] = {}
+        self._jobs: dict[str, messages.Start] = {}
         self._cancelled: set[str] = set()
         self._snapshots: dict[str, Callable[[], Preset]] = {}
         self._reported = 0.0
@@ -68,13 +68,13 @@ class _Worker:
         while True:
             self._run_all(RenderRequest)
             self._run_all(TrainRequest)
-            if not self._requests:
+            if not self._jobs:
                 self._receive()
 
     def _run_all(self, kind: type[messages.Request]) -> None:
-        while job := next((job for job, request in self._requests.items() if isinstance(request, kind)), None):
-            outcome = self._attempt(job, self._requests[job])
-            del self._requests[job]
+        while job := next((job for job, start in self._jobs.items() if isinstance(start.request, kind)), None):
+            outcome = self._attempt(job, self._jobs[job].request)
+            del self._jobs[job]
             self._cancelled.discard(job)
             self._describe()
             self._send(messages.Ended(job, outcome))
@@ -94,7 +94,7 @@ class _Worker:
             return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
 
     def _render(self, job: str, request: RenderRequest) -> Done:
-        styles = [self._locate(str(text)) for text in request.styles]
+        styles = [self._locate(style) if isinstance(style, str) else style for style in request.styles]
         if isinstance(request, messages.PreviewRequest):
             if request.run not in self._snapshots:
                 raise RetimbreError("not_training", "That run ended before it had learned anything. Train again.")
@@ -112,7 +112,8 @@ class _Worker:
         return style if weight is None else (style, weight)
 
     def _train(self, job: str, request: TrainRequest) -> Done:
-        run = self._engine.train(request.model_copy(update={"backbone": request.backbone or self._folder}))
+        request = request.model_copy(update={"backbone": request.backbone or self._folder})
+        run = self._engine.train(request, baseline=self._jobs[job].baseline)
         self._describe()
         try:
             with closing(run.steps()) as steps:
@@ -157,7 +158,7 @@ class _Worker:
         except (EOFError, OSError):
             raise _Dismissed from None
         if isinstance(command, messages.Start):
-            self._requests[command.job] = command.request
-        elif isinstance(command, messages.Cancel) and command.job in self._requests:
+            self._jobs[command.job] = command
+        elif isinstance(command, messages.Cancel) and command.job in self._jobs:
             self._cancelled.add(command.job)
         return command

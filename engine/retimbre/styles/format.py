@@ -41,7 +41,8 @@ _MAX_BYTES = 2**28
 
 def check_name(name: str, what: str = "name") -> str:
     name = unicodedata.normalize("NFC", name).strip()
-    if not 0 < len(name) <= MAX_NAME or printable(name) != name:
+    visible = any(unicodedata.category(c) not in ("Cf", "Zs") for c in name)
+    if not visible or len(name) > MAX_NAME or printable(name) != name:
         raise RetimbreError(
             "bad_name", f"{name[:MAX_NAME]!r} cannot be a {what}. Use 1 to {MAX_NAME} printable characters."
         )
@@ -165,7 +166,8 @@ class Preset:
         """Equal for presets that sound the same, whatever they are called."""
         digest = hashlib.sha256()
         for array in (*(example.pcm for example in self.examples), *self.tensors.values()):
-            digest.update(str(array.shape).encode() + array.tobytes())
+            digest.update(str(array.shape).encode())
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def without_audio(self) -> "Preset":

@@ -1,22 +1,30 @@
 """The user's presets and the factory's, by name."""
 
 import hashlib
+import itertools
 import os
+import shutil
 import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import retimbre_presets
 
-from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import write_whole
-from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header, read_preset
+from retimbre.errors import RetimbreError, printable, writing_to
+from retimbre.files import draft_in, publish, write_whole
+from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header, read_preset
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 FACTORY = Path(retimbre_presets.__file__).parent
+_DATE = "%Y-%m-%d-%H%M%S"
 _Stamp = tuple[Path, int, int]
 
 
@@ -35,13 +43,40 @@ class Entry:
 
 
 def key_of(name: str) -> str:
-    """Names that differ only in case, or in how an accent is encoded, are one name."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    """Names that differ only in case, or in how an accent is encoded, are one name.
+
+    The narrow space that macOS puts before AM and PM counts as the space that a user can type.
+    """
+    return unicodedata.normalize("NFC", name).replace("\u202f", " ").strip().casefold()
 
 
 def file_stem(name: str) -> str:
     """A name is anyone's text, so it is never used as a path."""
     return hashlib.sha256(key_of(name).encode(errors="replace")).hexdigest()[:16]
+
+
+def link_or_copy(file: Path, twin: Path) -> None:
+    """Keep a file's present content under a second, free name. That takes no room where there are hard links."""
+    twin.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(file, twin)
+    except OSError:
+        with draft_in(twin.parent) as draft:
+            shutil.copyfile(file, draft)
+            publish(draft, [twin])
+
+
+def dated_name() -> str:
+    """Unique, and sorted by time."""
+    return f"{time.strftime(_DATE)}-{os.urandom(3).hex()}"
+
+
+def trashed_at(file: Path) -> float | None:
+    """Unix seconds, from a name that `dated_name` made."""
+    try:
+        return time.mktime(time.strptime(file.stem.rpartition("-")[0], _DATE))
+    except (ValueError, OverflowError):
+        return None
 
 
 class Library:
@@ -85,26 +120,55 @@ class Library:
     def load(self, name: str) -> Preset:
         return read_preset(self.entry(name).path)
 
+    def is_free(self, name: str) -> bool:
+        return not self.find(name) and not self._path_for(name).exists()
+
+    def free_name(self, wanted: str, ending: str = "") -> str:
+        """Any text as a name, with `ending`, and then with the first number that makes it free."""
+        wanted = printable(wanted).strip() or "untitled"
+        endings = itertools.chain([ending], (f"{ending} {number}" for number in itertools.count(2)))
+        return next(filter(self.is_free, (check_name(wanted[: MAX_NAME - len(end)] + end) for end in endings)))
+
     def require_free(self, name: str) -> None:
         if entry := self.find(name):
             raise RetimbreError("exists", f"There is already a style called {entry.name!r}. Choose another name.")
+        if not self.is_free(name):  # it may be damaged, or from a newer release
+            path = self._path_for(name)
+            raise RetimbreError("exists", f"{name!r} belongs to {path}, which does not open. Choose another name.")
 
     def save(self, preset: Preset, *, overwrite: bool = False) -> Entry:
-        with self._locked():
+        with self.locked():
             if not overwrite:
                 self.require_free(preset.name)
-            return self._store(preset, self.find(preset.name))
+            data, path = preset.to_bytes(), self._place_of(preset.name)
+            if path.exists():
+                link_or_copy(path, self._trash_path())
+            write_whole(path, data, replace=True)
+            return Entry(path, preset.header)
+
+    def edit(self, name: str, /, **changes: Any) -> Entry:
+        """Change tags or settings. The sound stays, so nothing goes to the trash. A factory style gets a copy."""
+        with self.locked():
+            entry = self.entry(name)
+            preset = replace(read_preset(entry.path), **changes)
+            if entry.factory:
+                return self.save(preset, overwrite=True)
+            write_whole(entry.path, preset.to_bytes(), replace=True)
+            return Entry(entry.path, preset.header)
 
     def rename(self, old: str, new: str) -> Entry:
-        with self._locked():
+        """At every moment, one of the two names is in the library."""
+        with self.locked():
             entry = self._own(old, "renamed. Export it and import it under the new name")
-            if key_of(new) != key_of(old):
-                self.require_free(new)
-            return self._store(replace(read_preset(entry.path), name=check_name(new)), entry)
+            if key_of(new) == key_of(old):
+                return self.edit(old, name=check_name(new))
+            renamed = self.save(replace(read_preset(entry.path), name=check_name(new)))
+            entry.path.unlink()
+            return renamed
 
     def delete(self, name: str) -> Path:
         """Return where the preset went. `add` brings it back."""
-        with self._locked():
+        with self.locked():
             path = self._own(name, "deleted. Only your own styles can").path
             return path.rename(self._trash_path())
 
@@ -117,6 +181,14 @@ class Library:
         write_whole(file, preset.to_bytes(), replace=overwrite)
         return preset
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """No other thread or process changes the library meanwhile. It may be nested."""
+        with writing_to(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._lock:
+                yield
+
     def _own(self, name: str, refusal: str) -> Entry:
         entry = self.entry(name)
         if entry.factory:
@@ -128,26 +200,18 @@ class Library:
 
     def _trash_path(self) -> Path:
         self.trash.mkdir(exist_ok=True)
-        return self.trash / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}{SUFFIX}"
+        return self.trash / (dated_name() + SUFFIX)
 
-    def _store(self, preset: Preset, former: Entry | None) -> Entry:
-        """Write a preset in place of `former`. At every moment, one of the two is in the library."""
-        path, data = self._path_for(preset.name), preset.to_bytes()
-        if path.exists():
-            write_whole(self._trash_path(), path.read_bytes())
-        write_whole(path, data, replace=True)
-        if former and not former.factory and former.path != path:
-            former.path.rename(self._trash_path())
-        return Entry(path, preset.header)
+    def _place_of(self, name: str) -> Path:
+        """A user may have put a preset in the folder under any file name."""
+        entry = self.find(name)
+        return entry.path if entry and not entry.factory else self._path_for(name)
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
         from filelock import FileLock  # slow to import, and a render only reads
 
-        with writing_to(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock"):
-                yield
+        return FileLock(self.folder / ".lock")
 
     def _stamps(self) -> list[_Stamp]:
         stamps = []

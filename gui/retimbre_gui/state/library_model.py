@@ -1,8 +1,7 @@
 """The style library as the window knows it: kept up to date, and changed off the window's thread."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.decode import Source, name_of
-from retimbre.errors import RetimbreError, printable
+from retimbre.errors import RetimbreError
 from retimbre.methods.choice import choose
 from retimbre.progress import no_progress
 from retimbre.settings import Value
 from retimbre.styles.examples import gather
-from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header
+from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, key_of
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
@@ -100,7 +99,7 @@ class LibraryModel(QObject):
         notes: list[str] = []
 
         def work() -> Entry:
-            chosen = self._free(name_of(sources[0])) if name is None else check_name(name)
+            chosen = self._library.free_name(name_of(sources[0])) if name is None else check_name(name)
             self._library.require_free(chosen)
             examples, notes[:] = gather(sources)
             return self._library.save(Preset(chosen, examples))
@@ -112,14 +111,13 @@ class LibraryModel(QObject):
         self._change(work, "Renamed to “{}”.", lambda entry: self.renamed.emit(old, entry.name), of=old)
 
     def duplicate(self, name: str) -> None:
-        self._change(lambda: self._library.add(self._library.entry(name).path, name=self._free(name)), "Made “{}”.")
+        self._change(
+            lambda: self._library.add(self._library.entry(name).path, name=self._library.free_name(name)), "Made “{}”."
+        )
 
     def edit(self, name: str, **changes: Any) -> None:
         """Change tags or settings. A factory style stays as it is, behind the changed copy."""
-        library = self._library
-        self._change(
-            lambda: library.save(replace(library.load(name), **changes), overwrite=True), "Saved “{}”.", of=name
-        )
+        self._change(partial(self._library.edit, name, **changes), "Saved “{}”.")
 
     def export(self, name: str, file: Path, *, audio: bool) -> None:
         """Replaces `file`: the save dialog has asked about that."""
@@ -150,9 +148,9 @@ class LibraryModel(QObject):
         self._worker.close(finish=True)
 
     def _at_rest(self, name: str) -> bool:
-        """A training run saves the style as it found it, which would undo any change made meanwhile."""
+        """The window resumes a run by its style's name, so that must stay."""
         if learning := self._learning(name):
-            self._notices.warn(f"“{name}” is being learned. Change it once the run is over, or cancel the run.")
+            self._notices.warn(f"“{name}” is being learned. Wait until the run is over, or cancel it.")
             self.changed.emit()
         return not learning
 
@@ -178,14 +176,7 @@ class LibraryModel(QObject):
         name = read_header(file).name
         if over_factory and (present := self._library.find(name)) and present.factory:
             return self._library.add(file, overwrite=True)
-        return self._library.add(file, name=self._free(name))
-
-    def _free(self, wanted: str) -> str:
-        """That name, or else the same with the first number that makes it free."""
-        taken = {key_of(entry.name) for entry in self._library.scan()[0]}
-        wanted = printable(wanted).strip() or "untitled"
-        names = itertools.chain([wanted[:MAX_NAME]], (f"{wanted[: MAX_NAME - 6]} {n}" for n in itertools.count(2)))
-        return check_name(next(name for name in names if key_of(name) not in taken))
+        return self._library.add(file, name=self._library.free_name(name))
 
     def _scan(self) -> tuple[list[Entry], list[str]] | None:
         """None if nothing has changed."""

@@ -17,6 +17,7 @@ class Plan(BaseModel):
     iterations: int | None = None
     backbone: str | None = None
     source: Path | None = None
+    force: bool = False
 
 
 class Prefs(BaseModel):

@@ -133,7 +133,7 @@ class Runs(QObject):
             self._connection.ask(lambda client: client.job(job.id), self._announce, no_progress)
 
     def _announce(self, job: JobReport) -> None:
-        self._notices.say(" ".join([f"Learned “{job.style}”.", *(job.details or {}).get("notes", ())]))
+        self._notices.say(" ".join([f"Learned “{job.output}”.", *(job.details or {}).get("notes", ())]))
 
     def _collect(self, path: Path) -> Sound:
         sound = load_sound(path, self._home)

@@ -1,14 +1,17 @@
 """The Training view: new runs on the left, and on the right those that are queued, under way or over."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import pyqtSignal
 
+from retimbre.styles.target import changes_kind
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.formatting import progress_of
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.app_state import AppState
+from retimbre_gui.state.library_model import kind_of
 from retimbre_gui.views.base import Transport, View
 from retimbre_gui.views.examples_panel import ExamplesPanel
 from retimbre_gui.widgets.basic import Bar, Choice, Line, button, column, label, panel, row, split
@@ -64,12 +67,21 @@ class TrainingView(View):
             (self.new.transport if self.new.transport.ab_loop else self.transport).toggle()
 
     def learn_stored(self, name: str) -> None:
-        if not self.app_state.connection.is_learning(name):
-            self._runs.start(name, self.new.plan)
+        entry, plan = self.app_state.library_model.find(name), self.new.plan
+        if self.app_state.connection.is_learning(name):
+            return
+        if entry and changes_kind(entry.header, plan.learner):
+            self.app_state.notices.warn(
+                f"“{name}” is another kind of style ({kind_of(entry)}) than the chosen learner makes. "
+                "Choose another learner, or replace it.",
+                ("Replace it", partial(self._runs.start, name, plan.model_copy(update={"force": True}))),
+            )
+        else:
+            self._runs.start(name, plan)
 
     def _try(self) -> None:
         if job := self._runs.watched:
-            self.try_pressed.emit(job.style)
+            self.try_pressed.emit(job.output or job.style)
 
     def _show(self) -> None:
         runs, job, history = self._runs, self._runs.watched, self._runs.history
