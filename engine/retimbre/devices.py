@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from retimbre.errors import RetimbreError
 from retimbre.home import checked_device
+from retimbre.methods.libraries import first_line
 
 _GPU_FAULT = re.compile(
     r"CUDA (driver )?error|CUBLAS_STATUS_|CUDNN_STATUS_|cuFFT error|command buffer|prior/excessive GPU"
@@ -122,8 +123,3 @@ def device_failed(error: BaseException) -> RetimbreError:
     return RetimbreError(
         "device_failed", f"The GPU failed: {first_line(error)}. Try again, or use the CPU with `retimbre device cpu`."
     )
-
-
-def first_line(error: object) -> str:
-    """What a library's error says, without its paragraphs of advice."""
-    return str(error).strip().partition("\n")[0][:160].rstrip(". ") or type(error).__name__

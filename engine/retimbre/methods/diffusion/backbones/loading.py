@@ -6,12 +6,13 @@ import diffusers
 import torch
 import transformers
 
-from retimbre.devices import device_failed, first_line, is_broken, is_out_of_memory, out_of_memory, precision_for
+from retimbre.devices import device_failed, is_broken, is_out_of_memory, out_of_memory, precision_for
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, kind_of, require
 from retimbre.methods.diffusion.backbones.compact import Compact
 from retimbre.methods.diffusion.backbones.riffusion import Riffusion
+from retimbre.methods.libraries import first_line
 from retimbre.methods.resources import Resources
 
 _PARTS = ("unet", "text_encoder", "tokenizer", "scheduler")
