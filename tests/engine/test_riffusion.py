@@ -9,14 +9,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 import torch
-from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
+from diffusers import AutoencoderKL, DDIMScheduler, StableDiffusionImg2ImgPipeline
 from huggingface_hub import constants
+from safetensors.torch import load_file, save_file
 
 from asking import stylize, train
 from fake_riffusion import SCHEDULER, build
 from retimbre import Clip, RetimbreError
 from retimbre.methods.diffusion.backbones import download
-from retimbre.methods.diffusion.backbones.catalog import is_installed
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, is_installed
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from sounds import RATE, melody, note
@@ -92,6 +93,43 @@ def test_a_missing_part_is_one_line(riffusion_folder, tmp_path, part):
     (folder / part).rename(tmp_path / "gone")
     with pytest.raises(RetimbreError, match=r"does not load: .* pull or copy it again"):
         load_backbone(folder, CPU, torch.float32)
+
+
+@pytest.mark.parametrize("part", ["unet", "text_encoder", "vae"])
+def test_riffusion_with_a_weight_missing_is_refused(riffusion_folder, tmp_path, part):
+    [file] = (shutil.copytree(riffusion_folder, tmp_path / "copy") / part).glob("*.bin")
+    weights = torch.load(file)
+    gone = max(key for key in weights if key.endswith(".weight"))
+    torch.save({key: weights[key] for key in weights if key != gone}, file)
+    with pytest.raises(RetimbreError, match=f"its {part} lacks 1 of its weights, such as .*{gone.partition('.')[2]}"):
+        load_backbone(tmp_path / "copy", CPU, torch.float32)
+
+
+@pytest.mark.parametrize("part", ["unet", "text_encoder", "codec", "style_encoder"])
+def test_compact_with_a_weight_missing_is_refused(tmp_path, part):
+    [file] = (shutil.copytree(COMPACT_FOLDER, tmp_path / "copy") / part).glob("*.safetensors")
+    weights = {key: value.clone() for key, value in load_file(file).items()}
+    del weights[max(weights)]
+    save_file(weights, file, {"format": "pt"})
+    with pytest.raises(RetimbreError, match="does not load"):
+        load_backbone(tmp_path / "copy", CPU, torch.float32)
+
+
+def test_compacts_text_encoder_is_the_one_in_its_file(compact):
+    stored, loaded = load_file(COMPACT_FOLDER / "text_encoder/model.safetensors"), compact.text_encoder.state_dict()
+    assert stored.keys() == loaded.keys() and all(torch.equal(stored[key], loaded[key]) for key in stored)
+
+
+def test_attention_weights_under_their_names_of_2022_are_not_missing(riffusion_folder, tmp_path):
+    folder = shutil.copytree(riffusion_folder, tmp_path / "copy")
+    vae = AutoencoderKL.from_config(AutoencoderKL.load_config(folder / "vae"), mid_block_add_attention=True)
+    vae.save_config(folder / "vae")
+    weights = vae.state_dict()
+    for new, old in {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}.items():
+        weights = {key.replace(new, old): value for key, value in weights.items()}
+    torch.save(weights, folder / "vae/diffusion_pytorch_model.bin")
+    attention = load_backbone(folder, CPU, torch.float32).vae.decoder.mid_block.attentions[0]
+    assert torch.equal(attention.to_q.weight, weights["decoder.mid_block.attentions.0.query.weight"])
 
 
 @pytest.fixture

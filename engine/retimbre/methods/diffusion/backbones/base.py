@@ -15,6 +15,14 @@ from retimbre.methods.diffusion.backbones.graphs import CudaGraphCache
 PSEUDO_WORD = "*"
 
 
+def _complete(kind: Any, folder: Path, **options: Any) -> Any:
+    """A network with all its weights. diffusers and transformers both leave a missing one random, and only warn."""
+    network, report = kind.from_pretrained(folder, output_loading_info=True, **options)
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"its {folder.name} lacks {len(missing)} of its weights, such as {missing[0]}")
+    return network
+
+
 class Backbone(ABC):
     """A frozen latent diffusion model. Tensors come and go as float32 on `device`, whatever precision it runs in."""
 
@@ -32,7 +40,7 @@ class Backbone(ABC):
         self.unet = self._adopt(self._pretrained(UNet2DConditionModel, folder / "unet"))
         self.unet.to(memory_format=torch.channels_last)
         self.cuda_graphs = CudaGraphCache(self._run_unet)
-        self.text_encoder = self._adopt(CLIPTextModel.from_pretrained(folder / "text_encoder", dtype=dtype))
+        self.text_encoder = self._adopt(_complete(CLIPTextModel, folder / "text_encoder", dtype=dtype))
         self.tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer")
         # Only the noise levels are taken from the scheduler. Its steps are not, as DDIM's defaults would clip latents.
         schedule = DDIMScheduler.from_config(DDIMScheduler.load_config(folder / "scheduler"))
@@ -115,7 +123,7 @@ class Backbone(ABC):
 
     def _pretrained(self, kind: Any, folder: Path) -> Any:
         """diffusers reads a `.bin` pickle weights-only, so it cannot run code."""
-        return kind.from_pretrained(folder, torch_dtype=self.dtype, use_safetensors=any(folder.glob("*.safetensors")))
+        return _complete(kind, folder, torch_dtype=self.dtype, use_safetensors=any(folder.glob("*.safetensors")))
 
     def _adopt(self, network: Any) -> Any:
         self._networks.append(network)
