@@ -7,6 +7,7 @@ import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
+from retimbre.methods.libraries import require_torch
 from retimbre_bridge.cli import (
     bench,
     demo,
@@ -21,6 +22,7 @@ from retimbre_bridge.cli import (
     serve,
     stylize,
     train,
+    windows,
 )
 from retimbre_bridge.cli.console import complain
 
@@ -48,6 +50,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(presets.app, name="presets")
+windows.expand_wildcards_for(app)
 
 
 @app.callback(invoke_without_command=True)
@@ -59,8 +62,24 @@ def _retimbre(version: Annotated[bool, typer.Option("--version", help="Show the 
 
 
 def main() -> None:
+    windows.prepare_streams()
     try:
-        app(prog_name="retimbre")
+        _run()
     except RetimbreError as error:
         complain(error)
         sys.exit(1)
+
+
+def _run() -> None:
+    try:
+        app(windows.arguments(), prog_name="retimbre")
+    except ModuleNotFoundError:
+        require_torch()  # the other model libraries come and go with it
+        raise
+    except RuntimeError as error:
+        if "retimbre.devices" in sys.modules:
+            from retimbre.devices import device_failed, is_broken
+
+            if is_broken(error):
+                raise device_failed(error) from error
+        raise

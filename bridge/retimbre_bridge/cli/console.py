@@ -19,11 +19,11 @@ _LOG_EVERY_S = 10
 
 
 def say(line: str) -> None:
-    typer.echo(printable(line))
+    print(printable(line), flush=True)  # unlike typer's echo, this lands above a progress bar
 
 
 def note(line: str) -> None:
-    typer.echo(printable(line), err=True)
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def complain(error: RetimbreError) -> None:
@@ -54,7 +54,8 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
     text = progress.TextColumn("{task.description}", markup=False)
     columns = (progress.BarColumn(24), progress.TaskProgressColumn(), text)
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    console = Console(stderr=True, soft_wrap=True)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(printable(title), total=1)
         yield lambda fraction, stage: bar.update(
             task, completed=fraction, description=printable(line_for(fraction, stage))

@@ -6,6 +6,7 @@ import typer
 
 from retimbre.errors import RetimbreError
 from retimbre.home import checked_device, home, read_stored_device, store_device
+from retimbre.methods.libraries import require_torch
 from retimbre_bridge.cli.console import note, say
 
 
@@ -24,6 +25,7 @@ def device(
         return
     name = checked_device(name.lower())
     if name not in ("auto", "cpu"):
+        require_torch()
         from retimbre.devices import choose_device
 
         choose_device(name)
