@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,7 +18,19 @@ _DEVICE_FILE = "device.json"
 def home() -> Path:
     """`RETIMBRE_HOME`, or else the platform's data folder."""
     chosen = os.environ.get("RETIMBRE_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("retimbre", appauthor=False)
+    folder = (
+        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("retimbre", appauthor=False)
+    )
+    if is_store_python():  # a DAW needs the true place, which Windows gives only for a folder that exists
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            return folder.resolve()
+    return folder
+
+
+def is_store_python() -> bool:
+    """Windows moves what the Microsoft Store's Python creates in AppData to a folder of that Python's own."""
+    return "WindowsApps" in Path(sys.base_prefix).parts
 
 
 def checked_device(name: str) -> str:

@@ -1,12 +1,14 @@
 """`retimbre doctor`."""
 
 import platform
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 
 import typer
 
 from retimbre import __version__
 from retimbre.errors import RetimbreError
+from retimbre.methods.libraries import first_line
 from retimbre_bridge.cli.console import say
 from retimbre_bridge.protocol import DEFAULT_PORT, Message
 
@@ -27,14 +29,6 @@ def _decoders() -> str:
     import soundfile
 
     return f"libsndfile {soundfile.__libsndfile_version__}, PyAV {av.__version__}"
-
-
-def _devices() -> str:
-    import torch
-
-    from retimbre.devices import available_devices
-
-    return f"{', '.join(available_devices())} (torch {torch.__version__}, {torch.get_num_threads()} threads)"
 
 
 def _styles() -> str:
@@ -116,14 +110,24 @@ def _engine() -> str:
 
 
 def _midi() -> str:
+    from importlib.util import find_spec
+
     from retimbre.home import home
+    from retimbre_bridge.install.machine import Advice, rtmidi_cure
     from retimbre_bridge.midimap import VIRTUAL_PORT, load_map
     from retimbre_bridge.transports.midi_input import input_names, match
 
-    if not (wanted := load_map(home()).port):
+    wanted = load_map(home()).port
+    if not find_spec("rtmidi"):
+        if wanted:
+            raise RetimbreError("no_midi", rtmidi_cure())
+        return Advice(f"it is optional. {rtmidi_cure()}")
+    if not wanted:
         return "no input chosen; it is optional, and `retimbre serve --midi PORT` or the window chooses one"
     names = input_names()
     if found := wanted if wanted == VIRTUAL_PORT else match(wanted, names):
+        if platform.system() == "Windows":
+            return Advice(f"input {found}. Windows lends an input to one program, so turn it off in your DAW.")
         return f"input {found}"
     return f"{wanted!r} is not plugged in; there is {', '.join(names) or 'no input'}"
 
@@ -131,27 +135,40 @@ def _midi() -> str:
 CHECKS: dict[str, Callable[[], str]] = {
     "data folder": _data_folder,
     "decoders": _decoders,
-    "devices": _devices,
     "styles": _styles,
-    "compact": _compact,
-    "riffusion": _riffusion,
     "bridge": _bridge,
     "engine": _engine,
     "midi": _midi,
 }
 
 
+def _checks() -> Iterator[tuple[str, Callable[[], str]]]:
+    """Lazily, as those of the models are left out unless torch has loaded."""
+    from retimbre_bridge import install
+    from retimbre_bridge.install import machine
+
+    yield from {"python": machine.check_python, "libraries": machine.check_libraries}.items()
+    if platform.system() == "Windows":
+        yield "paths", machine.check_paths
+    yield from (CHECKS | install.checks).items()
+    yield "torch", machine.check_torch
+    if sys.modules.get("torch"):
+        yield from {"devices": machine.check_devices, "compact": _compact, "riffusion": _riffusion}.items()
+
+
 def doctor() -> None:
     """Check the installation, and say how to mend what is broken."""
     say(f"Retimbre {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
-    from retimbre_bridge import install
+    from retimbre_bridge.install.machine import Advice
 
     healthy = True
-    for label, check in (CHECKS | install.checks).items():
+    for label, check in _checks():
         try:
-            say(f"ok    {label:12} {check()}")
-        except (RetimbreError, ImportError, OSError) as error:
-            healthy = False
-            say(f"FAIL  {label:12} {error}" + ("" if isinstance(error, RetimbreError) else ". Install Retimbre again."))
+            line = check()
+            verdict = "note" if isinstance(line, Advice) else "ok"
+        except Exception as error:  # a broken library may raise anything, and must not hide the other checks
+            healthy, verdict = False, "FAIL"
+            line = str(error) if isinstance(error, RetimbreError) else f"{first_line(error)}. Install Retimbre again."
+        say(f"{verdict:5} {label:12} {line}")
     if not healthy:
         raise typer.Exit(1)

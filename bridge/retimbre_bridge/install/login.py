@@ -4,13 +4,20 @@ import platform
 import plistlib
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 import platformdirs
+import psutil
 
-from retimbre.errors import writing_to
+from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
-from retimbre.home import home
+from retimbre.home import home, is_store_python
+from retimbre_bridge.install.machine import STORE_CURE, Advice
+
+_MAC_LOG = "Library/Logs/Retimbre.log"
+_MAC_PROTECTED = ("Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes")
 
 
 def start_command() -> list[str]:
@@ -26,6 +33,9 @@ def start_command() -> list[str]:
 def starts_at_login() -> bool:
     """Whether this installation does, for this home."""
     path, data = _entry()
+    if path.suffix == ".plist" and path.is_file():  # its other keys may be an earlier release's, or the user's own
+        with suppress(ValueError, ExpatError, LookupError, TypeError):
+            return bool(plistlib.loads(path.read_bytes())["ProgramArguments"] == start_command())
     return path.is_file() and path.read_bytes() == data
 
 
@@ -33,8 +43,12 @@ def set_start_at_login(wanted: bool) -> str:
     """Return the line to show."""
     path, data = _entry()
     if wanted:
+        if is_store_python():
+            raise RetimbreError(
+                "hidden_install", f"Windows ignores the Microsoft Store Python's login items. {STORE_CURE}"
+            )
         write_whole(path, data, replace=True)
-        return f"The engine will start at each login, by {path}"
+        return f"The engine will start at each login, by {path}" + _privacy()
     with writing_to(path):
         path.unlink(missing_ok=True)
     return "The engine will not start at login."
@@ -43,9 +57,27 @@ def set_start_at_login(wanted: bool) -> str:
 def check_login() -> str:
     path, _ = _entry()
     if starts_at_login():
-        return f"the engine starts at login, by {path}"
+        line = f"the engine starts at login, by {path}"
+        if path.suffix != ".plist":
+            return line
+        if log := plistlib.loads(path.read_bytes()).get("StandardErrorPath"):
+            return Advice(f"{line}, and logs its start to {log}{_privacy()}")
+        return Advice(f"{line}, with no log of its start; `retimbre install --login` adds one{_privacy()}")
     now = f"{path} starts another installation or home" if path.is_file() else "the engine does not start at login"
     return f"{now}; `retimbre install --login` starts this one"
+
+
+def _privacy() -> str:
+    """What to add on macOS, where a program that starts at login has none of the permissions of the Terminal."""
+    if platform.system() != "Darwin":
+        return ""
+    protected = [Path.home() / name for name in _MAC_PROTECTED]
+    inside = [own for own in (Path(sys.prefix), home()) if any(map(own.is_relative_to, protected))]
+    denied = f"read {inside[0]}, and so start" if inside else "use Documents, Desktop and external drives"
+    return (
+        f". To let it {denied}, add {psutil.Process().exe()} "
+        "under System Settings > Privacy & Security > Full Disk Access."
+    )
 
 
 def _entry() -> tuple[Path, bytes]:
@@ -55,6 +87,7 @@ def _entry() -> tuple[Path, bytes]:
         agent = {"Label": "retimbre.engine", "ProgramArguments": command, "RunAtLoad": True}
         # The command exits once the engine runs, and an agent that is not interactive has its CPU throttled.
         agent |= {"AbandonProcessGroup": True, "ProcessType": "Interactive"}
+        agent |= dict.fromkeys(("StandardOutPath", "StandardErrorPath"), str(Path.home() / _MAC_LOG))
         return Path.home() / "Library/LaunchAgents/retimbre.engine.plist", plistlib.dumps(agent)
     config = platformdirs.user_config_path(roaming=True)
     if platform.system() == "Windows":
