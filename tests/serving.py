@@ -88,6 +88,12 @@ def serving(home, *options, port=0, loaded=True, env=None):
             raise
 
 
+def patched(folder, code):
+    """The environment in which each of an engine's processes first runs that code."""
+    (folder / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))}
+
+
 class Osc:
     """An OSC client that shares no code with the product. A message is a tuple: the verb, then the arguments."""
 

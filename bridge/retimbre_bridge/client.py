@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -18,12 +18,14 @@ from pydantic import TypeAdapter
 
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.home import home as default_home
+from retimbre.locks import is_held
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import USUAL_LEARNER
 from retimbre.progress import Progress, no_progress
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.settings import validate
 from retimbre.styles.examples import Trimmed
+from retimbre_bridge.logs import last_error, open_log
 from retimbre_bridge.midimap import MidiMap
 from retimbre_bridge.protocol import (
     DEFAULT_PORT,
@@ -35,7 +37,6 @@ from retimbre_bridge.protocol import (
     discard,
     get,
     new_id,
-    put,
 )
 from retimbre_bridge.reports import JobReport, Loss, Overview
 
@@ -43,6 +44,7 @@ T = TypeVar("T")
 Style = str | Path | tuple[str | Path, float]
 """A preset's name, or a path to audio, a folder or a preset file; either may come with its weight in a blend."""
 _POLL_S, _PATIENCE_S, _START_S = 0.004, 30, 120
+_POLLS_PER_CHECK, _CHECKS_PER_PROBE = 25, 20
 _OVERVIEW, _JOB = TypeAdapter(Overview), TypeAdapter(JobReport)
 _LOSSES, _NAMES = TypeAdapter(list[Loss]), TypeAdapter(list[str])
 
@@ -53,13 +55,18 @@ class Heartbeat:
     state: str
     port: int
     pid: int
+    lock: Path
 
     @property
     def alive(self) -> bool:
-        """A process that started after the beat only has the number of one that died."""
+        """A process that started after the beat only has the number of one that died, unless the clock was set.
+
+        The engine's lock then tells the two apart.
+        """
         try:
             process = psutil.Process(self.pid)
-            return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < self.time + 5
+            running = process.status() != psutil.STATUS_ZOMBIE
+            return running and (process.create_time() < self.time + 5 or is_held(self.lock))
         except psutil.Error:
             return False
 
@@ -80,7 +87,7 @@ class Client:
         """None unless the engine's process is alive, so neither a busy machine nor a kill misleads it."""
         try:
             [(_, (when, _, state, port, pid, *_))] = get(self._folder.heartbeat)
-            beat = Heartbeat(int(when), str(state), int(port), int(pid))
+            beat = Heartbeat(int(when), str(state), int(port), int(pid), self._folder.lock)
         except ValueError:
             return None
         return beat if beat.alive else None
@@ -105,8 +112,7 @@ class Client:
         command += [f"--{key}={value}" for key, value in options.items() if value is not None]
         with writing_to(self.home):
             self._folder.create()
-            log = self._folder.log.open("wb")
-        with log:
+        with open_log(self._folder.log, starting=True) as log:
             engine = subprocess.Popen(
                 command,
                 cwd=self.home,
@@ -140,7 +146,12 @@ class Client:
         """Return once the engine has gone, or False if none ran. A training run keeps its place."""
         if not (beat := self.heartbeat()):
             return False
-        self._ask("stop")
+        try:
+            self._ask("stop")
+        except RetimbreError:  # it cannot be asked or cannot answer, as on a full disk
+            with suppress(psutil.Error):
+                if is_held(beat.lock):
+                    psutil.Process(beat.pid).terminate()
         for _ in self._polls(_PATIENCE_S, 0.02):
             if not beat.alive:
                 return True
@@ -282,14 +293,18 @@ class Client:
             raise RetimbreError("engine_off", "The engine is off. Start it with `retimbre serve`.")
         name = new_id("py") + ".msg"
         sent, answer = self._folder.requests / name, self._folder.replies / name
-        with writing_to(self._folder.requests):
-            put(sent, [request])
+        probe = sent.with_suffix(".probe")
+        self._put(sent, [request])
         last: list[Message] = []
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline, unchanged = time.monotonic() + _PATIENCE_S, 0
         try:
             for count in itertools.count(1):
                 time.sleep(_POLL_S)
-                gone = count % 25 == 0 and not (self.heartbeat() or engine.alive)
+                gone = False
+                if count % _POLLS_PER_CHECK == 0:
+                    beat = self.heartbeat()
+                    gone = not (beat or engine.alive)
+                    engine, unchanged = beat or engine, unchanged + 1 if beat == engine else 0
                 if (now := get(answer)) and now != last:
                     last = now
                     yield now[0]
@@ -297,9 +312,17 @@ class Client:
                     raise RetimbreError("engine_stopped", "The engine stopped. Start it with `retimbre serve`.")
                 elif not last and time.monotonic() > deadline:
                     raise self._silent()
+                elif unchanged >= _CHECKS_PER_PROBE:  # if it cannot write its heartbeat, no reply will come either
+                    unchanged = 0
+                    self._put(probe, [request])
+                    discard(probe)
         finally:
             discard(sent)
             discard(answer)
+
+    def _put(self, path: Path, messages: list[Message]) -> None:
+        with writing_to(self._folder.requests):
+            self._folder.put(path, messages)
 
     @staticmethod
     def _polls(seconds: float, every: float) -> Iterator[None]:
@@ -313,9 +336,7 @@ class Client:
 
     def _failed_to_start(self) -> RetimbreError:
         log = self._folder.log
-        lines = log.read_text("utf-8", "replace").splitlines() if log.is_file() else []
-        reasons = [line.removeprefix("Error: ") for line in lines if line.startswith("Error: ")]
-        return RetimbreError("engine_off", reasons[-1] if reasons else f"The engine did not start. See {log}.")
+        return RetimbreError("engine_off", last_error(log) or f"The engine did not start. See {log}.")
 
 
 def _text(value: object) -> str:

@@ -1,5 +1,6 @@
 """What the engine and its clients agree on: messages, limits, and the files of the job folder."""
 
+import errno
 import os
 import re
 import secrets
@@ -78,8 +79,12 @@ def from_lines(data: bytes) -> list[Message]:
 def put(path: Path, messages: list[Message]) -> None:
     """Replace a file in one step. It is not flushed to the disk: none of these has to outlast a power cut."""
     draft = path.with_suffix(".tmp")
-    draft.write_bytes(to_lines(messages))
-    draft.replace(path)
+    try:
+        draft.write_bytes(to_lines(messages))
+        draft.replace(path)
+    except OSError:
+        discard(draft)
+        raise
 
 
 def get(path: Path) -> list[Message]:
@@ -120,6 +125,11 @@ class JobFolder:
         return self.root / "lock"
 
     @property
+    def reserve(self) -> Path:
+        """A file that holds room for messages, and gives it up when the disk is full."""
+        return self.root / "reserve"
+
+    @property
     def pins(self) -> Path:
         return self.root / "pins"
 
@@ -134,6 +144,15 @@ class JobFolder:
     @property
     def log(self) -> Path:
         return self.home / "engine.log"
+
+    def put(self, path: Path, messages: list[Message]) -> None:
+        try:
+            put(path, messages)
+        except OSError as refusal:
+            if refusal.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            discard(self.reserve)
+            put(path, messages)
 
     def create(self) -> None:
         self.root.mkdir(0o700, parents=True, exist_ok=True)

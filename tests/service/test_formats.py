@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from retimbre.errors import RetimbreError
 from retimbre.settings import SETTINGS
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap, parse_map, value_at
-from retimbre_bridge.protocol import Message, from_lines, to_lines
+from retimbre_bridge.protocol import JobFolder, Message, from_lines, to_lines
 from retimbre_bridge.transports.folder import FolderPeer
 from retimbre_bridge.transports.midi_input import match
 from retimbre_bridge.transports.osc import decode, encode
@@ -46,7 +46,7 @@ def test_a_reply_fits_a_datagram_and_is_still_text(text, times):
 
 def test_a_reply_that_could_not_be_written_is_kept_for_another_try(tmp_path):
     unsent, done = {}, Message.of("done", "a")
-    peer = FolderPeer(tmp_path / "later" / "a.msg", unsent)
+    peer = FolderPeer(JobFolder(tmp_path), tmp_path / "later" / "a.msg", unsent)
     peer.send(done)
     assert unsent == {peer: [done]}
     peer.path.parent.mkdir()

@@ -14,12 +14,11 @@ from serving import QUICK, until
 from sounds import melody, save
 
 
-def drop(served, data, age_s=0):
+def drop(served, data):
     """Leave a request, and return the file that its reply will be."""
     name = secrets.token_hex(6)
     draft = served.home / "bridge" / "requests" / f"{name}.tmp"
     draft.write_bytes(data)
-    os.utime(draft, (time.time() - age_s,) * 2)
     draft.rename(draft.with_suffix(".msg"))
     return served.home / "bridge" / "replies" / f"{name}.msg"
 
@@ -46,19 +45,18 @@ def test_a_request_saved_with_a_bom_and_crlf(served):
 
 
 @pytest.mark.parametrize(
-    ("data", "age_s", "expected"),
+    ("data", "expected"),
     [
-        (b"", 0, ["-", "bad_request"]),
-        (b"\xff\x00\xfe", 0, ["-", "bad_request"]),
-        (b"/retimbre/ping\ta\n/retimbre/ping\tb\n", 0, ["a", "bad_request"]),
-        (b"/retimbre/ping\ta\t" + b"x" * 2**21, 0, ["a", "bad_request"]),
-        (b"/retimbre/stylize\ta\t/nul%00.wav\terhu", 0, ["a", "bad_request"]),
-        (b"/retimbre/stop\ta\n", 3600, ["a", "engine_stopped"]),
+        (b"\n", ["-", "bad_request"]),
+        (b"\xff\x00\xfe\n", ["-", "bad_request"]),
+        (b"/retimbre/ping\ta\n/retimbre/ping\tb\n", ["a", "bad_request"]),
+        (b"/retimbre/ping\ta\t" + b"x" * 2**21, ["a", "bad_request"]),
+        (b"/retimbre/stylize\ta\t/nul%00.wav\terhu\n", ["a", "bad_request"]),
     ],
-    ids=["empty", "binary", "two lines", "huge", "nul", "stale"],
+    ids=["empty", "binary", "two lines", "huge", "nul"],
 )
-def test_a_file_that_is_no_request(served, data, age_s, expected):
-    [reply] = read(drop(served, data, age_s))
+def test_a_file_that_is_no_request(served, data, expected):
+    [reply] = read(drop(served, data))
     assert reply[:3] == ["/retimbre/error", *expected]
 
 

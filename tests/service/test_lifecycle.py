@@ -1,6 +1,5 @@
 """Starting, stopping, and dying."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from retimbre.errors import RetimbreError
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, get, put
-from serving import QUICK, Osc, serving, until
+from serving import QUICK, Osc, patched, serving, until
 from sounds import melody, save
 
 AS_ON_WINDOWS = """
@@ -82,9 +81,7 @@ def test_the_engine_is_ready_before_it_has_loaded_torch_or_a_model(home):
 
 
 def test_no_datagram_is_lost_under_the_rules_of_windows(home, clip, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(AS_ON_WINDOWS)
-    paths = os.pathsep.join(filter(None, (str(tmp_path), os.environ.get("PYTHONPATH"))))
-    with serving(home, env={"PYTHONPATH": paths}) as served, closing(Osc(served.port)) as osc:
+    with serving(home, env=patched(tmp_path, AS_ON_WINDOWS)) as served, closing(Osc(served.port)) as osc:
         osc.socket.settimeout(30)
         assert [osc.ask("ping", f"p{n}")[0] for n in range(20)] == ["pong"] * 20
         assert osc.finish("stylize", "job", clip, "erhu", "strength", 0)[0] == "done"

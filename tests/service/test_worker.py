@@ -6,13 +6,32 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
+import pytest
+
 import toy_method
 from retimbre.engine import Engine
+from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.registry import METHODS
 from retimbre.request import RenderRequest
 from retimbre_bridge.server.messages import Done, Ended, Resume, Start
 from retimbre_bridge.server.worker import work
+from serving import patched, serving
+
+FAILING_GPU = """
+from retimbre.engine import Engine
+from retimbre.methods.resources import Resources
+
+stylize, lost = Engine.stylize, []
+
+def failing(engine, request, progress):
+    if request.settings["seed"] == 13 or lost:
+        lost.append(True)
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return stylize(engine, request, progress)
+
+Engine.stylize, Resources.is_broken_by = failing, lambda _, error: "CUDA error" in str(error)
+"""
 
 
 @contextmanager
@@ -66,3 +85,13 @@ def test_a_backbone_folder_stands_in_for_its_kind_alone(home, clip, tmp_path):
             assert run(asked).details["backbone"] == "compact"
         assert run(request.changed(backbone="riffusion")).code == "missing_backbone"
     assert list(engine.resources.models) == [folder.resolve()]
+
+
+def test_a_lasting_gpu_error_gets_a_new_worker_and_the_waiting_jobs_go_on(home, clip, tmp_path):
+    with serving(home, env=patched(tmp_path, FAILING_GPU)) as served:
+        first = served.worker.pid
+        jobs = [served.client.stylize(clip, ["erhu"], tmp_path, {"strength": 0, "seed": seed}) for seed in (13, 1)]
+        with pytest.raises(RetimbreError, match=r"illegal memory access.*retimbre device cpu") as raised:
+            served.client.wait(jobs[0])
+        assert raised.value.code == "device_failed"
+        assert served.client.wait(jobs[1]).result.path.is_file() and served.worker.pid != first

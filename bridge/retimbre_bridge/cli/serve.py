@@ -1,13 +1,12 @@
 """`retimbre serve` and `retimbre stop`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retimbre_bridge.cli.console import Device, say
-from retimbre_bridge.protocol import DEFAULT_PORT
+from retimbre_bridge.protocol import DEFAULT_PORT, JobFolder
 
 Home = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder, in place of RETIMBRE_HOME.")]
 
@@ -36,12 +35,12 @@ def serve(
         engine = client.wait_until_loaded()
         say(f"The engine is running on {engine.device}, at 127.0.0.1:{engine.port}. `retimbre stop` stops it.")
         return
-    from retimbre_bridge.server import main as server
+    from retimbre_bridge.logs import logging_to
 
-    handler = logging.StreamHandler()
-    handler.addFilter(logging.Filter("retimbre_bridge"))  # python-osc would log a line for each junk datagram
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.INFO, handlers=[handler])
-    server.serve(client.home, port=port, any_port=any_port, device=device, backbone=backbone, midi=midi)
+    with logging_to(JobFolder(client.home).log, starting=True):
+        from retimbre_bridge.server import main as server
+
+        server.serve(client.home, port=port, any_port=any_port, device=device, backbone=backbone, midi=midi)
 
 
 def stop(home: Home = None) -> None:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones import catalog
+from retimbre_bridge.logs import rotate
 from retimbre_bridge.protocol import JobFolder
 from retimbre_bridge.server.access import Key
 from retimbre_bridge.server.handlers import Handlers
@@ -19,9 +20,8 @@ from retimbre_bridge.server.supervisor import Supervisor, WorkerDied
 from retimbre_bridge.transports.folder import STOPPED, FolderPort
 from retimbre_bridge.transports.osc import HOST, OscPort
 
-_TURN_S, _RENDERING_TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.005, 0.25, 3600
+_TURN_S, _RENDERING_TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.005, 0.25, 60
 _HANDOVER_S, _WIND_DOWN_S = 2, 20
-_CRASHED = "The rendering process died, perhaps for lack of memory. It is starting again, so try once more."
 log = logging.getLogger(__name__)
 
 
@@ -73,7 +73,7 @@ class _Server:
     def run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        chores = (self._beat_if_due, _every(_SWEEP_S, self._files.sweep), self.handlers.midi.poll)
+        chores = (self._beat_if_due, _every(_SWEEP_S, self._sweep), self.handlers.midi.poll)
         ending = Failure("engine_stopped", STOPPED)
         try:
             while not self.handlers.stopping:
@@ -94,6 +94,10 @@ class _Server:
             raise RetimbreError("engine_stopped", f"{self._folder.requests} was removed. Start the engine again.")
         self._files.beat(self.handlers.state, self._osc.number)
 
+    def _sweep(self) -> None:
+        self._files.sweep()
+        rotate(self._folder.log)
+
     def _turn(self) -> None:
         """Windows cannot wait for a socket and a pipe at once, so the worker is polled, as the job folder is."""
         pause = _RENDERING_TURN_S if self.handlers.state == "rendering" else _TURN_S
@@ -111,11 +115,11 @@ class _Server:
         try:
             for event in self._worker.events():
                 self.handlers.hear(event)
-        except WorkerDied:
-            log.info(_CRASHED)
+        except WorkerDied as death:
+            log.info(death.failure.text)
             for job in self.handlers.jobs:
                 if job.state == "running":
-                    self.handlers.jobs.end(job, Failure("crashed", _CRASHED))
+                    self.handlers.jobs.end(job, death.failure)
             self._worker.spawn()
         if loading and (loaded := self._worker.loaded):
             log.info(f"Ready, with the device {loaded.device}.")

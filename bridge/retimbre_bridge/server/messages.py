@@ -77,6 +77,13 @@ class Ended:
     outcome: Outcome
 
 
+@dataclass(frozen=True)
+class Broken:
+    """The GPU is lost to this process, as CUDA is after some errors. Only a new worker can have it again."""
+
+    failure: Failure
+
+
 Command = Start | Cancel | Resume
-WorkerEvent = Loaded | Progressed | Stepped | Ended | Failure
+WorkerEvent = Loaded | Progressed | Stepped | Ended | Broken | Failure
 """A bare `Failure` says that the worker could not load."""

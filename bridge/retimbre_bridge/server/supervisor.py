@@ -10,19 +10,27 @@ from pathlib import Path
 import psutil
 
 from retimbre.errors import RetimbreError
-from retimbre_bridge.server.messages import Command, Failure, Loaded, WorkerEvent
+from retimbre_bridge.logs import logging_to
+from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.server.messages import Broken, Command, Failure, Loaded, WorkerEvent
+
+_CRASHED = "The rendering process died, perhaps for lack of memory. It is starting again, so try once more."
 
 
 class WorkerDied(Exception):
-    pass
+    """`failure` is what becomes of the jobs that it had."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 def _main(pipe: Connection, home: Path, device: str, backbone: str | None) -> None:
     """Ctrl-C reaches both processes. The server alone acts on it, and then lets the worker wind down."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    from retimbre_bridge.server.worker import work
+    with logging_to(JobFolder(home).log):
+        from retimbre_bridge.server.worker import work
 
-    work(pipe, home, device, backbone)
+        work(pipe, home, device, backbone)
 
 
 class Supervisor:
@@ -49,6 +57,9 @@ class Supervisor:
                 event = self.pipe.recv()
                 if isinstance(event, Failure):
                     raise RetimbreError(event.code, event.text)
+                if isinstance(event, Broken):
+                    self.kill()
+                    raise WorkerDied(event.failure)
                 if isinstance(event, Loaded):
                     self.loaded = event
                 yield event
@@ -58,7 +69,7 @@ class Supervisor:
                 raise RetimbreError(
                     "crashed", "The rendering process could not start. Run `retimbre doctor`."
                 ) from None
-            raise WorkerDied from None
+            raise WorkerDied(Failure("crashed", _CRASHED)) from None
 
     def memory_bytes(self) -> int:
         """Of both processes."""

@@ -1,9 +1,8 @@
 """The process that holds the engine. It runs one render at a time, and a training run in the gaps."""
 
-import sys
+import logging
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
@@ -23,10 +22,11 @@ from retimbre_bridge.server.access import unshared_output
 from retimbre_bridge.server.messages import Done, Failure
 
 _REPORT_EVERY_S = 0.1
+log = logging.getLogger(__name__)
 
 
 class _Dismissed(BaseException):
-    """The server has closed the pipe or died. Unwinding removes a half-written file and keeps a run's place."""
+    """The server has closed the pipe, or will. Unwinding removes a half-written file and keeps a run's place."""
 
 
 def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> None:
@@ -39,6 +39,16 @@ def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> Non
             worker.serve()
     except (_Dismissed, BrokenPipeError):
         pass
+
+
+def _failure_of(error: Exception, *, broken: bool) -> Failure:
+    if isinstance(error, RetimbreError):
+        return Failure(error.code, str(error))
+    cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])[:300]
+    if broken:
+        cure = "Try again, or choose the CPU in the window's Engine view or with `retimbre device cpu`."
+        return Failure("device_failed", f"The GPU failed ({cause}), so the rendering process starts again. {cure}")
+    return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
 
 
 class _Worker:
@@ -61,7 +71,7 @@ class _Worker:
         try:
             self._engine.backbone(backbone)
         except RetimbreError as error:
-            print(f"Could not load the backbone. {error}", file=sys.stderr, flush=True)
+            log.info(f"Could not load the backbone. {error}")
 
     def serve(self) -> None:
         self._describe()
@@ -86,12 +96,15 @@ class _Worker:
             return self._render(job, request) if isinstance(request, RenderRequest) else self._train(job, request)
         except Cancelled:
             return None
-        except RetimbreError as error:
-            return Failure(error.code, str(error))
         except Exception as error:
-            traceback.print_exc()
-            cause = printable(f"{type(error).__name__}: {error}")[:300]
-            return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
+            broken = self._engine.resources.is_broken_by(error)
+            if broken or not isinstance(error, RetimbreError):
+                log.exception("A job failed")
+            failure = _failure_of(error, broken=broken)
+            if broken:
+                self._send(messages.Broken(failure))
+                raise _Dismissed from None
+            return failure
 
     def _render(self, job: str, request: RenderRequest) -> Done:
         styles = [self._locate(style) if isinstance(style, str) else style for style in request.styles]
