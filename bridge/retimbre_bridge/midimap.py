@@ -1,15 +1,15 @@
 """Which MIDI input is used, and what its controllers, notes and programs do. Users edit it as `<home>/midi.json`."""
 
-import json
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from retimbre.errors import RetimbreError
-from retimbre.files import write_whole
 from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Value
+from retimbre_bridge import edited
 
 FILE = "midi.json"
 VIRTUAL_PORT = "Retimbre"
@@ -32,9 +32,9 @@ _Number = Annotated[int, Field(ge=0, le=127)]
 class MidiMap(BaseModel):
     """`channel` is 1 to 16, or None for all. A program that is not in `programs` counts through the library."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
-    version: Literal[1] = 1
+    version: Annotated[int, Field(ge=1)] = 1
     port: str | None = None
     channel: Annotated[int, Field(ge=1, le=16)] | None = None
     controllers: dict[str, _Number] = {
@@ -43,11 +43,18 @@ class MidiMap(BaseModel):
     notes: dict[Action, _Number] = {action: at for at, action in enumerate(ACTIONS, _FIRST_NOTE)}
     programs: dict[_Number, str] = {}
 
+    @field_validator("version")
+    @classmethod
+    def _not_newer(cls, version: int) -> int:
+        if version > 1:
+            raise ValueError("a newer Retimbre wrote it")
+        return version
+
     @field_validator("controllers")
     @classmethod
     def _known(cls, controllers: dict[str, int]) -> dict[str, int]:
         if unknown := [name for name in controllers if name not in CONTROLLABLE]:
-            raise ValueError(f"{unknown[0][:40]!r} is none of {', '.join(CONTROLLABLE)}")
+            raise ValueError(f"{unknown[0][:40]!r} is no setting{_hint(unknown[0])}")
         return controllers
 
     def number_of(self, target: str) -> int | None:
@@ -60,30 +67,33 @@ class MidiMap(BaseModel):
         return self.model_validate(self.model_dump() | {table: kept if number is None else kept | {target: number}})
 
 
-def parse_map(text: str | bytes, origin: object) -> MidiMap:
-    try:
-        return MidiMap.model_validate(json.loads(text))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = " ".join(map(str, first["loc"]))[:60] or "its top level"
-        why = "a newer Retimbre wrote it" if where == "version" else f"{where}: {first['msg']}"
-    except (ValueError, RecursionError) as error:
-        why = f"it is not JSON ({error})"
-    raise RetimbreError("bad_midi_map", f"{origin} is not a usable MIDI map: {why}. Mend it, or delete it.")
+def _hint(name: str) -> str:
+    return "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name.lower(), CONTROLLABLE, 1))
+
+
+def parse_map(text: str) -> MidiMap:
+    """A map from a program, which has to be right in every part."""
+    midi_map, faults = edited.parse(text.encode(errors="replace"), MidiMap)
+    if faults or not midi_map:
+        raise RetimbreError("bad_midi_map", f"That is not a usable MIDI map: {faults[0]}. Mend it.")
+    return midi_map
+
+
+def read_map(home: Path) -> edited.Reading[MidiMap]:
+    return edited.read(home / FILE, MidiMap)
 
 
 def load_map(home: Path) -> MidiMap:
-    path = home / FILE
-    try:
-        return parse_map(path.read_bytes(), path)
-    except FileNotFoundError:
-        return MidiMap()
-    except OSError as error:
-        raise RetimbreError("bad_midi_map", f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    """Like `read_map`, but raise what is wrong with the file."""
+    reading = read_map(home)
+    if reading.problem or not reading.settings:
+        raise RetimbreError("bad_midi_map", str(reading.problem))
+    return reading.settings
 
 
-def save_map(home: Path, midi_map: MidiMap) -> None:
-    write_whole(home / FILE, midi_map.model_dump_json(indent=2).encode() + b"\n", replace=True)
+def save_map(home: Path, midi_map: MidiMap) -> Path | None:
+    """Return where a file with a mistake was kept."""
+    return edited.write(home / FILE, midi_map)
 
 
 def change_at(target: str, position: int) -> tuple[str, Value] | None:

@@ -200,7 +200,7 @@ def test_rename_delete_and_replace_lose_nothing(library):
     assert library.revision() != revision
     assert library.add(trashed).name == "tea"
     library.save(replace(instant("other"), tags=("new",)), overwrite=True)
-    assert any(read_preset(path).name == "other" for path in library.trash.iterdir())
+    assert sorted(entry.name for entry in library.trashed()) == ["other", "tea"]
 
 
 def test_a_factory_style_can_be_hidden_but_not_deleted(library):

@@ -75,3 +75,13 @@ def test_with_nothing_to_play_on_it_says_what_to_do(alone, monkeypatch, tmp_path
     assert view.transport.button.text() == "Play"
     engine = alone.go("Engine")
     alone.until(lambda: advice in engine.no_output.text())
+
+
+def test_outputs_that_take_no_blocking_writes_are_not_offered(alone, monkeypatch, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("""
+query_hostapis = lambda: [{"name": "Windows WASAPI"}, {"name": "Windows WDM-KS"}]
+query_devices = lambda: [{"name": "Speakers", "hostapi": at, "max_output_channels": 2} for at in (0, 1)]
+""")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    alone.go("Engine")
+    assert alone.until(lambda: alone.app_state.player.outputs) == ["Speakers (Windows WASAPI)"]

@@ -8,9 +8,11 @@ import pytest
 from PyQt6.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QFileDialog, QPushButton, QSplitter
 
 from retimbre.errors import RetimbreError
+from retimbre.home import store_device, stored_device
 from retimbre.methods.diffusion.backbones import download
 from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS
+from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import read_prefs
 from sounds import melody, save
 
@@ -67,9 +69,41 @@ def test_saved_preferences_open_whoever_wrote_them(no_engine, launch, home):
     later = {"version": 2, "theme": "light", "settings": {"unheard_of": 1}, "view": "Later", "new": [1]}
     (home / "window.json").write_bytes(b"\xef\xbb\xbf" + json.dumps(later, indent=1).replace("\n", "\r\n").encode())
     launch(home).close()
-    assert read_prefs(home).model_dump(include={"theme", "new"}) == {"theme": "light", "new": [1]}
+    assert read_prefs(home)[0].model_dump(include={"theme", "new"}) == {"theme": "light", "new": [1]}
     (home / "window.json").write_bytes(b"\xff{")
-    assert read_prefs(home).theme == "dark"
+    assert read_prefs(home)[0].theme == "dark"
+
+
+def test_a_typo_in_the_preferences_costs_one_value_and_the_file_is_kept(no_engine, launch, home, monkeypatch):
+    home.mkdir()
+    text = '{"theme": "light" "share": "0.25", "settings": {"mix": "0.5", "strength": 7}, "style": "water",}'
+    (home / "window.json").write_text(text, "utf-16")
+    warnings = []
+    monkeypatch.setattr(Notices, "warn", lambda _, text: warnings.append(text))
+    user = launch(home)
+    assert "not JSON" in user.until(lambda: warnings)[0] and "strength" in warnings[0]
+    user.close()
+    prefs, problem = read_prefs(home)
+    assert (prefs.theme, prefs.share, prefs.settings, prefs.style) == ("light", 0.25, {"mix": 0.5}, "water")
+    assert not problem and [kept.read_text("utf-16") for kept in home.glob("window.*.json")] == [text]
+
+
+def test_an_edit_made_while_the_window_is_open_is_not_undone(alone):
+    alone.press("Ctrl+T")
+    alone.home.mkdir(exist_ok=True)
+    (alone.home / "window.json").write_text('{"style": "birds"}')
+    alone.close()
+    assert read_prefs(alone.home)[0].model_dump(include={"theme", "style"}) == {"theme": "light", "style": "birds"}
+
+
+def test_the_choice_of_device_is_stored_for_every_way_in(alone):
+    store_device(alone.home, "cuda:1")
+    device = alone.go("Engine").device
+    alone.until(lambda: device.chosen == "cuda:1")
+    for title, name in (("CPU", "cpu"), ("Automatic", "auto")):
+        alone.pick(device, title)
+        alone.sees("Saved")
+        assert stored_device(alone.home) == name
 
 
 def test_every_sound_setting_has_a_dial_and_every_control_a_tooltip(alone):

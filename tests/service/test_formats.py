@@ -74,14 +74,14 @@ def test_learning_never_gives_one_control_two_jobs(bindings):
         midi_map = midi_map.bind(target, number)
         assert midi_map.number_of(target) == number
     assert all(len(set(table.values())) == len(table) for table in (midi_map.controllers, midi_map.notes))
-    assert parse_map(midi_map.model_dump_json(), "It") == midi_map
+    assert parse_map(midi_map.model_dump_json()) == midi_map
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ('{"version": 2}', "a newer Retimbre"),
-        ('{"controllers": {"start": 1}}', "'start' is none of"),
+        ('{"controllers": {"start": 1}}', "'start' is no setting"),
         ('{"notes": {"again": 128}}', "notes again"),
         ('{"chanel": 1}', "chanel"),
         ("[]", "top level"),
@@ -89,7 +89,7 @@ def test_learning_never_gives_one_control_two_jobs(bindings):
 )
 def test_a_faulty_map_names_its_fault(text, cause):
     with pytest.raises(RetimbreError, match=cause):
-        parse_map(text, "It")
+        parse_map(text)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
@@ -13,6 +14,7 @@ from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
 from retimbre.styles.library import Library
 from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, change_at, load_map
+from retimbre_bridge.transports import midi_input
 from serving import QUICK_PAIRS, until
 
 CONTROLLER, PROGRAM, NOTE = 0xB0, 0xC0, 0x90
@@ -81,7 +83,7 @@ def test_an_edited_map_is_used_and_a_broken_one_is_kept(served, client):
     edited = {"version": 1, "channel": 10, "controllers": {"highs": 1}, "programs": {"0": "ERHU"}}
     file.write_text(json.dumps(edited, indent=1), "utf-8-sig", newline="\r\n")
     until(lambda: client.overview().midi.map.channel == 10)
-    file.write_text('{"channel": 3,')
+    file.write_text("oops")
     assert "not JSON" in until(lambda: client.overview().midi.problem)
 
     for message in ((CONTROLLER + 9, 1, 0), (CONTROLLER, 1, 127), (PROGRAM + 9, 0)):
@@ -89,13 +91,28 @@ def test_an_edited_map_is_used_and_a_broken_one_is_kept(served, client):
     controls = client.overview().midi.controls
     assert (controls["highs"].value, controls["style"].value) == (0, "erhu")
     client.set_midi_map(DEFAULT)
-    assert [kept.read_text() for kept in served.home.glob("midi.*.json")] == ['{"channel": 3,']
+    assert [kept.read_text() for kept in served.home.glob("midi.*.json")] == ["oops"]
 
 
 def test_a_system_without_midi(client):
     client.set_midi_map(MidiMap(port="Test Keys"))
     midi = client.overview().midi
     assert not midi.connected and midi.problem.startswith(("MIDI is not available", "MIDI needs", "The MIDI input"))
+
+
+def test_on_windows_an_input_that_a_daw_holds_is_named_and_taken_once_it_is_free(monkeypatch):
+    port = mock.Mock(get_ports=lambda: ["Keys"])
+    port.open_port.side_effect = [
+        SystemError("MidiInWinMM::openPort: error creating Windows MM MIDI input port."),
+        None,
+    ]
+    monkeypatch.setattr(midi_input, "_new_client", lambda: port)
+    monkeypatch.setattr(sys, "platform", "win32")
+    keys = midi_input.MidiInput()
+    keys.connect("Keys")
+    assert not keys.connected and keys.problem.startswith("Another program has the MIDI input 'Keys'")
+    keys.connect("Keys")
+    assert keys.connected and not keys.problem
 
 
 @pytest.fixture

@@ -29,8 +29,14 @@ def _kind(entry: "Entry") -> str:
 
 
 @app.command("list")
-def list_() -> None:
+def list_(
+    trash: Annotated[bool, typer.Option("--trash", help="List those that were deleted or replaced.")] = False,
+) -> None:
     """List every style."""
+    if trash:
+        for entry in _library().trashed():
+            say(f"{entry.name}  ({_kind(entry)})  {entry.path}")
+        return
     entries, problems = _library().scan()
     width = max(len(entry.name) for entry in entries)
     for entry in entries:

@@ -244,7 +244,7 @@ class Handlers:
         _json(arguments, peer, offered_names())
 
     def _midi_map(self, arguments: Arguments, peer: Peer) -> None:
-        self.midi.use(parse_map(arguments.only("map")[0], "That"))
+        self.midi.use(parse_map(*arguments.only("map")))
         _ok(arguments, peer)
 
     def _midi_learn(self, arguments: Arguments, peer: Peer) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import mido
 
 from retimbre.audio.encode import names_a_file
-from retimbre.errors import RetimbreError, writing_to
+from retimbre.errors import RetimbreError, printable
 from retimbre.request import RenderRequest
 from retimbre.settings import MAX_SEED, Value
 from retimbre.styles.library import Library
@@ -73,13 +73,8 @@ class Midi:
             self.receive(message, trusted=True)
 
     def use(self, new: MidiMap) -> None:
-        """A file that did not load may be hours of someone's editing, so it is kept beside the new one."""
-        self._read_map()
-        if self._map_problem:
-            path = self._home / midimap.FILE
-            with writing_to(path):
-                path.replace(path.with_suffix(f".{time.strftime('%Y-%m-%d-%H%M%S')}.json"))
-        midimap.save_map(self._home, new)
+        if kept := midimap.save_map(self._home, new):
+            log.info(printable(f"The MIDI map had a mistake, so that file was kept as {kept}"))
         self._map, self._map_problem = new, None
         self._connect()
 
@@ -191,10 +186,8 @@ class Midi:
         self._retry_at = 0 if works else time.monotonic() + _RETRY_NO_MIDI_S
 
     def _read_map(self) -> None:
-        """While the file is broken, the last good map stays in use."""
-        try:
-            self._map, self._map_problem = midimap.load_map(self._home), None
-        except RetimbreError as error:
-            if str(error) != self._map_problem:
-                log.info(error)
-            self._map_problem = str(error)
+        """While nothing in the file can be read, as in the moment in which it is saved, the last map stays in use."""
+        reading = midimap.read_map(self._home)
+        if reading.problem and reading.problem != self._map_problem:
+            log.info(reading.problem)
+        self._map, self._map_problem = reading.settings or self._map, reading.problem

@@ -7,6 +7,7 @@ message arrives while ports are being listed or closed.
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -17,6 +18,7 @@ import mido
 from retimbre.errors import RetimbreError, printable
 from retimbre_bridge.midimap import VIRTUAL_PORT
 
+EXCLUSIVE = "On Windows, an input belongs to one program at a time."
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +27,11 @@ def _system() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise RetimbreError("no_midi", 'MIDI needs python-rtmidi. Install it: pip install "retimbre[midi]"') from error
+        from retimbre_bridge.install.machine import rtmidi_cure
+
+        raise RetimbreError("no_midi", rtmidi_cure()) from error
+    except RetimbreError:
+        raise
     except Exception as error:  # rtmidi's errors share no base that can be named without importing it
         raise RetimbreError("no_midi", f"MIDI is not available ({error}). Check the system's MIDI setup.") from error
 
@@ -72,7 +78,7 @@ class MidiInput:
         return self._port is not None
 
     def connect(self, wanted: str | None) -> bool:
-        """Open, keep or drop the port, as things stand now. False means that the system has no MIDI to offer."""
+        """Open, keep or drop the port, as things stand now. False means that it is no use to try again soon."""
         problem, works = None, True
         try:
             name = wanted if not wanted or wanted == VIRTUAL_PORT else match(wanted, self._names())
@@ -111,5 +117,17 @@ class MidiInput:
             if name == VIRTUAL_PORT:
                 self._port.open_virtual_port(name)
             else:
-                self._port.open_port(self._port.get_ports().index(name))
+                self._take(self._port.get_ports().index(name), name)
         log.info(printable(f"MIDI: listening to {name}"))
+
+    def _take(self, index: int, name: str) -> None:
+        try:
+            self._port.open_port(index)
+        except Exception as error:
+            if sys.platform != "win32":
+                raise
+            raise RetimbreError(
+                "midi_in_use",
+                f"Another program has the MIDI input {name!r}. {EXCLUSIVE} Turn it off in your DAW's MIDI settings, "
+                "or have the DAW send to a loopMIDI port, and choose that.",
+            ) from error

@@ -101,6 +101,11 @@ class Library:
                 entries[key_of(header.name)] = Entry(path, header)
         return [entries[key] for key in sorted(entries)], problems
 
+    def trashed(self) -> list[Entry]:
+        """The presets in the trash folder, the oldest first."""
+        headers = {path: _header_or_problem(path) for path in sorted(self.trash.glob(f"*{SUFFIX}"))}
+        return [Entry(path, header) for path, header in headers.items() if isinstance(header, Header)]
+
     def revision(self) -> int:
         """A number under 2**24 that changes when any preset does."""
         return int.from_bytes(hashlib.sha256(repr(self._stamps()).encode()).digest()[:3])

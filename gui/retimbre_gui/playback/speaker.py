@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 BLOCK = 1024
 _LATENCY_S = 0.05
 _OPENING_S, _STALLED_S = 60, 5
+_CALLBACK_ONLY = "Windows WDM-KS"  # it takes no blocking writes, and WASAPI lists the same devices
 CURE = "Choose another output in the Engine view."
 
 
@@ -26,8 +27,11 @@ def _serve(output: str | None, parent: BinaryIO) -> str | None:
     except OSError:
         return "Nothing can be played without PortAudio. Install it (on Debian and Ubuntu, libportaudio2)."
     systems = sounddevice.query_hostapis()
-    devices = [device for device in sounddevice.query_devices() if device["max_output_channels"]]
-    outputs = {f"{device['name']} ({systems[device['hostapi']]['name']})": device for device in devices}
+    outputs = {
+        f"{device['name']} ({system})": device
+        for device in sounddevice.query_devices()
+        if device["max_output_channels"] and (system := systems[device["hostapi"]]["name"]) != _CALLBACK_ONLY
+    }
     if not outputs:
         return "There is no audio output. Connect one, and try again."
     if output is None:

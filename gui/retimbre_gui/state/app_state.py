@@ -8,7 +8,7 @@ from retimbre_gui.state.download import Download
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.library_model import LibraryModel
 from retimbre_gui.state.notices import Notices
-from retimbre_gui.state.prefs import read_prefs, write_prefs
+from retimbre_gui.state.prefs import Prefs, read_prefs, write_prefs
 from retimbre_gui.state.runs import Runs
 from retimbre_gui.state.try_session import TrySession
 from retimbre_gui.state.worker import Worker
@@ -18,7 +18,8 @@ _SAVE_EVERY_MS = 5000
 
 class AppState:
     def __init__(self, home: Path) -> None:
-        self.home, self.prefs, self.notices = home, read_prefs(home), Notices()
+        self.home, self.notices = home, Notices()
+        self.prefs, self._prefs_problem = read_prefs(home)
         self.player = Player(self.prefs, self.notices)
         self.connection = EngineConnection(home, self.notices)
         self.library_model = LibraryModel(home, self.notices, self.connection.is_learning)
@@ -27,6 +28,7 @@ class AppState:
         self.runs = Runs(home, self.prefs, self.notices, self.connection, self.worker())
         self.download = Download(home, self.notices)
         self._saved, self._saver = self.prefs.model_copy(deep=True), Worker(self.notices)
+        self._written = self._saved
         self._saver.every(_SAVE_EVERY_MS, self._save)
 
     def worker(self) -> Worker:
@@ -36,6 +38,8 @@ class AppState:
 
     def start(self) -> None:
         """What can wait until the window is on the screen."""
+        if self._prefs_problem:
+            self.notices.warn(self._prefs_problem)
         self.connection.start()
         self.session.reopen()
 
@@ -53,4 +57,13 @@ class AppState:
     def _save(self) -> None:
         if self.prefs != self._saved:
             self._saved = self.prefs.model_copy(deep=True)
-            self._saver.run(partial(write_prefs, self.home, self._saved))
+            self._saver.run(partial(self._write, self._saved), self._tell_kept)
+
+    def _write(self, prefs: Prefs) -> Path | None:
+        kept = write_prefs(self.home, prefs, self._written)
+        self._written = prefs
+        return kept
+
+    def _tell_kept(self, kept: Path | None) -> None:
+        if kept:
+            self.notices.warn(f"The window's settings had a mistake, so that file was kept as {kept}")

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from retimbre.files import write_whole
 from retimbre.methods.registry import USUAL_LEARNER
-from retimbre.settings import Value
+from retimbre.settings import Value, validate
+from retimbre_bridge import edited
+
+FILE = "window.json"
 
 
 class Plan(BaseModel):
@@ -36,20 +38,24 @@ class Prefs(BaseModel):
     style: str = "erhu"
     other: str | None = None
     share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    settings: dict[str, Value] = {}
+    settings: Annotated[dict[str, Value], AfterValidator(lambda settings: validate(settings))] = {}
     hidden: list[str] = []
     """Takes that were removed from the list."""
     plans: dict[str, Plan] = {}
     """How each unfinished run was started, by its style's name, so that it can be resumed."""
 
 
-def read_prefs(home: Path) -> Prefs:
-    """A missing or damaged file gives the defaults: nothing in it is work that could be lost."""
-    try:
-        return Prefs.model_validate_json((home / "window.json").read_text("utf-8-sig", "replace"))
-    except (OSError, ValidationError):
-        return Prefs()
+def read_prefs(home: Path) -> tuple[Prefs, str | None]:
+    """The good values, and what is wrong with the file, if anything."""
+    reading = edited.read(home / FILE, Prefs)
+    return reading.settings or Prefs(), reading.problem
 
 
-def write_prefs(home: Path, prefs: Prefs) -> None:
-    write_whole(home / "window.json", prefs.model_dump_json(indent=1).encode(), replace=True)
+def write_prefs(home: Path, prefs: Prefs, saved: Prefs) -> Path | None:
+    """Write what has changed since `saved`, and so leave what was edited in the file meanwhile.
+
+    Return where a file with a mistake was kept.
+    """
+    on_disk = edited.read(home / FILE, Prefs).settings or saved
+    changes = {name: value for name, value in prefs if value != getattr(saved, name)}
+    return edited.write(home / FILE, on_disk.model_copy(update=changes))

@@ -1,4 +1,4 @@
-"""Takes on disk. A DAW may point at any of them, so nothing ever moves, replaces or deletes one.
+"""Takes on disk. A DAW may point at any of them, so the window never moves, replaces or deletes one.
 
 Each clip has a folder, found by its audio rather than its path, and each take carries its own settings. So there is
 no index to lose, and a take that was finished while the window was closed is listed like any other.

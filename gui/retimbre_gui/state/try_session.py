@@ -56,10 +56,6 @@ class TrySession(QObject):
         self.sending = 0
         self._path = Path()
         self._stamp: _Stamp = None
-        try:
-            prefs.settings = validate(prefs.settings)
-        except RetimbreError:  # another release wrote them
-            prefs.settings = {}
         connection.ended.connect(self._job_ended)
         connection.controlled.connect(self._follow_midi)
         library_model.changed.connect(self.settings_changed)

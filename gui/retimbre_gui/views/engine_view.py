@@ -1,5 +1,6 @@
 """The Engine view: its state and jobs, Riffusion, the audio output, MIDI, and the parts for DAWs."""
 
+import sys
 import time
 from functools import partial
 
@@ -7,6 +8,7 @@ from PyQt6.QtCore import QUrl
 from PyQt6.QtGui import QDesktopServices, QShowEvent
 from PyQt6.QtWidgets import QFormLayout
 
+from retimbre.home import store_device, stored_device
 from retimbre.methods.diffusion.backbones.download import GIGABYTES, LICENCE, LICENCE_URL
 from retimbre_bridge.protocol import JobFolder
 from retimbre_bridge.reports import JobReport, Overview
@@ -19,6 +21,7 @@ from retimbre_gui.widgets.basic import GAP, Bar, Choice, Line, button, column, l
 from retimbre_gui.widgets.table import Table
 
 _FACTS = ("Device", "Backbone", "Memory", "OSC port")
+_DEVICES = {"cpu": "CPU"} | ({"mps": "Apple GPU (MPS)"} if sys.platform == "darwin" else {"cuda": "NVIDIA GPU (CUDA)"})
 _JOBS_SHOWN = 100
 
 
@@ -46,6 +49,9 @@ class EngineView(View):
         self.state, self.facts, form = Line("title"), {name: Line() for name in _FACTS}, QFormLayout()
         form.setHorizontalSpacing(18)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.device = Choice("Where models run, for this window, your DAWs and the command line", "Automatic")
+        self._files = app_state.worker()
+        form.addRow(label("Run models on", "muted"), self.device)
         for name, value in self.facts.items():
             form.addRow(label(name, "muted"), value)
         self.power = button("", "The engine holds the model for this window and your DAWs", self._switch)
@@ -80,6 +86,7 @@ class EngineView(View):
         self.setLayout(row((column(upper, lower, (queue, 1), gap=GAP), 1), self.midi, gap=GAP))
 
         self.output.activated.connect(lambda: player.choose(self.output.chosen))
+        self.device.activated.connect(self._choose_device)
         self.jobs.chosen.connect(self._show_engine)
         for signal, show in (
             (connection.changed, self._show_engine),
@@ -92,12 +99,26 @@ class EngineView(View):
     def showEvent(self, event: QShowEvent | None) -> None:
         self.app_state.download.check()
         self.app_state.player.rescan()
+        self._read_device()
         self.hosts.check()
         self.midi.rescan()
 
     def _switch(self) -> None:
         connection = self.app_state.connection
         (connection.stop if connection.overview else connection.start)()
+
+    def _choose_device(self) -> None:
+        title = self.device.chosen
+        name = next((name for name, known in _DEVICES.items() if known == title), title or "auto")
+        said = "Saved. The next job that needs a model follows it."
+        self._files.run(partial(store_device, self.app_state.home, name), lambda _: self.app_state.notices.say(said))
+        self._read_device()
+
+    def _read_device(self) -> None:
+        def show(name: str) -> None:
+            self.device.offer(list(_DEVICES.values()), None if name == "auto" else _DEVICES.get(name, name))
+
+        self._files.run(partial(stored_device, self.app_state.home), show)
 
     def _fetch(self) -> None:
         download = self.app_state.download

@@ -1,5 +1,6 @@
 """The MIDI input, and which of its knobs and pads do what."""
 
+import sys
 from collections.abc import Callable
 
 from PyQt6.QtWidgets import QWidget
@@ -7,6 +8,7 @@ from PyQt6.QtWidgets import QWidget
 from retimbre.settings import SETTINGS
 from retimbre_bridge.client import Client
 from retimbre_bridge.midimap import ACTIONS, ANY_METHOD, CONTROLLABLE, TARGETS, MidiMap
+from retimbre_bridge.transports.midi_input import EXCLUSIVE
 from retimbre_gui.formatting import title_of
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, set_tone
@@ -22,7 +24,7 @@ class MidiPanel(QWidget):
         self._connection, self._ports, self._problem, self._target = connection, list[str](), "", TARGETS[0]
         self._listed_by: int | None = None
         self.port = Choice("The controller or virtual cable to listen to", "No MIDI input")
-        self.status = label(kind="muted", wrap=True)
+        self.status = label(wrap=True)
         self.table = Table[str]({"Control": 150, "Moved by": 0}, "", key=str)
         self.learn = button("Learn", "Give the chosen control to the next knob or pad you touch", self._learn)
         self.learn.setCheckable(True)
@@ -80,6 +82,8 @@ class MidiPanel(QWidget):
         if midi:
             self.port.offer(self._ports, midi.map.port)
         problem = (midi and midi.problem) or self._problem
-        heard = f"Last heard: {midi.last}" if midi and midi.last else "A program change chooses the style."
+        heard = f"Last heard: {midi.last.rstrip('.')}." if midi and midi.last else "A program change chooses the style."
+        if midi and midi.connected and sys.platform == "win32":
+            heard += f" {EXCLUSIVE} Choose no input to give it back to your DAW."
         self.status.setText(problem or heard if midi else "Start the engine to use MIDI.")
-        set_tone(self.status, "bad" if midi and midi.problem else "")
+        set_tone(self.status, "bad" if midi and midi.problem else "muted")
