@@ -4,12 +4,11 @@ import os
 import time
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from retimbre.locks import marked_in_use
 from retimbre.styles.library import FACTORY, Library
-from retimbre_bridge.cli.clean import clean
+from retimbre_bridge.cli import app
 from retimbre_bridge.housekeeping import KINDS
 from serving import until
 from sounds import melody, save
@@ -27,9 +26,7 @@ EVERYTHING = [f"--{kind}" for kind in KINDS]
 
 
 def run(*arguments, **options):
-    app = typer.Typer()
-    app.command()(clean)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+    return CliRunner().invoke(app, ["clean", *map(str, arguments)], catch_exceptions=False, **options)
 
 
 def put(path, days=10):

@@ -10,6 +10,7 @@ from retimbre.errors import RetimbreError
 from retimbre.methods.libraries import require_torch
 from retimbre_bridge.cli import (
     bench,
+    clean,
     demo,
     device,
     doctor,
@@ -44,6 +45,7 @@ for command in (
     install.install,
     pull.pull,
     device.device,
+    clean.clean,
     doctor.doctor,
     evaluate.evaluate,
     bench.bench,
