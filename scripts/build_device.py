@@ -1,5 +1,6 @@
-"""Build max_for_live/Retimbre.amxd: `python scripts/build_device.py`. Run it after a change to the settings table."""
+"""Build max_for_live/Retimbre.amxd: `python scripts/build_device.py`. Run it after a change to its js or a setting."""
 
+import hashlib
 import json
 import math
 import struct
@@ -10,14 +11,15 @@ from retimbre.settings import SOUND_SETTINGS, Setting
 from retimbre_bridge.protocol import DEFAULT_PORT
 
 DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
-SCRIPT = "retimbre_device.js"
+SOURCES = ("lom", "warp", "clips", "shaping", "tracks", "placing", "key", "link", "device")  # in order of use
+CREATED = 3590052493  # in seconds since 1904; fixed, so that the same sources give the same bytes
 AUTO = "Auto"
 HEIGHT, MARGIN, LEFT, DIAL = 169, 8, 184, 56
 FLOAT, ENUM, BLOB = 0, 2, 3
 STORED, HIDDEN = 1, 2
 WHOLE, PERCENT = 0, 5
 SHORT_NAMES = {"follow_pitch": "Bends", "keep_below": "Below"}  # where a first word would mislead
-AUDIO_EFFECT = b"aaaa"
+AUDIO_EFFECT, FROZEN, MAIN_PATCHER = b"aaaa", 7, 17  # as in the devices that Max itself freezes
 
 Rect = tuple[int, int, int, int]
 PORTS = {  # inlets, and the types of the outlets
@@ -78,14 +80,14 @@ class Patcher:
         for order, cord in enumerate(fan if len(fan) > 1 else []):
             cord["order"] = order
 
-    def to_json(self, width: int) -> dict[str, Any]:
+    def to_json(self, width: int, script: str) -> dict[str, Any]:
         parameters = {
             box["id"]: [valueof["parameter_longname"], valueof["parameter_shortname"], 0]
             for box in self.boxes
             if (valueof := box.get("saved_attribute_attributes", {}).get("valueof"))
         }
         project = {
-            "version": 1, "creationdate": 3590052493, "modificationdate": 3590052493, "viewrect": [0, 0, 300, 500],
+            "version": 1, "creationdate": CREATED, "modificationdate": CREATED, "viewrect": [0, 0, 300, 500],
             "autoorganize": 1, "hideprojectwindow": 1, "showdependencies": 1, "autolocalize": 0,
             "contents": {"patchers": {}}, "layout": {}, "searchpath": {}, "detailsvisible": 0,
             "amxdtype": int.from_bytes(AUDIO_EFFECT), "readonly": 0, "devpathtype": 0, "devpath": ".", "sortmode": 0,
@@ -105,7 +107,7 @@ class Patcher:
             "boxes": [{"box": box} for box in self.boxes],
             "lines": [{"patchline": cord} for cord in self.cords],
             "parameters": parameters | {"parameterbanks": {}, "inherited_shortname": 1},
-            "dependency_cache": [],
+            "dependency_cache": [{"name": script, "bootpath": ".", "type": "TEXT", "implicit": 1}],
             "latency": 0,
             "autosave": 0,
             "project": project,
@@ -162,7 +164,7 @@ def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:
     return "live.menu", enum(setting, list(setting.choices or ("off", "on"))), f"option {setting.name}", 1
 
 
-def patcher() -> dict[str, Any]:
+def patcher(script_name: str) -> dict[str, Any]:
     sound = SOUND_SETTINGS
     dials, fields = [s for s in sound if is_dial(s)], [field(s) for s in sound if not is_dial(s)]
     about = "The engine's UDP port, if it was started with --port."
@@ -179,7 +181,7 @@ def patcher() -> dict[str, Any]:
     # The Live API may be used only on the low-priority thread, so all that the script hears goes through one deferlow.
     patch.row()
     queue = patch.new("deferlow")
-    script = patch.new(f"js {SCRIPT}", saved_object_attributes={"filename": SCRIPT, "parameter_enable": 0})
+    script = patch.new(f"js {script_name}", saved_object_attributes={"filename": script_name, "parameter_enable": 0})
     patch.wire(queue, script)
 
     def tell(source: str, message: str, outlet: int = 0) -> str:
@@ -220,18 +222,42 @@ def patcher() -> dict[str, Any]:
 
     bar = parameter("progress", "How far the job is.", FLOAT, mmin=0, mmax=100, unitstyle=PERCENT, invisible=HIDDEN)
     progress = patch.show("live.numbox", (8, 110, 164, 15), appearance=2, ignoreclick=1, **bar)
-    missing = 'Script missing. Run "retimbre install live", and add the device again.'
+    missing = "The device's script did not start. Max's console says why."
     activity = patch.show("live.comment", (LEFT, 108, span, 18), varname="activity", text=missing)
     message = patch.show("live.comment", (8, 127, width - 2 * MARGIN, 41), varname="message", text=" ", linecount=3)
     for outlet, box in enumerate((sender, receiver, activity, message, progress, menu, store, controls["seed"])):
         patch.wire(script, box, outlet)
-    return patch.to_json(width)
+    return patch.to_json(width, script_name)
+
+
+def freeze(files: list[tuple[str, bytes, int, bytes]]) -> bytes:
+    """Max's collective: a header, the files back to back, and their directory. Each is name, type, flags, data."""
+
+    def chunk(tag: bytes, payload: bytes | int) -> bytes:
+        data = struct.pack(">I", payload) if isinstance(payload, int) else payload
+        return tag + struct.pack(">I", 8 + len(data)) + data
+
+    header, body, directory = struct.Struct(">4sIQ"), b"", b""
+    for name, kind, flags, data in files:
+        fields: dict[bytes, bytes | int] = {
+            b"type": kind, b"fnam": name.encode() + bytes(4 - len(name) % 4), b"sz32": len(data),
+            b"of32": header.size + len(body), b"vers": 0, b"flag": flags, b"mdat": CREATED,
+        }  # fmt: skip
+        directory += chunk(b"dire", b"".join(chunk(*field) for field in fields.items()))
+        body += data
+    return header.pack(b"mx@c", header.size, header.size + len(body)) + body + chunk(b"dlst", directory)
 
 
 def build() -> bytes:
-    """An unfrozen .amxd: a run of chunks, each a tag, a length and a payload."""
-    text = json.dumps({"patcher": patcher()}, indent=1).encode() + b"\0"
-    chunks = {b"ampf": AUDIO_EFFECT, b"meta": bytes(4), b"ptch": text}
+    """A frozen .amxd: a run of chunks, each a tag, a length and a payload.
+
+    Max finds a script by its name alone, so the name is made from its text: two releases in one Set cannot mix.
+    """
+    script = "\n".join((DEVICE.parent / "js" / f"{name}.js").read_text("ascii") for name in SOURCES).encode()
+    name = f"retimbre_{hashlib.sha256(script).hexdigest()[:8]}.js"
+    text = json.dumps({"patcher": patcher(name)}, indent=1).encode() + b"\0"
+    frozen = freeze([(DEVICE.name, b"JSON", MAIN_PATCHER, text), (name, b"TEXT", 0, script)])
+    chunks = {b"ampf": AUDIO_EFFECT, b"meta": struct.pack("<I", FROZEN), b"ptch": frozen}
     return b"".join(tag + struct.pack("<I", len(payload)) + payload for tag, payload in chunks.items())
 
 

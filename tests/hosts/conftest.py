@@ -1,6 +1,8 @@
 import pytest
 
+from hosts.fakes.live import USUAL
 from hosts.fakes.reaper import Reaper
+from hosts.studio import Studio
 from retimbre_bridge.install import install
 from serving import serving
 
@@ -9,6 +11,19 @@ from serving import serving
 def served(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("hosts") / "Zoë's home") as engine:
         yield engine
+
+
+@pytest.fixture
+def answers():
+    return USUAL
+
+
+@pytest.fixture
+def studio(tmp_path, served, answers):
+    made = Studio(tmp_path, served.port, answers)
+    made.connect()
+    yield made
+    made.max.close()
 
 
 @pytest.fixture

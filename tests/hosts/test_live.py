@@ -1,174 +1,20 @@
 """The shipped device, in a fake Live, against a real engine."""
 
-import json
 import socket
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
 import pytest
-import soundfile
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from hosts.fakes.live import CONTRARY, USUAL, Clip, Song
-from hosts.fakes.max import Max, valueof
-from hosts.stage import DEVICE, changed_span, needs_mujs, samples_of, stereo_clip
+from hosts.fakes.live import USUAL
+from hosts.fakes.max import valueof
+from hosts.stage import DEVICE, needs_mujs
+from hosts.studio import WARPED, Studio, either_way, recipe_of
 from retimbre.settings import SETTINGS
 from retimbre.styles.library import Library
 
 pytestmark = needs_mujs
-either_way = pytest.mark.parametrize("answers", [USUAL, CONTRARY], ids=["usual", "contrary"])
-WARPED = {"warping": 1, "markers": [(0.1, 0), (0.6, 1), (0.9, 2), (1.5, 3)], "last_tempo": 2.5, "warp_mode": 6}
-TUNED = {"gain": 0.55, "pitch_coarse": -3, "pitch_fine": 12}
-
-
-class Studio:
-    """A saved Set with a sample, and the device on a track. Strength 0 skips the model."""
-
-    def __init__(self, folder, port, answers):
-        self.folder, self.port = folder, port
-        self.song = Song(answers, folder / "My Söng Project" / "My Söng.als")
-        self.max, self.track = Max(self.song), self.song.tracks[0]
-        self.sample = stereo_clip(folder / "lead vox 1.wav")
-        self.device = self.max.add(DEVICE, {"port": port})
-        self.device.turn("strength", "0 %")
-
-    def connect(self, device=None):
-        self.max.wait(lambda: "erhu" in (device or self.device).items)
-
-    def session_clip(self, slot=0, **state):
-        self.song.view.detail_clip = self.track.clip_slots[slot].clip = Clip(self.song, self.sample, **state)
-        return self.song.view.detail_clip
-
-    def arrangement_clip(self, beat, beats=None, **state):
-        self.song.view.detail_clip = self.track.arrange(self.sample, beat, beats, **state)
-        return self.song.view.detail_clip
-
-    def finish(self):
-        return self.max.wait(lambda: self.device.message)
-
-    def do(self, button="Stylize"):
-        self.device.press(button)
-        return self.finish()
-
-
-@pytest.fixture
-def answers():
-    return USUAL
-
-
-@pytest.fixture
-def studio(tmp_path, served, answers):
-    made = Studio(tmp_path, served.port, answers)
-    made.connect()
-    yield made
-    made.max.close()
-
-
-def recipe_of(clip):
-    with soundfile.SoundFile(clip.file) as sound:
-        return json.loads(sound.comment)
-
-
-def assert_plays_alike(original, result):
-    for name in Clip.sets:
-        assert getattr(result, name) == pytest.approx(getattr(original, name)), name
-    beats = np.linspace(0, 2 * original.beats(), 97)
-    heard = np.clip([[clip.plays(beat) for beat in beats] for clip in (original, result)], 0, original.seconds)
-    assert heard[1] == pytest.approx(heard[0], abs=2e-4)
-
-
-def assert_arranged_alike(original, results):
-    assert results[0].start_time == original.start_time
-    assert results[-1].end_time == pytest.approx(original.end_time)
-    for beat in np.arange(original.start_time + 0.01, original.end_time, 0.07):
-        [result] = [clip for clip in results if clip.start_time <= beat < clip.end_time]
-        assert result.plays(beat - result.start_time) == pytest.approx(original.plays(beat - original.start_time))
-
-
-@either_way
-def test_a_session_clip_is_stylized_into_the_next_slot(studio):
-    original = studio.session_clip(looping=1, start_marker=0.5, loop_start=1, loop_end=3, **WARPED, **TUNED)
-    before = dict(vars(original))
-    for name, shown in {"styles": "erhu", "strength": "70 %", "steps": "1", "quality": "draft"}.items():
-        studio.device.turn(name, shown)
-    assert studio.do() == "lead-vox-1_erhu_1 is in the next empty slot."
-    result = studio.track.clip_slots[1].clip
-    assert Path(result.file) == studio.folder / "My Söng Project/Samples/Processed/Retimbre/lead-vox-1_erhu_1.wav"
-    assert_plays_alike(original, result)
-    assert np.array(result.markers[1:-1]) == pytest.approx(np.array(original.markers))
-    assert changed_span(samples_of(studio.sample), samples_of(result.file)) == pytest.approx((0.35, 1.5), abs=0.002)
-    assert recipe_of(result)["settings"].items() >= {"strength": 0.7, "steps": 1, "loop": False}.items()
-    assert vars(original) == before
-
-
-@either_way
-@pytest.mark.parametrize("arranged", [False, True])
-@pytest.mark.parametrize("state", [{"loop_start": 0.5, "loop_end": 2}, {"loop_start": 0.5, "loop_end": 3.5, **WARPED}])
-def test_a_result_with_a_tail_starts_in_time_and_plays_on(studio, arranged, state):
-    original = studio.arrangement_clip(4, **state) if arranged else studio.session_clip(**state)
-    studio.device.turn("tail", "1.5")
-    assert studio.do().endswith("is on a new track." if arranged else "is in the next empty slot.")
-    result = studio.song.tracks[1].arrangement_clips[0] if arranged else studio.track.clip_slots[1].clip
-    first, last = original.plays(0), original.plays(original.beats() - 1e-9)
-    assert result.seconds == pytest.approx(last - first + 1.5, abs=1e-4)
-    assert result.plays(result.beats() - 1e-9) == pytest.approx(result.seconds, abs=1e-3)
-    for beat in np.linspace(0, original.beats(), 20, endpoint=False):
-        assert result.plays(beat) + first == pytest.approx(original.plays(beat), abs=2e-4)
-    assert not arranged or result.start_time == original.start_time
-
-
-@either_way
-def test_an_unwarped_clip_in_the_last_slot_gets_a_new_scene(studio, answers):
-    markers = {} if answers is USUAL else {"start_marker": 0.5, "end_marker": 3.5}  # these may be in beats
-    original = studio.session_clip(slot=1, loop_start=0.25, loop_end=1.75, **markers, **TUNED)
-    studio.song.view.detail_clip, studio.song.view.highlighted_clip_slot = None, studio.track.clip_slots[1]
-    assert studio.do().endswith("is in the next empty slot.")
-    result = studio.track.clip_slots[2].clip
-    assert_plays_alike(original, result)
-    assert recipe_of(result)["settings"].items() >= {"start": 0.25, "end": 1.75, "keep_length": True}.items()
-
-
-@either_way
-@pytest.mark.parametrize(
-    ("beats", "state"),
-    [
-        (None, {"loop_start": 0.5, "loop_end": 1.5}),
-        (None, {"loop_start": 0.5, "loop_end": 3.5, **WARPED}),
-        (9.25, {"looping": 1, "start_marker": 1.5, "loop_start": 1, "loop_end": 3, **WARPED}),
-        (0.5, {"looping": 1, "start_marker": 0, "loop_start": 1, "loop_end": 3, **WARPED}),
-    ],
-    ids=["unwarped", "warped", "looped", "cut before its loop"],
-)
-def test_an_arrangement_clip_lands_in_time_on_a_new_track(studio, answers, beats, state):
-    original = studio.arrangement_clip(17.5, beats, **state, **TUNED)
-    assert studio.do().endswith("is on a new track.")
-    first, added, _ = studio.song.tracks
-    assert first.arrangement_clips == [original] and studio.song.view.selected_track is first
-    assert_arranged_alike(original, added.arrangement_clips)
-    assert len(added.arrangement_clips) == (5 if beats == 9.25 and not answers.loops_may_pass_the_file else 1)
-    assert {(clip.gain, clip.looping) for clip in added.arrangement_clips} == {(0.55, original.looping)}
-    assert not any(slot.clip for slot in added.clip_slots)
-
-
-@either_way
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    first=st.tuples(st.floats(-0.3, 0.5), st.floats(-300, 300)),
-    segments=st.lists(st.tuples(st.floats(0.05, 0.6), st.floats(0.2, 12)), max_size=6),
-    last_tempo=st.floats(0.2, 12),
-)
-def test_any_warp_is_copied(studio, first, segments, last_tempo):
-    markers = [first]
-    for seconds, tempo in segments:
-        markers.append((markers[-1][0] + seconds, markers[-1][1] + seconds * tempo))
-    original = studio.session_clip(warping=1, markers=markers, last_tempo=last_tempo)
-    original.start_marker = original.loop_start = original.beat_at(0.01)
-    original.end_marker = original.loop_end = original.beat_at(1.99)
-    assert studio.do().endswith("is in the next empty slot.")
-    assert_plays_alike(original, studio.track.clip_slots[-1].clip or studio.track.clip_slots[1].clip)
 
 
 def test_a_clip_that_is_one_loop_is_rendered_without_a_seam_unless_told_otherwise(studio):
@@ -202,7 +48,7 @@ def test_every_control_sends_what_it_shows(studio, position):
         expected[name] = SETTINGS[name].parse(int(shown[:-2]) / 100 if str(shown).endswith("%") else shown)
     studio.max.lose = lambda address: address == "/retimbre/stylize"
     studio.device.press("Stylize")
-    [[_, _, _, *pairs]] = studio.device.requests("stylize")
+    _, _, _, *pairs = studio.device.until_sent("stylize")
     sent = dict(zip(pairs[::2], pairs[1::2], strict=True))
     assert {name: SETTINGS[name].parse(sent[name]) for name in expected} == expected
 
@@ -242,7 +88,7 @@ def test_new_seed_renders_the_original_again_even_with_its_result_selected(studi
 def test_learning_sends_the_clips_region_under_a_free_name_and_can_be_cancelled(studio):
     studio.session_clip(name="Erhu", loop_start=0.5, loop_end=1.5)
     studio.device.press("Learn this clip")
-    [[_, *request]] = studio.device.requests("train")
+    _, *request = studio.device.until_sent("train")
     assert request[:6] == ["Erhu 2", str(studio.sample), "start", "0.500000", "end", "1.500000"]
     studio.max.wait(lambda: studio.device.box("progress")["value"] > 0 or studio.device.message)
     assert studio.device.activity.startswith("Learning Erhu 2: ")
@@ -261,7 +107,7 @@ def test_a_learned_style_becomes_the_chosen_one(studio, served):
     Library(served.home).delete("808")
 
 
-@pytest.mark.parametrize("lost", ["stylize", "done"])
+@pytest.mark.parametrize("lost", ["key", "stylize", "done"])
 def test_a_lost_packet_is_made_up_for(studio, lost):
     losses = [f"/retimbre/{lost}"]
     studio.max.lose = lambda address: address in losses and bool(losses.pop())
@@ -282,40 +128,11 @@ def test_a_result_that_comes_after_cancel_is_not_placed(studio):
     studio.session_clip()
     studio.max.lose = lambda address: address == "/retimbre/cancel"
     studio.device.press("Stylize")
+    studio.device.until_sent("stylize")
     assert studio.do("Cancel") == "Cancelled."
     studio.max.lose = lambda address: False
     studio.max.wait(lambda: studio.device.activity == "Ready, on cpu")
     assert not studio.track.clip_slots[1].clip
-
-
-def test_a_clip_that_is_moved_meanwhile_is_followed(studio):
-    original = studio.arrangement_clip(8, loop_start=0, loop_end=2, **WARPED)
-    studio.device.press("Stylize")
-    original.start_time, original.end_time = 32, 34
-    studio.song.create_audio_track(0)
-    assert studio.finish().endswith("is on a new track.")
-    assert_arranged_alike(original, studio.song.tracks[2].arrangement_clips)
-
-
-@either_way
-def test_the_result_outlives_a_track_that_is_deleted_meanwhile(studio):
-    original = studio.session_clip(loop_start=0, loop_end=2, **WARPED)
-    studio.device.press("Stylize")
-    studio.song.tracks.remove(studio.track)
-    assert studio.finish().endswith("is on a new track. The original changed meanwhile, so this follows it as it was.")
-    assert_plays_alike(original, studio.song.tracks[-1].clip_slots[0].clip)
-
-
-def test_a_frozen_track_gets_a_neighbour(studio):
-    original, studio.track.is_frozen = studio.session_clip(), 1
-    assert studio.do().endswith("is on a new track.")
-    assert_plays_alike(original, studio.song.tracks[1].clip_slots[0].clip)
-
-
-def test_refused_warp_markers_are_reported(studio, monkeypatch):
-    monkeypatch.setattr(Clip, "add_warp_marker", lambda *_: None)
-    studio.session_clip(loop_start=0, loop_end=2, **WARPED)
-    assert "Live refused some warp markers" in studio.do()
 
 
 @pytest.mark.parametrize("answers", [replace(USUAL, creates_clips=False, tells_set_path=False)], ids=["Live 11"])
@@ -328,13 +145,75 @@ def test_where_live_lets_no_device_add_a_clip_the_file_is_shown(studio, served):
     assert unquote(url) == f"file://{result.parent}" and " " not in url
 
 
+@pytest.mark.parametrize("answers", [replace(USUAL, nothing=nothing) for nothing in ((), 1, 0, None, "", [""], [0])])
+def test_an_unsaved_set_and_a_nameless_clip_work_however_max_gives_an_empty_value(studio, served, answers):
+    studio.song.file_path = ""
+    studio.arrangement_clip(4)
+    assert "is on the take lane" in studio.do()
+    [[result]] = [lane.arrangement_clips for lane in studio.track.take_lanes]
+    assert Path(result.file).parent == served.home / "results"
+
+
+def test_a_job_carries_the_key_and_a_set_never_holds_it(studio, served):
+    studio.session_clip()
+    studio.do()
+    [request] = studio.device.requests("stylize")
+    assert tuple(request[-4:-2]) == tuple(served.key) and served.key[1] not in str(studio.device.saved())
+    assert len(studio.device.listening) == 1, "each LiveAPI object slows Live until the device is reloaded"
+
+
+def answer_with_key_file(studio, path):
+    """Stand in for the engine's answer, as a program that had taken its port could."""
+    studio.session_clip()
+    studio.max.lose = lambda address: address in ("/retimbre/key", "/retimbre/stylize")
+    studio.device.press("Stylize")
+    [[me, *_]] = studio.device.requests("key")
+    studio.device.emit(studio.device.box("udpreceive"), 0, ["/retimbre/key", me, str(path)])
+    studio.device.drain()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_read"),
+    [("notes.txt", "a" * 32, False), ("my-osc.key", "a" * 32, False), ("osc.key", "not a key", True)],
+)
+def test_no_other_file_is_sent_as_the_key(studio, tmp_path, name, text, is_read):
+    (tmp_path / name).write_text(text)
+    answer_with_key_file(studio, tmp_path / name)
+    [request] = studio.device.requests("stylize")
+    assert "key" not in request and bool(studio.device.files_read) == is_read
+
+
+def test_a_key_on_a_network_share_is_not_read(studio, served):
+    answer_with_key_file(studio, f"/{served.home}/bridge/osc.key")
+    assert studio.device.requests("stylize") and not studio.device.files_read
+
+
+def write_key(folder, port):
+    (folder / "osc.key").write_text("a" * 32)
+    (folder / "heartbeat").write_text(f"/retimbre/heartbeat\t0\t1\tidle\t{port}\t1\t1\n")
+    return folder / "osc.key"
+
+
+def test_the_key_goes_to_no_port_but_its_engines(studio, tmp_path):
+    answer_with_key_file(studio, write_key(tmp_path, 17))
+    assert studio.device.message == f"Another program answers on port {studio.port}. Set Port to 17, the engine's."
+    assert "a" * 32 not in str(studio.device.sent) and not studio.device.requests("stylize")
+
+
+def test_a_key_from_before_a_restart_is_read_again(studio, tmp_path):
+    answer_with_key_file(studio, write_key(tmp_path, studio.port))
+    studio.max.lose = lambda address: False
+    assert studio.finish().endswith("is in the next empty slot.")
+    assert any(message.params[1] == "bad_key" for message in studio.device.received)
+
+
 def test_windows_paths_are_sent_with_slashes(studio):
     studio.device = studio.max.add(DEVICE, {"port": studio.port}, os="windows")
     studio.connect()
     studio.song.file_path, studio.session_clip().file_path = "D:\\Sets\\a.als", "C:\\Samples\\new\\b.wav"
-    studio.max.lose = lambda address: True
+    studio.max.lose = lambda address: address == "/retimbre/stylize"
     studio.device.press("Stylize")
-    [request] = studio.device.requests("stylize")
+    request = studio.device.until_sent("stylize")
     assert {"C:/Samples/new/b.wav", "D:/Sets/Samples/Processed/Retimbre"} < set(request)
 
 
@@ -344,6 +223,7 @@ def test_windows_paths_are_sent_with_slashes(studio):
         (None, "No clip is selected."),
         ({"is_audio_clip": 0}, "This is a MIDI clip."),
         ({"sample_length": 0}, "This clip's file is offline"),
+        ({"file_path": ""}, "This clip's file is offline"),
         ({"loop_start": 3, "loop_end": 4}, "This clip plays no part of its file."),
         ({"warping": 1, "markers": [(n / 999, n / 499) for n in range(999)]}, "more warp markers than Max can read"),
         ({"file_path": "/nowhere/gone.wav"}, "/nowhere/gone.wav does not exist."),

@@ -1,17 +1,14 @@
 """The device as a file."""
 
-import json
 import runpy
 import struct
 from itertools import combinations
 
-import pytest
-
-from hosts.fakes.max import chunks_of, patcher_in, valueof
+from hosts.fakes.max import chunks_of, files_in, patcher_in, valueof
 from hosts.stage import DEVICE, ROOT
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting
 
-PATCHER = patcher_in(DEVICE)
+PATCHER = patcher_in(DEVICE.read_bytes())
 BOXES = {item["box"]["id"]: item["box"] for item in PATCHER["boxes"]}
 CORDS = [(*line["patchline"]["source"], *line["patchline"]["destination"]) for line in PATCHER["lines"]]
 PARAMETERS = {box["varname"]: valueof(box) for box in BOXES.values() if valueof(box)}
@@ -25,10 +22,17 @@ def test_the_committed_device_is_current():
     assert DEVICE.read_bytes() == build(), "Run `python scripts/build_device.py`."
 
 
-def test_it_is_an_unfrozen_audio_effect():
+def test_it_is_a_frozen_audio_effect_with_its_script_inside():
     data = DEVICE.read_bytes()
-    assert data[:32] == b"ampf\4\0\0\0aaaameta\4\0\0\0\0\0\0\0ptch" + struct.pack("<I", len(data) - 32)
-    assert data.endswith(b"}\0")
+    assert data[:32] == b"ampf\4\0\0\0aaaameta\4\0\0\0\7\0\0\0ptch" + struct.pack("<I", len(data) - 32)
+    (main_name, main), (script_name, script) = files_in(data).items()
+    assert list(main) == list(script) == ["type", "fnam", "sz32", "of32", "vers", "flag", "mdat", "data"]
+    assert (main_name, main["type"], main["flag"], main["data"][-2:]) == (DEVICE.name, b"JSON", b"\0\0\0\x11", b"}\0")
+    assert (script["type"], script["flag"]) == (b"TEXT", bytes(4)) and script["data"].isascii()
+    assert chunks_of(data)[b"ptch"][16:].startswith(main["data"] + script["data"] + b"dlst")
+    [box] = [box for box in BOXES.values() if box.get("text", "").startswith("js ")]
+    [dependency] = PATCHER["dependency_cache"]
+    assert script_name == box["saved_object_attributes"]["filename"] == dependency["name"] != "retimbre_device.js"
     assert PATCHER["project"]["amxdtype"] == 1633771873
     assert (PATCHER["openinpresentation"], PATCHER["openrect"][3], PATCHER["latency"]) == (1, 169, 0)
 
@@ -63,12 +67,30 @@ def test_exactly_the_sound_settings_can_be_automated():
     assert automatable == {name for name, setting in SETTINGS.items() if setting.sound}
 
 
-@pytest.mark.parametrize(
-    ("name", "position", "shown"),
-    [("strength", 66, "65 %"), ("guidance", 11, "2"), ("steps", 4, "4"), ("quality", 2, "standard"), ("loop", 2, "on")],
-)
-def test_positions_keep_the_meaning_that_saved_sets_rely_on(name, position, shown):
-    assert (PARAMETERS[name]["longname"], PARAMETERS[name]["enum"][position]) == (name.capitalize(), shown)
+def test_every_stored_value_keeps_the_meaning_that_saved_sets_rely_on():
+    """A Set stores a parameter's long name and its position. Add to this table, and never change it."""
+    percent = [f"{n} %" for n in range(101)]
+    released = {
+        **dict.fromkeys(["Strength", "Mix", "Tone", "Highs", "Follow level", "Cleanup", "Follow pitch"], percent),
+        "Guidance": [n / 10 for n in range(10, 101)],
+        "Steps": range(1, 101),
+        "Octave": range(-1, 2),
+        "Transpose": range(-24, 25),
+        "Polyphony": range(17),
+        "Keep below": range(0, 1001, 10),
+        "Tail": [n / 10 for n in range(101)],
+        "Ceiling": [n / 10 for n in range(-100, 1)],
+        "Quality": ["draft", "standard", "paper"],
+        "Loop": ["off", "on"],
+        "Method": ["diffusion", "gram-time", "gram-2d", "cyclebegan", "sampler"],
+        "Register": ["auto", "clip"],
+    }
+    stored = {described["longname"]: described for described in PARAMETERS.values()}
+    for name, items in released.items():
+        shown = ["Auto", *(item if isinstance(item, str) else f"{item:g}" for item in items)]
+        assert stored[name]["enum"][: len(shown)] == shown, name
+    others = {name: (stored[name]["type"], stored[name].get("mmax")) for name in ("Style", "Seed", "Port")}
+    assert others == {"Style": (3, None), "Seed": (0, 2**24 - 1), "Port": (0, 65535)}
 
 
 def assert_tidy(patcher):
@@ -87,7 +109,7 @@ def test_a_new_setting_gets_a_control(monkeypatch):
     monkeypatch.setattr(
         "retimbre.settings.SOUND_SETTINGS", [*SOUND_SETTINGS, Setting("Semitones.", -12, 12, name="shift")]
     )
-    patcher = json.loads(chunks_of(build())[b"ptch"][:-1])["patcher"]
+    patcher = patcher_in(build())
     [dial] = [item["box"] for item in patcher["boxes"] if item["box"].get("varname") == "shift"]
     assert valueof(dial)["enum"] == ["Auto", *map(str, range(-12, 13))]
     assert_tidy(patcher)

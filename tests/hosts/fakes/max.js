@@ -1,5 +1,5 @@
 // What Max's `js` object gives a script, as far as the device needs it, for mujs. Anything else is undefined.
-(function (global, folder, readline, print, load) {
+(function (global, readline, print, load) {
     var tasks = [], draws = [];
 
     // mujs reads 255 characters at most, so a value comes as short lines and then an empty one.
@@ -26,14 +26,11 @@
     global.arrayfromargs = function (list) {
         return Array.prototype.slice.call(list);
     };
-    global.include = function (file) {
-        load(folder + "/" + file);
-    };
     global.outlet = function (number) {
         host("outlet", number, [].concat.apply([], arrayfromargs(arguments).slice(1)));
     };
     global.max = {
-        os: scriptArgs[1],
+        os: scriptArgs[0],
         launchbrowser: function (url) {
             host("launchbrowser", url);
         }
@@ -48,10 +45,29 @@
             tasks = [];
         };
     };
+    global.File = function (path, access) {
+        var file = this, text = host("open", path, access);
+        file.isopen = text !== null;
+        file.eof = file.isopen ? text.length : 0;
+        file.readstring = function (count) {
+            return text.slice(0, count);
+        };
+        file.close = function () {
+            host("close");
+        };
+    };
     global.LiveAPI = function (where) {
-        var api = this, found = host("live", "find", where);
-        Object.keys(found).forEach(function (key) {
-            api[key] = found[key];
+        var api = this, serial = host("build"), found = host("point", serial, where);
+        ["id", "path", "unquotedpath", "info"].forEach(function (key) {
+            Object.defineProperty(api, key, {
+                get: function () {
+                    return found[key];
+                },
+                set: function (value) {
+                    var next = host("point", serial, key === "id" ? "id " + value : value);
+                    found = key === "id" && !next.unquotedpath ? found : next; // a bad id leaves it where it was
+                }
+            });
         });
         ["get", "set", "call"].forEach(function (verb) {
             api[verb] = function () {
@@ -64,7 +80,7 @@
         var order = receive();
         try {
             if (order[0] === "load") {
-                include(order[1]);
+                load(order[1]);
                 host("loaded", inlets, outlets);
             } else if (order[0] === "luck") {
                 draws.push(order[1]);
@@ -80,4 +96,4 @@
             print(JSON.stringify(["failed", String(problem), problem.stackTrace]));
         }
     }
-}(this, scriptArgs[0], readline, print, load));
+}(this, readline, print, load));

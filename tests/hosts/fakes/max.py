@@ -8,6 +8,7 @@ import struct
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import build_msg
@@ -24,8 +25,31 @@ def chunks_of(data):
     return chunks
 
 
-def patcher_in(path):
-    return json.loads(chunks_of(path.read_bytes())[b"ptch"].removesuffix(b"\0"))["patcher"]
+def _entries(data):
+    """A frozen device's directory is made of chunks whose size is big-endian, and counts their own 8 bytes."""
+    while data:
+        tag, size = struct.unpack_from(">4sI", data)
+        require(8 <= size <= len(data) and size % 4 == 0, f"{tag} has a wrong size")
+        yield tag, data[8:size]
+        data = data[size:]
+
+
+def files_in(device):
+    """The files frozen into a device's bytes, by name: the fields of each one's entry, and its `data`."""
+    frozen = chunks_of(device)[b"ptch"]
+    require(frozen[:8] == b"mx@c\0\0\0\x10", "the device is not frozen")
+    [(tag, directory)], files = _entries(frozen[int.from_bytes(frozen[8:16]) :]), {}
+    for entry_tag, entry in _entries(directory):
+        fields = {key.decode(): value for key, value in _entries(entry)}
+        require((tag, entry_tag) == (b"dlst", b"dire") and fields["fnam"].endswith(b"\0"), "a malformed entry")
+        start, size = (int.from_bytes(fields[key]) for key in ("of32", "sz32"))
+        files[fields["fnam"].rstrip(b"\0").decode()] = fields | {"data": frozen[start : start + size]}
+    return files
+
+
+def patcher_in(device):
+    [main] = [file["data"] for file in files_in(device).values() if int.from_bytes(file["flag"]) == 17]
+    return json.loads(main.removesuffix(b"\0"))["patcher"]
 
 
 def valueof(box):
@@ -73,11 +97,17 @@ class Max:
         self.song.tick()
         for device in self.devices:
             device.drain()
-            device.script.run("tick")
+            device.run("tick")
             device.drain()
 
     def wait(self, condition):
-        return wait_until(condition, self.tick, lambda: [(d.activity, d.message) for d in self.devices])
+        def hurry():
+            """Only the engine needs real time."""
+            self.tick()
+            while any(device.activity.endswith("waiting for Live") for device in self.devices) and not condition():
+                self.tick()
+
+        return wait_until(condition, hurry, lambda: [(d.activity, d.message) for d in self.devices])
 
     def bind(self, port):
         if port not in self.sockets:
@@ -96,23 +126,32 @@ class Max:
 
 class Device:
     def __init__(self, host, path, saved, os):
-        patcher = patcher_in(path)
+        patcher = patcher_in(path.read_bytes())
         self.host, self.boxes = host, {item["box"]["id"]: item["box"] for item in patcher["boxes"]}
         self.cords = [line["patchline"] for line in patcher["lines"]]
         self.queue, self.sent, self.received, self.opened, self.items = deque(), [], [], [], []
         self.port = self.engine_port = None
+        self.listening, self.files_read, self.open_files = [], [], 0
         self.is_ready = self.is_deferred = False
         for box in self.boxes.values():
             box["value"] = saved.get(box.get("varname"), valueof(box).get("initial", [box.get("text", 0)])[0])
         self.box("pattr")["value"] = saved.get("style", 0)
-        command = ["stdbuf", "-oL", "mujs", Path(__file__).with_suffix(".js"), path.parent, os]
+        command = ["stdbuf", "-oL", "mujs", Path(__file__).with_suffix(".js"), os]
         self.script = Interpreter(command, _in_short_lines, self._serve)
-        self.script.run("load", self.box("js")["saved_object_attributes"]["filename"])
+        with NamedTemporaryFile() as script:  # Collect All and Save copies the device, and nothing beside it
+            script.write(files_in(path.read_bytes())[self.box("js")["text"].split()[1]]["data"])
+            script.flush()
+            self.run("load", script.name)
         if host.song.answers.recalls_at_load:
             for box in filter(self._is_stored, self.boxes.values()):
                 self._output(box)
         self.drain()
         self.reload()
+
+    def run(self, *order):
+        self.script.run(*order)
+        require(not any(self.listening), "a LiveAPI object listens to the Set until its path is cleared")
+        require(not self.open_files, "a file was left open")
 
     def box(self, name):
         return next(box for box in self.boxes.values() if name in (box.get("varname"), self._kind(box)))
@@ -141,6 +180,10 @@ class Device:
     def press(self, label):
         self.emit(next(box for box in self.boxes.values() if box.get("texton") == label), 0, ["bang"])
         self.drain()
+
+    def until_sent(self, verb):
+        """The arguments of the first such request."""
+        return self.host.wait(lambda: self.requests(verb))[0]
 
     def turn(self, name, shown):
         """Move a control until it shows that."""
@@ -190,7 +233,7 @@ class Device:
                     self.emit(box, outlet, ["bang" if arguments[outlet] == "b" else arguments[outlet]])
             case "js", *_:
                 require(self.is_deferred, "the script was reached on the high-priority thread")
-                self.script.run("message", *words)
+                self.run("message", *words)
             case "udpreceive", "port", int(port):
                 self.port = port
                 self.host.bind(port)
@@ -231,9 +274,21 @@ class Device:
             case "outlet", number, words:
                 require(number < script["numoutlets"], f"there is no outlet {number}")
                 self.emit(script, number, words)
-            case "live", *call:
+            case ("build",):
                 require(self.is_ready, "the Live API was used before live.thisdevice's bang")
+                self.listening.append(False)
+                return len(self.listening) - 1
+            case "point", serial, where:
+                self.listening[serial] = bool(where)
+                return self.host.song.find(where)
+            case "live", *call:
                 return self.host.song.serve(*call)
+            case "open", path, "read":
+                self.files_read.append(path)
+                self.open_files += Path(path).is_file()
+                return Path(path).read_text() if Path(path).is_file() else None
+            case ("close",):
+                self.open_files -= 1
             case "loaded", *ports:
                 require(ports == [script["numinlets"], script["numoutlets"]], "the script and its box disagree")
             case "repeat", interval:

@@ -6,6 +6,7 @@ function Link(hooks) {
     var link = this, me = "live-" + Date.now().toString(36) + Math.floor(Math.random() * 1e9).toString(36);
     var port = 0, unanswered = 0, serial = 0;
     var revision = null, listing = null;
+    var enginePort = 0, key = null, refusedKey = null; // the key is null until it is known, and while no job needs it
 
     link.state = "searching"; // then "off", or what the engine says of itself
     link.device = "";
@@ -27,6 +28,7 @@ function Link(hooks) {
 
     function end(job, outcome, value) {
         link.jobs.splice(link.jobs.indexOf(job), 1);
+        key = link.jobs.length ? key : null;
         if (!job.cancelled) {
             job.ended(outcome, value);
         }
@@ -54,9 +56,42 @@ function Link(hooks) {
         }
     }
 
+    // Send the job's next request, or ask for the key that it needs.
+    function pursue(job) {
+        if (job.cancelled && !job.isSent) {
+            end(job);
+        } else if (key === null) {
+            send("key", me);
+        } else {
+            var verb = !job.isSent ? job.verb : job.cancelled ? "cancel" : "status";
+            send(verb, job.id, (job.isSent ? [] : job.words).concat(key ? ["key", key] : []));
+            job.isSent = true;
+        }
+    }
+
+    function takeKey(path) {
+        try {
+            key = Key.find(path, enginePort);
+            if (key && key === refusedKey) {
+                throw new Error("The engine refuses its own key. Restart it, and try again.");
+            }
+            if (key !== null) {
+                link.jobs.slice().forEach(pursue);
+            }
+        } catch (problem) {
+            link.jobs.slice().forEach(function (job) {
+                end(job, "error", problem.message);
+            });
+        }
+    }
+
     function news(job, kind, words) {
-        if (kind === "error" && words[0] === "unknown_job" && !job.accepted && !job.cancelled) {
-            send(job.verb, job.id, job.words);
+        if (kind === "error" && words[0] === "bad_key") { // each start of the engine has a new one
+            refusedKey = key || refusedKey;
+            key = null;
+        } else if (kind === "error" && words[0] === "unknown_job" && !job.accepted && !job.cancelled) {
+            job.isSent = false;
+            pursue(job);
         } else if (kind === "error") {
             end(job, "error", words[0] === "unknown_job" ? "The engine was restarted. Try again." : String(words[1]));
         } else if (kind === "done" || kind === "cancelled") {
@@ -88,7 +123,7 @@ function Link(hooks) {
             if (unanswered > BEATS_TO_FORGET) {
                 end(job, "error", "The engine stopped before it finished. Start it, and try again.");
             } else {
-                send(job.cancelled ? "cancel" : "status", job.id);
+                pursue(job);
             }
         });
         hooks.changed();
@@ -99,6 +134,8 @@ function Link(hooks) {
         var kind = String(address).replace("/retimbre/", "");
         if (kind === "pong" && id === me) {
             pong(words[1], words[2], words[3]);
+        } else if (kind === "key" && id === me && key === null && link.jobs.length) {
+            takeKey(String(words[0]));
         } else if (kind === "preset" && listing && id === listing.id) {
             preset(words[0], words[1], words[2]);
         }
@@ -114,15 +151,20 @@ function Link(hooks) {
     link.submit = function (verb, words, title, ended) {
         var job = {id: newId(), verb: verb, words: words.concat("from", "Live"), title: title, ended: ended};
         link.jobs.push(job);
-        send(verb, job.id, job.words);
+        pursue(job);
         hooks.changed();
     };
 
     link.cancel = function () {
-        link.jobs.forEach(function (job) {
+        link.jobs.slice().forEach(function (job) {
             job.cancelled = true;
-            send("cancel", job.id);
+            pursue(job);
         });
         hooks.changed();
+    };
+
+    link.talkTo = function (number) {
+        key = number === enginePort ? key : null;
+        enginePort = number;
     };
 }

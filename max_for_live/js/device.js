@@ -1,9 +1,5 @@
-// The device's script: what its controls do and what it shows. scripts/build_device.py makes the patcher around it.
-
-include("retimbre_warp.js");
-include("retimbre_clips.js");
-include("retimbre_placing.js");
-include("retimbre_link.js");
+// The device's script: what its controls do and what it shows. scripts/build_device.py joins the other files to it,
+// and makes the patcher around them. All of it is ES5, for Max's `js`.
 
 inlets = 1;
 outlets = 8;
@@ -13,7 +9,7 @@ var TICK_MS = 100, TICKS_A_BEAT = 4, STORED = "v1:", NEW_SEEDS = 9999, MIN_LOOP_
 
 var clock = null, ticks = 0, shown = {};
 var style = "", styles = [], settings = {};
-var originals = {}, lastOriginal = 0, lastResult = "";
+var originals = {}, lastOriginal = null, lastResult = "";
 
 var link = new Link({
     send: function (words) {
@@ -57,7 +53,7 @@ function showActivity() {
         return;
     }
     show(TO.progress, 0);
-    show(TO.activity, {
+    show(TO.activity, Placing.current() ? Placing.current() + ": waiting for Live" : {
         searching: "Looking for the engine",
         off: "Engine off. Run \"retimbre serve --detach\" in a terminal.",
         loading: "The engine is loading"
@@ -107,14 +103,15 @@ function submit(verb, words, title, done) {
     });
 }
 
-function stylize(clip) {
+function stylize(original) {
     if (!style && styles.length) {
         remember(styles[0]);
     }
     if (!style) {
         throw new Error("The list of styles has not come yet. Try again.");
     }
-    var folder = Clips.resultsFolder();
+    var folder = Clips.resultsFolder(), clip = JSON.parse(JSON.stringify(original));
+    clip.style = style;
     // A tail needs silence to ring into, so then the result is the region alone, and not the whole file.
     clip.tail = clip.looping || settings.loop === "on" ? 0 : Number(settings.tail || 0);
     var words = [clip.file, style, "keep_length", clip.tail ? 0 : 1].concat(
@@ -126,13 +123,13 @@ function stylize(clip) {
     if (!settings.loop && clip.isOneLoop && clip.end - clip.start > MIN_LOOP_S) {
         words.push("loop", "on");
     }
-    lastOriginal = clip.id;
+    lastOriginal = original;
     submit("stylize", words, clip.name, function (path) {
         lastResult = path;
-        Placing.place(path, clip, function (line, clips) {
-            clips.forEach(function (id) {
-                originals[id] = clip.id;
-            });
+        Placing.place(path, clip, function (line, file) {
+            if (file) {
+                originals[file] = original;
+            }
             say(line);
         });
     });
@@ -154,14 +151,15 @@ var BUTTONS = {
         requireEngine();
         stylize(Clips.describe(Clips.selected()));
     },
-    // With a result selected, its original is meant: another take, not a take of a take.
+    // With a result selected, its original is meant: another take, not a take of a take. Comping may have replaced it.
     reseed: function () {
         requireEngine();
-        var selected = Clips.selected(), clip = Clips.describe(originals[selected] || selected || lastOriginal);
+        var selected = Clips.selected(), clip = selected || !lastOriginal ? Clips.describe(selected) : null;
+        var original = clip ? originals[clip.file] : lastOriginal;
         var seed = 1 + ((settings.seed || 0) + Math.floor(Math.random() * (NEW_SEEDS - 1))) % NEW_SEEDS;
         count("seed", seed);
         outlet(TO.seed, seed);
-        stylize(clip);
+        stylize(original ? Clips.again(original) || original : clip);
     },
     learn: function () {
         requireEngine();
@@ -190,6 +188,8 @@ function tick() {
         link.beat();
     }
     Placing.tick();
+    Lom.release();
+    showActivity();
 }
 
 // The messages that the patcher sends follow.
@@ -214,6 +214,7 @@ function press(button) {
     } catch (problem) {
         say(problem.message);
     }
+    Lom.release();
 }
 
 // Every control's first position is Auto. It sends nothing, which leaves the setting to the style.
@@ -239,6 +240,7 @@ function count(name, number) {
 
 function enginePort(number) {
     outlet(TO.sender, "port", Math.round(number));
+    link.talkTo(Math.round(number));
 }
 
 function pick(index) {

@@ -1,4 +1,4 @@
-// A clip's warp markers: the map between seconds of its file and its beats. ES5, for Max's `js`.
+// A clip's warp markers: the map between seconds of its file and its beats.
 
 var Warp = (function () {
     var SLOWEST = 5.5 / 60, FASTEST = 990 / 60; // beats a second, just inside the 5 to 999 BPM that Live allows
@@ -7,7 +7,7 @@ var Warp = (function () {
     // The last marker is Live's hidden one, which only sets the tempo after the others.
     function read(clip) {
         try {
-            return JSON.parse(clip.get("warp_markers").join(" ")).warp_markers;
+            return JSON.parse(Lom.text(clip, "warp_markers")).warp_markers;
         } catch (cutShort) { // Max ends a string at 32,767 characters
             throw new Error("This clip has more warp markers than Max can read. Crop or consolidate it first.");
         }
@@ -34,13 +34,13 @@ var Warp = (function () {
         return read(clip).slice(0, -1);
     }
 
-    // Outside its markers Live takes a new one by beat alone, so ask for the beat on which that second now falls.
+    // A marker at that second, on the beat where it now falls. By beat alone, rounding could put it outside the file.
     function pin(clip, seconds) {
         var pinned = visible(clip).some(function (marker) {
             return Math.abs(marker.sample_time - seconds) < NEAR_S / 10;
         });
         if (!pinned) {
-            clip.call("add_warp_marker", {beat_time: beatAt(read(clip), seconds)});
+            Lom.call(clip, "add_warp_marker", {beat_time: beatAt(read(clip), seconds), sample_time: seconds});
         }
     }
 
@@ -56,7 +56,7 @@ var Warp = (function () {
             var distance = other + side * gap - pair[i].beat_time;
             idle = Math.abs(distance) < NEAR_BEATS ? idle + 1 : 0;
             if (!idle) {
-                clip.call("move_warp_marker", pair[i].beat_time, distance);
+                Lom.call(clip, "move_warp_marker", pair[i].beat_time, distance);
             }
         }
     }
@@ -68,7 +68,7 @@ var Warp = (function () {
         pin(clip, 0);
         pin(clip, end);
         visible(clip).slice(1, -1).forEach(function (marker) {
-            clip.call("remove_warp_marker", marker.beat_time);
+            Lom.call(clip, "remove_warp_marker", marker.beat_time);
         });
         var ends = visible(clip).map(function (marker) {
             return marker.sample_time;
@@ -80,7 +80,7 @@ var Warp = (function () {
             return marker.sample_time > NEAR_S && marker.sample_time < end - NEAR_S;
         });
         inner.forEach(function (marker) {
-            clip.call("add_warp_marker", {beat_time: marker.beat_time, sample_time: marker.sample_time});
+            Lom.call(clip, "add_warp_marker", {beat_time: marker.beat_time, sample_time: marker.sample_time});
         });
         var taken = read(clip);
         return [0, end].concat(inner.map(function (marker) {
