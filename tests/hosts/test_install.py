@@ -1,9 +1,11 @@
 """The installers, on a pretended macOS, Windows and Linux."""
 
+import json
 import platform
 import plistlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,8 +18,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from hosts.fakes.reaper import Reaper
-from hosts.stage import needs_lua
+from hosts.stage import DEVICE, needs_lua
 from retimbre.errors import RetimbreError
+from retimbre.files import write_whole
 from retimbre_bridge import install
 from retimbre_bridge.cli.install import install as command
 from retimbre_bridge.install.login import start_command
@@ -75,11 +78,67 @@ def test_it_installs_where_the_host_looks_and_undo_leaves_nothing(user, system, 
     assert "is not installed" in run(host, "--undo")
 
 
-def test_the_device_gets_every_script_that_it_includes():
+def test_the_device_is_one_file():
     install.install("live")
-    files = files_in(install.status("live").folder)
-    included = re.findall(r'include\("(.*)"\)', files["retimbre_device.js"].decode())
-    assert files.keys() == {"Retimbre.amxd", "retimbre_device.js", *included}
+    assert files_in(install.status("live").folder) == {"Retimbre.amxd": DEVICE.read_bytes()}
+
+
+def test_an_older_install_is_replaced_and_keeps_the_scripts_that_collected_sets_load(user, home):
+    library = user / FOLDERS["Darwin", "live"]
+    old = dict.fromkeys(["Retimbre.amxd", "retimbre_device.js", "retimbre_warp.js"], b"old")
+    for path, data in (old | {"My sound.adv": b"mine"}).items():
+        write_whole(library / DEVICES / path, data)
+    write_whole(home / "hosts/live.json", json.dumps({"format": 1, "folder": str(library), "files": [*old]}).encode())
+    assert install.status("live").state == "stale"
+    for _ in range(2):
+        run("live")
+        assert files_in(library / DEVICES) == old | {"Retimbre.amxd": DEVICE.read_bytes(), "My sound.adv": b"mine"}
+    run("live", "--undo")
+    assert files_in(library / DEVICES) == {"My sound.adv": b"mine"}
+
+
+def test_a_device_stays_where_sets_refer_to_it_until_it_is_undone(user, tmp_path):
+    run("live")
+    (other := tmp_path / "other library").mkdir()
+    run("live", "--folder", other)
+    assert list(files_in(user).values()) == list(files_in(other).values()) == [DEVICE.read_bytes()]
+    run("live", "--undo")
+    assert not files_in(user) and not files_in(other)
+
+
+def test_a_user_library_that_has_gone_is_looked_for_again(user, tmp_path):
+    (other := tmp_path / "other library").mkdir()
+    run("live", "--folder", other)
+    shutil.rmtree(other)
+    assert run("live").startswith(f"Installed in {user}")
+
+
+@pytest.mark.parametrize(("host", "file"), [("live", "Retimbre.amxd"), ("reaper", "retimbre/window.lua")])
+def test_a_file_that_the_user_changed_is_never_lost(user, host, file):
+    run(host)
+    path = install.status(host).folder / file
+    for text in (b"first", b"second"):
+        path.write_bytes(text)
+        assert f"{path.name} had been changed, and is kept as" in run(host) and install.status(host).state == "current"
+    path.write_bytes(b"third")
+    assert "had been changed, so it stays" in run(host, "--undo")
+    assert sorted(files_in(user).values()) == [b"first", b"second", b"third"]
+
+
+@pytest.mark.parametrize("system", ["Windows"])
+def test_scripts_that_the_stores_python_hides_from_reaper_are_reported_with_the_cure(user, tmp_path, monkeypatch):
+    run("reaper")
+    resolve, place = Path.resolve, install.status("reaper").folder
+
+    def redirected(path):
+        is_hidden = path.is_relative_to(place) and path.exists()
+        return tmp_path / "LocalCache/Roaming" / path.name if is_hidden else resolve(path)
+
+    monkeypatch.setattr(Path, "resolve", redirected)
+    for attempt in (install.checks["reaper"], lambda: run("reaper")):
+        with pytest.raises(RetimbreError, match=r"Microsoft Store's.* python\.org"):
+            attempt()
+    assert not files_in(user) and install.status("reaper").state == "absent"
 
 
 @pytest.mark.parametrize(
@@ -127,7 +186,7 @@ def test_installing_elsewhere_moves_it_and_spares_the_users_files(user, tmp_path
 @pytest.mark.parametrize(("damage", "line"), [(Path.unlink, "is missing"), (lambda p: p.write_text(""), "out of date")])
 def test_doctor_notices_a_missing_or_old_file_and_installing_mends_it(damage, line):
     install.install("live")
-    damage(install.status("live").folder / "retimbre_link.js")
+    damage(install.status("live").folder / "Retimbre.amxd")
     with pytest.raises(RetimbreError, match=f"{line}. Run `retimbre install live` again"):
         install.checks["live"]()
     install.install("live")

@@ -1,5 +1,7 @@
 """Installing into a host, with a record of every file so that it can be checked and undone."""
 
+import hashlib
+import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,16 +11,18 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import write_whole
+from retimbre.files import publish, write_whole
 from retimbre.home import home
 from retimbre_bridge.install import live, reaper
+from retimbre_bridge.install.machine import STORE_CURE
 
 
 @dataclass(frozen=True)
 class Host:
     """`find` gives the host's own folder, and `inside` is where our `files` go in it.
 
-    `hook` is given that place, and makes the host aware of it or unaware.
+    `hook` is given that place, and makes the host aware of it or unaware. Where projects `refer` to our files by path,
+    what an earlier install left stays until it is undone.
     """
 
     title: str
@@ -29,6 +33,7 @@ class Host:
     next_step: str
     last_step: str
     hook: Callable[[Path, bool], None] = lambda *_: None
+    refer: bool = False
 
 
 HOSTS = {
@@ -40,7 +45,8 @@ HOSTS = {
         live.files,
         "In Live's browser, open User Library > Presets > Audio Effects > Max Audio Effect > Retimbre, "
         "and drop the device on any track.",
-        "Sets that hold the device will report it missing. Their stylized clips still play.",
+        "Sets that did not collect the device will report it missing. Their stylized clips still play.",
+        refer=True,
     ),
     "reaper": Host(
         "Reaper",
@@ -65,28 +71,52 @@ class Status:
 
 
 class _Record(BaseModel):
+    """`digests` has each file of ours that is on the disk, of this install or an earlier one, by its whole path."""
+
     format: Literal[1] = 1
     folder: Path
     files: list[str]
+    digests: dict[Path, str | None] = {}
+
+    def ours(self, host: Host) -> dict[Path, str | None]:
+        """The first releases recorded no digests, so their files are taken on trust."""
+        return dict.fromkeys(self.folder / host.inside / file for file in self.files) | self.digests
 
 
 def install(name: str, folder: Path | None = None) -> list[str]:
     """Install or update, and return the lines to show. `folder` is Live's User Library or Reaper's resource folder."""
     host, former = _host(name), _recorded(name)
-    root = folder.expanduser().absolute() if folder else former.folder if former else host.find()
+    usual = former.folder if former and former.folder.is_dir() else host.find()
+    root = folder.expanduser().absolute() if folder else usual
     cure = f"name its {host.folder_name} with --folder."
     if not root:
         raise RetimbreError("no_host", f"{host.title} does not run on this system. For one under Wine, {cure}")
     if not root.is_dir():
         raise RetimbreError("no_host", f"{root} is not a folder. Start {host.title} once, or {cure}")
-    files, place = host.files(), root / host.inside
-    if former:
-        _remove(host, former, keep=set(files) if former.folder == root else set())
-    write_whole(_record_path(name), _Record(folder=root, files=list(files)).model_dump_json().encode(), replace=True)
-    for file, data in files.items():
-        write_whole(place / file, data, replace=True)
+    place, lines = root / host.inside, []
+    files = {place / file: data for file, data in host.files().items()}
+    ours = former.ours(host) if former else {}
+    earlier = {path: digest for path, digest in ours.items() if path not in files and path.is_file()}
+    if former and former.folder != root:
+        host.hook(former.folder / host.inside, False)
+    if not host.refer:
+        lines += _remove(host, earlier)
+        earlier = {}
+    for path, data in files.items():
+        if _is_the_users(path, ours.get(path, "")) and _digest(path.read_bytes()) != _digest(data):
+            with writing_to(path):
+                copy = publish(path, (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1)))
+            lines.append(f"{path.name} had been changed, and is kept as {copy.name}.")
+    names = [path.relative_to(place).as_posix() for path in files]
+    record = _Record(folder=root, files=names, digests=earlier | {path: _digest(data) for path, data in files.items()})
+    write_whole(_record_path(name), record.model_dump_json().encode(), replace=True)
+    for path, data in files.items():
+        write_whole(path, data, replace=True)
     host.hook(place, True)
-    return [f"Installed in {place}", host.next_step]
+    if hidden := _redirected(root, host):
+        uninstall(name)
+        raise RetimbreError("hidden_install", hidden)
+    return [f"Installed in {place}", *lines, host.next_step]
 
 
 def uninstall(name: str) -> list[str]:
@@ -94,10 +124,11 @@ def uninstall(name: str) -> list[str]:
     host, record = _host(name), _recorded(name)
     if not record:
         return [f"Retimbre is not installed in {host.title}."]
-    _remove(host, record, keep=set())
+    host.hook(record.folder / host.inside, False)
+    spared = _remove(host, record.ours(host))
     with writing_to(_record_path(name)):
         _record_path(name).unlink()
-    return [f"Removed from {record.folder / host.inside}", host.last_step]
+    return [f"Removed from {record.folder / host.inside}", *spared, host.last_step]
 
 
 def status(name: str) -> Status:
@@ -109,6 +140,8 @@ def status(name: str) -> Status:
         if not (there := (place / file).is_file()) or (place / file).read_bytes() != data:
             problem = "is out of date" if there else "is missing"
             return Status("stale", place, f"{place / file} {problem}. Run `retimbre install {name}` again.")
+    if hidden := _redirected(record.folder, host):
+        return Status("stale", place, hidden)
     return Status("current", place, f"installed in {place}")
 
 
@@ -139,13 +172,31 @@ def _recorded(name: str) -> _Record | None:
         ) from error
 
 
-def _remove(host: Host, record: _Record, keep: set[str]) -> None:
-    place = record.folder / host.inside
-    if not keep:
-        host.hook(place, False)
-    for path in (place / file for file in record.files if file not in keep):
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _is_the_users(path: Path, installed: str | None) -> bool:
+    with writing_to(path):
+        return installed is not None and path.is_file() and _digest(path.read_bytes()) != installed
+
+
+def _remove(host: Host, ours: dict[Path, str | None]) -> list[str]:
+    """Return a line for each file that stays because the user changed it."""
+    changed = [path for path, digest in ours.items() if _is_the_users(path, digest)]
+    for path in ours.keys() - changed:
         with writing_to(path):
             path.unlink(missing_ok=True)
-        for folder in (path.parent, place):
+    for folder in sorted({folder for path in ours for folder in path.parents}, reverse=True):
+        if f"/{host.inside}/" in f"{folder.as_posix()}/":
             with suppress(OSError):  # it stays while anything else is in it
                 folder.rmdir()
+    return [f"{path} had been changed, so it stays." for path in changed]
+
+
+def _redirected(root: Path, host: Host) -> str | None:
+    """The Microsoft Store's Python keeps what it creates in AppData in a cache, where no other program looks."""
+    written = (root / host.inside / next(iter(host.files()))).resolve()
+    if "LocalCache" not in written.parts or "LocalCache" in root.parts:
+        return None
+    return f"Windows hides what the Microsoft Store's Python writes in {root} from {host.title}. {STORE_CURE}"

@@ -1,4 +1,4 @@
-"""Where Live keeps a user's devices, and the files of ours."""
+"""Where Live keeps a user's devices, and the file of ours."""
 
 import platform
 import re
@@ -10,8 +10,8 @@ import retimbre_live
 
 
 def files() -> dict[str, bytes]:
-    source = Path(retimbre_live.__file__).parent
-    return {path.name: path.read_bytes() for path in sorted(source.iterdir()) if path.suffix in (".amxd", ".js")}
+    device = Path(retimbre_live.__file__).with_name("Retimbre.amxd")
+    return {device.name: device.read_bytes()}
 
 
 def user_library() -> Path | None:
