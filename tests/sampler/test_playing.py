@@ -41,6 +41,32 @@ def test_at_follow_level_1_a_pluck_holds_like_the_clip(played):
     assert np.ptp(levels[2:25]) < 3
 
 
+def test_a_soft_strike_cut_from_a_phrase_starts_without_a_click(played):
+    ringing = [
+        np.pad(tone(key, 2 - n / 2, harmonics=5, decay=15), (n * RATE // 2, 0)) for n, key in enumerate([55, 62, 67])
+    ]
+    out = played(line([57, 60, 64, 69]), band(sum(ringing), 20, 3000))
+    assert np.abs(band(out, 8000, 20_000)).max() < 0.005 * np.abs(out).max()
+
+
+def test_a_short_pluck_goes_on_growing_duller_under_a_long_note(played):
+    time = np.arange(round(0.4 * RATE)) / RATE
+    pluck = sum(
+        0.1 / n**0.5 * np.sin(2 * np.pi * 220 * n * time) * np.exp(-time * (1.5 + 0.2 * n)) for n in range(1, 30)
+    )
+    out = played(tone(57, 3), (pluck * np.minimum(time / 0.002, 1)).astype(np.float32))
+    early, late = (decibels(band(x, 2000, 6000)) - decibels(x) for x in (between(out, 0.4, 0.7), between(out, 1.7, 2)))
+    assert late < early - 8
+    assert decibels(between(out, 2.6, 2.9)) < decibels(out) - 37  # and no hiss comes up in its place
+
+
+def test_the_breath_of_a_short_note_does_not_repeat_in_a_long_one(played):
+    example = tone(76, 0.2, harmonics=6) + band(noise(0.2), 100, 520)
+    breath = between(band(played(tone(76, 2), np.pad(example, RATE // 10)), 100, 400), 0.3, 1.1)
+    likeness = np.fft.irfft(np.abs(np.fft.rfft(breath, 2 * len(breath))) ** 2)[: len(breath)]
+    assert np.abs(likeness[RATE // 50 :]).max() < 0.35 * likeness[0]
+
+
 def test_a_note_holds_far_longer_than_the_example_without_a_seam(played):
     out = played(tone(57, 14), CELLO)
     assert np.ptp(envelope(between(out, 0.5, 13.5), RATE // 10)) < 4

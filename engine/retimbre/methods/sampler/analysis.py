@@ -3,20 +3,22 @@
 from typing import Any
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 
 from retimbre.dsp.resampling import warped
 from retimbre.dsp.series import ramps, smoothed
 from retimbre.dsp.spectrum import TINY, Floats, decibels, hertz_of, key_of, power_of
-from retimbre.methods.sampler.noise import without_peaks
+from retimbre.methods.sampler.noise import extended, without_peaks
 from retimbre.methods.sampler.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, partials_of, separated
-from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Segment, Unit, level_of
+from retimbre.methods.sampler.unit import FRAME_S, HOP, LONG_LOOP_S, RATE, Segment, Unit, level_of
 
 _WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
 _ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a breath may scratch
 _TUNED_HARMONICS = 8  # of a struck sound. Its higher ones stay as sharp or flat as they were.
 _WIDEST_VIBRATO, _SCOOP = 1.0, 0.12  # semitones to each side; the second is kept of any other bend
 _LEAST_SWINGS = 4
+_LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
 _CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
 
 
@@ -65,11 +67,26 @@ def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(bend.clip(-widest, widest))
 
 
+def _own_attack(segment: Segment, click: Floats) -> Floats:
+    """A strike without the notes that rang before it or with it, and without the step at which it was cut out."""
+    size, hertz = 4096, scipy.fft.rfftfreq(4096, 1 / RATE)
+    spectrum, before = scipy.fft.rfft(click, size), segment.before[::-1][: click.shape[1]]
+    earlier = scipy.fft.rfft(before * np.exp(-np.square(np.arange(len(before)) / (_ATTACK_S * RATE))), size)
+    power, earlier = (smoothed(power_of(one), 4) + TINY for one in (spectrum[0], earlier))
+    spectrum *= np.sqrt(np.maximum(1 - earlier / power, _LEAST_CLICK))
+    click = scipy.fft.irfft(spectrum)[:, : click.shape[1]] / (1 + sum(level**2 for _, level in segment.rivals)) ** 0.5
+    # It rises within one cycle of the frequency that it is heard at, so a hard strike stays hard and a soft one soft.
+    heard_hz = max(np.average(hertz, weights=power * hertz + TINY), _SOFTEST_HZ)
+    rise = np.sin(np.pi / 2 * np.minimum(np.arange(click.shape[1]) * heard_hz / RATE, 1)) ** 2
+    return np.asarray(click * rise, np.float32)
+
+
 def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
     """What the partials leave: a strike's click as it is, and then noise, levelled as the partials are."""
     click = rest[:, : round(2.5 * _ATTACK_S * RATE) * struck]
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
+    attack = _own_attack(segment, attack) if struck else attack
     noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
     # The noise may not outgrow a struck sound as that dies away.
     level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
@@ -103,6 +120,8 @@ def unit_of(segment: Segment) -> Unit:
     exact = _TUNED_HARMONICS if struck else series
     partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series, exact=exact)
     attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
+    if not chirp and (missing := round(LONG_LOOP_S / FRAME_S) - (frames - loop)) > 0:
+        noise = extended(noise, loop * HOP, missing * HOP)
     bend = bend[:frames] if chirp else _vibrato(bend[:frames], level**2)
     enough = min(frames * FRAME_S / (0.4 if struck else 0.8), 1)
     return Unit(

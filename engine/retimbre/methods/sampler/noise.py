@@ -14,8 +14,10 @@ from retimbre.methods.sampler.unit import HOP, RATE, level_of
 
 _WINDOW, _LENGTH = 2048, 2**17
 _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
-_LOUDEST_ROOM = 0.02  # -34 dB. A floor above that is not a room, but other instruments.
+_LOUDEST_ROOM = 0.007  # -43 dB. A floor above that is no room, but the notes' own ring or other instruments.
+_ROOM_WINDOW = 8192  # long, or what leaks between the partials of a clean note would be taken for hiss
 _MELODY_HZ = 700
+_JOIN, _CHANCE_PEAKS = 1024, 8  # samples; and independent bins to average over
 _RUMBLE_HZ = 80  # Noise under this would only take the room of a mix's bass.
 
 
@@ -25,6 +27,20 @@ def without_peaks(audio: Floats, window: int = 1024) -> Floats:
     power = uniform_filter1d(power_of(spectra[0]), 5, axis=0).clip(TINY)
     gains = np.sqrt(np.minimum(2.5 * noise_floor(power, window // 64 + 1) / power, 1))
     return istft(spectra * gains, window // 4, audio.shape[1])
+
+
+def extended(audio: Floats, start: int, extra: int) -> Floats:
+    """`audio` with `extra` more samples of noise, which has the spectrum and the level that it has from `start` on."""
+    model, fade = audio[:, start:], min(_JOIN, audio.shape[1] - start)
+    size = scipy.fft.next_fast_len(max(model.shape[1], extra + fade), True)
+    spectrum = scipy.fft.rfft(model * np.hanning(model.shape[1] + 2)[1:-1], size)
+    # A short stretch of noise has chance peaks in its spectrum, which would ring as pitches in a long one.
+    power = uniform_filter1d(power_of(spectrum), _CHANCE_PEAKS * size // model.shape[1], mode="reflect").clip(0)
+    noise = scipy.fft.irfft(np.sqrt(power) * np.exp(2j * np.pi * np.random.default_rng(0).random(power.shape)), size)
+    noise *= np.sqrt(np.square(model).mean(1, keepdims=True) / (np.square(noise).mean(1, keepdims=True) + TINY))
+    turn = np.linspace(0, np.pi / 2, fade)
+    join = audio[:, -fade:] * np.cos(turn) + noise[:, :fade] * np.sin(turn)
+    return np.concatenate([audio[:, :-fade], join, noise[:, fade : fade + extra]], 1, dtype=np.float32)
 
 
 def _finished(spectrum: NDArray[Any], length: int) -> Floats:
@@ -39,8 +55,8 @@ def _synthesized(keys: NDArray[Any], amplitudes: NDArray[Any]) -> Floats:
     return _finished(np.interp(places, keys, amplitudes) * phases, _LENGTH)
 
 
-def _spectra(recordings: Sequence[Floats]) -> Floats:
-    return np.concatenate([power_of(stft(audio[0], _WINDOW, _WINDOW // 2)) for audio in recordings])
+def _spectra(recordings: Sequence[Floats], window: int = _WINDOW) -> Floats:
+    return np.concatenate([power_of(stft(audio[0], window, window // 2)) for audio in recordings])
 
 
 def looped(pieces: Sequence[Floats]) -> Floats:
@@ -73,11 +89,9 @@ def masking_of(noise: Floats) -> float:
 
 def room_tone(recordings: Sequence[Floats]) -> tuple[Floats, float]:
     """The noise that lies under the recordings' notes and between them, and its level beside theirs."""
-    power = _spectra(recordings) + TINY
+    power, hertz = _spectra(recordings, _ROOM_WINDOW) + TINY, np.fft.rfftfreq(_ROOM_WINDOW, 1 / RATE)
     floor = np.quantile(power, 0.2, axis=0) / 0.223  # the mean of noise with that quantile
-    for _ in range(3):  # A note that sounds throughout is still in it.
-        floor = np.minimum(floor, 1.5 * noise_floor(floor, 15))
-    loud = np.percentile(power @ ear_weights(_HERTZ), 70)
-    return _synthesized(key_of(_HERTZ), np.sqrt(floor)), min(
-        float(np.sqrt(floor @ ear_weights(_HERTZ) / loud)), _LOUDEST_ROOM
-    )
+    for _ in range(6):  # A note that sounds throughout is still in it, with the skirts of its partials.
+        floor = np.minimum(floor, 1.5 * noise_floor(floor, 61))
+    level = float(np.sqrt(floor @ ear_weights(hertz) / np.percentile(power @ ear_weights(hertz), 70)))
+    return _synthesized(key_of(hertz), np.sqrt(noise_floor(floor, 9))), min(level, _LOUDEST_ROOM)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from retimbre.dsp.resampling import read_along
 from retimbre.dsp.spectrum import TINY, Floats, ear_weights, hertz_of
-from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, TOP_HZ, Unit
+from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, TOP_HZ, Unit, back_and_forth
 
 _MOST_HARMONICS = 128
 _DEPTH = 1e-6  # of the tone's power: a partial under it is not worth computing
@@ -16,6 +16,7 @@ _OWN_HARMONICS, _FORMANT_HARMONIC = 2, 9  # Up to the first they move with the p
 _FUNDAMENTAL = (43, 60), (0.4, 0.05)  # at these keys, its least share of the power
 _HOLLOW = 0.2  # of the odd overtones' power, in the even ones
 _BLIP_S = 0.2  # The phases of a shorter unit would go round so fast as to be heard as other pitches.
+_DAMPED_S = 3.0
 _RICH = 1e-4  # of the power, in most of the first harmonics
 
 
@@ -59,6 +60,8 @@ class Tone:
         """What gives it a level of 1 as the ear weighs it."""
         self._stretch = (self._hertz / (partials.ratios[self._sources] * hertz_of(unit.key))).astype(np.float32)
         self._stretch *= min(len(unit.contour) * FRAME_S / _BLIP_S, 1) ** 2
+        centre_hz = self._hertz @ power[kept] / (power.sum() + TINY)
+        self._above_hz = np.maximum(self._hertz - centre_hz, 0).astype(np.float32)
         self._quadrature = quadrature(self._hertz)
         self._bases: dict[int, Floats] = {}
         # Copies of one harmonic would all peak at once, as a buzz, if they began in its phase.
@@ -86,6 +89,9 @@ class Tone:
         amplitudes = unit.partials.amplitudes[frames].take(sources, 1)
         if (calm := unit.calm_at(times)).any():
             amplitudes += (unit.sustained[sources] - amplitudes) * calm[:, None]
+        if unit.damping and last > len(unit.contour):  # Past its recording, a string goes on growing duller.
+            seconds = np.clip((times - len(unit.contour)) * FRAME_S, 0, _DAMPED_S).astype(np.float32)
+            phasors *= np.exp(-unit.damping * seconds[:, None] * self._above_hz)
         envelopes = np.empty((sides, *angles.shape), np.complex64)
         np.multiply(phasors, amplitudes * self._gains, out=envelopes[0])
         if sides > 1 and unit.partials.side is None:
@@ -118,7 +124,7 @@ class Tone:
         return np.asarray((grains[:, :-1, hop:] + grains[:, 1:, :hop]).reshape(sides, -1))
 
     def _noise(self, first: int, last: int, sides: int) -> Floats:
-        frames, passes = self.unit.frames_at(np.arange(first, last))
+        frames, passes = back_and_forth(np.arange(first, last), self.unit.loop, self.unit.noise.shape[1] // HOP - 1)
         backwards = passes % 2 == 1
         rows = self.unit.noise[:sides].reshape(sides, -1, HOP).take(frames - backwards, 1)
         rows[:, backwards] = rows[:, backwards, ::-1]

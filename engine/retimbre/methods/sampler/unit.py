@@ -8,20 +8,30 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from retimbre.dsp.spectrum import TINY, Floats
+from retimbre.dsp.spectrum import TINY, Floats, hertz_of
 from retimbre.styles.examples import EXAMPLE_RATE
 
 RATE, HOP = EXAMPLE_RATE, 128
 FRAME_S = HOP / RATE
 TOP_HZ = 18_000
-_LONG_LOOP_S = 0.7
+LONG_LOOP_S = 0.7
+"""A shorter loop is heard to go round."""
 _RESONANT_KEYS = (54.0, 72.0)
+_LEAST_DAMPED_S, _MOST_DAMPING = 0.1, 6e-4  # the second is 5 dB a second for each kilohertz
 
 
 def level_of(audio: Floats, seconds: float) -> NDArray[np.float64]:
     """The mid signal's mean square over `seconds`, for each frame."""
     frames = np.square(audio[0, : audio.shape[1] // HOP * HOP]).reshape(-1, HOP).mean(1, dtype=np.float64)
     return np.asarray(np.maximum(uniform_filter1d(frames, max(round(seconds / FRAME_S), 1), mode="reflect"), TINY))
+
+
+def back_and_forth(frames: NDArray[np.intp], loop: int, last: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The stored frame to play at each of these rising times, and the passes through the loop made by then."""
+    if frames[-1] < last:
+        return frames, np.zeros_like(frames)
+    passes, into = np.divmod(np.maximum(frames - loop, 0), last - loop)
+    return np.minimum(frames, loop) + np.where(passes % 2, last - loop - into, into), passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +77,7 @@ class Unit:
     `partials` are moved to the pitch. `attack` and `noise` are audio that stays where it was. The partials and the
     noise are at a steady level, and `contour` gives back the level that they had, in dB for each frame. `bend` is the
     vibrato in semitones. After the last frame, the sound goes back and forth from frame `loop` on, and its contour
-    goes on by `decay` dB a second.
+    goes on by `decay` dB a second. The noise may be longer, and turns at its own end.
     """
 
     key: float
@@ -98,21 +108,27 @@ class Unit:
         return np.asarray(self.partials.amplitudes[self.loop :].mean(0))
 
     @cached_property
+    def damping(self) -> float:
+        """How much faster a struck sound's partials die for each hertz that they lie higher, in nepers a second."""
+        if self.kind != "struck note" or len(self.contour) * FRAME_S < _LEAST_DAMPED_S:
+            return 0
+        early, late = (half.mean(0) + TINY for half in np.array_split(self.partials.amplitudes, 2))
+        hertz, weights = self.partials.ratios * hertz_of(self.key), np.sqrt(early)
+        above = hertz - np.average(hertz, weights=weights)
+        slope = np.sum(weights * above * np.log(early / late)) / (np.sum(weights * above**2) + TINY)
+        return float(np.clip(slope / (len(self.contour) * FRAME_S / 2), 0, _MOST_DAMPING))
+
+    @cached_property
     def attack_frames(self) -> int:
         return int(np.argmax(self.contour > self.contour.max() - 4))
 
     def frames_at(self, frames: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The stored frame to play at each of these rising times, and the passes through the loop made by then."""
-        span = len(self.contour) - 1 - self.loop
-        if frames[-1] < self.loop + span:
-            return frames, np.zeros_like(frames)
-        passes, into = np.divmod(np.maximum(frames - self.loop, 0), span)
-        return np.minimum(frames, self.loop) + np.where(passes % 2, span - into, into), passes
+        return back_and_forth(frames, self.loop, len(self.contour) - 1)
 
     def calm_at(self, frames: NDArray[np.intp]) -> Floats:
         """How far the partials are held at their mean levels. A short loop would otherwise be heard to go round."""
         span = len(self.contour) - self.loop
-        most = max(1 - span * FRAME_S / _LONG_LOOP_S, 0)
+        most = max(1 - span * FRAME_S / LONG_LOOP_S, 0)
         return np.asarray(most * np.clip((frames - len(self.contour)) / span, 0, 1), np.float32)
 
     def contour_at(self, frames: NDArray[np.intp]) -> Floats:
