@@ -20,7 +20,7 @@ _DAY_S = 24 * 3600
 def clean(
     folders: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FOLDER...]", help="Output folders in which to look for leftovers too."),
+        typer.Argument(metavar="FOLDER", help="Output folders in which to look for leftovers too."),
     ] = None,
     trash: Annotated[bool, typer.Option("--trash", help="Remove deleted and replaced styles for good.")] = False,
     checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Stopped runs will start afresh.")] = False,

@@ -27,9 +27,7 @@ def _system() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        from retimbre_bridge.install.machine import rtmidi_cure
-
-        raise RetimbreError("no_midi", rtmidi_cure()) from error
+        raise RetimbreError("no_midi", "MIDI needs python-rtmidi. `retimbre doctor` says how to get it.") from error
     except RetimbreError:
         raise
     except Exception as error:  # rtmidi's errors share no base that can be named without importing it
