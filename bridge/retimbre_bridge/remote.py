@@ -7,7 +7,7 @@ from pathlib import Path
 from retimbre import __version__
 from retimbre.audio.encode import Destination, names_a_file
 from retimbre.errors import Cancelled, RetimbreError
-from retimbre.files import draft_in, publish
+from retimbre.files import draft_in, unlimited
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.progress import Progress, no_progress
 from retimbre.request import RenderRequest
@@ -51,12 +51,15 @@ class Remote:
                 raise RetimbreError("cancelled", "Another client of the engine cancelled the render.") from None
 
         output = output.absolute()
-        if not (request.force and names_a_file(output) and os.path.lexists(output)):
+        if not (request.force and names_a_file(output) and os.path.lexists(unlimited(output))):
             return render(output)
-        Destination(output, "", replace=True).check([source, *(s for s, _ in pairs if isinstance(s, Path))])
+        destination = Destination(output, "", replace=True)
+        destination.check([source, *(s for s, _ in pairs if isinstance(s, Path))])
         with draft_in(output.parent) as draft:
             beside = draft.with_suffix(output.suffix)
             try:
-                return replace(render(beside), path=publish(beside, [output], replace=True))
+                result = render(output.with_name(beside.name))
+                path, notes = destination.place(beside)
+                return replace(result, path=path, notes=result.notes + notes)
             finally:
                 discard(beside)

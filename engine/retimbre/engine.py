@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,20 +10,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retimbre import __version__
-from retimbre.audio.decode import kind_of_input, name_of
+from retimbre.audio.decode import Source, kind_of_input, name_of, open_audio
 from retimbre.audio.encode import Destination, slug
+from retimbre.audio.folders import RECIPE_KEY
+from retimbre.audio.writer import Audio
 from retimbre.errors import RetimbreError
 from retimbre.home import home as default_home
 from retimbre.methods.choice import choose
 from retimbre.methods.diffusion.backbones.catalog import kind_of
+from retimbre.methods.libraries import require_torch
 from retimbre.methods.registry import METHODS, learners
 from retimbre.methods.resources import Resources
-from retimbre.progress import Progress, no_progress
-from retimbre.render import render
+from retimbre.progress import Progress, Tick, no_progress, stage, within
+from retimbre.render import Rendered, render
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
 from retimbre.settings import validate
-from retimbre.styles.blend import blend_of
+from retimbre.styles.blend import Blend, Style, blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
 from retimbre.styles.library import Library
@@ -32,7 +36,7 @@ if TYPE_CHECKING:
     from retimbre.methods.diffusion.backbones.base import Backbone
     from retimbre.training import TrainingRun
 
-_INTEGER_CEILING = 10 ** (-0.1 / 20)
+_STYLE_SHARE = 0.25  # of the progress, where a style is audio that has to be read
 
 
 class Engine:
@@ -41,7 +45,7 @@ class Engine:
     def __init__(self, device: str = "auto", home: Path | None = None) -> None:
         self.home = home or default_home()
         self.resources = Resources(self.home, device)
-        self.library = Library(self.home)
+        self.library, self.scratch = Library(self.home), self.home / "scratch"
 
     @property
     def resident(self) -> list[str]:
@@ -50,76 +54,112 @@ class Engine:
 
     def backbone(self, name: str) -> "Backbone":
         """Load a backbone by name or folder, or return the one in memory."""
+        require_torch()
         from retimbre.methods.diffusion.backbones.loading import resident_backbone
 
         return resident_backbone(name, self.resources)
 
-    def stylize(self, request: RenderRequest, progress: Progress = no_progress) -> Result:
-        """`progress` may raise to cancel."""
-        source, output, blend = request.source, request.output, blend_of(request.styles, self.library)
-        stem = f"{slug(name_of(source))}_{slug(blend.name)}"
-        destination = output and Destination(output.absolute(), stem, request.force, request.private)
+    def blend(self, styles: Sequence[Style], tick: Tick = no_progress) -> Blend:
+        """Read styles once, for several renders."""
+        return blend_of(styles, self.library, self.scratch, tick)
+
+    def stylize(self, request: RenderRequest, progress: Progress = no_progress, blend: Blend | None = None) -> Result:
+        """`progress` may raise to cancel. `blend` is the request's styles, if they have been read already."""
+        source, begun = request.source, 0.0
+
+        def reading_styles(fraction: float) -> None:
+            nonlocal begun
+            progress(begun := _STYLE_SHARE * fraction, "loading")
+
+        blend = blend or self.blend(request.styles, reading_styles)
+        settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
+        method, stem = METHODS[settings.method], f"{slug(name_of(source))}_{slug(blend.name)}"
+        destination = request.output and Destination(
+            request.output.absolute(), stem, request.force, request.private, settings.bits
+        )
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
-        settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
-        method = METHODS[settings.method]
         if (kind := kind_of_input(source)) not in method.inputs:
             raise RetimbreError(
                 "bad_audio",
                 f"{source} is {kind.upper()}, not audio, which {method.name} needs. Bounce it first.",
             )
-        progress(0, "loading")
-        renderer = method.prepare(blend, settings, self.resources)
-        named = [(preset.name, weight) for preset, weight in zip(blend.presets, blend.weights, strict=True)]
-        with render(source, renderer, settings, scratch=self.home / "scratch", progress=progress) as rendered:
-            notes = [*blend.notes, *why, *rendered.notes]
-            progress(0.99, "writing")
-            peak, gain = rendered.peak, 1.0
-            if peak > 1 and destination and not destination.is_float:
-                gain = _INTEGER_CEILING / peak
-                notes.append(
-                    f"Turned down by {-20 * math.log10(gain):.1f} dB so as not to clip. A .wav keeps its level."
-                )
+        if "register" in method.settings and _names_its_root(source):
+            settings = replace(settings, register="clip")
+        progress(begun, "loading")
+        renderer, rest = method.prepare(blend, settings, self.resources), within(progress, begun, 1)
+        with render(source, renderer, settings, scratch=self.scratch, progress=rest) as rendered:
+            rest(0.99, "writing")
             result = Result(
                 path=None,
                 rate=rendered.region.rate,
                 channels=rendered.region.channels,
                 frames=rendered.frames,
-                styles=named,
+                styles=[(preset.name, weight) for preset, weight in zip(blend.presets, blend.weights, strict=True)],
                 method=settings.method,
                 backbone=settings.backbone and kind_of(settings.backbone),
                 device=self.resources.device_name if method.uses_torch else "cpu",
                 settings=settings.used,
-                peak_db=round(20 * math.log10(peak * gain), 2) if peak else None,
-                notes=notes,
+                peak_db=_decibels(rendered.peak),
+                notes=[
+                    *blend.notes,
+                    *why,
+                    *(self.resources.device_notes if method.uses_torch else []),
+                    *rendered.notes,
+                ],
             )
             if not destination:
                 return replace(result, audio=np.concatenate(list(rendered.blocks())))
-            recipe = {
-                "retimbre": __version__,
-                "styles": named,
-                "backbone": result.backbone,
-                "settings": result.settings,
-            }
-            path = destination.write(
-                (block * np.float32(gain) for block in rendered.blocks()),
-                rate=result.rate,
-                channels=result.channels,
-                frames=result.frames,
-                comment=json.dumps(recipe),
-            )
-            return replace(result, path=path)
+            saved = destination.save(_audio_of(result, rendered), rendered.peak)
+            return replace(result, path=saved.path, peak_db=_decibels(saved.peak), notes=result.notes + saved.notes)
 
-    def train(self, request: TrainRequest, *, baseline: Baseline | None = None) -> "TrainingRun":
-        """Set a run up. The caller takes its steps, and then saves it. A run that has waited has a `baseline`."""
+    def train(
+        self, request: TrainRequest, progress: Progress = no_progress, *, baseline: Baseline | None = None
+    ) -> "TrainingRun":
+        """Set a run up. The caller takes its steps, and then saves it. A run that has waited has a `baseline`.
+
+        `progress` follows the reading of the clips, and may raise to cancel.
+        """
         target = Target(request.name, self.library, baseline)
         if request.clips:
             target.for_new_examples(force=request.force)
-            examples, notes = gather(request.clips)
+            examples, notes = gather(request.clips, self.scratch, stage(progress, "loading", 0, 1))
             preset = Preset(request.name, examples)
         else:
             preset, notes = target.for_stored_examples(request.learner, force=request.force), []
+        require_torch()
         from retimbre.training import TrainingRun
 
         setup = learners()[request.learner].set_up(preset, request, self.resources)
-        return TrainingRun(preset, request, setup, target, self.home / "checkpoints", notes)
+        return TrainingRun(
+            preset, request, setup, target, self.home / "checkpoints", notes + list(self.resources.device_notes)
+        )
+
+
+def _names_its_root(source: Source) -> bool:
+    """Such a clip is a sampler's note. If `register auto` moved it, two notes of one instrument could meet."""
+    with open_audio(source) as stream:
+        return stream.metadata.root is not None
+
+
+def _decibels(peak: float) -> float | None:
+    return round(20 * math.log10(peak), 2) if peak else None
+
+
+def _audio_of(result: Result, rendered: Rendered) -> Audio:
+    recipe = {
+        RECIPE_KEY: __version__,
+        "styles": result.styles,
+        "backbone": result.backbone,
+        "settings": result.settings,
+    }
+    return Audio(
+        rendered.blocks(),
+        result.rate,
+        result.channels,
+        result.frames,
+        json.dumps(recipe),
+        rendered.metadata,
+        seed=result.seed,
+        ceiling=rendered.ceiling,
+    )

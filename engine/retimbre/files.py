@@ -11,12 +11,24 @@ from typing import BinaryIO
 from retimbre.errors import RetimbreError, writing_to
 
 
+def unlimited(path: Path) -> Path:
+    """The path as the system should get it. Windows stops at 260 characters, unless it has the extended prefix."""
+    return Path(extended(os.path.abspath(path))) if sys.platform == "win32" else path  # noqa: PTH100
+
+
+def extended(absolute: str) -> str:
+    r"""`C:\a` is `\\?\C:\a`, and `\\host\a` is `\\?\UNC\host\a`."""
+    if absolute.startswith(("\\\\?\\", "\\\\.\\")):
+        return absolute
+    return "\\\\?\\" + ("UNC" + absolute[1:] if absolute.startswith("\\\\") else absolute)
+
+
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     """A hidden name to write under. Whatever is not published by the end is removed."""
     with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = folder / f".retimbre-{secrets.token_hex(8)}.part"
+        unlimited(folder).mkdir(parents=True, exist_ok=True)
+        draft = unlimited(folder) / f".retimbre-{secrets.token_hex(8)}.part"
         try:
             yield draft
         finally:
@@ -44,7 +56,7 @@ def _is_private(descriptor: int, path: Path) -> bool:
     status = os.fstat(descriptor)
     if sys.platform == "win32":  # it ignores the mode, and a file takes its folder's permissions
         real = path.resolve()
-        return real.is_relative_to(Path.home().resolve()) and os.path.samestat(status, real.stat())
+        return real.is_relative_to(unlimited(Path.home()).resolve()) and os.path.samestat(status, real.stat())
     if sys.platform == "darwin" and _macos_ignores_mode(descriptor):
         return False
     return status.st_uid == os.geteuid() and not status.st_mode & 0o077
@@ -70,15 +82,17 @@ def publish(draft: Path, names: Iterable[Path], *, replace: bool = False) -> Pat
     with draft.open("rb+") as file:
         os.fsync(file.fileno())
     for name in names:
+        target = unlimited(name)
         if replace:
-            return draft.replace(name)
-        try:
-            os.link(draft, name, follow_symlinks=False)  # unlike a rename, this fails if the name was taken meanwhile
-        except OSError:
-            if not os.path.lexists(name):  # exFAT, the usual format of a sample drive, has no links
-                return draft.rename(name)
-        else:
+            draft.replace(target)
             return name
+        try:
+            os.link(draft, target, follow_symlinks=False)  # unlike a rename, this fails if the name was taken meanwhile
+        except OSError:
+            if os.path.lexists(target):
+                continue
+            draft.rename(target)  # exFAT, the usual format of a sample drive, has no links
+        return name
     raise already_exists(name)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, peak_of, spans
 from retimbre.audio.decode import Source, open_audio
 from retimbre.audio.limiter import Limiter
+from retimbre.audio.metadata import FORWARD, Metadata
 from retimbre.dsp.edges import fade_in
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.progress import Progress, stage
@@ -18,15 +19,19 @@ from retimbre.settings import Settings
 MIN_LOOP_S = 0.1
 JOIN_S = 0.003  # long enough not to click, and too short to hear two sounds cancel
 _MARGIN_S = 0.6  # kept on each side of the region: longer than the attack and the release that a model gives a note
-_LFE = {6: 3, 8: 3}  # its index in 5.1 and in 7.1, by the count of channels
 
 
 @dataclass(frozen=True)
 class Region:
-    """`before` and `after` are empty without `keep_length`. An LFE is in none of the three, but whole in `lfe`."""
+    """`before` and `after` are empty without `keep_length`. An LFE is in none of the three, but whole in `lfe`.
+
+    `metadata` is the source's, and `first` is the frame of the source at which `dry` starts.
+    """
 
     rate: int
     channels: int
+    metadata: Metadata
+    first: int
     before: DiskBuffer
     dry: DiskBuffer
     after: DiskBuffer
@@ -38,17 +43,26 @@ class Region:
 
     def blocks(self, middle: DiskBuffer) -> Iterator[Samples]:
         """The whole result, with `middle` in the region's place. Where that is longer, it replaces what follows too."""
-        at = 0
+        at, lfe = 0, self.metadata.lfe(self.channels)
         for buffer, skip in ((self.before, 0), (middle, 0), (self.after, len(middle) - len(self.dry))):
             for start, stop in spans(len(buffer) - skip, BLOCK):
                 block = buffer.read(skip + start, skip + stop)
-                if len(self.lfe):
-                    block = np.insert(block, [_LFE[self.channels]], self.lfe.read(at, at + len(block)), 1)
+                if lfe is not None:
+                    block = np.insert(block, [lfe], self.lfe.read(at, at + len(block)), 1)
                 at += len(block)
                 yield block
 
     def frames(self, middle: DiskBuffer) -> int:
         return len(self.before) + max(len(middle), len(self.dry) + len(self.after))
+
+    def close_loops(self, wet: DiskBuffer) -> None:
+        """Give the source's sampler loops a seamless join in `wet` too, by a crossfade on each side of their ends."""
+        rising = fade_in(count := self.join_frames)
+        for loop in self.metadata.cut(self.first, len(self.dry)).loops:
+            if loop.mode == FORWARD and count <= loop.start < loop.stop - 2 * count:
+                _crossfade(wet, loop.stop - count, wet.read(loop.start - count, loop.start), rising)
+                after = min(count, len(wet) - loop.stop)
+                _crossfade(wet, loop.stop, wet.read(loop.start, loop.start + after), fade_in(after)[::-1])
 
     def join(self, wet: DiskBuffer, offset: Samples, ceiling: float) -> None:
         """Make `wet` meet the audio on either side, and give it back the DC `offset` that that audio has.
@@ -88,10 +102,11 @@ def cut_region(source: Source, settings: Settings, scratch: Path, progress: Prog
         scratch.mkdir(parents=True, exist_ok=True)
     with ExitStack() as buffers:
         with open_audio(source) as stream:
-            rate, lfe, tick = stream.rate, _LFE.get(stream.channels), stage(progress, "reading", 0, 1)
+            rate, lfe, tick = stream.rate, stream.metadata.lfe(stream.channels), stage(progress, "reading", 0, 1)
             widths = [stream.channels - (lfe is not None)] * 3 + [1]
-            region = Region(rate, stream.channels, *(buffers.enter_context(DiskBuffer(n, scratch)) for n in widths))
             first, at = round(settings.start * rate), 0
+            parts = (buffers.enter_context(DiskBuffer(width, scratch)) for width in widths)
+            region = Region(rate, stream.channels, stream.metadata, first, *parts)
             last = 2**62 if settings.end is None else round(settings.end * rate)
             margin = round(_MARGIN_S * rate)
             earlier, later = [region.dry.margins[0]], [region.dry.margins[1]]

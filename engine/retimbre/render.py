@@ -8,6 +8,7 @@ from pathlib import Path
 
 from retimbre.audio.buffer import DiskBuffer, Samples, peak_of
 from retimbre.audio.decode import Source
+from retimbre.audio.metadata import Metadata
 from retimbre.dsp.edges import dc_offset, fade_edges, heal_seam
 from retimbre.master import master
 from retimbre.methods.renderer import Renderer
@@ -23,11 +24,13 @@ _NOTED_DB = 0.1
 
 @dataclass(frozen=True)
 class Rendered:
-    """A finished render, to be read while its `render` block is open. `peak` is an amplitude."""
+    """A finished render, to be read while its `render` block is open. `peak` and `ceiling` are amplitudes."""
 
     region: Region
     middle: DiskBuffer
     peak: float
+    ceiling: float
+    metadata: Metadata
     notes: Sequence[str]
 
     @property
@@ -51,14 +54,28 @@ def render(
         notes = (
             _restyle(region, wet, frames, renderer, settings, progress) if settings.mix and settings.strength else []
         )
-        if not len(wet):
+        restyled = bool(len(wet))
+        if not restyled:
             for block in region.dry.blocks():
                 wet.append(block)
             wet.pad(0 if settings.keep_length else frames)
         peak = peak_of(region.blocks(wet))
         if settings.ceiling is not None and peak > 10 ** (settings.ceiling / 20):
             notes.append(f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling.")
-        yield Rendered(region, wet, peak, notes)
+        if restyled and len(region.lfe) and region.metadata.speakers is None:
+            notes.append("The clip names no speakers, so its fourth channel is taken for an LFE, and stays dry.")
+        ceiling = max(peak, 10 ** ((USUAL_CEILING_DB if settings.ceiling is None else settings.ceiling) / 20))
+        yield Rendered(region, wet, peak, ceiling, _metadata(region, region.frames(wet), settings, restyled), notes)
+
+
+def _metadata(region: Region, frames: int, settings: Settings, restyled: bool) -> Metadata:
+    """The source's, made true of the result. Its pitch is that of the restyled sound if that is most of it."""
+    first, kept = region.first - len(region.before), len(region.before) + len(region.dry) + len(region.after)
+    metadata = region.metadata.cut(first, kept, looped=settings.loop)
+    if first or frames != kept or (settings.end is not None and not settings.keep_length):
+        metadata = metadata.lasting(frames / region.rate)
+    prevails = restyled and settings.mix >= 0.5 and 2 * len(region.dry) >= kept
+    return metadata.transposed(settings.transpose + 12 * settings.octave) if prevails else metadata
 
 
 def _restyle(
@@ -87,6 +104,7 @@ def _restyle(
         shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room)
     if not wet.loop:
         fade_edges(wet, count if len(region.before) else min(count, round(_FADE_IN_S * rate)), count)
+    region.close_loops(wet)
     if joined:
         region.join(wet, offset, ceiling * (1 - _ROUNDING))
     if shortfall_db >= _NOTED_DB:

@@ -64,8 +64,8 @@ class Setting:
         """Accept a number or its decimal string. Floats are rounded, so that every transport agrees on them."""
         text = str(given).strip().lower()
         if self.choices:
-            if text in self.choices:
-                return text
+            if (choice := text.removesuffix(".0")) in self.choices:
+                return int(choice) if self.kind is int else choice
         elif self.kind is bool:
             if text.removesuffix(".0") in _SWITCH:
                 return _SWITCH[text.removesuffix(".0")]
@@ -74,7 +74,8 @@ class Setting:
             number = round(number_in(text), 6 if self.high == MAX_SECONDS else 4)
             if self.low <= number <= self.high and (self.kind is float or number.is_integer()):
                 return number + 0.0 if self.kind is float else int(number)
-        wanted = {int: "a whole number from ", float: "a number from ", str: "one of "}.get(self.kind, "") + self.span
+        numbers = {int: "a whole number from ", float: "a number from "}
+        wanted = ("one of " if self.choices else numbers.get(self.kind, "")) + self.span
         raise RetimbreError("bad_setting", f"{self.flag} cannot be {str(given)[:40]!r}. Give {wanted}.")
 
 
@@ -153,6 +154,9 @@ class Settings:
         "How much the Gram methods hold to the clip.", 0.01, 100, sound=False)] = 1.0
     style_weight: Annotated[float, Setting(
         "How much the Gram methods move to the style.", 0.01, 100, sound=False)] = 1.0
+    bits: Annotated[int | None, Setting(
+        "The file's bit depth: 16 or 24 with dither, or 32 for float. Left out, WAV is float, and FLAC and AIFF 24.",
+        options=("16", "24", "32"), sound=False, shared=True)] = None
     backbone: str | None = None
     """A name or a folder, for a method that has backbones. It comes from the request or the style."""
 

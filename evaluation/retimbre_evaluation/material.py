@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from retimbre.audio.decode import AUDIO_SUFFIXES, Clip, open_audio, read_audio
+from retimbre.audio.decode import Clip, open_audio, read_audio
 from retimbre.audio.encode import slug
+from retimbre.audio.names import AUDIO_SUFFIXES
 from retimbre.errors import RetimbreError
 from retimbre.styles.examples import EXAMPLE_RATE, gather
 from retimbre.styles.format import Preset

@@ -1,6 +1,9 @@
 import csv
+import errno
 import os
 import struct
+import sys
+from pathlib import Path
 
 import av
 import numpy as np
@@ -10,6 +13,8 @@ import soundfile
 from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.audio.decode import read_audio
+from retimbre.audio.encode import save_as
+from retimbre.files import extended
 from sounds import AUDIO, RATE, decibels, melody, needs_audio, noise, save
 
 QUICK = {"quality": "draft", "guidance": 1}
@@ -72,9 +77,9 @@ def test_lossy_files_decode_in_time(tmp_path, suffix, codec):
     ("name", "data", "words"),
     [
         ("a.wav", b"", "is empty"),
-        ("a.wav", b"just text" * 99, "not WAV audio"),
-        ("a.m4a", b"just text" * 99, "not M4A audio"),
-        ("a.mp3", b"ffconcat version 1.0\nfile real.wav\n", "not MP3 audio"),
+        ("a.wav", b"just text" * 99, "not audio"),
+        ("a.m4a", b"just text" * 99, "not audio"),
+        ("a.mp3", b"ffconcat version 1.0\nfile real.wav\n", "not audio"),
         ("a.mid", b"MThd" + bytes(99), "not audio"),
     ],
 )
@@ -162,3 +167,60 @@ def test_an_output_that_cannot_be_written_is_refused_first(engine, tmp_path, nam
     with pytest.raises(RetimbreError) as refusal:
         stylize(engine, Clip(noise(0.1), RATE), ["erhu"], tmp_path / name)
     assert (refusal.value.code, engine.resident) == (code, [])
+
+
+def test_a_result_goes_beside_a_file_that_a_daw_holds(engine, tmp_path, monkeypatch):
+    def held(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    output = save(tmp_path / "out" / "a.flac", melody(0.1))
+    old = output.read_bytes()
+    monkeypatch.setattr(Path, "replace", held)
+    result = stylize(engine, Clip(noise(0.3), RATE), ["erhu"], output, {"mix": 0}, force=True)
+    assert sorted(output.parent.iterdir()) == [output, result.path] and output.read_bytes() == old
+    assert result.path.name == "a_1.flac" and soundfile.info(result.path).frames == 0.3 * RATE
+    assert "Could not replace a.flac" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "given"),
+    [(r"C:\a b", r"\\?\C:\a b"), (r"\\nas\loops\a", r"\\?\UNC\nas\loops\a"), (r"\\?\C:\a", r"\\?\C:\a")],
+)
+def test_windows_gets_paths_in_the_form_that_has_no_limit(path, given):
+    assert extended(path) == given
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a name be any bytes")
+def test_names_that_are_not_utf8_work_everywhere(engine, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    save(tmp_path / "plain" / "a.flac", melody(0.3)).parent.rename(folder)
+    result = stylize(engine, folder / "a.flac", [folder], folder / "out")
+    assert result.path == folder / "out" / "a_caf-udce9_1.wav" and result.styles[0][0].encode()
+    assert len(read_audio(result.path).samples) == 0.3 * RATE
+
+
+@pytest.mark.parametrize(("call", "place"), [("open", "clip"), ("scandir", "style"), ("mkdir", "output")])
+def test_macos_privacy_protection_is_named(engine, tmp_path, monkeypatch, call, place):
+    paths = {"clip": tmp_path / "a.wav", "style": tmp_path / "style", "output": tmp_path / "out"}
+    save(paths["style"] / "b.wav", soundfile.read(save(paths["clip"], melody(0.1)))[0])
+    owner = os if call == "scandir" else Path
+    real = getattr(owner, call)
+
+    def protected(path, *arguments, **options):
+        if path == paths[place]:
+            monkeypatch.setattr(sys, "platform", "darwin")
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(owner, call, protected)
+    with pytest.raises(RetimbreError, match="Privacy & Security"):
+        stylize(engine, paths["clip"], [paths["style"]], paths["output"])
+
+
+def test_a_copy_is_never_another_format_under_the_name_nor_its_own_source(tmp_path):
+    source = save(tmp_path / "a.wav", melody(0.1))
+    for name in ("b.mp3", "b", "a.wav"):
+        with pytest.raises(RetimbreError) as refusal:
+            save_as(source, tmp_path / name, replace=True)
+        assert refusal.value.code == "bad_output"
+    assert list(tmp_path.iterdir()) == [source]

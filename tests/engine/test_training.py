@@ -133,8 +133,8 @@ def test_every_one_shot_in_a_folder_is_learned_from_or_named(tmp_path):
     peaks = torch.cat(list(example_windows(examples))).amax(0)
     assert all(peaks[(band_centres() - hertz).abs().argmin()] > 0.05 * peaks.max() for hertz in pitches)
     (tmp_path / "kit/bad.wav").write_text("x")
-    with pytest.raises(RetimbreError, match=r"bad\.wav"):
-        gather([tmp_path / "kit"])
+    examples, notes = gather([tmp_path / "kit"])
+    assert len(examples) == 20 and "bad.wav is not audio" in notes[0]
 
 
 def test_examples_that_are_silent_absent_or_too_long_are_refused(tmp_path):

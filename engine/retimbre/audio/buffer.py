@@ -1,5 +1,6 @@
 """Long signals on scratch disk, so that memory stays flat however long a clip is."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,21 +16,21 @@ from retimbre.progress import Tick, no_progress
 
 Samples = NDArray[np.float32]
 BLOCK = 2**17
-_IN_MEMORY_BYTES = 2**24
+IN_MEMORY_BYTES = 2**24
 
 
 class DiskBuffer:
     """Rows of float32 with random access. Past its ends it reads as silence or, if it loops, as itself again.
 
-    The file has no name, so not even a killed process leaves it behind.
+    The file has no name, so not even a killed process leaves it behind. Several threads may read it at once.
     """
 
     def __init__(self, width: int, folder: Path, *, loop: bool = False) -> None:
         self.width, self.folder, self.loop = width, folder, loop
         self.margins = (np.zeros((0, width), np.float32),) * 2
         """Rows that lay just before it and just after it, if it was cut from a longer signal. `read` ignores them."""
-        self._length = 0
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
+        self._length, self._position = 0, threading.Lock()
+        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
 
     def __len__(self) -> int:
         return self._length
@@ -46,7 +47,7 @@ class DiskBuffer:
         return DiskBuffer(width, self.folder, loop=self.loop)
 
     def write(self, start: int, rows: NDArray[Any]) -> None:
-        with writing_to(self.folder):
+        with writing_to(self.folder), self._position:
             self._file.seek(start * self.width * 4)
             self._file.write(np.ascontiguousarray(rows, np.float32).reshape(-1).data)
             self._file.flush()
@@ -62,8 +63,9 @@ class DiskBuffer:
             origin = lap * self._length
             first, last = max(start, origin), min(stop, origin + self._length)
             if first < last:
-                self._file.seek((first - origin) * self.width * 4)
-                self._file.readinto(rows[first - start : last - start].data.cast("B"))
+                with self._position:
+                    self._file.seek((first - origin) * self.width * 4)
+                    self._file.readinto(rows[first - start : last - start].data.cast("B"))
         return rows
 
     def blocks(self, size: int = BLOCK) -> Iterator[Samples]:

@@ -1,26 +1,25 @@
 """Audio files and arrays as checked streams of blocks."""
 
 import os
-import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from retimbre.audio.buffer import BLOCK, Samples
-from retimbre.errors import RetimbreError
+from retimbre.audio.container import Container, container_of
+from retimbre.audio.libsndfile import with_libsndfile
+from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
+from retimbre.audio.stream import Stream, damaged
+from retimbre.errors import RetimbreError, cannot_read
+from retimbre.files import unlimited
 from retimbre.settings import MAX_SECONDS
 
-# MP3 is here because libsndfile stops early in a variable-rate file that has no length header.
-FFMPEG_SUFFIXES = frozenset({".aac", ".ape", ".m4a", ".mka", ".mov", ".mp3", ".mp4", ".webm", ".wma", ".wv"})
-AUDIO_SUFFIXES = FFMPEG_SUFFIXES | {
-    ".aif", ".aifc", ".aiff", ".au", ".bwf", ".caf", ".flac", ".oga", ".ogg", ".opus", ".rf64", ".w64", ".wav", ".wave",
-}  # fmt: skip
 MAX_CHANNELS, MIN_RATE, MAX_RATE = 16, 4000, 384_000
 MAX_SAMPLE = 1e6  # 120 dB over full scale
 
@@ -37,18 +36,11 @@ class Clip:
 Source = Path | Clip
 
 
-@dataclass(frozen=True)
-class Stream:
-    """`seconds` is what the header says; only `blocks` knows for certain."""
-
-    rate: int
-    channels: int
-    seconds: float
-    blocks: Iterator[Samples]
-
-
 def name_of(source: Source) -> str:
-    return source.name if isinstance(source, Clip) else source.stem
+    """Only an audio file's suffix is no part of its name: the folder `Dr. Who 2.0` keeps its dots."""
+    if isinstance(source, Clip):
+        return source.name
+    return source.stem if source.suffix.lower() in AUDIO_SUFFIXES and not is_folder(source) else source.name
 
 
 def kind_of_input(source: Source) -> str:
@@ -71,7 +63,7 @@ def open_audio(source: Source) -> Iterator[Stream]:
                 "bad_audio", f"{label} is at {stream.rate} Hz. Export it at {MIN_RATE} to {MAX_RATE} Hz."
             )
         _check_length(label, stream.seconds)
-        yield Stream(stream.rate, stream.channels, stream.seconds, _checked(label, stream))
+        yield replace(stream, blocks=_checked(label, stream))
 
 
 def read_audio(source: Source) -> Clip:
@@ -87,7 +79,7 @@ def _check_length(label: str, seconds: float) -> None:
 
 def _checked(label: str, stream: Stream) -> Iterator[Samples]:
     frames = 0
-    for block in stream.blocks:
+    for block in filter(len, stream.blocks):
         if not (np.abs(block) <= MAX_SAMPLE).all():
             raise RetimbreError(
                 "bad_audio", f"{label} holds samples that are NaN, infinite or absurdly large. Export it again."
@@ -104,18 +96,44 @@ def _open(source: Source) -> Iterator[Stream]:
     if isinstance(source, Clip):
         yield _from_array(source)
         return
-    if not os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-        problem = "is not a regular file" if os.path.exists(source) else "does not exist"  # noqa: PTH110
-        raise RetimbreError("not_found", f"{source} {problem}. Give the path of an audio file.")
     try:
-        file = source.open("rb")
+        if not stat.S_ISREG(unlimited(source).stat().st_mode):
+            raise RetimbreError("not_found", f"{source} is not a regular file. Give the path of an audio file.")
+        file = unlimited(source).open("rb", buffering=0)
+        container = container_of(file)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise RetimbreError("not_found", f"{source} does not exist. Give the path of an audio file.") from error
     except OSError as error:
-        raise RetimbreError("bad_audio", f"Cannot read {source}: {error.strerror}. Check its permissions.") from error
-    with file:
-        if not os.fstat(file.fileno()).st_size:
-            raise RetimbreError("bad_audio", f"{source} is empty. Export it again.")
-        with (_with_ffmpeg if source.suffix.lower() in FFMPEG_SUFFIXES else _with_libsndfile)(source, file) as stream:
+        raise cannot_read(source, error) from error
+    with file, _decoded(source, file, container) as stream:
+        yield stream
+
+
+@contextmanager
+def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream]:
+    """The content decides, never the name: libsndfile reads WAV, AIFF and Vorbis, and FFmpeg whatever it leaves."""
+    if container.state == "empty" or not os.fstat(file.fileno()).st_size:
+        raise RetimbreError("bad_audio", f"{path} is empty, and holds no audio. Export it again.")
+    if container.state == "cut" or (container.state == "unfinished" and container.kind not in ("WAV", "W64")):
+        raise damaged(path)
+    if container.chunks.get(b"COMM", b"")[18:22] == b"able":
+        raise RetimbreError(
+            "bad_audio",
+            f"{path} is protected Ableton content, which only Live can read. Bounce it in Live: put it in the "
+            "Arrangement and choose Consolidate, or use Export Audio/Video, and give the new file.",
+        )
+    with with_libsndfile(path, file, container) as stream:
+        if stream:
             yield stream
+            return
+    from retimbre.audio.ffmpeg import with_ffmpeg  # slow to import
+
+    with with_ffmpeg(path, file, container) as stream:
+        if not stream:
+            raise RetimbreError(
+                "bad_audio", f"{path} is not audio, or is too damaged to decode. Export it as WAV or FLAC."
+            )
+        yield stream
 
 
 def _from_array(clip: Clip) -> Stream:
@@ -128,74 +146,3 @@ def _from_array(clip: Clip) -> Stream:
     rows = samples[:, None] if samples.ndim == 1 else samples
     blocks = (rows[start : start + BLOCK].astype(np.float32) for start in range(0, len(rows), BLOCK))
     return Stream(int(clip.rate), rows.shape[1], len(rows) / max(clip.rate, 1), blocks)
-
-
-def _not_audio(path: Path) -> RetimbreError:
-    kind = path.suffix[1:].upper() + " " if path.suffix.lower() in AUDIO_SUFFIXES else ""
-    return RetimbreError("bad_audio", f"{path} is not {kind}audio that can be decoded. Export it as WAV or FLAC.")
-
-
-def _damaged(path: Path) -> RetimbreError:
-    return RetimbreError("bad_audio", f"{path} is damaged or cut short, and does not decode whole. Export it again.")
-
-
-def _logged_damage(log: str) -> bool:
-    """libsndfile skips a hole in an Ogg file, and stops where a file is cut off, and says so only in its log.
-
-    A length that is a little off, or is the placeholder of a program that wrote to a pipe, is no damage.
-    """
-    lengths = re.findall(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
-    cut_ogg = "lacks an end-of-stream bit" in log and "Junk after the last page" in log
-    return (
-        cut_ogg or "reports a hole" in log or any(int(real) + 1024 < int(said) < 0x7F000000 for said, real in lengths)
-    )
-
-
-@contextmanager
-def _with_libsndfile(path: Path, file: BinaryIO) -> Iterator[Stream]:
-    try:
-        sound = soundfile.SoundFile(file.fileno(), closefd=False)
-    except soundfile.SoundFileError as error:
-        raise _not_audio(path) from error
-
-    def blocks() -> Iterator[Samples]:
-        frames = 0
-        try:
-            while len(block := sound.read(BLOCK, "float32", always_2d=True)):
-                frames += len(block)
-                yield block
-        except soundfile.SoundFileError as error:
-            raise _damaged(path) from error
-        if frames < sound.frames or _logged_damage(sound.extra_info):
-            raise _damaged(path)
-
-    with sound:
-        yield Stream(sound.samplerate, sound.channels, sound.frames / sound.samplerate, blocks())
-
-
-@contextmanager
-def _with_ffmpeg(path: Path, file: BinaryIO) -> Iterator[Stream]:
-    import av
-
-    try:  # with no protocol allowed, a playlist in disguise cannot open other files or the network
-        container = av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace")
-    except (av.FFmpegError, OSError) as error:
-        raise _not_audio(path) from error
-    with container:
-        track = next(iter(container.streams.audio), None)
-        if track is None or track.codec_context is None or not track.rate:
-            raise _not_audio(path)
-        rate, channels, seconds = track.rate, track.channels, (container.duration or 0) / av.time_base
-
-        def blocks() -> Iterator[Samples]:
-            frames, to_floats = 0, av.AudioResampler("flt", rate=rate)
-            try:
-                for frame in container.decode(track):
-                    for floats in to_floats.resample(frame):
-                        frames += floats.samples
-                        yield np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, channels)
-            except (av.FFmpegError, ValueError) as error:
-                if not seconds or frames / rate < seconds - 0.5:  # after the end, it is only a tag or padding
-                    raise _damaged(path) from error
-
-        yield Stream(rate, channels, seconds, blocks())

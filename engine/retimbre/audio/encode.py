@@ -1,27 +1,32 @@
 """Where a result goes, and writing it there."""
 
 import itertools
+import math
 import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import soundfile
+import numpy as np
 
-from retimbre.audio.buffer import Samples
-from retimbre.audio.decode import AUDIO_SUFFIXES
+from retimbre.audio import tags
+from retimbre.audio.buffer import Samples, peak_of
+from retimbre.audio.decode import open_audio
+from retimbre.audio.folders import recipe_in
+from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
+from retimbre.audio.writer import Audio, write_audio
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import already_exists, created, draft_in, publish
+from retimbre.files import already_exists, created, draft_in, publish, unlimited
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
-_RIFF_LIMIT_BYTES = 2**32 - 2**20
+_INTEGER_CEILING = 10 ** (-0.1 / 20)
 
 
 def names_a_file(output: Path) -> bool:
     """An output with an audio suffix is a file; any other is a folder."""
-    return output.suffix.lower() in AUDIO_SUFFIXES and not os.path.isdir(output)  # noqa: PTH112
+    return output.suffix.lower() in AUDIO_SUFFIXES and not is_folder(output)
 
 
 def slug(name: str) -> str:
@@ -32,13 +37,23 @@ def slug(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class Saved:
+    """`peak` is an amplitude."""
+
+    path: Path
+    peak: float
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Destination:
-    """A named file, or the next free `<stem>_<n>.wav` in a folder."""
+    """A named file, or the next free `<stem>_<n>.wav` in a folder. Without `bits`, WAV is float and the others 24."""
 
     output: Path
     stem: str
     replace: bool = False
     private: bool = False
+    bits: int | None = None
 
     @property
     def folder(self) -> Path:
@@ -49,62 +64,90 @@ class Destination:
         return _FORMATS[self.output.suffix.lower()] if names_a_file(self.output) else "WAV"
 
     @property
-    def is_float(self) -> bool:
-        """WAV is 32-bit float, and so cannot clip. The others are 24-bit integer."""
-        return self.format == "WAV"
+    def depth(self) -> int:
+        return self.bits or (32 if self.format == "WAV" else 24)
 
     def check(self, sources: Iterable[Path]) -> None:
         """Fail before the work rather than after it."""
         with writing_to(self.output):
             if names_a_file(self.output):
                 if self.output.suffix.lower() not in _FORMATS:
-                    raise RetimbreError(
-                        "bad_output", f"Cannot write {self.output.suffix} files. Use {', '.join(_FORMATS)}."
-                    )
-                if self.output.exists() and any(map(self._is_in, sources)):
+                    raise _cannot_write(self.output)
+                if self.format == "FLAC" and self.depth == 32:
+                    raise RetimbreError("bad_output", "A FLAC file cannot hold 32-bit float. Give 24 bits, or .wav.")
+                if unlimited(self.output).exists() and any(map(self._is_in, sources)):
                     raise RetimbreError(
                         "bad_output", f"{self.output} is an input of this render. Choose another name for the result."
                     )
-                if os.path.lexists(self.output) and not self.replace:
+                if os.path.lexists(unlimited(self.output)) and not self.replace:
                     raise already_exists(self.output)
-            elif self.output.is_file():
+            elif unlimited(self.output).is_file():
                 raise RetimbreError("bad_output", f"{self.output} is a file. Give a folder, or a name ending in .wav.")
         with draft_in(self.folder) as draft, created(draft, private=self.private):
             pass
 
     def write(self, blocks: Iterable[Samples], *, rate: int, channels: int, frames: int, comment: str) -> Path:
-        kind = self.format
-        if frames * channels * (4 if self.is_float else 3) > _RIFF_LIMIT_BYTES and kind != "FLAC":
-            if kind == "AIFF":
-                raise RetimbreError("bad_output", "An AIFF file cannot hold more than 4 GB. Write .wav instead.")
-            kind = "RF64"
-        elif kind == "WAV" and channels > 2:
-            kind = "WAVEX"
-        if kind == "FLAC" and channels > 8:
-            raise RetimbreError("bad_output", f"A FLAC file cannot hold {channels} channels. Write .wav instead.")
-        subtype = "FLOAT" if self.is_float else "PCM_24"
+        """For audio within full scale that has no metadata."""
+        return self.save(Audio(blocks, rate, channels, frames, comment), 1).path
+
+    def save(self, audio: Audio, peak: float) -> Saved:
+        """Audio whose `peak` would clip is turned down."""
+        notes = []
+        if peak > 1 and self.depth < 32:
+            gain = _INTEGER_CEILING / peak
+            notes.append(
+                f"Turned down by {-20 * math.log10(gain):.1f} dB so as not to clip. A 32-bit .wav keeps its level."
+            )
+            audio, peak = replace(audio, blocks=(block * np.float32(gain) for block in audio.blocks)), peak * gain
+        if lost := tags.left_out(audio.metadata, self.format):
+            notes.append(f"{self.format} has no place for the clip's {', '.join(lost)}. A .wav has.")
         with draft_in(self.folder) as draft:
-            try:
-                with created(draft, private=self.private) as file:
-                    with soundfile.SoundFile(file.fileno(), "w", rate, channels, subtype, None, kind, False) as sound:
-                        sound.software, sound.comment = "Retimbre", comment
-                        for block in blocks:
-                            sound.write(block)
-                    file.seek(0)
-                    with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
-                        whole = sound.frames == frames  # a failed last flush raises nothing
-            except (soundfile.SoundFileError, AssertionError):  # soundfile asserts on a short write
-                whole = False
-            if not whole:
-                raise RetimbreError("disk_full", f"There is no room left for {self.output}. Free some space.")
-            return publish(draft, self._names(), replace=self.replace and names_a_file(self.output))
+            with created(draft, private=self.private) as file:
+                write_audio(file, audio, self.format, self.depth)
+            path, moved = self.place(draft)
+        return Saved(path, peak, notes + moved)
+
+    def place(self, draft: Path) -> tuple[Path, list[str]]:
+        """Give a finished draft its name. If a DAW holds the file to replace, as on Windows, it goes beside it."""
+        if not names_a_file(self.output):
+            return publish(draft, _numbered(self.output / f"{self.stem}.wav")), []
+        try:
+            return publish(draft, [self.output], replace=self.replace), []
+        except OSError as error:
+            if not self.replace or not os.path.lexists(unlimited(self.output)):
+                raise
+            path = publish(draft, _numbered(self.output))
+            return path, [
+                f"Could not replace {self.output.name} ({error.strerror}), so this is {path.name}. "
+                "Another program may have it open."
+            ]
 
     def _is_in(self, source: Path) -> bool:
-        return source.exists() and (
-            self.output.samefile(source) or self.output.resolve().is_relative_to(source.resolve())
-        )
+        output, source = unlimited(self.output), unlimited(source)
+        if not source.exists():
+            return False
+        return output.samefile(source) or (output.resolve().is_relative_to(source.resolve()) and not recipe_in(output))
 
-    def _names(self) -> Iterator[Path]:
-        if names_a_file(self.output):
-            return iter([self.output])
-        return (self.output / f"{self.stem}_{n}.wav" for n in itertools.count(1))
+
+def save_as(source: Path, path: Path, *, bits: int | None = None, replace: bool = False) -> tuple[Path, list[str]]:
+    """Copy audio into the format that `path` names, with its metadata. Return where it went, and notes for the user."""
+    if path.suffix.lower() not in _FORMATS or is_folder(path):
+        raise _cannot_write(path)
+    destination = Destination(path.absolute(), path.stem, replace, bits=bits)
+    destination.check([source])
+    with open_audio(source) as stream:
+        sizes_and_peaks = [(len(block), peak_of([block])) for block in stream.blocks]
+    frames, peak = sum(size for size, _ in sizes_and_peaks), max(peak for _, peak in sizes_and_peaks)
+    with open_audio(source) as stream:
+        metadata = stream.metadata.cut(0, frames)
+        audio = Audio(stream.blocks, stream.rate, stream.channels, frames, recipe_in(source) or "", metadata)
+        saved = destination.save(audio, peak)
+    return saved.path, saved.notes
+
+
+def _cannot_write(path: Path) -> RetimbreError:
+    return RetimbreError("bad_output", f"Cannot write {path.name}. Give a name that ends in {', '.join(_FORMATS)}.")
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    return (path.with_stem(f"{path.stem}_{n}") for n in itertools.count(1))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from retimbre.methods.libraries import require_torch
 from retimbre.methods.tuning import Tuning
 
 
@@ -50,6 +51,8 @@ class Method:
     """The models that it runs on, the usual one first, each with a tuning in place of the row's."""
 
     def prepare(self, *arguments: Any) -> Any:
+        if self.uses_torch:
+            require_torch()
         return pkgutil.resolve_name(self.entry)(*arguments)
 
 

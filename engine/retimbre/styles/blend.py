@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retimbre.audio.decode import Clip, name_of
-from retimbre.errors import RetimbreError
+from retimbre.errors import RetimbreError, printable
+from retimbre.files import unlimited
+from retimbre.progress import Tick, no_progress, part
 from retimbre.settings import Value, number_in
 from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Preset, read_preset
@@ -47,18 +49,19 @@ def locate(text: str, library: Library) -> tuple[str | Path, float | None]:
     for name, weight in readings:
         if entry := library.find(name):
             return entry.name, weight
-        if name and os.path.exists(path := os.path.expanduser(name)):  # noqa: PTH110, PTH111
-            return Path(path), weight
+        if name and os.path.exists(unlimited(path := Path(os.path.expanduser(name)))):  # noqa: PTH110, PTH111
+            return path, weight
     if Path(name).suffix or Path(name).name != name:
         raise RetimbreError("unknown_style", f"{name} is neither a file nor a style. See `retimbre presets list`.")
     return library.entry(name).name, weight
 
 
-def blend_of(styles: Sequence[Style], library: Library) -> Blend:
+def blend_of(styles: Sequence[Style], library: Library, scratch: Path | None = None, tick: Tick = no_progress) -> Blend:
+    """`tick` follows the reading of the styles that are audio."""
     if not 0 < len(styles) <= MAX_BLEND:
         raise RetimbreError("bad_request", f"A render cannot take {len(styles)} styles. Give 1 to {MAX_BLEND}.")
     presets, weights, paths, notes = [], [], [], []
-    for style in styles:
+    for index, style in enumerate(styles):
         source, weight = style if isinstance(style, tuple) else (style, None)
         if isinstance(source, str):
             source, written = locate(source, library)
@@ -71,8 +74,8 @@ def blend_of(styles: Sequence[Style], library: Library) -> Blend:
             presets.append(read_preset(Path(source)))
         else:
             audio = source if isinstance(source, Clip) else Path(source).absolute()
-            examples, left_out = gather([audio])
-            presets.append(Preset(name_of(audio), examples))
+            examples, left_out = gather([audio], scratch, part(tick, index, len(styles)))
+            presets.append(Preset(printable(name_of(audio)), examples))
             paths += [audio] if isinstance(audio, Path) else []
             notes += left_out
         weights.append(weight)

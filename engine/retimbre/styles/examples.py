@@ -1,23 +1,27 @@
 """A style's example recordings, gathered from files, folders and arrays into the form that a preset stores."""
 
-import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import IO
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from retimbre.audio.buffer import Samples
-from retimbre.audio.decode import AUDIO_SUFFIXES, Clip, Source, name_of, open_audio
-from retimbre.errors import RetimbreError, printable
+from retimbre.audio.buffer import BLOCK, IN_MEMORY_BYTES, DiskBuffer, Samples, peak_of, spans
+from retimbre.audio.decode import Source, name_of, open_audio
+from retimbre.audio.folders import Listing, audio_in, some_of
+from retimbre.audio.names import is_folder
+from retimbre.errors import RetimbreError, printable, writing_to
+from retimbre.progress import Tick, no_progress, part
 
 EXAMPLE_RATE = 44_100
 MAX_EXAMPLE_SECONDS = 20 * 60
 MAX_EXAMPLES = 2000
-_MAX_FOLDER_ENTRIES = 20_000
-_SIDECARS = frozenset({".asd", ".reapeaks", ".reapindex"})  # what Live and Reaper leave beside a sample
+_MOST_EXPLAINED = 3  # of the files that could not be read
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,7 @@ class Example:
         samples = self.samples
         if self.channels == 1:
             return samples[:, 0]
-        summed = samples @ _polarity(samples)
+        summed = samples @ _polarity(samples.T @ samples)
         return np.asarray(summed * (np.abs(samples).max() / max(np.abs(summed).max(), 1e-9)), np.float32)
 
     @property
@@ -59,97 +63,119 @@ class Trimmed:
     end: float | None = None
 
 
-def gather(sources: Sequence[Source | Trimmed]) -> tuple[tuple[Example, ...], list[str]]:
-    """Return the examples, and notes on the files that were left out. A file that does not decode is an error."""
-    found: list[Source] = []
-    skipped: dict[str, list[str]] = {"not audio": [], "silent": []}
-    for source in (_read_part(one) if isinstance(one, Trimmed) else one for one in sources):
-        if isinstance(source, Path) and os.path.isdir(source):  # noqa: PTH112
-            files = sorted(_walk(source))
-            audio = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
-            if not audio:
-                raise RetimbreError("bad_audio", f"{source} holds no audio files. Give a folder that does.")
-            found += audio
-            skipped["not audio"] += [file.name for file in files if file.suffix.lower() not in AUDIO_SUFFIXES]
-        else:
-            found.append(source)
+def gather(
+    sources: Sequence[Source | Trimmed], scratch: Path | None = None, tick: Tick = no_progress
+) -> tuple[tuple[Example, ...], list[str]]:
+    """Return the examples, and notes on what was left out. A file that does not decode is an error if it was named.
+
+    Long examples stay on disk, mapped from a nameless file in `scratch` or else the system's temporary folder.
+    """
+    listing, scratch = Listing(), scratch or Path(gettempdir())
+    found = [one for source in sources for one in _expanded(source, listing)]
     if len(found) > MAX_EXAMPLES:
         raise RetimbreError("too_long", f"A style takes at most {MAX_EXAMPLES} clips, not {len(found)}. Choose fewer.")
-    examples: list[Example] = []
-    room = float(MAX_EXAMPLE_SECONDS)
-    for source in found:
-        samples = _read(source, room)
-        if peak := np.abs(samples).max(initial=0):
-            pcm = np.round(samples / peak * 32767).astype(np.int16)
-            alike = np.array_equal(pcm[:, 0], pcm[:, -1])
-            examples.append(Example(printable(name_of(source))[:200], pcm[:, 0].copy() if alike else pcm))
-            room -= examples[-1].seconds
-        else:
-            skipped["silent"].append(source.name)
-    if not examples:
-        names = ", ".join(skipped["silent"][:3])
-        raise RetimbreError("bad_audio", f"The example is silent ({names}). Choose a clip that has the sound in it.")
-    return tuple(examples), [
-        printable(f"Left out, {why}: {', '.join(names)}.") for why, names in skipped.items() if names
-    ]
+    with writing_to(scratch):
+        scratch.mkdir(parents=True, exist_ok=True)
+    shapes, room_s = [], float(MAX_EXAMPLE_SECONDS)
+    with writing_to(scratch), SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(scratch)) as store:
+        for index, (clip, named) in enumerate(found):
+            source, own = clip.path if isinstance(clip, Trimmed) else clip, part(tick, index, len(found))
+            try:
+                with _resampled(clip, room_s, scratch, part(own, 0, 2)) as audio:
+                    shape = _store(audio, store, part(own, 1, 2))
+            except RetimbreError as error:
+                if named or error.code not in ("bad_audio", "not_found") or not isinstance(source, Path):
+                    raise
+                listing.unreadable[source] = error
+                continue
+            if shape:
+                shapes.append((printable(name_of(source))[:200], shape))
+                room_s -= shape[0] / EXAMPLE_RATE
+            else:
+                listing.leave_out("silent", source.name)
+        parts = np.split(_stored(store), np.cumsum([np.prod(shape) for _, shape in shapes], dtype=int))
+    errors = list(listing.unreadable.values())
+    if not shapes:
+        silent = some_of(listing.left_out.get("silent", []))
+        problem = f"The example is silent ({silent}). Choose a clip that has the sound in it."
+        raise errors[0] if errors else RetimbreError("bad_audio", problem)
+    for path in list(listing.unreadable)[_MOST_EXPLAINED:]:
+        listing.leave_out("also unreadable", path.name)
+    examples = tuple(Example(name, pcm.reshape(shape)) for (name, shape), pcm in zip(shapes, parts, strict=False))
+    return examples, [f"Left out: {error}" for error in errors[:_MOST_EXPLAINED]] + listing.notes
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Every file under a folder, but for hidden ones and sidecars."""
-
-    def unreadable(error: OSError) -> None:
-        raise RetimbreError("bad_audio", f"Cannot read {error.filename}: {error.strerror}. Check its permissions.")
-
-    seen = 0
-    for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
-        seen += 1 + len(files)
-        if seen > _MAX_FOLDER_ENTRIES:
-            raise RetimbreError(
-                "too_long", f"{folder} holds over {_MAX_FOLDER_ENTRIES} files. Choose a smaller folder."
-            )
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        visible = (Path(parent, name) for name in files if not name.startswith("."))
-        yield from (file for file in visible if file.suffix.lower() not in _SIDECARS)
+def _expanded(source: Source | Trimmed, listing: Listing) -> list[tuple[Source | Trimmed, bool]]:
+    """The clips that a source stands for, each with whether the user named it."""
+    if isinstance(source, Trimmed) and not source.start and source.end is None:
+        source = source.path
+    if isinstance(source, Path) and is_folder(source):
+        return [(file, False) for file in audio_in(source, listing)]
+    return [(source, True)]
 
 
-def _polarity(samples: Samples) -> Samples:
-    """For each channel, the sign of its correlation with the loudest one."""
-    products = samples.T @ samples
+def _polarity(products: NDArray[np.floating]) -> Samples:
+    """For each channel, the sign of its correlation with the loudest one, from the channels' inner products."""
     return np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
 
 
-def _read(source: Source, room_s: float) -> Samples:
-    """(frames, 1 or 2) at EXAMPLE_RATE. Channels after the second go equally to left and right."""
-    with open_audio(source) as stream:
-        if stream.seconds > room_s:
-            raise RetimbreError(
-                "too_long",
-                f"With {source.name}, the examples last over {MAX_EXAMPLE_SECONDS // 60} minutes. "
-                "Choose fewer or shorter ones: a few seconds are enough.",
-            )
-        samples = np.concatenate(list(stream.blocks))
-    if stream.channels > 2:
-        samples *= _polarity(samples)
-        samples = samples[:, :2] + samples[:, 2:].sum(1, keepdims=True) / 2
-    return np.asarray(soxr.resample(samples, stream.rate, EXAMPLE_RATE), np.float32)
-
-
-def _read_part(clip: Trimmed) -> Source:
-    """Read no more of a long file than the part that is wanted."""
-    if not clip.start and clip.end is None:
-        return clip.path
-    with open_audio(clip.path) as stream:
-        if min(clip.end or stream.seconds, stream.seconds) - clip.start > MAX_EXAMPLE_SECONDS:
-            minutes = MAX_EXAMPLE_SECONDS // 60
-            raise RetimbreError("too_long", f"That part of {clip.path} lasts over {minutes} minutes. Trim it further.")
-        first, last = round(clip.start * stream.rate), 2**62 if clip.end is None else round(clip.end * stream.rate)
-        parts, at = [], 0
+@contextmanager
+def _resampled(clip: Source | Trimmed, room_s: float, scratch: Path, tick: Tick) -> Iterator[DiskBuffer]:
+    """At EXAMPLE_RATE. No more of a long file is read than the part that is wanted."""
+    source, start, end = (clip.path, clip.start, clip.end) if isinstance(clip, Trimmed) else (clip, 0, None)
+    too_long = RetimbreError(
+        "too_long",
+        f"With {source.name}, the examples last over {MAX_EXAMPLE_SECONDS // 60} minutes. "
+        "Choose fewer or shorter ones: a few seconds are enough.",
+    )
+    with open_audio(source) as stream, DiskBuffer(stream.channels, scratch) as audio:
+        stop_s = min(end or stream.seconds, stream.seconds)
+        if stop_s - start > room_s:
+            raise too_long
+        resampler, at = soxr.ResampleStream(stream.rate, EXAMPLE_RATE, stream.channels), 0
+        first, last = round(start * stream.rate), 2**62 if end is None else round(end * stream.rate)
         for block in stream.blocks:
-            if len(part := block[max(first - at, 0) : last - at]):
-                parts.append(part)
-            at += len(block)
-            if at >= last:
+            audio.append(resampler.resample_chunk(np.ascontiguousarray(block[max(first - at, 0) : last - at])))
+            if len(audio) > room_s * EXAMPLE_RATE:  # a header need not state the length
+                raise too_long
+            if (at := at + len(block)) >= last:
                 break
-    if not parts:
-        raise RetimbreError("bad_setting", f"{clip.path} has no audio in that region. Choose another start or end.")
-    return Clip(np.concatenate(parts), stream.rate, clip.path.stem)
+            tick(min(at / stream.rate / max(stop_s, 1), 1))
+        if min(at, last) <= first:
+            raise RetimbreError("bad_setting", f"{source} has no audio in that region. Choose another start or end.")
+        audio.append(resampler.resample_chunk(np.zeros((0, stream.channels), np.float32), last=True))
+        yield audio
+
+
+def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[int, ...] | None:
+    """Append it as an example's PCM, and return its shape, or None if it is silent.
+
+    Channels after the second go equally to left and right, and two that come out the same are one.
+    """
+
+    def blocks(lap: int) -> Iterator[Samples]:
+        return (audio.read(start, stop) for start, stop in spans(len(audio), BLOCK, part(tick, lap, 4)))
+
+    def folded(lap: int) -> Iterator[Samples]:
+        return blocks(lap) if audio.width <= 2 else (block @ fold for block in blocks(lap))
+
+    def pcm(lap: int) -> Iterator[NDArray[np.int16]]:
+        return (np.round(block / peak * 32767).astype(np.int16) for block in folded(lap))
+
+    if audio.width > 2:
+        signs = _polarity(sum((block.T @ block for block in blocks(0)), np.zeros((audio.width,) * 2)))
+        fold = signs[:, None] * np.float32([[1, 0], [0, 1]] + [[0.5, 0.5]] * (audio.width - 2))
+    if not (peak := np.float32(peak_of(folded(1)))):
+        return None
+    mono = audio.width == 1 or all(np.array_equal(*block.T) for block in pcm(2))
+    for block in pcm(3):
+        store.write((block[:, 0] if mono else block).tobytes())
+    return (len(audio),) if mono else (len(audio), 2)
+
+
+def _stored(store: IO[bytes]) -> NDArray[np.int16]:
+    if store.tell() > IN_MEMORY_BYTES:
+        store.flush()
+        return np.asarray(np.memmap(store, np.int16, "r"))
+    store.seek(0)
+    return np.frombuffer(bytearray(store.read()), np.int16)

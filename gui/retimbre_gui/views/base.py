@@ -6,7 +6,7 @@ from pathlib import Path
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFileDialog, QPushButton, QWidget
 
-from retimbre.audio.decode import AUDIO_SUFFIXES
+from retimbre.audio.names import AUDIO_SUFFIXES
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import button
