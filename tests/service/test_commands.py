@@ -38,7 +38,7 @@ def test_every_way_in_gives_the_same_audio(served, osc, engine, clip, job, tmp_p
     flags = [f"--{name}={value}" for name, value in settings.items()]
     styles = ("-s", "erhu", "-s", "example.wav:0.3")
     ran = retimbre("stylize", clip.name, "-o", "command.wav", *styles, "--device=cpu", "--json", *flags, cwd=tmp_path)
-    expected = json.loads(json.dumps(direct.to_json())) | {"path": str(tmp_path / "command.wav")}
+    expected = json.loads(json.dumps(direct.to_json())) | {"path": str(tmp_path / "command.wav"), "input": clip.name}
     assert json.loads(ran.stdout.splitlines()[0]) == expected
 
     pairs = ("blend", f"{example}:0.3", "strength", 0.43, "seed", float(2**24 - 1), *QUICK_PAIRS)

@@ -3,24 +3,28 @@
 import inspect
 import json
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from retimbre.errors import RetimbreError
+from retimbre.errors import RetimbreError, printable
 from retimbre.home import home
-from retimbre.settings import MAX_SEED, SETTINGS, Setting, Value, validate
+from retimbre.progress import stage, within
+from retimbre.settings import SETTINGS, Setting, validate
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
 from retimbre_bridge.protocol import JobFolder
 
 if TYPE_CHECKING:
     from retimbre.audio.decode import Clip
-    from retimbre.request import Stylizer
+    from retimbre.request import RenderRequest, Stylizer
     from retimbre.results import Result
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _MAX_PLOTTED_TAKES = 8
+_STYLE_SHARE = 0.05  # of a batch's progress
 
 
 def _parameter(setting: Setting) -> inspect.Parameter:
@@ -31,7 +35,7 @@ def _parameter(setting: Setting) -> inspect.Parameter:
     else:
         usual = "" if setting.default is None else f"; default {setting.default}"
         described = f"{setting.help} ({setting.span}{usual})"
-        metavar = "NAME" if setting.choices else "N"
+        metavar = "NAME" if setting.kind is str else "N"
         kind = Annotated[str | None, typer.Option(f"--{setting.flag}", metavar=metavar, help=described)]
     return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
@@ -52,7 +56,9 @@ def describe(result: "Result") -> str:
 
 @with_settings
 def stylize(
-    inputs: Annotated[list[Path], typer.Argument(metavar="IN...", help="Audio files.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="IN...", help="Audio files, or folders whose trees are kept under OUT.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .wav, .flac or .aiff file, or a folder.")
     ],
@@ -65,6 +71,12 @@ def stylize(
     takes: Annotated[
         int, typer.Option(min=1, max=100, metavar="N", help="Takes to render, each with the next seed.")
     ] = 1,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=60, metavar="N", help="Clips for the sampler to render at once. Left out, one for each core."
+        ),
+    ] = None,
     backbone: Backbone = None,
     device: Device = "auto",
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the spectrograms, before and after.")] = None,
@@ -73,61 +85,125 @@ def stylize(
     **settings: object,
 ) -> None:
     """Give clips the sound of a style."""
+    from retimbre.audio.folders import Listing
     from retimbre.request import RenderRequest
+    from retimbre_bridge.batch import clips_in
 
-    given = validate(settings)
+    given, listing = validate(settings), Listing()
     _check(inputs, output, takes, plot, force)
-    engine, results, failed = _engine(device, backbone), [], False
-    for source in inputs:
-        chosen: dict[str, Value] = dict(given)
-        try:
-            for _ in range(takes):
-                request = RenderRequest(
-                    source=source, styles=style, output=output, settings=chosen, backbone=backbone, force=force
-                )
-                with progress_bar(source.name) as progress:
-                    result = engine.stylize(request, progress)
-                results.append(result)
-                chosen["seed"] = (result.seed + 1) % (MAX_SEED + 1)
-                typer.echo(json.dumps(result.to_json())) if as_json else say(describe(result))
-                for line in result.notes:
-                    note(line)
-        except RetimbreError as error:
-            failed = True
-            complain(error)
-            if as_json:
-                typer.echo(json.dumps({"input": str(source), "error": error.code, "message": str(error)}))
-            if str(source) not in str(error):  # the next input would fail in the same way
-                break
-    if plot and results:
-        draw(inputs[0], results, plot, force)
-    if failed:
+    requests = [
+        RenderRequest(source=clip, styles=style, output=to, settings=given, backbone=backbone, force=force)
+        for clip, to in clips_in(inputs, output, listing)
+    ]
+    report = _Report(len(requests) + len(listing.unreadable), as_json)
+    for line in listing.notes:
+        note(line)
+    for path, error in listing.unreadable.items():
+        report.add(path, error)
+    try:
+        if requests:
+            _render(requests, report, takes=takes, jobs=jobs, device=device)
+    except RetimbreError as error:  # it is about no one clip
+        if as_json:
+            say(_json_of(inputs[0], error))
+        raise
+    finally:
+        report.finish()
+    if plot and report.results:
+        draw(inputs[0], report.results, plot, force)
+    if report.failures:
         raise typer.Exit(1)
 
 
-def _engine(device: str, backbone: str | None) -> "Stylizer":
-    """The running engine if it will do, which has its models and styles in memory."""
-    if JobFolder(home()).heartbeat.exists():  # without one, importing the client would be time lost
-        from retimbre_bridge.remote import Remote
+def _json_of(source: object, outcome: "Result | RetimbreError") -> str:
+    if isinstance(outcome, RetimbreError):
+        return json.dumps({"input": str(source), "error": outcome.code, "message": str(outcome)})
+    return json.dumps(outcome.to_json() | {"input": str(source)})
 
-        if remote := Remote.find("command line", device, backbone):
-            return remote
+
+class _Report:
+    """Prints each result as it comes, and the failures last, where they are seen."""
+
+    def __init__(self, clips: int, as_json: bool) -> None:
+        self._clips, self._as_json = clips, as_json
+        self.results: list[Result] = []
+        self.failures: list[tuple[object, RetimbreError]] = []
+        self.said: Sequence[str] = ()
+        """Notes that every result has, and that have been printed."""
+
+    def add(self, source: object, outcome: "Result | RetimbreError") -> None:
+        if isinstance(outcome, RetimbreError):
+            self.failures.append((source, outcome))
+            if self._as_json:
+                say(_json_of(source, outcome))
+            return
+        self.results.append(outcome)
+        say(_json_of(source, outcome) if self._as_json else describe(outcome))
+        for line in outcome.notes:
+            if line not in self.said:
+                note(line)
+
+    def finish(self) -> None:
+        if self._clips == 1:
+            for _, error in self.failures:
+                complain(error)
+        elif self.failures:
+            note(f"{len(self.failures)} of {self._clips} inputs failed:")
+            for source, error in self.failures:
+                note(f"  {error}" if str(error).startswith(printable(str(source))) else f"  {source}: {error}")
+
+
+def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, jobs: int | None, device: str) -> None:
+    """The sampler uses one core, so a batch of it gets workers. Other methods fill the cores or the GPU themselves."""
     from retimbre.engine import Engine
+    from retimbre.methods.choice import choose
+    from retimbre.methods.registry import METHODS
+    from retimbre_bridge.batch import run_batch, workers_for
 
-    return Engine(device)
+    first, several, engine = requests[0], len(requests) > 1, Engine(device)
+    remote = None if several else _running_engine(device, first.backbone)
+    with progress_bar(f"{len(requests)} clips" if several else first.source.name) as progress:
+        stylize, workers = (remote or engine).stylize, 1
+        if several or (takes > 1 and not remote):
+            blend = engine.blend(first.styles, stage(progress, "loading", 0, _STYLE_SHARE))
+            progress, stylize = within(progress, _STYLE_SHARE, 1), partial(engine.stylize, blend=blend)
+            method = choose(blend.presets, validate(first.settings), blend.settings, first.backbone)[0].method
+            if not METHODS[method].uses_torch:
+                workers = jobs or workers_for(requests)
+            elif remote := _running_engine(device, first.backbone):
+                stylize = remote.stylize
+            for line in blend.notes:
+                note(line)
+            report.said = blend.notes
+        with closing(run_batch(requests, stylize, takes=takes, workers=workers, progress=progress)) as outcomes:
+            for index, outcome in outcomes:
+                report.add(requests[index].source, outcome)
+
+
+def _running_engine(device: str, backbone: str | None) -> "Stylizer | None":
+    """If one runs and will do. It has its models and styles in memory."""
+    if not JobFolder(home()).heartbeat.exists():  # importing the client would be time lost
+        return None
+    from retimbre_bridge.remote import Remote
+
+    return Remote.find("command line", device, backbone)
 
 
 def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, force: bool) -> None:
-    from retimbre.audio.encode import names_a_file
+    from retimbre.audio.encode import Destination, names_a_file
+    from retimbre.audio.names import is_folder
     from retimbre.files import already_exists
 
-    if len(inputs) * takes > 1 and names_a_file(output):
+    several = len(inputs) > 1 or is_folder(inputs[0])
+    if (several or takes > 1) and names_a_file(output):
         raise RetimbreError("bad_output", f"{output} is one file, but there will be several results. Give a folder.")
-    if plot and (len(inputs) > 1 or takes > _MAX_PLOTTED_TAKES or plot.suffix.lower() != ".png"):
+    if plot and (several or takes > _MAX_PLOTTED_TAKES or plot.suffix.lower() != ".png"):
         raise RetimbreError(
             "bad_request",
             f"--plot draws one input and up to {_MAX_PLOTTED_TAKES} takes. Give it a name ending in .png.",
         )
+    if several:
+        Destination(output, "").check([])
     if plot and plot.exists() and not force:
         raise already_exists(plot)
 
