@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from retimbre.audio.buffer import DiskBuffer, spans
+from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.onsets import sharpest_attack
 from retimbre.dsp.series import smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.progress import Tick
-from retimbre.score.activations import SPECTRA_AT_ONCE
 from retimbre.score.features import RATE
 from retimbre.score.model import STEP_S, Note, Placement, spread_of
-from retimbre.score.partials import Readings, readings_at
+from retimbre.score.partials import Readings, readings_of
 from retimbre.score.tracking import Track
 
 _RELEASE_FRAMES = 100  # the longest that a note is followed into a rest
@@ -107,11 +107,9 @@ def _slurred(notes: list[Note], sharp: Sequence[bool], total: Floats) -> list[No
     return notes
 
 
-def notes_of(audio: DiskBuffer, tracks: Sequence[Track], total: Floats, tick: Tick) -> list[Note]:
-    """`audio` is at RATE, and `total` is its power in each frame."""
-    if not tracks:
-        return []
-    rests = np.ones(len(total) + 1, bool)
+def _measured(audio: DiskBuffer, tracks: Sequence[Track], length: int, tick: Tick) -> tuple[Readings, NDArray[np.intp]]:
+    """Readings along each track and on into any rest after it, end to end; and where each track's begin and end."""
+    rests = np.ones(length + 1, bool)
     for track in tracks:
         rests[track.first : track.last - 3] = False
     rests[-1] = False
@@ -119,24 +117,20 @@ def notes_of(audio: DiskBuffer, tracks: Sequence[Track], total: Floats, tick: Ti
     frames = np.concatenate([track.first + np.arange(count) for track, count in zip(tracks, counts, strict=True)])
     keys = np.concatenate([t.keys + t.keys[-1:] * (n - len(t.keys)) for t, n in zip(tracks, counts, strict=True)])
     trust = np.repeat(np.array([track.confidence for track in tracks], np.float32), counts)
-    readings = Readings.blank(len(keys), audio.width)
-    order = frames.argsort(stable=True)
-    in_order = frames[order]
-    for span in spans(len(total), 2 * SPECTRA_AT_ONCE, tick):
-        if len(points := order[slice(*in_order.searchsorted(span))]):
-            found = readings_at(audio, frames[points], keys[points], trust[points])
-            for whole, part in zip(readings.arrays, found.arrays, strict=True):
-                whole[points] = part
-    edges = np.cumsum([0, *counts])
+    return readings_of(audio, frames, keys, trust, tick), np.cumsum([0, *counts])
+
+
+def notes_of(audio: DiskBuffer, tracks: Sequence[Track], total: Floats, tick: Tick) -> list[Note]:
+    """`audio` is at RATE, and `total` is its power in each frame."""
+    if not tracks:
+        return []
+    readings, edges = _measured(audio, tracks, len(total), tick)
     spreads = spread_of(np.add.reduceat(readings.covariance, edges[:-1], dtype=np.float64))
     notes, sharp, latest = list[Note](), [], dict[int, int]()
     for index, track in enumerate(tracks):
-        attack, own = (
-            sharpest_attack(audio, RATE, track.onset * STEP_S, _ONSET_REACH_S),
-            slice(*edges[index : index + 2]),
-        )
+        attack = sharpest_attack(audio, RATE, track.onset * STEP_S, _ONSET_REACH_S)
         start = max(track.onset * STEP_S if attack is None else attack, 0)
-        note = _note(track, start, Readings(*(one[own] for one in readings.arrays)), spreads[index], total)
+        note = _note(track, start, readings[edges[index] : edges[index + 1]], spreads[index], total)
         before = latest.get(track.keys[0])
         if before is not None and attack is None and track.attack < _SURE and _is_tied(notes[before], note):
             notes[before] = notes[before].tied_to(note, note.end - notes[before].start)

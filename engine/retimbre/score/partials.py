@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.spectrum import TINY, Floats, ear_weights, hertz_of, key_of, parabolic_peak, power_of
-from retimbre.score.activations import spectra_at
+from retimbre.parallel import in_parallel
+from retimbre.progress import Tick
+from retimbre.score.activations import SPECTRA_AT_ONCE, spectra_at
 from retimbre.score.features import LONG_WINDOW, NOTE_HOP, RATE
 
 _BASS_KEY = 47  # under it, only the long window resolves the partials
@@ -28,9 +30,11 @@ class Readings:
     def blank(cls, points: int, channels: int) -> "Readings":
         return cls(*(np.zeros(shape, np.float32) for shape in (points, points, (points, channels, channels))))
 
-    @property
-    def arrays(self) -> tuple[Floats, Floats, Floats]:
-        return self.pitch, self.power, self.covariance
+    def __getitem__(self, points: slice) -> "Readings":
+        return Readings(self.pitch[points], self.power[points], self.covariance[points])
+
+    def __setitem__(self, points: NDArray[np.intp], other: "Readings") -> None:
+        self.pitch[points], self.power[points], self.covariance[points] = other.pitch, other.power, other.covariance
 
 
 def _fine_pitch(power: Floats, frames: NDArray[np.intp], keys: NDArray[np.intp], bin_hz: float) -> Floats:
@@ -52,7 +56,7 @@ def _fine_pitch(power: Floats, frames: NDArray[np.intp], keys: NDArray[np.intp],
     return np.asarray(key_of(coarse[:, 0] * bin_hz) + (weights * error).sum(1) / weights.sum(1), np.float32)
 
 
-def readings_at(audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.intp], trust: Floats) -> Readings:
+def _readings_at(audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.intp], trust: Floats) -> Readings:
     """Notes that meet at a partial share it, each by its `trust` and more so the lower the partial's order."""
     first, last = int(frames.min()), int(frames.max()) + 1
     frames, bass = frames - first, keys < _BASS_KEY
@@ -61,20 +65,34 @@ def readings_at(audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.in
         for chosen, window in ((bass, LONG_WINDOW), (~bass, LONG_WINDOW // 2))
         if chosen.any()
     ]
-    pitch, power, covariance = (readings := Readings.blank(len(keys), audio.width)).arrays
+    readings = Readings.blank(len(keys), audio.width)
     for chosen, bin_hz, spectra in groups:
-        pitch[chosen] = _fine_pitch(power_of(spectra).sum(0), frames[chosen], keys[chosen], bin_hz)
+        readings.pitch[chosen] = _fine_pitch(power_of(spectra).sum(0), frames[chosen], keys[chosen], bin_hz)
     for chosen, bin_hz, spectra in groups:
-        bins = np.rint(hertz_of(pitch)[:, None] * _ORDERS / bin_hz).astype(np.intp)
+        bins = np.rint(hertz_of(readings.pitch)[:, None] * _ORDERS / bin_hz).astype(np.intp)
         claim = trust[:, None] ** 2 / _ORDERS**2 * (bins < spectra.shape[2] - 2)
         cells = (frames[:, None] * spectra.shape[2] + bins.clip(1, spectra.shape[2] - 2))[..., None] + np.arange(-1, 2)
         claimed, own = np.bincount(cells.ravel(), np.repeat(claim.ravel(), 3)), cells[chosen]
         weights = ear_weights(bins[chosen] * bin_hz)[..., None] * claim[chosen, :, None] / (claimed[own] + TINY)
         parts = spectra.reshape(audio.width, -1).take(own, 1) * np.sqrt(weights).astype(np.float32)
-        power[chosen] = power_of(parts).sum((0, 2, 3))
+        readings.power[chosen] = power_of(parts).sum((0, 2, 3))
         # A partial that has another note's in it or beside it says little of where this note is.
         crowd = np.bincount(cells.ravel(), minlength=len(claimed))[own].max(-1, keepdims=True)
         parts *= (crowd**-3.0 / _ORDERS[:, None]).astype(np.float32)
         flat = np.ascontiguousarray(parts.reshape(audio.width, len(own), -1).swapaxes(0, 1)).view(np.float32)
-        covariance[chosen] = flat @ flat.swapaxes(1, 2)
+        readings.covariance[chosen] = flat @ flat.swapaxes(1, 2)
+    return readings
+
+
+def readings_of(
+    audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.intp], trust: Floats, tick: Tick
+) -> Readings:
+    """For points in any order, each a key at a frame. They are read a few seconds at a time."""
+    readings, order = Readings.blank(len(keys), audio.width), frames.argsort(stable=True)
+    groups = np.split(order, np.flatnonzero(np.diff(frames[order] // (2 * SPECTRA_AT_ONCE))) + 1)
+
+    def read(points: NDArray[np.intp]) -> None:
+        readings[points] = _readings_at(audio, frames[points], keys[points], trust[points])
+
+    in_parallel(read, groups, tick)
     return readings

@@ -12,6 +12,7 @@ from retimbre.audio.decode import Source, open_audio
 from retimbre.dsp.series import decaying_peak, runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
+from retimbre.parallel import in_parallel
 from retimbre.progress import Tick, no_progress, part
 from retimbre.score.activations import activations_of
 from retimbre.score.features import NOTE_HOP, RATE
@@ -22,7 +23,7 @@ from retimbre.score.tracking import tracks_of
 
 _GRAIN = round(GRAIN_S * RATE)
 _SILENT = 1e-9  # of the highest power
-_CHUNK_FRAMES = 1536
+_CHUNK_FRAMES = 768
 _SEAM_S, _SEAM_RISE = 0.03, 1.25  # the second is of amplitude
 _EXPLAINED_SHARE = 0.2  # A frame whose notes and hits have this share of its power needs nothing more.
 _RING_DB_PER_S = 120
@@ -74,8 +75,8 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress) -> Score:
     seconds, length = len(clip) / rate, max(round(len(clip) * RATE / rate), 1)
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
-        frames = spans(-(-length // NOTE_HOP), _CHUNK_FRAMES, lambda done: tick(0.1 + 0.7 * done))
-        chunks = [activations_of(audio, first, last) for first, last in frames]
+        frames = list(spans(-(-length // NOTE_HOP), _CHUNK_FRAMES))
+        chunks = in_parallel(lambda span: activations_of(audio, *span), frames, lambda done: tick(0.1 + 0.7 * done))
         bands = np.concatenate([chunk.bands for chunk in chunks])
         total = bands.sum((1, 2))
         tracks = tracks_of(np.concatenate([chunk.notes for chunk in chunks], -1))
