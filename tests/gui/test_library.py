@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QTextDocument
@@ -143,3 +145,18 @@ def test_markup_in_a_name_stays_text(hum, alone):
     assert alone.window.try_.style_.currentText() == name
     ours = [label for label in alone.window.findChildren(QLabel) if label.text()]
     assert {label.textFormat() for label in ours} == {Qt.TextFormat.PlainText}
+
+
+def test_a_long_recording_shows_its_progress_and_can_be_cancelled(hum, alone, library, monkeypatch):
+    def endless(sources, scratch, tick):
+        for _ in range(3000):
+            tick(0.25)
+            time.sleep(0.01)
+
+    monkeypatch.setattr("retimbre_gui.state.library_model.gather", endless)
+    alone.go("Library")
+    alone.drop(hum)
+    alone.sees("Making “hum 2”: 25%")
+    alone.click(alone.window.remedy)
+    alone.sees("No style was made")
+    assert not library.find("hum 2")

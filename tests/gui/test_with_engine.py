@@ -94,6 +94,11 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     user.click(view.export)
     user.sees("Saved")
     assert copy.read_bytes() == take.path.read_bytes()
+    save_as(copy.with_suffix(".flac"))
+    user.click(view.export)
+    user.sees("keeper.flac")
+    assert soundfile.info(copy.with_suffix(".flac")).format == "FLAC"
+    assert soundfile.read(copy.with_suffix(".flac"))[0] == pytest.approx(soundfile.read(copy)[0], abs=1e-5)
     for precious in (riff, take.path):
         save_as(precious)
         user.click(view.export)

@@ -44,7 +44,8 @@ def train(
         backbone=backbone,
         force=force,
     )
-    run = Engine(device).train(request)
+    with progress_bar(name) as progress:
+        run = Engine(device).train(request, progress)
     told = len(run.notes)
     for line in run.notes:
         note(line)

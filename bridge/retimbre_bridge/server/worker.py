@@ -13,6 +13,7 @@ from pathlib import Path
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError, printable
 from retimbre.methods.diffusion.backbones import catalog
+from retimbre.progress import within
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import Preset
@@ -126,7 +127,8 @@ class _Worker:
 
     def _train(self, job: str, request: TrainRequest) -> Done:
         request = request.model_copy(update={"backbone": request.backbone or self._folder})
-        run = self._engine.train(request, baseline=self._jobs[job].baseline)
+        reading = within(partial(self._report, job), 0, 0)  # a run's fraction is of its steps, and never falls
+        run = self._engine.train(request, reading, baseline=self._jobs[job].baseline)
         self._describe()
         try:
             with closing(run.steps()) as steps:

@@ -1,5 +1,7 @@
 """The style library as the window knows it: kept up to date, and changed off the window's thread."""
 
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -9,9 +11,9 @@ from typing import Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.decode import Source, name_of
-from retimbre.errors import RetimbreError
+from retimbre.errors import Cancelled, RetimbreError
 from retimbre.methods.choice import choose
-from retimbre.progress import no_progress
+from retimbre.progress import Tick, no_progress
 from retimbre.settings import Value
 from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
@@ -20,6 +22,7 @@ from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
 
 _POLL_MS = 700
+_TELL_EVERY_S = 0.5
 
 
 def kind_of(entry: Entry) -> str:
@@ -61,7 +64,7 @@ class LibraryModel(QObject):
     def __init__(self, home: Path, notices: Notices, learning: Callable[[str], bool]) -> None:
         super().__init__()
         self._library, self._notices, self._learning = Library(home), notices, learning
-        self.folder = self._library.folder
+        self.folder, self._scratch = self._library.folder, home / "scratch"
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self._revision: int | None = None
@@ -101,7 +104,7 @@ class LibraryModel(QObject):
         def work() -> Entry:
             chosen = self._library.free_name(name_of(sources[0])) if name is None else check_name(name)
             self._library.require_free(chosen)
-            examples, notes[:] = gather(sources)
+            examples, notes[:] = gather(sources, self._scratch, self._reading(chosen))
             return self._library.save(Preset(chosen, examples))
 
         self._change(work, "", lambda entry: then(entry.name, notes))
@@ -147,6 +150,20 @@ class LibraryModel(QObject):
     def close(self) -> None:
         self._worker.close(finish=True)
 
+    def _reading(self, name: str) -> Tick:
+        """Shows how far a long recording has been read, with a button that stops it."""
+        stop, told = threading.Event(), time.monotonic()
+
+        def tick(fraction: float) -> None:
+            nonlocal told
+            if stop.is_set():
+                raise Cancelled
+            if time.monotonic() - told >= _TELL_EVERY_S:
+                told = time.monotonic()
+                self._worker.post(partial(self._notices.say, f"Making “{name}”: {fraction:.0%}", ("Cancel", stop.set)))
+
+        return tick
+
     def _at_rest(self, name: str) -> bool:
         """The window resumes a run by its style's name, so that must stay."""
         if learning := self._learning(name):
@@ -166,7 +183,10 @@ class LibraryModel(QObject):
             then(entry)
 
         def failed(error: BaseException) -> None:
-            self._notices.fail(error)
+            if isinstance(error, Cancelled):
+                self._notices.say("Cancelled. No style was made.")
+            else:
+                self._notices.fail(error)
             self.changed.emit()  # so that views drop what was typed
 
         if of is None or self._at_rest(of):

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre.audio.encode import Destination, save_as
 from retimbre.errors import RetimbreError
-from retimbre.files import draft_in, publish
+from retimbre.files import draft_in
 from retimbre.progress import no_progress
 from retimbre.settings import MAX_SEED, SETTINGS, Value, validate
 from retimbre_bridge.client import Style
@@ -214,17 +215,21 @@ class TrySession(QObject):
             self._notices.say(said, ("Undo", partial(self._refresh, take.path)))
 
     def export(self, take: Take, file: Path) -> None:
-        """Replaces `file`, which the save dialog has asked about, unless that is a take or the clip."""
+        """In the format that `file` names. It is replaced, as the dialog has asked, unless it is a take or the clip."""
 
-        def copy() -> Path:
+        def copy() -> str:
             place = file.resolve()
             if place.exists() and (place == self._path.resolve() or takes_root(self._home).resolve() in place.parents):
                 raise RetimbreError("exists", f"{file} is the clip or one of the takes. Choose another name.")
-            with draft_in(file.parent) as draft:
-                shutil.copyfile(take.path, draft)
-                return publish(draft, [file], replace=True)
+            if file.suffix.lower() == take.path.suffix:
+                with draft_in(file.parent) as draft:
+                    shutil.copyfile(take.path, draft)
+                    path, notes = Destination(file, file.stem, replace=True).place(draft)
+            else:
+                path, notes = save_as(take.path, file, replace=True)
+            return " ".join([f"Saved {path}.", *notes])
 
-        self._worker.run(copy, lambda path: self._notices.say(f"Saved {path}"))
+        self._worker.run(copy, self._notices.say)
 
     def find_folder(self, then: Callable[[Path], object]) -> None:
         """This clip's folder, or if it has no takes the one above, where those of a clip that is gone can be found."""

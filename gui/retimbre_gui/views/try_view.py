@@ -30,6 +30,8 @@ from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.take_list import TakeList
 from retimbre_gui.widgets.timeline import Lane, Timeline
 
+_COPIES = "WAV, FLAC or AIFF (*.wav *.flac *.aif *.aiff)"
+
 
 def _has_dial(setting: Setting) -> bool:
     """The timeline sets the region, and strength sets the Gram methods' weights."""
@@ -69,7 +71,7 @@ class TryView(View):
         self.recall = button(
             "Use its settings", "Set the style and dials as this take had them", session.recall, "flat"
         )
-        self.export = button("Save a copy", "Write this take wherever you like", self._export, "flat")
+        self.export = button("Save a copy", "Write this take anywhere, as WAV, FLAC or AIFF", self._export, "flat")
         self.remove = button("Remove", "Take it off this list. The file stays, for your projects", session.hide, "flat")
         self.folder = button("Open folder", "Show the takes' files", partial(session.find_folder, reveal), "flat")
         takes = panel(
@@ -134,7 +136,7 @@ class TryView(View):
             self._recent.addAction(path.name.replace("&", "&&"), partial(self._session.open, path))
 
     def _export(self) -> None:
-        if (take := self._session.take) and (file := self.ask_to_save(take.path.name, "WAV (*.wav)")):
+        if (take := self._session.take) and (file := self.ask_to_save(take.path.name, _COPIES)):
             self._session.export(take, file)
 
     def _show_audio(self) -> None:
