@@ -1,3 +1,2 @@
--- The one script that stays running. It shows the style, the settings and the progress, and does the others' work.
-package.path = reaper.GetResourcePath() .. "/Scripts/Retimbre/?.lua"
-require("retimbre.main")()
+-- Shows the style, the settings, the progress, and a button for each of the other actions.
+dofile(reaper.GetResourcePath() .. "/Scripts/Retimbre/retimbre/action.lua")("show")

@@ -1,5 +1,7 @@
--- An action hands its command to the window's script and ends at once, so it can be run again while jobs go on.
-local folder = reaper.GetResourcePath() .. "/Scripts/Retimbre/retimbre/"
+-- An action hands its command to the background script and ends at once. If it stayed, running it again would make
+-- Reaper offer to terminate it, and every job with it.
+local separator = package.config:sub(1, 1)
+local folder = table.concat({ reaper.GetResourcePath(), "Scripts", "Retimbre", "retimbre", "" }, separator)
 
 return function(command)
   local mailbox = dofile(folder .. "mailbox.lua")
@@ -7,7 +9,7 @@ return function(command)
     mailbox.post(command)
   elseif command ~= "cancel" then
     mailbox.post(command)
-    reaper.Main_OnCommand(dofile(folder .. "register.lua")["Retimbre - Window.lua"], 0)
+    reaper.Main_OnCommand(reaper.AddRemoveReaScript(true, 0, folder .. "background.lua", true), 0)
   end
   reaper.defer(function() end) -- a script that defers leaves no undo point of its own
 end

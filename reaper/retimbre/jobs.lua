@@ -14,19 +14,20 @@ local function add_take(job)
   local path, original = job.request.value, takes.find(job.clip)
   if not original then error("The item changed meanwhile, so no take was added. The result is " .. path, 0) end
   local name = path:match("([^/]*)%.wav$")
-  takes.add(job.clip, original, job.source, name)
-  local tail = reaper.GetMediaSourceLength(job.source) - job.clip.length
-  job.source = nil
+  local source, tail = job.source, job.seconds - job.clip.length
+  job.source = nil -- it is the take's from here on
+  local is_whole = takes.add(job.clip, original, source, name)
   job.say(("Added %s.%s%s"):format(
     name,
     tail > LEAST_TAIL_S and (" Lengthen the item by %.1f s to hear its tail."):format(tail) or "",
-    job.clip.has_effects and " The original's take FX were not copied." or ""
+    is_whole and "" or " Reaper did not copy the envelopes of the original's take FX."
   ))
 end
 
 local function open_result(job)
   local path = job.request.value
   job.source = reaper.PCM_Source_CreateFromFile(path) or error("Reaper could not open " .. path, 0)
+  job.seconds = reaper.GetMediaSourceLength(job.source)
   job.peaks = reaper.PCM_Source_BuildPeaks(job.source, 0) ~= 0
   return add_take
 end
@@ -45,6 +46,7 @@ local function send(job)
   local export = job.exports[job.exported + 1]
   if export then
     job.exported = job.exported + (export:step() and 1 or 0)
+    job.is_offline = export.is_offline
     return send
   end
   job.request = link.submit(job.verb, job.words())

@@ -1,4 +1,5 @@
 -- The conversation with the engine, as files in its job folder. Nothing here waits: `poll` looks, and returns.
+local files = require("retimbre.files")
 local installed = require("retimbre.installed")
 
 local FOLDER, FORMAT = installed.home .. "/bridge/", "1"
@@ -38,18 +39,18 @@ local function new_name()
   return ("%s-%06d"):format(me, serial)
 end
 
+-- The engine leaves a request alone until its line has ended.
 local function write(name, verb, id, words)
-  local line, path = { "/retimbre/" .. verb, id }, FOLDER .. "requests/" .. name
+  local line, path = { "/retimbre/" .. verb, id }, FOLDER .. "requests/" .. name .. ".msg"
   for _, word in ipairs(words) do line[#line + 1] = escape(word) end
-  local file = io.open(path .. ".tmp", "wb")
+  local file = io.open(path, "wb")
   local written = file and file:write(table.concat(line, "\t"), "\n")
-  return file and file:close() and written and os.rename(path .. ".tmp", path .. ".msg")
+  return file and file:close() and written
 end
 
 local function forget(name)
-  for _, path in ipairs({ "requests/%s.tmp", "requests/%s.msg", "replies/%s.msg" }) do
-    os.remove(FOLDER .. path:format(name))
-  end
+  files.discard(FOLDER .. "requests/" .. name .. ".msg")
+  files.discard(FOLDER .. "replies/" .. name .. ".msg")
 end
 
 -- A request that is answered once.

@@ -73,6 +73,7 @@ local function activity()
     if other.request and other.request.progress then job = other end
   end
   if not job or not link.is_on() then return STATES[link.state] or "Ready", 0 end
+  if job.is_offline then return job.title .. ": its file is offline. Bring Reaper to the front.", 0 end
   local request = job.request or { progress = { stage = "reading", fraction = 0, left = -1 } }
   local progress = request.progress or { stage = "waiting", fraction = 0, left = -1 }
   return ("%s: %s%s%s"):format(
@@ -114,19 +115,29 @@ end
 
 local function tick()
   poll()
-  for _, command in pairs({ action = mailbox.attend(), click = window.input() }) do obey(command) end
+  for _, command in pairs({ action = mailbox.take(), click = window.input() }) do obey(command) end
   jobs.tick(complain)
   if window.is_open then draw() end
-  if window.is_open or jobs.list[1] then reaper.defer(tick) end
+end
+
+-- Reaper may run no `atexit` after an error, and the actions would then wait for a script that is gone.
+local function loop()
+  local fine, problem = xpcall(tick, debug.traceback)
+  if not fine then
+    complain(problem)
+  elseif window.is_open or jobs.list[1] then
+    reaper.defer(loop)
+  end
 end
 
 return function()
   if mailbox.is_attended() then return mailbox.post("show") end
+  mailbox.attend(true)
   reaper.atexit(function()
+    mailbox.attend(false)
+    window.close()
     jobs.abandon()
-    mailbox.leave()
   end)
-  poll()
-  obey(mailbox.attend() or "show")
-  tick()
+  window.open()
+  loop()
 end

@@ -1,4 +1,7 @@
 -- Finding the takes to work on, and adding a result as a new one. A clip is a take as it was when it was chosen.
+local effects = require("retimbre.effects")
+local media = require("retimbre.media")
+
 local MARK = "P_EXT:retimbre" -- on a result: "1 <its original's GUID> <start> <end>", in seconds of its own file
 local SHORTEST_S = 0.001
 local takes = {}
@@ -7,24 +10,25 @@ local function text_of(take, key)
   return (select(2, reaper.GetSetMediaItemTakeInfo_String(take, key, "", false)))
 end
 
--- A section or a reversed take wraps the source that has the file.
-local function file_source(source)
-  local parent = reaper.GetMediaSourceParent(source)
-  return parent and file_source(parent) or source
+-- The length of a take's section of its file, which may read 0 while it is offline, and the rest of it as text.
+local function section_of(take)
+  local has_one, offset, length, is_reversed = reaper.PCM_Source_GetSectionInfo(reaper.GetMediaItemTake_Source(take))
+  if not has_one then return 0, "" end
+  return length, offset .. tostring(is_reversed)
 end
 
--- All that decides which audio lies where in an item. Its position is no part of that: a take moves with its item.
+-- All else that decides which audio lies where in an item. Its position is no part of that: a take moves with its item.
 local function shape_of(take)
-  local item, source = reaper.GetMediaItemTake_Item(take), reaper.GetMediaItemTake_Source(take)
-  local section = { reaper.PCM_Source_GetSectionInfo(source) }
-  local facts = section[1] and section or {}
-  facts[#facts + 1] = reaper.GetMediaSourceFileName(file_source(source))
-  facts[#facts + 1] = reaper.GetTakeNumStretchMarkers(take)
+  local item = reaper.GetMediaItemTake_Item(take)
+  local facts = { media.path(take), select(2, section_of(take)), effects.pitch_curve(take) }
   for _, key in ipairs({ "D_LENGTH", "B_LOOPSRC" }) do facts[#facts + 1] = reaper.GetMediaItemInfo_Value(item, key) end
-  for _, key in ipairs({ "D_STARTOFFS", "D_PLAYRATE", "D_PITCH", "I_CHANMODE" }) do
+  for _, key in ipairs({ "D_STARTOFFS", "D_PLAYRATE", "D_PITCH", "B_PPITCH", "I_CHANMODE" }) do
     facts[#facts + 1] = reaper.GetMediaItemTakeInfo_Value(take, key)
   end
-  for index, fact in ipairs(facts) do facts[index] = tostring(fact) end
+  for index = 0, reaper.GetTakeNumStretchMarkers(take) - 1 do
+    local _, position, in_source = reaper.GetTakeStretchMarker(take, index)
+    facts[#facts + 1] = table.concat({ position, in_source, reaper.GetTakeStretchMarkerSlope(take, index) }, " ")
+  end
   return table.concat(facts, "|")
 end
 
@@ -50,17 +54,6 @@ local function original_of(item, take, from, to)
   return parent and original_of(item, parent, from, to) or take
 end
 
--- A source that has been offline can report no rate and no channels, though its file is there.
-local function format_of(source)
-  local rate, channels = reaper.GetMediaSourceSampleRate(source), reaper.GetMediaSourceNumChannels(source)
-  local fresh = rate * channels == 0 and reaper.PCM_Source_CreateFromFile(reaper.GetMediaSourceFileName(source))
-  if fresh then
-    rate, channels = reaper.GetMediaSourceSampleRate(fresh), reaper.GetMediaSourceNumChannels(fresh)
-    reaper.PCM_Source_Destroy(fresh)
-  end
-  return rate, channels
-end
-
 -- The second of the item at which a looped source starts again, or nil.
 local function wrap_of(item, take)
   local left = reaper.GetMediaSourceLength(reaper.GetMediaItemTake_Source(take))
@@ -81,13 +74,14 @@ local function clip_of(project, item, from_original)
   if last > first then from, to = math.max(first - position, 0), math.min(last - position, length) end
   if to - from < SHORTEST_S then return nil, name .. " lies outside the time selection. Move that, or clear it." end
   take = from_original and original_of(item, take, from, to) or take
-  local rate, channels = format_of(file_source(reaper.GetMediaItemTake_Source(take)))
+  local is_online = media.wake(take)
+  local rate, channels = media.format(take)
   if rate * channels == 0 then return nil, name .. " has no audio, or its file is offline." end
   return {
-    project = project, guid = text_of(take, "GUID"), shape = shape_of(take),
+    project = project, guid = text_of(take, "GUID"), shape = shape_of(take), section = section_of(take),
     name = reaper.GetTakeName(take):gsub("%.%a%w%w%w?$", ""),
-    rate = math.floor(rate), channels = math.floor(channels), length = length, from = from, to = to,
-    wrap = wrap_of(item, take), has_effects = reaper.TakeFX_GetCount(take) > 0,
+    rate = rate, channels = channels, length = length, from = from, to = to,
+    wrap = wrap_of(item, take), was_online = is_online,
   }
 end
 
@@ -105,10 +99,13 @@ end
 function takes.find(clip)
   if not reaper.ValidatePtr2(0, clip.project, "ReaProject*") then return nil end
   local take = reaper.GetMediaItemTakeByGUID(clip.project, clip.guid)
-  return take and shape_of(take) == clip.shape and take or nil
+  if not take or shape_of(take) ~= clip.shape then return nil end
+  local section = section_of(take)
+  return (section == clip.section or section * clip.section == 0) and take or nil
 end
 
--- The file already has the offset, rate, pitch and channel mode in it, but not the volume or the pan.
+-- The file already has the offset, rate, pitch and channel mode in it, but not the volume, the pan or the effects.
+-- Says whether all of those could be copied.
 function takes.add(clip, original, source, name)
   local item = reaper.GetMediaItemTake_Item(original)
   reaper.Undo_BeginBlock2(clip.project)
@@ -117,11 +114,15 @@ function takes.add(clip, original, source, name)
   reaper.GetSetMediaItemTakeInfo_String(take, "P_NAME", name, true)
   reaper.GetSetMediaItemTakeInfo_String(take, MARK, ("1 %s %f %f"):format(clip.guid, clip.from, clip.to), true)
   local values = { D_STARTOFFS = 0, D_PLAYRATE = 1, D_PITCH = 0, I_CHANMODE = 0 }
-  for _, key in ipairs({ "D_VOL", "D_PAN" }) do values[key] = reaper.GetMediaItemTakeInfo_Value(original, key) end
+  for _, key in ipairs({ "D_VOL", "D_PAN", "D_PANLAW" }) do
+    values[key] = reaper.GetMediaItemTakeInfo_Value(original, key)
+  end
   for key, value in pairs(values) do reaper.SetMediaItemTakeInfo_Value(take, key, value) end
   reaper.SetActiveTake(take)
+  local is_whole = effects.copy(original, take)
   reaper.UpdateItemInProject(item)
   reaper.Undo_EndBlock2(clip.project, "Retimbre: add a stylized take", -1)
+  return is_whole
 end
 
 return takes

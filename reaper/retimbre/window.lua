@@ -46,6 +46,11 @@ function window.open()
   window.is_open = true
 end
 
+function window.close()
+  if window.is_open then gfx.quit() end
+  window.is_open = false
+end
+
 -- `view` has the texts style, settings, activity and message, and the fraction done.
 function window.draw(view)
   local width = WIDTH - 2 * MARGIN
@@ -67,10 +72,7 @@ end
 -- The command that was clicked, if any. It also notices that the window was closed.
 function window.input()
   local key = window.is_open and gfx.getchar()
-  if key == CLOSED or key == ESCAPE then
-    gfx.quit()
-    window.is_open = false
-  end
+  if key == CLOSED or key == ESCAPE then window.close() end
   local is_down = window.is_open and gfx.mouse_cap & 1 == 1
   local released = was_down and not is_down and window.is_open
   was_down = is_down

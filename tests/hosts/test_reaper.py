@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from hosts.fakes.interpreter import wait_until
-from hosts.fakes.reaper import Pointer, Source
+from hosts.fakes.reaper import Envelope, Pointer, Source
 from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
 from retimbre.settings import SETTINGS
 from retimbre.styles.library import Library
@@ -28,7 +28,8 @@ def reaper(reaper_for, served):
     yield host
     host.quit()
     assert not host.accessors and not host.sources
-    assert not list(served.home.glob("reaper-audio/*/*"))
+    assert not any(path.stat().st_size or host.has_utf8_os for path in served.home.glob("reaper-audio/*/*"))
+    shutil.rmtree(served.home / "reaper-audio", ignore_errors=True)
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_a_newcomer_chooses_a_style_and_stylizes_a_time_selection(reaper, sample
 
 def test_many_items_each_get_a_take_that_plays_in_time(reaper, sample):
     items = [
-        reaper.add_item(sample, position=3, length=0.7, D_STARTOFFS=0.5, D_PAN=0.3),
+        reaper.add_item(sample, position=3, length=0.7, D_STARTOFFS=0.5, D_PAN=0.3, D_PANLAW=0.5),
         reaper.add_item(sample, position=5, length=0.8, D_STARTOFFS=0.25, D_PLAYRATE=2, D_PITCH=3),
         reaper.add_item(sample, length=1.10001, loops=1, D_STARTOFFS=1.5, I_CHANMODE=1),
         reaper.add_item(Source(sample).reversed(), length=0.5, name="Aux"),
@@ -114,6 +115,103 @@ def test_a_long_item_is_read_over_many_ticks(reaper, sample):
     assert (reaper.activity, reaper.message, len(item.takes)) == ("Ready", "Cancelled.", 1)
 
 
+@pytest.mark.parametrize("wakes", [True, False], ids=["media can be woken", "only in front"])
+def test_media_that_goes_offline_behind_another_program_is_still_read_whole(reaper, sample, wakes):
+    items = [reaper.add_item(source, length=1.5) for source in (sample, Source(sample).reversed(), sample)]
+    reaper.time_precise, reaper.wakes_in_background = itertools.count(0, 0.01).__next__, wakes
+    reaper.act("Stylize selected")
+    assert reaper.accessors
+    reaper.go_behind()
+    if not wakes:
+        reaper.wait(lambda: reaper.activity.startswith("clip: its file is offline. Bring Reaper to the front"))
+        reaper.come_to_front()
+    settle(reaper)
+    assert not reaper.console
+    for original, result in (item.takes for item in items):
+        assert np.array_equal(heard(result), heard(original))
+
+
+def test_two_results_for_one_item_with_an_envelope_both_arrive(reaper, sample):
+    item = reaper.add_item(sample, length=0.2)
+    item.active.envelopes = [Envelope("VOLENV", [(0, 0.5)])]
+    for _ in range(3):
+        reaper.act("new seed")
+    settle(reaper)
+    assert [len(take.envelopes) for take in item.takes] == [1] * 4 and not reaper.console
+
+
+def test_a_take_is_added_while_its_original_is_offline(reaper, sample, served):
+    item, reaper.wakes_in_background = reaper.add_item(Source(sample).reversed(), length=0.1), False
+    reaper.act("Stylize selected")
+    reaper.wait(lambda: not reaper.activity.endswith("reading"))
+    reaper.go_behind()
+    settle(reaper)
+    assert reaper.message == "Added clip_erhu_1." and len(item.takes) == 2
+
+
+def test_a_file_that_is_gone_before_it_is_read_is_not_waited_for(reaper, sample):
+    item = reaper.add_item(sample, length=2)
+    reaper.time_precise = itertools.count(0, 0.01).__next__
+    reaper.act("Stylize selected")
+    sample.unlink()
+    reaper.go_behind()
+    settle(reaper)
+    assert reaper.message == f"clip: Its file is gone: {sample}" and len(item.takes) == 1
+
+
+def test_the_window_action_can_be_run_again_while_a_job_goes_on(reaper, sample):
+    item = reaper.add_item(sample)
+    reaper.act("Window")
+    reaper.click("Stylize")
+    reaper.is_window_open = False
+    reaper.tick()
+    reaper.act("Window")
+    assert reaper.is_window_open
+    settle(reaper)
+    assert len(item.takes) == 2
+
+
+def test_an_action_after_a_long_stall_does_not_start_a_second_script(reaper, sample):
+    item = reaper.add_item(sample)
+    reaper.act("Window")
+    reaper.clock += 600  # a dialog was open, or Reaper rendered
+    stylize(reaper)
+    assert len(item.takes) == 2
+
+
+def test_an_error_in_the_script_leaves_the_actions_working(reaper, sample):
+    item = reaper.add_item(sample)
+    reaper.GetTakeName = lambda take: None
+    reaper.act("Stylize selected")
+    assert not reaper.running and not reaper.is_window_open and "takes.lua" in reaper.console[0]
+    del reaper.GetTakeName
+    stylize(reaper)
+    assert len(item.takes) == 2
+
+
+def test_it_works_where_lua_cannot_rename_or_remove_under_a_users_name(reaper, sample, served):
+    reaper.has_utf8_os, item = False, reaper.add_item(sample)
+    for _ in range(2):
+        stylize(reaper)
+    assert len(item.takes) == 3 and not reaper.console
+    assert len(list(served.home.glob("reaper-audio/*/*"))) == 1 and not list(served.home.glob("bridge/requests/*.tmp"))
+
+
+@pytest.mark.parametrize("copies", [True, False], ids=["FX bring their envelopes", "they do not"])
+def test_take_effects_and_envelopes_act_on_the_result_as_on_the_original(reaper, sample, copies):
+    item, reaper.copies_fx_envelopes = reaper.add_item(sample, length=0.5, D_PLAYRATE=2), copies
+    original, kinds = item.active, ["VOLENV", "PANENV", "MUTEENV", "PARMENV EQ"]
+    original.effects = ["EQ", "Gate"]
+    original.envelopes = [Envelope(kind, [(0, 1), (0.5, 0.25)]) for kind in (*kinds, "PITCHENV")]
+    stylize(reaper)
+    assert item.takes == [original, item.active] and item.active.effects == ["EQ", "Gate"]
+    copied = {envelope.kind: envelope.points for envelope in item.active.envelopes}
+    assert copied == {kind: [(0, 1), (0.25, 0.25)] for kind in kinds[: None if copies else 3]}
+    assert len({envelope.guid for take in item.takes for envelope in take.envelopes}) == 5 + len(copied)
+    assert original.envelopes[0].points == [(0, 1), (0.5, 0.25)] and len(reaper.project.undo) == 1
+    assert ("envelopes" in reaper.message) != copies
+
+
 def test_a_looped_item_is_refused_if_reaper_does_not_loop_what_it_reads(reaper, sample):
     reaper.accessor_loops = False
     item = reaper.add_item(sample, length=1, loops=1, D_STARTOFFS=1.5)
@@ -129,11 +227,13 @@ def test_items_that_cannot_be_stylized_are_named_and_the_rest_go_on(reaper, samp
     reaper.add_item(sample, name="Late", position=4)
     reaper.add_item(sample).active = None
     reaper.add_item(Source(sample, was_offline=True), name="Lost").active.source.path = sample.with_name("gone.wav")
-    good = reaper.add_item(sample, effects=1)
+    reaper.add_item(Source(sample, is_offline=True, is_forced_offline=True), name="Parked")
+    good = reaper.add_item(sample)
     stylize(reaper)
     lines = ["Keys is MIDI.", "Late lies outside the time selection.", "An empty item", "Lost has no audio"]
+    lines.append("Parked: Reaper gave only silence")
     assert all(line in printed for line, printed in zip(lines, reaper.console, strict=True))
-    assert len(good.takes) == 2 and "take FX were not copied" in reaper.message
+    assert len(good.takes) == 2
 
 
 def test_another_style_or_seed_starts_from_the_original_but_another_region_adds_on(reaper, sample):
@@ -227,11 +327,15 @@ def test_cancel_stops_the_running_job_and_those_behind_it(reaper, sample, served
     assert [len(item.takes) for item in items] == [1] * 4 and not list(reaper.project.media.glob("*.wav"))
 
 
-@pytest.mark.parametrize("change", ["trim", "slip", "delete", "close"])
+@pytest.mark.parametrize("change", ["trim", "slip", "stretch", "slope", "pitch envelope", "delete", "close"])
 def test_if_the_item_changed_meanwhile_the_file_is_kept_and_named(reaper, sample, served, change):
     item = reaper.add_item(sample)
+    item.active.stretch_markers = markers = [[0, 0, 0], [0.5, 0.6, 0]]
     until_submitted(reaper, served)
     {
+        "stretch": lambda: markers[1].__setitem__(0, 0.55),
+        "slope": lambda: markers[0].__setitem__(2, 0.2),
+        "pitch envelope": lambda: item.active.envelopes.append(Envelope("PITCHENV", [(0, 2)])),
         "trim": lambda: item.values.update(D_LENGTH=0.5),
         "slip": lambda: item.active.values.update(D_STARTOFFS=0.1),
         "delete": reaper.project.items.clear,

@@ -68,8 +68,22 @@ setmetatable(_G, {
   __newindex = function(_, name) error("a new global " .. name, 2) end,
 })
 
+local function within_ascii(work)
+  return function(path, ...)
+    if path:find("[\128-\255]") then return nil, "No such file or directory" end
+    return work(path, ...)
+  end
+end
+
 local orders = {
-  run = dofile,
+  run = function(script, has_utf8_os)
+    if not has_utf8_os then
+      os.rename, os.remove = within_ascii(os.rename), within_ascii(os.remove)
+      local search = package.searchers[2]
+      package.searchers[2] = function(name) return not package.path:find("[\128-\255]") and search(name) or nil end
+    end
+    dofile(script)
+  end,
   tick = function(x, y, down)
     gfx.mouse_x, gfx.mouse_y, gfx.mouse_cap = x, y, down
     local due = deferred

@@ -1,5 +1,6 @@
 """The part of Reaper's API that the scripts may use. Each script runs in a Lua of its own, as it does in Reaper."""
 
+import re
 import shlex
 import uuid
 from pathlib import Path
@@ -13,6 +14,8 @@ from retimbre_bridge.install.reaper import lua
 POINTERS = []
 ITEM = {"D_POSITION": 0, "D_LENGTH": 1, "B_LOOPSRC": 0}
 TAKE = {"D_STARTOFFS": 0, "D_PLAYRATE": 1, "D_PITCH": 0, "D_VOL": 1, "D_PAN": 0, "I_CHANMODE": 0}
+TAKE |= {"D_PANLAW": -1, "B_PPITCH": 1, "I_PITCHMODE": -1}
+SET_ALL_MEDIA_ONLINE = 40101
 CHARACTER_WIDTH = 7
 
 
@@ -24,19 +27,41 @@ class Pointer:
 
 
 class Source(Pointer):
+    """One that `is_offline` is silent and has no format. One that `was_offline` plays, and still reports none."""
+
     def __init__(self, path, **state):
         samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
         super().__init__(path=Path(path), samples=samples, rate=rate, parent=None, was_offline=False, peaks=[])
+        self.is_offline = self.is_forced_offline = False
         vars(self).update(state)
 
     def reversed(self):
         return Source(self.path, samples=self.samples[::-1], parent=self)
 
 
+class Envelope(Pointer):
+    """The times of its `points` are those of the item, times the take's rate."""
+
+    def __init__(self, kind, points, guid=None):
+        super().__init__(kind=kind, points=points, guid=guid or f"{{{uuid.uuid4()}}}")
+
+    @classmethod
+    def parse(cls, chunk):
+        points = [(float(time), float(value)) for time, value in re.findall(r"^PT (\S+) (\S+) 0$", chunk, re.M)]
+        guid = re.search(r"^EGUID (.*)", chunk, re.M)
+        return cls(chunk[1 : chunk.index("\n")], points, guid and guid[1])
+
+    @property
+    def chunk(self):
+        points = "".join(f"PT {time} {value} 0\n" for time, value in self.points)
+        return f"<{self.kind}\nEGUID {self.guid}\nACT 1 -1\n{points}>\n"
+
+
 class Take(Pointer):
-    def __init__(self, item, source=None, name="", is_midi=False, effects=0, **values):
+    def __init__(self, item, source=None, name="", is_midi=False, **values):
+        self.effects, self.envelopes, self.stretch_markers = [], [], []
         texts = {"P_NAME": name, "GUID": f"{{{uuid.uuid4()}}}"}
-        super().__init__(item=item, source=source, is_midi=is_midi, effects=effects, values=TAKE | values, texts=texts)
+        super().__init__(item=item, source=source, is_midi=is_midi, values=TAKE | values, texts=texts)
         item.takes.append(self)
 
     def plays(self, seconds, loops=True):
@@ -62,11 +87,14 @@ def _encode(values):
 class Reaper:
     """Methods with a capital, and those of `gfx`, are Reaper's. The rest is what a user does and sees.
 
-    `launch` stands in for the operating system, and is given the words of a command.
+    `launch` stands in for the operating system, and is given the words of a command. Without `has_utf8_os`, Lua is
+    as it comes on Windows, where `os` and `require` know no path outside ASCII.
     """
 
-    def __init__(self, resources, media, launch, *, accessor_loops=True):
-        self.resources, self.launch, self.accessor_loops = resources, launch, accessor_loops
+    def __init__(self, resources, media, launch):
+        self.resources, self.launch = resources, launch
+        self.accessor_loops = self.has_utf8_os = self.wakes_in_background = self.copies_fx_envelopes = True
+        self.is_in_front = True
         self.project = self.current = Pointer(items=[], media=media, time_selection=(0, 0), undo=[])
         self.state, self.stored, self.actions, self.running = {}, {}, [], {}
         self.console, self.boxes, self.dialogs, self.answers, self.accessors, self.sources = [], [], [], [], [], []
@@ -111,14 +139,34 @@ class Reaper:
     def wait(self, condition):
         return wait_until(condition, self.tick, lambda: (self.activity, self.message, self.console))
 
+    def go_behind(self):
+        """By default, Reaper takes all media offline while another program is in front."""
+        self.is_in_front = False
+        for source in self._media(self.project):
+            source.is_offline = True
+        for accessor in self.accessors:
+            accessor.is_stale = True
+
+    def come_to_front(self):
+        self.is_in_front = True
+        self._bring_online(self.project)
+
+    def _media(self, project):
+        sources = [take.source for item in project.items for take in item.takes]
+        return sources + [source.parent for source in sources if source.parent]
+
+    def _bring_online(self, project):
+        for source in self._media(project):
+            source.is_offline = source.is_forced_offline or not source.path.exists()
+
     def quit(self):
         for path in list(self.running):
             self._end(path)
 
     def _run(self, path):
-        require(path not in self.running, f"Reaper would ask what to do, since {path.name} still runs")
+        require(path not in self.running, f"Reaper would offer to terminate {path.name}, which still runs")
         self.running[path] = Interpreter(["lua5.4", Path(__file__).with_suffix(".lua")], _encode, self._serve)
-        self._order(path, "run", str(path))
+        self._order(path, "run", str(path), self.has_utf8_os)
         while self._to_run:
             self._run(self._to_run.pop())
 
@@ -188,7 +236,10 @@ class Reaper:
         return 55000 + self.actions.index(Path(path))
 
     def Main_OnCommand(self, command, _):
-        self._to_run.append(self.actions[command - 55000])
+        if command != SET_ALL_MEDIA_ONLINE:
+            self._to_run.append(self.actions[command - 55000])
+        elif self.is_in_front or self.wakes_in_background:
+            self._bring_online(self.current)
 
     # Dialogs, answered from `answers`, and the window
 
@@ -305,10 +356,52 @@ class Reaper:
         return take.is_midi
 
     def TakeFX_GetCount(self, take):
-        return take.effects
+        return len(take.effects)
+
+    def TakeFX_CopyToTake(self, source, index, take, place, moves):
+        self._edit()
+        require(not moves, "the original would lose its effect")
+        take.effects.insert(place, effect := source.effects[index])
+        copied = [one for one in source.envelopes if one.kind == f"PARMENV {effect}" and self.copies_fx_envelopes]
+        take.envelopes += [Envelope(one.kind, one.points) for one in copied]
 
     def GetTakeNumStretchMarkers(self, take):
-        return 0
+        return len(take.stretch_markers)
+
+    def GetTakeStretchMarker(self, take, index):
+        return index, *take.stretch_markers[index][:2]
+
+    def GetTakeStretchMarkerSlope(self, take, index):
+        return take.stretch_markers[index][2]
+
+    def CountTakeEnvelopes(self, take):
+        return len(take.envelopes)
+
+    def GetTakeEnvelope(self, take, index):
+        return take.envelopes[index]
+
+    def GetEnvelopeStateChunk(self, envelope, _, is_undo):
+        return True, envelope.chunk
+
+    def SetEnvelopeStateChunk(self, envelope, chunk, is_undo):
+        self._edit()
+        envelope.points = Envelope.parse(chunk).points
+
+    def GetItemStateChunk(self, item, _, is_undo):
+        takes = (f"GUID {take.texts['GUID']}\n<SOURCE WAVE\n>\n" for take in item.takes)
+        return True, "<ITEM\n" + "TAKE\n".join(takes) + ">\n"
+
+    def SetItemStateChunk(self, item, chunk, is_undo):
+        """Only envelopes may be added, at the end, which is the last take's. Every take is then a new object."""
+        self._edit()
+        before = self.GetItemStateChunk(item, "", False)[1].removesuffix(">\n")
+        added = re.fullmatch(re.escape(before) + r"((?:<(?:VOL|PAN|MUTE|PITCH)ENV\n[^<>]*>\n)+)>\n", chunk)
+        require(added, f"the item would be damaged by {chunk}")
+        item.takes[-1].envelopes += map(Envelope.parse, re.findall(r"<[^>]*>", added[1]))
+        for take in item.takes:
+            POINTERS[take.number] = Pointer(is_valid=False)
+            take.number = len(POINTERS)
+            POINTERS.append(take)
 
     def GetMediaItemTake_Item(self, take):
         return take.item
@@ -318,7 +411,7 @@ class Reaper:
 
     def AddTakeToMediaItem(self, item):
         self._edit()
-        return Take(item, **item.active.values)  # whether a new take inherits these is not known
+        return Take(item, **item.active.values | {"D_VOL": 1, "D_PAN": 0, "D_PANLAW": -1})  # it may inherit the rest
 
     def SetMediaItemTake_Source(self, take, source):
         self._edit()
@@ -344,16 +437,16 @@ class Reaper:
         return "" if source.parent else str(source.path)
 
     def GetMediaSourceSampleRate(self, source):
-        return 0 if source.was_offline else source.rate
+        return 0 if source.was_offline or source.is_offline else source.rate
 
     def GetMediaSourceNumChannels(self, source):
-        return 0 if source.was_offline else source.samples.shape[1]
+        return 0 if source.was_offline else 1 if source.is_offline else source.samples.shape[1]
 
     def GetMediaSourceLength(self, source):
-        return len(source.samples) / source.rate, False
+        return 0.0 if source.is_offline else len(source.samples) / source.rate, False
 
     def PCM_Source_GetSectionInfo(self, source):
-        return bool(source.parent), 0.0, len(source.samples) / source.rate, bool(source.parent)
+        return bool(source.parent), 0.0, self.GetMediaSourceLength(source)[0], bool(source.parent)
 
     def PCM_Source_CreateFromFile(self, path):
         self.sources += [Source(path)] if Path(path).is_file() else []
@@ -368,7 +461,7 @@ class Reaper:
         return int(len(source.peaks) < 3)
 
     def CreateTakeAudioAccessor(self, take):
-        self.accessors.append(Pointer(take=take))
+        self.accessors.append(Pointer(take=take, is_stale=take.source.is_offline))
         return self.accessors[-1]
 
     def DestroyAudioAccessor(self, accessor):
@@ -380,4 +473,4 @@ class Reaper:
         require(take.is_valid and channels == take.source.samples.shape[1], "a dead take, or the wrong channels")
         seconds = start + np.arange(frames) / rate
         samples = take.plays(seconds[seconds < take.item.values["D_LENGTH"]], self.accessor_loops)
-        return int(len(samples) > 0), samples
+        return int(len(samples) > 0), samples * (not accessor.is_stale)
