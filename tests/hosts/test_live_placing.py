@@ -1,5 +1,6 @@
 """Where the shipped device puts a result in a fake Live, and how that plays."""
 
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hosts.fakes.live import CONTRARY, USUAL, Clip, Effect, Track
+from hosts.fakes.live import CONTRARY, USUAL, Clip, Effect, Track, acid_beats
 from hosts.stage import changed_span, needs_mujs, samples_of
 from hosts.studio import TUNED, WARPED, either_way, recipe_of
 
@@ -103,6 +104,22 @@ def test_any_warp_is_copied(studio, first, segments, last_tempo):
     assert studio.do().endswith("is in the next empty slot.")
     let_live_finish(studio)
     assert_plays_alike(original, studio.track.clip_slots[-1].clip or studio.track.clip_slots[1].clip)
+
+
+@either_way
+@pytest.mark.parametrize("arranged", [False, True])
+@pytest.mark.parametrize("state", [{"loop_start": 0.5, "loop_end": 1.5}, LOOPED], ids=["unwarped", "looped"])
+def test_a_tempo_in_the_results_file_does_not_move_it(studio, arranged, state):
+    chunk = b"acid" + struct.pack("<IIHHfIHHf", 24, 0, 60, 0x8000, 0, 5, 4, 4, 150)
+    data = studio.sample.read_bytes() + chunk
+    studio.sample.write_bytes(b"RIFF" + struct.pack("<I", len(data) - 8) + data[8:])
+    original = studio.arrangement_clip(6, 7 if state is LOOPED else None, **state) if arranged else None
+    original = original or studio.session_clip(**state)
+    line = studio.do()
+    let_live_finish(studio)
+    results = results_in(studio) if arranged else [studio.track.clip_slots[1].clip]
+    assert acid_beats(results[0].file) == 5 and line.endswith(("slot.", "Enter."))
+    assert_arranged_alike(original, results) if arranged else assert_plays_alike(original, *results)
 
 
 @in_any_live
