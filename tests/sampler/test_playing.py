@@ -164,9 +164,9 @@ def test_a_long_note_as_birds_is_a_run_of_chirps_on_its_pitch(played):
 @pytest.mark.parametrize("style", ["erhu", "water"])
 def test_a_riser_of_noise_is_not_lost_and_still_rises(played, style):
     riser = np.concatenate([band(noise(0.4, seed=n), 300 * 2**n, 600 * 2**n) * 2 ** (-n / 2) for n in range(4)])
-    out = played(np.concatenate([line([60]), riser.astype(np.float32)]), style)
-    steps = [between(out, 0.6 + 0.4 * n, 0.85 + 0.4 * n) for n in range(4)]
-    assert np.ptp([decibels(step) - decibels(riser) for step in steps] + [0]) < 12
+    out = played(np.concatenate([riser.astype(np.float32), line([60])]), style)
+    steps = [between(out, 0.1 + 0.4 * n, 0.35 + 0.4 * n) for n in range(4)]
+    assert np.ptp([decibels(step) - decibels(riser) for step in steps] + [0]) < 6
     assert centroid_hz(steps[3]) > 2 * centroid_hz(steps[0])
 
 

@@ -10,7 +10,7 @@ from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, Score
 
 STRIDE = round(BAND_STEP_S * RATE)
 _RANGE = 30.0  # of power: how far one band may stand out of the example's balance
-_HANG_DB_PER_S = 15  # how fast an ambience fades in a rest, at most: as a hall that rings for 4 s does
+_HANG_DB_PER_S = 10  # how fast an ambience fades in a rest, at most
 _FILL_FOLLOW = 0.7  # Noise that stands in for the clip's own follows its bands at least this far, so a riser rises.
 _PULSE_S, _PULSE_RANGE = 0.08, np.log(10)
 _ROOM_TONE = 1e-3  # An ambience as faint as this need only follow the level.
