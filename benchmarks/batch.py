@@ -18,13 +18,14 @@ import soundfile
 from retimbre.synth import demo_melody
 
 RUNS = 3
+STYLIZE = (sys.executable, "-m", "retimbre_bridge", "stylize")
 
 
 def timed(source: Path, folder: Path, results: int, *options: str) -> float:
     seconds = []
     for _ in range(RUNS):
         with tempfile.TemporaryDirectory(dir=folder) as output:
-            command = [sys.executable, "-m", "retimbre_bridge", "stylize", source, "-o", output, "-s", "erhu", *options]
+            command = [*STYLIZE, str(source), "-o", output, "-s", "erhu", *options]
             started = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True, env=os.environ | {"RETIMBRE_HOME": str(folder)})
             seconds.append(time.perf_counter() - started)

@@ -34,7 +34,7 @@ _FATAL = frozenset({
     "no_torch", "wrong_backbone", "wrong_method",
 })  # fmt: skip
 _FILE_BYTES = 100_000  # of audio that take about as long as starting and finishing a render
-_WORTH_WORKERS_BYTES = 2**20  # A smaller batch is done before they have started.
+_WORTH_WORKERS_BYTES = 2**22  # A smaller batch is done before they have started.
 _WORKER_BYTES = 400 * 2**20
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _REPORT_EVERY_S, _EXIT_S = 0.1, 10

@@ -63,6 +63,7 @@ EXACT = {
     "WAV from a pipe": lambda: wav(TONE, size=2**32 - 1),
     "Ogg in WAV": lambda: wav(TONE, chunk(b"tlst", "<8x"), data=vorbis(), tag=0x674F),
     "FLAC of unknown length": flac_of_unknown_length,
+    "FLAC before a tag": lambda: sndfile(TONE, "FLAC") + b"APETAGEX" + bytes(range(256)),
     "FLAC in Ogg": lambda: ffmpeg(TONE, "ogg", "flac"),
     "ALAC in CAF": lambda: sndfile(TONE, "CAF", "ALAC_16"),
     "Apple Loop": lambda: apple_loop(TONE),
@@ -156,6 +157,16 @@ def test_half_a_file_is_refused(tmp_path, make):
     assert len(read(tmp_path, data)) == 2 * RATE
     with pytest.raises(RetimbreError, match="damaged"):
         read(tmp_path, data[: len(data) // 2])
+
+
+@pytest.mark.parametrize(
+    "make", [lambda x: sndfile(x, "FLAC"), lambda x: ffmpeg(x, "wv", "wavpack")], ids=["FLAC", "WavPack"]
+)
+def test_one_wrong_byte_in_a_lossless_file_is_found(tmp_path, make):
+    data = bytearray(make(noise(2, 1)))
+    data[len(data) // 3] ^= 1
+    with pytest.raises(RetimbreError, match="damaged"):
+        read(tmp_path, data)
 
 
 def test_chunks_after_no_audio_are_not_played(tmp_path):

@@ -84,7 +84,7 @@ def container_of(file: BinaryIO) -> Container:
         return _ogg(file, start, end)
     layout = next((layout for magic, layout in _LAYOUTS.items() if re.match(magic, head, re.DOTALL)), None)
     if not layout:
-        return Container()
+        return Container("FLAC" if head.startswith(b"fLaC") else "")
     chunks: dict[bytes, bytes] = {}
     audio, following = range(0), False
     for name, body in islice(_chunks(file, layout, start + layout.first, end), _MOST_CHUNKS):

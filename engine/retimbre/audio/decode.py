@@ -111,7 +111,7 @@ def _open(source: Source) -> Iterator[Stream]:
 
 @contextmanager
 def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream]:
-    """The content decides, never the name: libsndfile reads WAV, AIFF and Vorbis, and FFmpeg whatever it leaves."""
+    """The content decides, never the name: libsndfile reads WAV, AIFF, FLAC and Vorbis, and FFmpeg the rest."""
     if container.state == "empty" or not os.fstat(file.fileno()).st_size:
         raise RetimbreError("bad_audio", f"{path} is empty, and holds no audio. Export it again.")
     if container.state == "cut" or (container.state == "unfinished" and container.kind not in ("WAV", "W64")):

@@ -31,15 +31,19 @@ _JUNK_S = 0.5  # A tag at a file's end may happen to decode to this much.
 def with_ffmpeg(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream | None]:
     """None if it finds no audio. With no protocol allowed, a playlist in disguise cannot open files or the network."""
     options = {"protocol_whitelist": "none", "ignore_length": str(int(container.state == "unfinished"))}
-    size = file.seek(0, os.SEEK_END)
+    span = (
+        range(container.links[0].start, container.links[-1].stop)
+        if container.links
+        else range(file.seek(0, os.SEEK_END))
+    )
     try:  # a part has no name, so FFmpeg goes by the content alone
-        media = av.open(Part(file, range(size)), "r", container_options=options, metadata_errors="replace")
+        media = av.open(Part(file, span), "r", container_options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError):
         yield None
         return
     with media:
         track = next((one for one in media.streams.audio if one.codec_context and one.rate and one.channels), None)
-        yield None if track is None else _Decoder(path, media, track, container, size).stream()
+        yield None if track is None else _Decoder(path, media, track, container, len(span)).stream()
 
 
 class _Decoder:

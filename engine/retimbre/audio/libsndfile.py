@@ -26,11 +26,12 @@ _VORBIS_ORDER = {
 
 @contextmanager
 def with_libsndfile(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream | None]:
-    """None for what it cannot open, or misreads: MPEG's length, Opus's and AIFF's speakers, an unfinished header."""
-    parts = [Part(file, link) for link in container.links]
-    if container.kind not in ("WAV", "RIFX", "AIFF", "OGG") or container.state != "whole":
+    """None for what it cannot open, or misreads: a length that no header states, and Opus's and AIFF's speakers."""
+    if container.kind not in ("WAV", "RIFX", "AIFF", "FLAC", "OGG") or container.state != "whole":
         yield None
         return
+    parts = [Part(file, link) for link in container.links]
+    tagged = _tagged(path, file, container) if parts or container.kind == "FLAC" else Metadata()
     try:
         file.seek(0)
         sound = SoundFile(parts[0]) if parts else SoundFile(file.fileno(), closefd=False)
@@ -39,21 +40,20 @@ def with_libsndfile(path: Path, file: BinaryIO, container: Container) -> Iterato
         return
     with sound:
         rate, channels, seconds = sound.samplerate, sound.channels, sound.frames / sound.samplerate
-        if sound.subtype.startswith(("MPEG", "OPUS")) or (sound.format == "AIFF" and channels > 2):
+        unknown_length = sound.subtype.startswith("MPEG") or sound.frames > 2**62
+        if unknown_length or sound.subtype == "OPUS" or (sound.format == "AIFF" and channels > 2):
             yield None
             return
-        fields = tags.from_chunks(container, seconds)
-        metadata = replace(_of_ogg(path, Part(file, container.links[0])), **fields) if parts else Metadata(**fields)
         order = _VORBIS_ORDER.get(channels, slice(None)) if parts else slice(None)
         blocks = (block[:, order] for block in _chained(path, sound, parts[1:]))
-        yield Stream(rate, channels, seconds, blocks, metadata)
+        yield Stream(rate, channels, seconds, blocks, replace(tagged, **tags.from_chunks(container, seconds)))
 
 
-def _of_ogg(path: Path, part: Part) -> Metadata:
-    """libsndfile tells neither the speakers nor any tag but a few."""
+def _tagged(path: Path, file: BinaryIO, container: Container) -> Metadata:
+    """Of FLAC and Vorbis, libsndfile tells neither the speakers nor any tag but a few."""
     from retimbre.audio.ffmpeg import with_ffmpeg
 
-    with with_ffmpeg(path, part, Container()) as stream:  # type: ignore[arg-type]
+    with with_ffmpeg(path, file, container) as stream:
         return stream.metadata if stream else Metadata()
 
 

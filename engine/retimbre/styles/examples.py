@@ -43,11 +43,15 @@ class Example:
     @property
     def mono(self) -> Samples:
         """(frames,), with its peak at full scale. A channel in opposite polarity is turned over, so nothing cancels."""
-        samples = self.samples
         if self.channels == 1:
-            return samples[:, 0]
-        summed = samples @ _polarity(samples.T @ samples)
-        return np.asarray(summed * (np.abs(samples).max() / max(np.abs(summed).max(), 1e-9)), np.float32)
+            return np.divide(self.pcm, 32768, dtype=np.float32)
+        parts = [self.pcm[start:stop] for start, stop in spans(len(self.pcm), BLOCK)]
+        signs = _polarity(sum((np.matmul(one.T, one, dtype=np.float64) for one in parts), np.zeros((2, 2))))
+        summed = np.empty(len(self.pcm), np.float32)
+        for index, one in enumerate(parts):
+            summed[index * BLOCK :][: len(one)] = one @ signs
+        summed *= max(int(self.pcm.max()), -int(self.pcm.min())) / 32768 / max(peak_of([summed]), 1e-9)
+        return summed
 
     @property
     def seconds(self) -> float:
