@@ -31,11 +31,8 @@ _JUNK_S = 0.5  # A tag at a file's end may happen to decode to this much.
 def with_ffmpeg(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream | None]:
     """None if it finds no audio. With no protocol allowed, a playlist in disguise cannot open files or the network."""
     options = {"protocol_whitelist": "none", "ignore_length": str(int(container.state == "unfinished"))}
-    span = (
-        range(container.links[0].start, container.links[-1].stop)
-        if container.links
-        else range(file.seek(0, os.SEEK_END))
-    )
+    links = container.links or (range(file.seek(0, os.SEEK_END)),)
+    span = range(links[0].start, links[-1].stop)
     try:  # a part has no name, so FFmpeg goes by the content alone
         media = av.open(Part(file, span), "r", container_options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError):

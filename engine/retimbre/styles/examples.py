@@ -168,7 +168,7 @@ def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[int, ...] |
 
     if audio.width > 2:
         signs = _polarity(sum((block.T @ block for block in blocks(0)), np.zeros((audio.width,) * 2)))
-        fold = signs[:, None] * np.float32([[1, 0], [0, 1]] + [[0.5, 0.5]] * (audio.width - 2))
+        fold = signs[:, None] * np.array([[1, 0], [0, 1], *[[0.5, 0.5]] * (audio.width - 2)], np.float32)
     if not (peak := np.float32(peak_of(folded(1)))):
         return None
     mono = audio.width == 1 or all(np.array_equal(*block.T) for block in pcm(2))
