@@ -3,6 +3,7 @@
 import io
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import typer
@@ -88,3 +89,11 @@ def test_a_command_runs_with_no_console(monkeypatch):
     with sys.stdout, sys.stderr, console.progress_bar("二胡") as progress:
         progress(0.5, "playing")
         assert sys.stdout.write("二胡") == 2
+
+
+def test_nobody_is_asked_when_the_input_is_nul_and_the_output_a_file(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True))
+    monkeypatch.setattr("retimbre.methods.diffusion.backbones.download.pull_riffusion", lambda *_: "here")
+    assert cli("pull", "riffusion").out.endswith("Installed in here\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert console.can_ask()

@@ -26,6 +26,11 @@ def note(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def can_ask() -> bool:
+    """Whether somebody is there to answer. The input alone does not tell, as Windows calls NUL a terminal."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
 def complain(error: RetimbreError) -> None:
     note(f"Error: {error}")
 

@@ -1,13 +1,12 @@
 """`retimbre pull`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones import catalog, download
-from retimbre_bridge.cli.console import progress_bar, say
+from retimbre_bridge.cli.console import can_ask, progress_bar, say
 
 
 def pull(
@@ -25,7 +24,7 @@ def pull(
     say(
         f"Riffusion is a {download.GIGABYTES} GB download, under the {download.LICENCE} licence: {download.LICENCE_URL}"
     )
-    if not yes and sys.stdin.isatty():
+    if not yes and can_ask():
         typer.confirm("Download it?", default=True, abort=True)
     with progress_bar("Riffusion") as progress:
         folder = download.pull_riffusion(home(), progress)

@@ -64,7 +64,10 @@ def check_login() -> str:
             return Advice(f"{line}, and logs its start to {log}{_privacy()}")
         return Advice(f"{line}, with no log of its start; `retimbre install --login` adds one{_privacy()}")
     now = f"{path} starts another installation or home" if path.is_file() else "the engine does not start at login"
-    return f"{now}; `retimbre install --login` starts this one"
+    line = f"{now}; `retimbre install --login` starts this one"
+    if platform.system() == "Darwin":
+        return f"{line}. Until then, it has the privacy permissions of whichever starts it: Terminal or Reaper."
+    return line
 
 
 def _privacy() -> str:
