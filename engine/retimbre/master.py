@@ -9,10 +9,8 @@ from retimbre.audio.limiter import Limiter
 from retimbre.audio.loudness import gated_power
 from retimbre.dsp.crossover import low_pass
 from retimbre.dsp.matrices import Matrix, unit_trace
-from retimbre.dsp.stereo import correction, covariance, has_hard_panned_parts
+from retimbre.dsp.stereo import balance, correction, covariance, has_hard_panned_parts
 from retimbre.settings import Settings
-
-_LEAK = 0.02  # of amplitude: 34 dB down
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, 
 def _match(wet: DiskBuffer, target: Target, rate: int, ceiling: float = np.inf) -> float:
     got, wanted = unit_trace(covariance(wet.blocks())), unit_trace(target.image)
     # A change of width mixes the channels, and would leak a part that is panned hard into the other side.
-    matrix = correction(got, wanted, _LEAK if target.hard_panned else np.inf).T.astype(np.float32)
+    matrix = (balance if target.hard_panned else correction)(got, wanted).T.astype(np.float32)
     with wet.blank(2) as side_chain:
         limiter = Limiter(side_chain, rate, wet.width)
 

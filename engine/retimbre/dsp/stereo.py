@@ -40,14 +40,10 @@ def principal_axes(image: Matrix) -> Matrix:
     return np.asarray(axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(0, keepdims=True), 0)))
 
 
-def correction(got: Matrix, wanted: Matrix, leak: float = np.inf) -> Matrix:
-    """The matrix that moves a signal least in taking its image from `got` to `wanted`, at the same total power.
-
-    It goes only as far as it can without adding more than `leak` of one channel's amplitude to another.
-    """
+def correction(got: Matrix, wanted: Matrix) -> Matrix:
+    """The matrix that moves a signal least in taking its image from `got` to `wanted`, at the same total power."""
     got, wanted = unit_trace(got), unit_trace(wanted)
     matrix = transport(got, wanted, floor=1e-6)
-    matrix = np.where(np.eye(len(matrix)), matrix, np.clip(matrix, -leak, leak))
     # A few partials cannot fill every dimension of a surround image. The channels' levels can be exact all the same.
     return balance(matrix @ got @ matrix.T, wanted) @ matrix
 
