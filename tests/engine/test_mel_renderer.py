@@ -11,11 +11,13 @@ from retimbre import Clip, RetimbreError
 from retimbre.dsp.mel import HOP
 from retimbre.dsp.mel import RATE as MODEL_RATE
 from retimbre.methods.choice import decide
+from retimbre.methods.mel.examples import MOST_SECONDS, excerpted
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.renderer import MelRenderer
 from retimbre.methods.registry import TUNINGS
 from retimbre.progress import no_progress
 from retimbre.render import render
+from retimbre.styles.examples import EXAMPLE_RATE, Example
 from sounds import RATE, band, decibels, envelope, lag_ms, melody, noise, note, roughness, save
 
 QUICK = {"quality": "draft", "method": "diffusion"}
@@ -110,3 +112,12 @@ def test_new_partials_join_across_a_loop_and_across_blocks(tmp_path):
 def test_output_that_is_not_finite_is_an_error(tmp_path):
     with pytest.raises(RetimbreError, match="not finite"):
         through(Plain(lambda mels: mels * torch.nan), melody(1), tmp_path)
+
+
+def test_a_long_style_is_heard_in_pieces_from_all_through_it():
+    minutes = np.repeat(np.arange(1, 21, dtype=np.int16), 60 * EXAMPLE_RATE)
+    pieces = excerpted([Example("long", minutes)])
+    assert MOST_SECONDS / 2 < sum(piece.seconds for piece in pieces) < MOST_SECONDS + 6
+    assert {int(piece.pcm[0]) for piece in pieces} == set(range(1, 21))
+    short = [Example("short", minutes[: 200 * EXAMPLE_RATE])]
+    assert excerpted(short) is short

@@ -9,7 +9,7 @@ from torch import Tensor
 from retimbre.dsp.mel import picture_of
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
-from retimbre.methods.mel.examples import example_windows
+from retimbre.methods.mel.examples import example_windows, excerpted
 from retimbre.methods.mel.profile import Profile
 from retimbre.styles.cache import Cache
 from retimbre.styles.examples import Example
@@ -41,7 +41,7 @@ class StyleEmbeddings:
             profile = Profile.stored_in(preset)
             if profile.texture is None and preset.examples:
                 profile = self._cache.get(
-                    ("profile", preset.digest), lambda: Profile.of(list(example_windows(preset.examples)))
+                    ("profile", preset.digest), lambda: Profile.of(list(example_windows(excerpted(preset.examples))))
                 )
             return StyleEmbedding(torch.tensor(preset.words), profile)
         if backbone.name == "compact" and preset.examples and (not learned or learned.backbone == "compact"):
@@ -86,6 +86,6 @@ class StyleEmbeddings:
 @torch.no_grad()
 def encode_examples(examples: Sequence[Example], backbone: Backbone) -> tuple[Tensor, Profile]:
     """The examples' latents, one for each window, and their profile."""
-    mels = list(example_windows(examples))
+    mels = list(example_windows(excerpted(examples)))
     latents = torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels])
     return latents, Profile.of(mels)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from retimbre.errors import RetimbreError
 from retimbre.methods.gram.matching import GramMatching
-from retimbre.methods.mel.examples import example_windows
+from retimbre.methods.mel.examples import example_windows, excerpted
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.renderer import MelRenderer
 from retimbre.methods.resources import Resources
@@ -41,5 +41,5 @@ def _analyse(preset: Preset) -> tuple[list[Tensor], Profile]:
         raise RetimbreError(
             "wrong_method", f"The Gram methods need audio, and {preset.name!r} has none. Choose another method."
         )
-    windows = list(example_windows(preset.examples))
+    windows = list(example_windows(excerpted(preset.examples)))
     return windows[:: -(-len(windows) // _MOST_WINDOWS)], Profile.of(windows)

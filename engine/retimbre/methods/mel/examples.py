@@ -1,6 +1,8 @@
 """A style's examples as spectrogram windows."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import soxr
@@ -10,9 +12,22 @@ from torch import Tensor
 from retimbre.dsp.mel import FRAMES, HOP, RATE, centred_mel_of
 from retimbre.styles.examples import EXAMPLE_RATE, Example
 
+MOST_SECONDS = 240
 _SAMPLES = FRAMES * HOP
 _FADE = RATE // 200
 _QUIET = 1e-3  # of the peak, which is -60 dB
+
+
+def excerpted(examples: Sequence[Example]) -> Sequence[Example]:
+    """A long style as pieces from all through it, so that memory and time stay flat. A shorter one stays whole."""
+    if sum(example.seconds for example in examples) <= MOST_SECONDS:
+        return examples
+    size = _SAMPLES * EXAMPLE_RATE // RATE
+    cuts = (
+        replace(one, pcm=one.pcm[start : start + size]) for one in examples for start in range(0, len(one.pcm), size)
+    )
+    pieces = [piece for piece in cuts if piece.pcm.any()]
+    return pieces[:: math.ceil(sum(piece.seconds for piece in pieces) / MOST_SECONDS)]
 
 
 def example_windows(examples: Sequence[Example], change: Callable[[Tensor], Tensor] = Tensor.clone) -> Iterator[Tensor]:
