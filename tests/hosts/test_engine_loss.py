@@ -53,7 +53,7 @@ def test_an_engine_killed_mid_render_leaves_both_hosts_clear_and_reaper_starts_a
             live.tick()
         assert first.message.startswith("The engine stopped before it finished.")
         live.devices.append(second)
-        reaper.state["Retimbre", "v1.strength"] = "0"
+        reaper.state |= {("Retimbre", "v1.strength"): "0", ("Retimbre", "v1.steps"): ""}
         reaper.act("Stylize selected")
         wait(lambda: second.message and reaper.activity == "Ready")
         assert second.message == "The engine was restarted. Try again."
