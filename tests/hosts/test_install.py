@@ -263,3 +263,9 @@ def test_live_offers_login_and_undoing_the_last_host_ends_it():
 def test_it_loads_neither_torch_nor_qt():
     code = "import sys, retimbre_bridge.install; print({'torch', 'PyQt6'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_with_no_console_it_installs_and_asks_nothing(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", None)  # as under pythonw
+    command("live")
+    assert "retimbre install --login" in capsys.readouterr().out and install.status("live").state == "current"

@@ -1,13 +1,12 @@
 """`retimbre install`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli.console import say
+from retimbre_bridge.cli.console import can_ask, say
 
 
 def install(
@@ -33,7 +32,7 @@ def install(
         if undo and all(installer.status(name).state == "absent" for name in installer.HOSTS):
             login = False
     elif login is None and host == "live" and not undo:
-        if sys.stdin.isatty() and typer.confirm("The device cannot start the engine. Start it at each login?", True):
+        if can_ask() and typer.confirm("The device cannot start the engine. Start it at each login?", True):
             login = True
         else:
             say("The device needs the engine: run `retimbre serve --detach` now, or `retimbre install --login`.")
