@@ -14,7 +14,7 @@ from pathlib import Path
 
 from retimbre.audio.encode import names_a_file
 from retimbre.audio.folders import Listing, audio_in
-from retimbre.audio.names import is_folder
+from retimbre.audio.names import CLIP_SUFFIXES, is_folder
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.files import unlimited
@@ -49,7 +49,9 @@ def clips_in(inputs: Sequence[Path], output: Path, listing: Listing) -> list[tup
             continue
         root = output / Path(os.path.abspath(source)).name if several else output  # noqa: PTH100 (it resolves no link)
         try:
-            clips += [(file, root / file.parent.relative_to(source)) for file in audio_in(source, listing)]
+            clips += [
+                (file, root / file.parent.relative_to(source)) for file in audio_in(source, listing, CLIP_SUFFIXES)
+            ]
         except RetimbreError as error:
             listing.unreadable[source] = error
     for folder in {folder for _, folder in clips if folder != output and names_a_file(folder)}:

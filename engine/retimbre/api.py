@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retimbre.audio.decode import Clip, Source
+from retimbre.audio.names import is_midi
 from retimbre.engine import Engine
 from retimbre.errors import RetimbreError
 from retimbre.home import home
@@ -40,7 +41,8 @@ def stylize(
 ) -> Result:
     """Give `audio` the sound of `style`, or of a list of styles blended.
 
-    `rate` is the sample rate of any bare array. Without `output`, the result's `audio` holds the sound.
+    `rate` is the sample rate of any bare array, and of the result of a MIDI file.
+    Without `output`, the result's `audio` holds the sound.
     """
     source = _source(audio, rate)
     styles = [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
@@ -48,7 +50,7 @@ def stylize(
         source=source,
         styles=styles,
         output=None if output is None else Path(output),
-        settings=settings,
+        settings=settings | ({"rate": rate} if is_midi(source) else {}),
         backbone=None if backbone is None else os.fspath(backbone),
         force=force,
     )

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retimbre import __version__
-from retimbre.audio.decode import Source, kind_of_input, name_of, open_audio
+from retimbre.audio.decode import Source, name_of, open_audio
 from retimbre.audio.encode import Destination, slug
 from retimbre.audio.folders import RECIPE_KEY
+from retimbre.audio.names import is_midi
 from retimbre.audio.writer import Audio
-from retimbre.errors import RetimbreError
+from retimbre.automation import prepare
 from retimbre.home import home as default_home
 from retimbre.methods.choice import choose
 from retimbre.methods.diffusion.backbones.catalog import kind_of
@@ -25,7 +27,7 @@ from retimbre.progress import Progress, Tick, no_progress, stage, within
 from retimbre.render import Rendered, render
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
-from retimbre.settings import validate
+from retimbre.settings import Settings, validate
 from retimbre.styles.blend import Blend, Style, blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
@@ -79,16 +81,10 @@ class Engine:
         )
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
-        if (kind := kind_of_input(source)) not in method.inputs:
-            raise RetimbreError(
-                "bad_audio",
-                f"{source} is {kind.upper()}, not audio, which {method.name} needs. Bounce it first.",
-            )
-        if "register" in method.settings and _names_its_root(source):
+        if "register" in method.settings and not is_midi(source) and _names_its_root(source):
             settings = replace(settings, register="clip")
         progress(begun, "loading")
-        renderer, rest = method.prepare(blend, settings, self.resources), within(progress, begun, 1)
-        with render(source, renderer, settings, scratch=self.scratch, progress=rest) as rendered:
+        with self._render(source, blend, settings, rest := within(progress, begun, 1)) as rendered:
             rest(0.99, "writing")
             result = Result(
                 path=None,
@@ -112,6 +108,22 @@ class Engine:
                 return replace(result, audio=np.concatenate(list(rendered.blocks())))
             saved = destination.save(_audio_of(result, rendered), rendered.peak)
             return replace(result, path=saved.path, peak_db=_decibels(saved.peak), notes=result.notes + saved.notes)
+
+    @contextmanager
+    def _render(self, source: Source, blend: Blend, settings: Settings, progress: Progress) -> Iterator[Rendered]:
+        if isinstance(source, Path) and is_midi(source):
+            from retimbre.render_midi import render_midi  # mido is slow to import
+
+            with render_midi(
+                source, blend, settings, self.resources, scratch=self.scratch, progress=progress
+            ) as played:
+                yield played
+            return
+        renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources)
+        with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:
+            if settings.rate not in (None, rendered.region.rate):
+                notes.append("Audio keeps its own sample rate: rate is for MIDI files.")
+            yield replace(rendered, notes=[*notes, *rendered.notes])
 
     def train(
         self, request: TrainRequest, progress: Progress = no_progress, *, baseline: Baseline | None = None

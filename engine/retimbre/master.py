@@ -8,6 +8,7 @@ from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, spans
 from retimbre.audio.limiter import Limiter
 from retimbre.audio.loudness import gated_power
 from retimbre.dsp.crossover import low_pass
+from retimbre.dsp.lanes import Lane
 from retimbre.dsp.matrices import Matrix, unit_trace
 from retimbre.dsp.stereo import balance, correction, covariance, has_hard_panned_parts
 from retimbre.settings import Settings
@@ -31,10 +32,38 @@ def master(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, *, rate: int, c
     target = Target.of(dry, rate)
     if settings.keep_below:
         _keep_lows(wet, dry, settings.keep_below, target.loudness, rate)
-    if settings.mix < 1:
+    if min(settings.values_of("mix")) < 1:
         _match(wet, target, rate)
-        wet.change(lambda block, at: block * settings.mix + dry.read(at, at + len(block)) * (1 - settings.mix))
+        _mix(wet, dry, settings, rate)
     return _match(wet, target, rate, ceiling)
+
+
+def level(signal: DiskBuffer, loudness: float, *, rate: int, ceiling: float, matrix: Samples | None = None) -> float:
+    """Bring a signal to a loudness, which is a power, and return the dB by which the `ceiling` kept it short.
+
+    `matrix` mixes its channels first.
+    """
+    with signal.blank(2) as side_chain:
+        limiter = Limiter(side_chain, rate, signal.width)
+        for start, stop in spans(len(signal), limiter.block):
+            block = signal.read(start, stop)
+            if matrix is not None:
+                signal.write(start, block := block @ matrix)
+            limiter.hear(block)
+        drive, shortfall_db = limiter.drive_for(loudness, ceiling)
+        limiter.apply(signal, drive, ceiling)
+    return shortfall_db
+
+
+def _mix(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, rate: int) -> None:
+    lane = Lane(len(wet), rate, wet.loop)
+    shares = lane.sampled(settings.curves.get("mix", [(0, settings.mix)]), settings.start)
+
+    def mixed(block: Samples, at: int) -> Samples:
+        share = lane.gains(shares, at, len(block))
+        return block * share + dry.read(at, at + len(block)) * (1 - share)
+
+    wet.change(mixed)
 
 
 def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, rate: int) -> None:
@@ -62,14 +91,4 @@ def _match(wet: DiskBuffer, target: Target, rate: int, ceiling: float = np.inf) 
     got, wanted = unit_trace(covariance(wet.blocks())), unit_trace(target.image)
     # A change of width mixes the channels, and would leak a part that is panned hard into the other side.
     matrix = (balance if target.hard_panned else correction)(got, wanted).T.astype(np.float32)
-    with wet.blank(2) as side_chain:
-        limiter = Limiter(side_chain, rate, wet.width)
-
-        def placed(block: Samples, _: int) -> Samples:
-            limiter.hear(moved := block @ matrix)
-            return moved
-
-        wet.change(placed, limiter.block)
-        drive, shortfall_db = limiter.drive_for(target.loudness, ceiling)
-        limiter.apply(wet, drive, ceiling)
-    return shortfall_db
+    return level(wet, target.loudness, rate=rate, ceiling=ceiling, matrix=matrix)

@@ -125,15 +125,17 @@ def cut_region(source: Source, settings: Settings, scratch: Path, progress: Prog
                 if at >= last + margin and not settings.keep_length:
                     break
                 tick(min(at / rate / max(stream.seconds, 1), 1))
-        if not len(region.dry):
-            problem = f"starts after the clip's {at / rate:g} s" if first >= at else "is shorter than one sample"
-            raise RetimbreError("bad_setting", f"The region {problem}. Choose another start or end.")
-        if settings.loop and len(region.dry) < MIN_LOOP_S * rate:
-            raise RetimbreError(
-                "bad_setting", f"A loop must last at least {MIN_LOOP_S} s. Turn loop off for this clip."
-            )
+        check_region(settings, len(region.dry) / rate, at / rate)
         region.dry.loop, region.dry.margins = settings.loop, (np.concatenate(earlier), np.concatenate(later))
         yield region
+
+
+def check_region(settings: Settings, seconds: float, clip_s: float) -> None:
+    if seconds <= 0:
+        problem = f"starts after the clip's {clip_s:g} s" if settings.start >= clip_s else "is shorter than one sample"
+        raise RetimbreError("bad_setting", f"The region {problem}. Choose another start or end.")
+    if settings.loop and seconds < MIN_LOOP_S:
+        raise RetimbreError("bad_setting", f"A loop must last at least {MIN_LOOP_S} s. Turn loop off for this clip.")
 
 
 def _crossfade(buffer: DiskBuffer, start: int, other: Samples, share: Samples) -> None:

@@ -17,7 +17,7 @@ from retimbre.region import Region, cut_region
 from retimbre.settings import Settings
 
 USUAL_CEILING_DB = -0.3
-_ROUNDING = 1e-6  # relative: more than float32 arithmetic adds to a peak, or leaves of a constant
+ROUNDING = 1e-6  # relative: more than float32 arithmetic adds to a peak, or leaves of a constant
 _FADE_IN_S = 0.0005  # where nothing comes before: it hides a step, and leaves a hit on the first sample its attack
 _NOTED_DB = 0.1
 
@@ -47,13 +47,31 @@ def render(
 ) -> Iterator[Rendered]:
     with (
         cut_region(source, settings, scratch, within(progress, 0, 0.01)) as region,
-        region.dry.blank(region.dry.width) as wet,
+        render_region(region, renderer, settings, progress) as rendered,
     ):
+        yield rendered
+
+
+def ceiling_for(settings: Settings, peak: float = 0) -> float:
+    """As an amplitude, for a clip with this peak."""
+    return max(peak, 10 ** (USUAL_CEILING_DB / 20)) if settings.ceiling is None else 10 ** (settings.ceiling / 20)
+
+
+def turned_down(decibels: float, ceiling: float) -> list[str]:
+    note = (
+        f"Turned down by {decibels:.1f} dB to stay under the ceiling of {20 * math.log10(ceiling):+.1f} dBFS. "
+        "A higher ceiling keeps the level."
+    )
+    return [note] if decibels >= _NOTED_DB else []
+
+
+@contextmanager
+def render_region(region: Region, renderer: Renderer, settings: Settings, progress: Progress) -> Iterator[Rendered]:
+    with region.dry.blank(region.dry.width) as wet:
         tail = 0 if settings.loop else round(settings.tail * region.rate)
         frames = len(region.dry) + (min(tail, len(region.after)) if settings.keep_length else tail)
-        notes = (
-            _restyle(region, wet, frames, renderer, settings, progress) if settings.mix and settings.strength else []
-        )
+        heard = max(settings.values_of("mix")) and max(settings.values_of("strength"))
+        notes = _restyle(region, wet, frames, renderer, settings, progress) if heard else []
         restyled = bool(len(wet))
         if not restyled:
             for block in region.dry.blocks():
@@ -64,7 +82,7 @@ def render(
             notes.append(f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling.")
         if restyled and len(region.lfe) and region.metadata.speakers is None:
             notes.append("The clip names no speakers, so its fourth channel is taken for an LFE, and stays dry.")
-        ceiling = max(peak, 10 ** ((USUAL_CEILING_DB if settings.ceiling is None else settings.ceiling) / 20))
+        ceiling = max(peak, ceiling_for(settings))
         yield Rendered(region, wet, peak, ceiling, _metadata(region, region.frames(wet), settings, restyled), notes)
 
 
@@ -74,8 +92,8 @@ def _metadata(region: Region, frames: int, settings: Settings, restyled: bool) -
     metadata = region.metadata.cut(first, kept, looped=settings.loop)
     if first or frames != kept or (settings.end is not None and not settings.keep_length):
         metadata = metadata.lasting(frames / region.rate)
-    prevails = restyled and settings.mix >= 0.5 and 2 * len(region.dry) >= kept
-    return metadata.transposed(settings.transpose + 12 * settings.octave) if prevails else metadata
+    prevails = restyled and max(settings.values_of("mix")) >= 0.5 and 2 * len(region.dry) >= kept
+    return metadata.transposed(settings.values_of("transpose")[0] + 12 * settings.octave) if prevails else metadata
 
 
 def _restyle(
@@ -84,11 +102,11 @@ def _restyle(
     """Fill `wet` with the finished region, and return the notes. If there is nothing to hear, it stays empty."""
     rate, count, joined = region.rate, region.join_frames, len(region.before) + len(region.after)
     peak, offset = peak_of(region.dry.blocks()), dc_offset(region.dry, rate)
-    ceiling = max(peak, 10 ** (USUAL_CEILING_DB / 20)) if settings.ceiling is None else 10 ** (settings.ceiling / 20)
+    ceiling = ceiling_for(settings, peak)
     with region.dry.blank(wet.width) as dry:
         for block in region.dry.blocks():
             dry.append(block - offset if offset.any() else block)
-        if not peak or (offset.any() and peak_of(dry.blocks()) < 10 * _ROUNDING * peak):
+        if not peak or (offset.any() and peak_of(dry.blocks()) < 10 * ROUNDING * peak):
             return []
         before, after = (margin - offset for margin in region.dry.margins)
         if dry.loop:
@@ -100,16 +118,11 @@ def _restyle(
             dry.margins = before, after
         notes = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, 0.01, 0.98))]
         progress(0.98, "finishing")
-        room = max(ceiling - (float(abs(offset).max()) if joined else 0), ceiling / 2) * (1 - _ROUNDING)
+        room = max(ceiling - (float(abs(offset).max()) if joined else 0), ceiling / 2) * (1 - ROUNDING)
         shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room)
     if not wet.loop:
         fade_edges(wet, count if len(region.before) else min(count, round(_FADE_IN_S * rate)), count)
     region.close_loops(wet)
     if joined:
-        region.join(wet, offset, ceiling * (1 - _ROUNDING))
-    if shortfall_db >= _NOTED_DB:
-        notes.append(
-            f"Turned down by {shortfall_db:.1f} dB to stay under the ceiling of {20 * math.log10(ceiling):+.1f} dBFS. "
-            "A higher ceiling keeps the level."
-        )
-    return notes
+        region.join(wet, offset, ceiling * (1 - ROUNDING))
+    return notes + turned_down(shortfall_db, ceiling)

@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Annotated, get_args
 
+from retimbre.curves import BLEND, Points, parse_curves, spelled
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS, method_names
 
 Value = float | int | bool | str
 MAX_SEED = 2**24 - 1  # the largest whole number that survives OSC's 32-bit floats
 MAX_SECONDS = 3 * 3600
-USUAL_STRENGTH = 0.65
+USUAL_STRENGTH, USUAL_RATE = 0.65, 48_000
 _SWITCH = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 
@@ -32,6 +34,10 @@ class Setting:
     """Whether it acts on every method. If not, it acts on those whose rows name it."""
     automatic: bool = False
     """Whether the style, the method or the backbone decides it when it is left out. Its `default` is then None."""
+    moves: bool = False
+    """Whether it can follow a curve."""
+    reader: Callable[[object], str] | None = None
+    """Checks and spells a setting that is text of its own form."""
     controller: int | None = None
     """Its MIDI controller in the default map."""
     order: int | None = None
@@ -56,12 +62,14 @@ class Setting:
     @property
     def span(self) -> str:
         """The legal values, in words."""
-        if self.kind is bool:
-            return "0 or 1"
+        if self.kind is bool or self.reader:
+            return "NAME=T:V,T:V" if self.reader else "0 or 1"
         return ", ".join(self.choices) if self.choices else f"{self.low:.10g} to {self.high:.10g}"
 
     def parse(self, given: object) -> Value:
         """Accept a number or its decimal string. Floats are rounded, so that every transport agrees on them."""
+        if self.reader:
+            return self.reader(given)
         text = str(given).strip().lower()
         if self.choices:
             if (choice := text.removesuffix(".0")) in self.choices:
@@ -87,6 +95,15 @@ def number_in(text: str) -> float:
         return math.nan
 
 
+def curves_in(given: object) -> dict[str, Points]:
+    return parse_curves(given, curve_ranges(), MAX_SECONDS)
+
+
+def curve_ranges() -> dict[str, tuple[float, float]]:
+    """The lowest and the highest value of all that can follow a curve."""
+    return {BLEND: (0, 1)} | {name: (one.low, one.high) for name, one in SETTINGS.items() if one.moves}
+
+
 # fmt: off
 @dataclass(frozen=True)
 class Settings:
@@ -94,9 +111,10 @@ class Settings:
 
     strength: Annotated[float, Setting(
         "How far the sound moves from the clip toward the style.",
-        shared=True, controller=20, order=0)] = USUAL_STRENGTH
+        shared=True, moves=True, controller=20, order=0)] = USUAL_STRENGTH
     guidance: Annotated[float, Setting(
-        "How much the style's character is exaggerated.", 1, 10, automatic=True, controller=21, order=1)] = 1.0
+        "How much the style's character is exaggerated.",
+        1, 10, automatic=True, moves=True, controller=21, order=1)] = 1.0
     steps: Annotated[int, Setting(
         "Steps of denoising, or of Gram matching. More are slower and finer.",
         1, 100, automatic=True, controller=22, order=2)] = 1
@@ -107,18 +125,20 @@ class Settings:
         "Sets the steps and the care taken over phase.",
         options=("draft", "standard", "paper"), controller=24, order=4)] = "standard"
     mix: Annotated[float, Setting(
-        "Dry/wet: 0 is the clip, 1 is the stylized sound alone.", shared=True, controller=25, order=5)] = 1.0
+        "Dry/wet: 0 is the clip, 1 is the stylized sound alone.",
+        shared=True, moves=True, controller=25, order=5)] = 1.0
     tone: Annotated[float, Setting(
-        "How closely the result is matched to the example's tone and clarity.", controller=26, order=6)] = 0.9
+        "How closely the result is matched to the example's tone and clarity.",
+        moves=True, controller=26, order=6)] = 0.9
     highs: Annotated[float, Setting(
         "The level of the air above 10 kHz: the style's under the sampler, and otherwise the clip's own.",
-        controller=27, order=7)] = 1.0
+        moves=True, controller=27, order=7)] = 1.0
     follow_level: Annotated[float, Setting(
-        "How closely the level follows the clip's rises and falls.", controller=28, order=8)] = 0.6
+        "How closely the level follows the clip's rises and falls.", moves=True, controller=28, order=8)] = 0.6
     loop: Annotated[bool, Setting(
         "Make the end run into the start without a seam.", shared=True, controller=29, order=9)] = False
     cleanup: Annotated[float, Setting(
-        "How much hiss, warble and stray notes are taken out.", controller=30, order=10)] = 1.0
+        "How much hiss, warble and stray notes are taken out.", moves=True, controller=30, order=10)] = 1.0
     method: Annotated[str, Setting(
         "The method to run. Left out, the style decides.",
         options=method_names, shared=True, automatic=True, controller=31, order=11)] = ""
@@ -127,12 +147,13 @@ class Settings:
         -1, 1, controller=102, order=12)] = 0
     follow_pitch: Annotated[float, Setting(
         "1 keeps the clip's bends and vibrato; 0 plays steady notes with the example's own.",
-        controller=103, order=13)] = 0.7
+        moves=True, controller=103, order=13)] = 0.7
     register: Annotated[str, Setting(
         "auto may move the melody by whole octaves, to where the example is real; clip leaves it where it is.",
         options=("auto", "clip"), controller=104, order=14)] = "auto"
     transpose: Annotated[float, Setting(
-        "Move the notes by this many semitones.", -24, 24, travel=(-24, 24, 1), controller=105, order=15)] = 0.0
+        "Move the notes by this many semitones.",
+        -24, 24, travel=(-24, 24, 1), moves=True, controller=105, order=15)] = 0.0
     polyphony: Annotated[int, Setting(
         "The most notes to play at once. 1 is the lead alone, and 0 is no limit.", 0, 16, controller=106, order=16)] = 0
     keep_below: Annotated[float, Setting(
@@ -157,8 +178,23 @@ class Settings:
     bits: Annotated[int | None, Setting(
         "The file's bit depth: 16 or 24 with dither, or 32 for float. Left out, WAV is float, and FLAC and AIFF 24.",
         options=("16", "24", "32"), sound=False, shared=True)] = None
+    rate: Annotated[int | None, Setting(
+        "The sample rate for a MIDI file, in Hz. Left out, it is 48000. Audio keeps its own.",
+        8000, 192_000, sound=False, shared=True)] = None
+    curve: Annotated[str | None, Setting(
+        "A setting along the clip, in seconds, as in mix=0:0,4:1. blend moves from the first style to the second.",
+        reader=lambda given: spelled(curves_in(given)), sound=False, shared=True)] = None
     backbone: str | None = None
     """A name or a folder, for a method that has backbones. It comes from the request or the style."""
+
+    @cached_property
+    def curves(self) -> dict[str, Points]:
+        """By the name of the setting, whose own value they override."""
+        return curves_in(self.curve or "")
+
+    def values_of(self, name: str) -> list[float]:
+        """A setting's values at the points of its curve, or its one value."""
+        return [value for _, value in self.curves.get(name, [(0, getattr(self, name))])]
 
     @property
     def used(self) -> dict[str, Value]:

@@ -110,11 +110,9 @@ def test_rows_name_real_settings_and_places_are_fixed():
     assert [setting.controller for setting in SOUND_SETTINGS[:13]] == [*range(20, 32), 102]
 
 
-def test_an_unknown_device_and_an_input_of_the_wrong_kind_are_refused(tmp_path):
+def test_an_unknown_device_is_refused():
     with pytest.raises(RetimbreError, match="no device 'abacus'"):
         Engine("abacus")
-    with pytest.raises(RetimbreError, match="MIDI, not audio, which gram-2d needs"):
-        retimbre.stylize(tmp_path / "tune.mid", "erhu", method="gram-2d")
 
 
 @given(st.lists(st.integers(0, 9), max_size=40))

@@ -12,7 +12,7 @@ from recipe.notes.training import NETWORKS
 from retimbre import Clip
 from retimbre.score import networks, transcribe
 from retimbre.score.features import BINS, HIT_BANDS
-from retimbre.score.midi import midi_of
+from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
 from sounds import RATE, noise, note, singing
 

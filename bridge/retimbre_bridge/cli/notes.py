@@ -18,7 +18,7 @@ def notes(
 ) -> None:
     """Write the notes and drum hits that the sampler hears in a clip as MIDI."""
     from retimbre.files import already_exists, write_whole
-    from retimbre.score.midi import midi_of
+    from retimbre.score.midi_writing import midi_of
     from retimbre.score.transcribe import score_of
 
     if output.suffix.lower() not in (".mid", ".midi"):

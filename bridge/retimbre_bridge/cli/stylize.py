@@ -32,6 +32,9 @@ def _parameter(setting: Setting) -> inspect.Parameter:
     kind: Any
     if setting.kind is bool:
         kind = Annotated[bool | None, typer.Option(f"--{setting.flag}/--no-{setting.flag}", help=setting.help)]
+    elif setting.reader:
+        option = typer.Option(f"--{setting.flag}", metavar=setting.span, help=f"{setting.help} Repeat it for more.")
+        kind = Annotated[list[str] | None, option]
     else:
         usual = "" if setting.default is None else f"; default {setting.default}"
         described = f"{setting.help} ({setting.span}{usual})"
@@ -57,7 +60,8 @@ def describe(result: "Result") -> str:
 @with_settings
 def stylize(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="IN...", help="Audio files, or folders whose trees are kept under OUT.")
+        list[Path],
+        typer.Argument(metavar="IN...", help="Audio or MIDI files, or folders whose trees are kept under OUT."),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .wav, .flac or .aiff file, or a folder.")
@@ -212,12 +216,15 @@ def draw(
     source: Path, results: list["Result"], picture: Path, force: bool = False, examples: Sequence["Clip"] = ()
 ) -> None:
     """`examples`, if any, has one to draw beside each result."""
+    from retimbre.audio.names import is_midi
     from retimbre.plot import overview, plot
 
-    before, settings = overview(source), results[0].settings
-    if not settings["keep_length"]:
-        before = before.between(float(settings["start"]), float(settings.get("end", 0)))
     rows = [{f"After: {result.path.name}": overview(result.path)} for result in results if result.path]
     for index, example in enumerate(examples):
         rows[index] = {f"Example: {example.name}": overview(example)} | rows[index]
-    plot([{f"Before: {source.name}": before}, *rows], picture, replace=force)
+    if not is_midi(source):
+        before, settings = overview(source), results[0].settings
+        if not settings["keep_length"]:
+            before = before.between(float(settings["start"]), float(settings.get("end", 0)))
+        rows.insert(0, {f"Before: {source.name}": before})
+    plot(rows, picture, replace=force)

@@ -119,13 +119,14 @@ class Arguments:
         if len(texts) > MAX_BLEND:
             raise bad_request(f"A render cannot take {len(texts)} styles. Give 1 to {MAX_BLEND}.")
         output, backbone = self.take("output"), self._backbone()
+        curves = [text for _, text in self.take_all("curve")]
         return RenderRequest(
             source=self.path(source),
             styles=tuple(
                 _native(t) if _ON_VOLUME.match(t) and not library.find(t) else t for t in map(self._local, texts)
             ),
             output=self.path(output) if output else results,
-            settings=dict(self.pairs),
+            settings={**dict(self.pairs), "curve": curves or None},
             backbone=backbone,
             private=not self.trusted,
         )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from retimbre.audio.buffer import BLOCK, Samples
 from retimbre.audio.container import Container, container_of
 from retimbre.audio.libsndfile import with_libsndfile
-from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
+from retimbre.audio.names import CLIP_SUFFIXES, is_folder, is_midi
 from retimbre.audio.stream import Stream, damaged
 from retimbre.errors import RetimbreError, cannot_read
 from retimbre.files import unlimited
@@ -37,15 +37,10 @@ Source = Path | Clip
 
 
 def name_of(source: Source) -> str:
-    """Only an audio file's suffix is no part of its name: the folder `Dr. Who 2.0` keeps its dots."""
+    """Only a clip's suffix is no part of its name: the folder `Dr. Who 2.0` keeps its dots."""
     if isinstance(source, Clip):
         return source.name
-    return source.stem if source.suffix.lower() in AUDIO_SUFFIXES and not is_folder(source) else source.name
-
-
-def kind_of_input(source: Source) -> str:
-    """As a method's row names it: "audio" or "midi"."""
-    return "midi" if isinstance(source, Path) and source.suffix.lower() in (".mid", ".midi") else "audio"
+    return source.stem if source.suffix.lower() in CLIP_SUFFIXES and not is_folder(source) else source.name
 
 
 @contextmanager
@@ -129,6 +124,8 @@ def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Strea
     from retimbre.audio.ffmpeg import with_ffmpeg  # slow to import
 
     with with_ffmpeg(path, file, container) as stream:
+        if not stream and is_midi(path):
+            raise RetimbreError("bad_audio", f"{path} is MIDI, which has no sound of its own. Give audio here.")
         if not stream:
             raise RetimbreError(
                 "bad_audio", f"{path} is not audio, or is too damaged to decode. Export it as WAV or FLAC."

@@ -49,11 +49,11 @@ def recipe_in(path: Path) -> str | None:
         return None
 
 
-def audio_in(folder: Path, listing: Listing) -> list[Path]:
+def audio_in(folder: Path, listing: Listing, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Path]:
     """Each file once, all the way down, in order of name. Hidden files, sidecars and our results are not among them."""
     audio, results = [], False
     for file in sorted(_walk(folder, listing.unreadable)):
-        if file.suffix.lower() not in AUDIO_SUFFIXES and (file.suffix or not _is_audio(file)):
+        if file.suffix.lower() not in suffixes and (file.suffix or not _is_audio(file)):
             listing.leave_out("not audio", file.name)
         elif os.path.isfile(unlimited(file)) and recipe_in(file):  # noqa: PTH113
             listing.leave_out("made by Retimbre", file.name)

@@ -11,6 +11,12 @@ AUDIO_SUFFIXES = frozenset({
     ".tta", ".w64", ".wav", ".wave", ".webm", ".wma", ".wmv", ".wv",
 })  # fmt: skip
 """Names that promise sound. They choose files in a folder or a dialog, and have no say in how one is decoded."""
+MIDI_SUFFIXES = frozenset({".kar", ".mid", ".midi", ".rmi", ".smf"})
+CLIP_SUFFIXES = AUDIO_SUFFIXES | MIDI_SUFFIXES
+
+
+def is_midi(path: object) -> bool:
+    return isinstance(path, Path) and path.suffix.lower() in MIDI_SUFFIXES
 
 
 def is_folder(path: Path) -> bool:

@@ -37,8 +37,8 @@ class Method:
     """Its place in every menu and on the MIDI controllers. Saved Sets store the place, so it never changes."""
     settings: tuple[str, ...] = ()
     """Those that act on it, besides the ones that `Setting.shared` gives every method."""
-    inputs: tuple[str, ...] = ("audio",)
-    """What a source may be: "audio", "midi"."""
+    plays_midi: bool = False
+    """Whether its `entry` also takes a written score. If not, MIDI reaches it as the draft of a method that does."""
     uses_torch: bool = False
     learners: tuple[Learner, ...] = ()
     """A style that one of these has learned runs on this method."""
@@ -118,6 +118,7 @@ METHODS: dict[str, Method] = {
             "retimbre.methods.sampler.prepare:prepare",
             slot=4,
             settings=("tone", "highs", "cleanup", "follow_level", "follow_pitch", "register", "transpose", "polyphony"),
+            plays_midi=True,
             instant_rank=2,
         ),
     )

@@ -10,6 +10,8 @@ STEP_S = 0.02
 """Between the points of a note's curves."""
 CONFIDENT = 0.6
 """A note that the network is less sure of is likely to be a stray one."""
+ANY_WIDTH = np.array([[1, 1], [0, 0]], np.float32)
+"""The `spread` of what is written and was not heard: the instrument puts its own in its place."""
 _NARROW = 0.003  # of the power, in the side signal
 BAND_STEP_S, GRAIN_S = 0.01, 0.00125
 BAND_CENTRES_HZ = (60, 160, 400, 900, 1800, 3500, 6500, 11_000)
@@ -47,6 +49,8 @@ class Note:
     """Of the clip's power while it sounds: near 1 in a solo."""
     slurred_from: float | None = None
     """The key of the note that runs into this one with no new attack."""
+    written: bool = False
+    """Whether it is from MIDI and was not heard. Its curves are then controllers, to be followed exactly."""
 
     @property
     def end(self) -> float:
@@ -59,6 +63,10 @@ class Note:
     @property
     def energy(self) -> float:
         return float(self.level @ self.level) * STEP_S
+
+    def ended_at(self, time: float) -> "Note":
+        points = round((time - self.start) / STEP_S) + 1
+        return replace(self, length=time - self.start, bend=self.bend[:points], level=self.level[:points])
 
     def tied_to(self, other: "Note", length: float) -> "Note":
         """One note, of this `length`, whose curves go on with the other's."""
@@ -97,6 +105,8 @@ class Score:
     """The clip's plain mean square in each GRAIN_S, with no window to blur it."""
     silences: list[list[float]]
     """The start and the end of each stretch of digital silence."""
+    written: bool = False
+    """Whether it is from MIDI. It then has no `power`, and the instrument decides its width."""
 
     def confident_notes(self, least: float = CONFIDENT) -> list[Note]:
         return [note for note in self.notes if note.confidence >= least]

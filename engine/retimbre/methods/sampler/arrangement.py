@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from retimbre.dsp.spectrum import TINY
 from retimbre.score.model import STEP_S, Note
 
 BASS_KEY = 47.5  # Notes under it are a bass line, where they play alone or beneath the others.
@@ -24,7 +25,7 @@ def thinned(notes: Sequence[Note], voices: int) -> list[Note]:
 
     def prominence(note: Note, time: float) -> float:
         level = note.level[min(round((time - note.start) / STEP_S), len(note.level) - 1) :][:8].max()
-        return float(20 * np.log10(level * note.confidence) + _HEIGHT_DB * min(note.key, 84))
+        return float(20 * np.log10(level * note.confidence + TINY) + _HEIGHT_DB * min(note.key, 84))
 
     for note in notes:
         sounding = [index for index in sounding if kept[index].end > note.start]
@@ -34,12 +35,10 @@ def thinned(notes: Sequence[Note], voices: int) -> list[Note]:
             if not ending and prominence(kept[weakest], note.start) > prominence(note, note.start):
                 continue
             sounding.remove(weakest)
-            length = note.start - (taken := kept[weakest]).start
-            points = round(length / STEP_S) + 1
-            kept[weakest] = replace(taken, length=length, bend=taken.bend[:points], level=taken.level[:points])
+            kept[weakest] = kept[weakest].ended_at(note.start)
         sounding.append(len(kept))
         kept.append(note)
-    return [note for note in kept if note.length > 2 * STEP_S]
+    return [note for note in kept if note.length > 2 * STEP_S * (not note.written)]
 
 
 def _centre(notes: Sequence[Note]) -> float:

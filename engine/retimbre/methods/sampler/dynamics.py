@@ -36,7 +36,8 @@ def groove(played: Floats, score: Score, *, follow: float, tail_s: float) -> Flo
     It is damped where the clip is silent, unless it is ringing into a tail.
     """
     gains = np.ones(len(played) + 1, np.float32)
-    for start, share in [*((hit.start, 1.0) for hit in score.hits), *((note.start, follow) for note in score.notes)]:
+    attacks = [*((hit.start, 1.0) for hit in score.hits), *((note.start, follow) for note in score.notes)]
+    for start, share in [] if score.written else attacks:
         if start > -_BEFORE_S[0]:
             (before, after), (had, got) = _around(score.power, GRAIN_S, start), _around(played, _GAIN_S, start)
             if after > _EXPOSED * before and (depth := (before / after * got / had) ** (share / 2)) < _SLIGHT:

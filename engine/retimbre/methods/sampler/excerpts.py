@@ -16,14 +16,15 @@ _MOST_SECONDS, _MOST_FILES = 96, 48  # More would take longer, and add no units.
 _EXCERPT_S, _SHORTEST_S = 8, 0.1
 _RUMBLE_HZ = 18
 _MOST_SIDE_GAIN = 4
+_NARROW = 1e-3  # of the power, in the side signal
 
 
 def evenly_chosen(items: Sequence[T], most: int) -> list[T]:
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]
 
 
-def _mid_and_side(excerpt: Floats) -> tuple[Floats, bool]:
-    """Both at one power, without rumble, and whether the side is the example's own. It is made up where it is weak."""
+def _mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
+    """Both at one power and without rumble; and its width. The side is made up where it is weak."""
     size = scipy.fft.next_fast_len(len(excerpt) + RATE // 10, True)
     hertz = scipy.fft.rfftfreq(size, 1 / RATE)
     channels = excerpt.T - (excerpt.mean(0)[:, None] if len(excerpt) > RATE // 2 else 0)
@@ -36,11 +37,14 @@ def _mid_and_side(excerpt: Floats) -> tuple[Floats, bool]:
     width = float(np.vdot(side, side).real) / power
     gain = min((width + TINY) ** -0.5, _MOST_SIDE_GAIN)
     side = side * gain + mid * quadrature(hertz) * max(1 - width * gain**2, 0) ** 0.5
-    return scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)], width > 1e-3
+    return scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)], min(width, 1) ** 0.5 * (width > _NARROW)
 
 
-def excerpts_of(examples: Sequence[Example]) -> list[tuple[Floats, bool]]:
-    """All of a short example, and loud parts from all through a long one. Each comes with whether it is in stereo."""
+def excerpts_of(examples: Sequence[Example]) -> list[tuple[Floats, float]]:
+    """All of a short example, and loud parts from all through a long one.
+
+    Each comes with its width: the amplitude that its side signal had beside its mid, and 0 for mono.
+    """
     chosen, excerpts = evenly_chosen(examples, _MOST_FILES), []
     room = _MOST_SECONDS * RATE // len(chosen)
     for example in chosen:

@@ -1,5 +1,6 @@
 """The pitch and level curves that a note is played with: partly the clip's, and partly the unit's own."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def _attack_points(note: Note) -> int:
 
 
 def is_steady(note: Note) -> bool:
+    if note.written:
+        return not note.bend.any()
     glides = note.slurred_from is not None and note.share > _EXPOSED_SHARE
     return not glides and np.square(note.bend * note.level).sum() * STEP_S < _STEADY**2 * note.energy
 
@@ -42,7 +45,8 @@ def entry_frame(note: Note, unit: Unit, follow: float) -> int:
     if note.slurred_from is not None:
         return max(unit.attack_frames, min(unit.loop, _SETTLED_FRAMES))
     # A note that sounds from the clip's first sample may be one that a region cuts into.
-    patience = (1 - follow) * unit.attack_frames * (note.start > STEP_S) + _attack_points(note) * STEP_S / FRAME_S / 2
+    patience = (1 - follow) * unit.attack_frames * (note.written or note.start > STEP_S)
+    patience += _attack_points(note) * STEP_S / FRAME_S / 2
     return max(unit.attack_frames - round(min(patience, 0.25 * note.length / FRAME_S)), 0)
 
 
@@ -52,6 +56,9 @@ def own_vibrato(unit: Unit, frames: NDArray[np.intp], follow: float) -> Floats:
 
 def pitch_curve(note: Note, unit: Unit, frames: NDArray[np.intp], follow: float) -> NDArray[Any]:
     """Semitones from the note's key, at each of the unit's `frames`."""
+    if note.written:
+        bend = smoothed(along(note.bend, len(frames)), 0.25 * STEP_S / FRAME_S)
+        return np.asarray(bend + own_vibrato(unit, frames, follow))
     slide = smoothed(note.bend, _SLIDE_S / STEP_S)
     vibrato = note.bend - slide
     busy = np.minimum(np.sqrt(smoothed(vibrato**2, 0.15 / STEP_S)) / _FULL_VIBRATO, 1)
@@ -72,6 +79,9 @@ def level_curve(note: Note, unit: Unit, frames: NDArray[np.intp], follow: float,
     A held unit takes `follow` of the clip's curve, in dB. A struck one falls with the clip's as far, but keeps its own
     decay under a note that holds, until `follow` is nearly 1.
     """
+    if note.written:
+        flat = level_curve(replace(note, level=np.ones(1, np.float32), written=False), unit, frames, follow, release_s)
+        return np.asarray(flat * along(note.level, len(frames)), np.float32)
     gate, top = min(round(note.length / FRAME_S), len(frames) - 1), _attack_points(note)
     heard = 20 * np.log10(note.level / note.peak + 1e-4)
     heard[: min(top, 2)] = heard[min(top, 2)]  # the analysis window blurs an attack over two points

@@ -87,13 +87,12 @@ def _without_notes(recordings: Sequence[Floats], warnings: tuple[str, ...]) -> I
     return Instrument(tuple(units), tuple(strokes), bed, level, bed, warnings)
 
 
-def instrument_of(examples: Sequence[Example], tick: Tick = no_progress) -> Instrument:
-    """It is pitched if at least half of the examples have notes, and some of those play back in tune."""
-    excerpts = excerpts_of(examples)
+def _instrument(excerpts: Sequence[tuple[Floats, float]], tick: Tick) -> Instrument:
+    """It is pitched if at least half of the excerpts have notes, and some of those play back in tune."""
     recordings, segments, drums, pitched = [audio for audio, _ in excerpts], list[Segment](), list[Stroke](), 0
-    for index, (audio, stereo) in enumerate(excerpts):
+    for index, (audio, width) in enumerate(excerpts):
         if _is_pitched(score := score_of(Clip(audio[0], RATE))) and (found := list(segments_of(audio, score))):
-            segments += [replace(segment, stereo=stereo) for segment in found]
+            segments += [replace(segment, stereo=width > 0) for segment in found]
             drums += drums_in(audio, score)
             pitched += 1
         tick(0.7 * (index + 1) / len(excerpts))
@@ -105,3 +104,8 @@ def instrument_of(examples: Sequence[Example], tick: Tick = no_progress) -> Inst
         return _without_notes(recordings, warnings)
     strokes = tuple(evenly_chosen(drums, _MOST_STROKES))
     return Instrument(tuple(units), strokes, *room_tone(recordings), breath(recordings), warnings)
+
+
+def instrument_of(examples: Sequence[Example], tick: Tick = no_progress) -> Instrument:
+    excerpts = excerpts_of(examples)
+    return replace(_instrument(excerpts, tick), width=float(np.median([width for _, width in excerpts])))

@@ -30,10 +30,15 @@ class Performance:
         notes = thinned(notes, settings.polyphony) if settings.polyphony else notes
         bass = bass_line(notes)
         melody = [note for note in notes if note not in bass]
-        self.octaves = octaves_toward(melody, instrument.keys) if settings.register == "auto" else 0
-        self._notes = [moved(note, settings.transpose + 12 * self.octaves * (note not in bass)) for note in notes]
+        may_move = settings.register == "auto" and not (score.written and instrument.pitched)
+        self.octaves = octaves_toward(melody, instrument.keys) if may_move else 0
+        times, semitones = np.array(settings.curves.get("transpose", [(0, settings.transpose)])).T
+        self._transposition = partial(np.interp, xp=times - settings.start, fp=semitones)
+        moves = self._transposition([note.start for note in notes]).tolist()
+        self._notes = [moved(n, by + 12 * self.octaves * (n not in bass)) for n, by in zip(notes, moves, strict=True)]
         self._backing = {new for new, old in zip(self._notes, notes, strict=True) if melody and old in bass}
         self._starts = [note.start for note in self._notes]
+        score = replace(score, spread=instrument.spread) if score.written else score
         sides = 1 + int(np.abs(score.spread[1]).max() > 0.01)
         loud = float(np.percentile([note.peak for note in notes] or [hit.level for hit in score.hits] or [1], 80))
         self._player, self._tail = Player(instrument, settings, loud), settings.tail
@@ -71,9 +76,8 @@ class Performance:
         return play(note, ring_s=self._tail * (note.end > self._last - _LAST_S))
 
     def _hit(self, hit: Hit) -> Voice:
-        return self._player.hit(
-            hit, [n for n in self._starting(hit.start - 4, hit.start + 0.1) if n.end > hit.start - 0.5]
-        )
+        harmony = [note for note in self._starting(hit.start - 4, hit.start + 0.1) if note.end > hit.start - 0.5]
+        return self._player.hit(hit, harmony, float(self._transposition(hit.start)))
 
     def add_to(self, block: Floats, origin: int) -> None:
         """Mix the next (channels, samples), whose first sample is number `origin`."""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import soxr
@@ -16,7 +17,7 @@ from retimbre.methods.sampler.tables import Tables, places_of
 from retimbre.methods.sampler.tone import Tone
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Instrument, Stroke
 from retimbre.methods.sampler.voices import Voice
-from retimbre.score.model import STEP_S, Hit, Note
+from retimbre.score.model import ANY_WIDTH, STEP_S, Hit, Note, Placement
 from retimbre.settings import Settings
 
 _QUALITY_SEMITONES = 4  # how much further a unit is moved for being twice as good
@@ -40,11 +41,14 @@ class Player:
         self._keys = np.array([unit.key for unit in self._units])
         self._costs = -_QUALITY_SEMITONES * np.log2([unit.quality for unit in self._units])
         self._chirps = np.array([unit.kind == "chirp" for unit in self._units])
-        self._pitched = instrument.pitched
+        self._pitched, self._spread = instrument.pitched, instrument.spread
         self._variety = 1.5 if instrument.pitched else 12  # semitones within which units take turns
         self._kit = kit_of(instrument.strokes) if instrument.strokes else None
         self._tables = Tables(settings.follow_pitch)
-        self._tones, self._moved = functools.lru_cache(96)(self._new_tone), functools.cache(_moved)
+        self._tones, self._moved = functools.lru_cache(96)(self._new_tone), functools.lru_cache(96)(_moved)
+
+    def _placed(self, placement: Placement) -> Placement:
+        return replace(placement, spread=self._spread) if placement.spread is ANY_WIDTH else placement
 
     def _random(self, *values: float) -> Generator:
         """The same for the same event, in whatever order events are played."""
@@ -68,9 +72,10 @@ class Player:
 
         It may ring for `ring_s` longer than usual.
         """
+        placement = self._placed(note.placement)
         layer = min(max(int(20 * np.log10(self._loud / note.peak) // _LAYER_DB), 0), 2)
         tone = self._tone(note.start, note.key, _BASS_TILT_DB if backing else layer * _LAYER_TILT_DB)
-        follow, sides = self._settings.follow_level, note.placement.sides
+        follow, sides = self._settings.follow_level, placement.sides
         unit, drone = tone.unit, note.slurred_from == note.key
         slurred, slurs_on = note.slurred_from is not None and (unit.held or drone), slurs_on and (unit.held or drone)
         early = slurred * _SLUR_FRAMES // 2
@@ -98,21 +103,22 @@ class Player:
 
         strike = (
             tone.gain
-            * note.peak
+            * (float(note.level[0]) if note.written else note.peak)
             * self._settings.tone
             / Settings.tone
             * (1 if note.slurred_from is None else _SLURRED_STRIKE * (not drone))
         )
         attack = _gated(unit.attack[:sides], count) * np.float32(strike)
-        return Voice(round(note.start * RATE) - early * HOP, sound, entry, gains, attack, note.placement)
+        return Voice(round(note.start * RATE) - early * HOP, sound, entry, gains, attack, placement)
 
-    def hit(self, hit: Hit, harmony: Sequence[Note]) -> Voice:
+    def hit(self, hit: Hit, harmony: Sequence[Note], transpose: float) -> Voice:
         """On the kit. With none, or no thump in it for a kick, it is a short note on a key of the `harmony`."""
+        hit = replace(hit, placement=self._placed(hit.placement))
         if self._kit is None or (hit.drum == _KICK and self._kit[_KICK][0][0].brightness > _BRIGHTEST_KICK):
-            return self._pitched_hit(hit, harmony)
+            return self._pitched_hit(hit, harmony, transpose)
         strokes, semitones = self._kit[hit.drum]
         stroke = strokes[self._random(hit.start).integers(len(strokes))]
-        audio = self._moved(stroke, semitones + self._settings.transpose)[: hit.placement.sides]
+        audio = self._moved(stroke, semitones + round(transpose, 2))[: hit.placement.sides]
         ages = np.arange(audio.shape[1] // HOP + 1, dtype=np.float32) * FRAME_S
         gains = hit.level * 0.1 ** (self._settings.follow_level * np.maximum(ages / hit.length - 0.5, 0))
         return Voice(
@@ -124,10 +130,10 @@ class Player:
             hit.placement,
         )
 
-    def _pitched_hit(self, hit: Hit, harmony: Sequence[Note]) -> Voice:
+    def _pitched_hit(self, hit: Hit, harmony: Sequence[Note], transpose: float) -> Voice:
         semitones, tilt_db, decay_s = _DRUMS[hit.drum]
         near = max(float(np.median(self._keys)) + semitones, 36) if self._pitched else 38
-        root = max(harmony, key=lambda note: note.peak).key if harmony else round(hit.key) + self._settings.transpose
+        root = max(harmony, key=lambda note: note.peak).key if harmony else round(hit.key) + transpose
         tone, sides = self._tone(hit.start, root + 12 * round((near - root) / 12), tilt_db), hit.placement.sides
         unit, decay_s = tone.unit, (decay_s + hit.length / np.log(10)) / 2
         entry, count = unit.attack_frames * unit.held, round(_RELEASE_LENGTHS * decay_s / FRAME_S)

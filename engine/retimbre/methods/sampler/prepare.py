@@ -36,22 +36,26 @@ def instrument_for(preset: Preset, cache: Cache, tick: Tick = no_progress) -> In
     return cache.get(("instrument", preset.digest), partial(instrument_of, preset.examples, tick))
 
 
-def prepare(blend: Blend, settings: Settings, resources: Resources) -> "Sampler":
+def prepare(blend: Blend, settings: Settings, resources: Resources, score: Score | None = None) -> "Sampler":
     for preset in blend.presets:
         if not preset.examples:
             raise RetimbreError(
                 "wrong_method", f"The sampler needs audio, and {preset.name!r} has none. Choose another method."
             )
-    return Sampler(blend, settings, resources.cache)
+    return Sampler(blend, settings, resources.cache, score)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """The styles of a blend play in unison, each with its weight as its share of the power."""
+    """The styles of a blend play in unison, each with its weight as its share of the power.
+
+    With a written `score`, it plays that and does not listen to the clip.
+    """
 
     blend: Blend
     settings: Settings
     cache: Cache
+    score: Score | None
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
@@ -59,7 +63,7 @@ class Sampler:
         styles = [pair for pair in zip(self.blend.presets, self.blend.weights, strict=True) if pair[1]]
         tick = stage(progress, "analysing", 0, 0.1)
         instruments = [instrument_for(one, self.cache, part(tick, n, len(styles))) for n, (one, _) in enumerate(styles)]
-        score = self._score(dry, rate, stage(progress, "analysing", 0.1, 0.6))
+        score = self.score or self._score(dry, rate, stage(progress, "analysing", 0.1, 0.6))
         length = max(round(frames * RATE / rate), 1)
         performances = [Performance(score, one, self.settings, length * dry.loop) for one in instruments]
         amount = self.settings.strength / USUAL_STRENGTH

@@ -160,6 +160,13 @@ class Instrument:
     bed_level: float
     fill: Floats
     warnings: tuple[str, ...] = ()
+    width: float = 0
+    """The amplitude of the example's side signal beside its mid."""
+
+    @cached_property
+    def spread(self) -> Floats:
+        """As in a `Placement`: the mix of mid and side that gives two channels the example's own width."""
+        return np.asarray([[1, 1], [self.width, -self.width]] / np.hypot(1, self.width), np.float32)
 
     @property
     def keys(self) -> list[float]:

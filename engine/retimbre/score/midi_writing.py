@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import mido
 import numpy as np
 
+from retimbre.score.controllers import DRUM_CHANNEL, DRUM_KEYS
 from retimbre.score.model import STEP_S, Note, Score
 
 _TICKS_PER_BEAT, _TICKS_PER_S = 960, 1920  # at 120 beats a minute, which a file has unless it says otherwise
-_DRUM_CHANNEL, _DRUM_KEYS, _DRUM_S = 9, (36, 38, 42), 0.05  # General MIDI's kick, snare and closed hat
+_DRUM_S = 0.05
 _BEND_RANGE = 2  # semitones: General MIDI's usual one, which the file therefore need not set
 _Event = tuple[float, mido.Message]
 
@@ -50,7 +51,7 @@ def midi_of(score: Score) -> bytes:
     drums = [
         event
         for hit in score.hits
-        for event in _struck(_DRUM_CHANNEL, _DRUM_KEYS[hit.drum], hit.start, hit.start + _DRUM_S, hit.level / loudest)
+        for event in _struck(DRUM_CHANNEL, DRUM_KEYS[hit.drum], hit.start, hit.start + _DRUM_S, hit.level / loudest)
     ]
     parts = {"Notes": list(_note_events(notes, loudest)), "Drums": drums}
     tracks = [_track(name, events, score.seconds) for name, events in parts.items()]

@@ -1,0 +1,220 @@
+"""A MIDI file as the clip."""
+
+from itertools import count
+
+import mido
+import numpy as np
+import pyloudnorm
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import retimbre
+from asking import stylize
+from playing import FIXTURES, between, centroid_hz, cents_from, clip, line, pitch_curve, tone
+from retimbre.audio.decode import open_audio
+from retimbre.errors import RetimbreError
+from retimbre.score.midi_reading import MAX_NOTES, STUCK_S, read_midi
+from retimbre.score.midi_writing import midi_of
+from retimbre.score.transcribe import score_of
+from retimbre.score.written import MAX_VOICES, written_score
+from sequences import OPENMSX, control, key, midi_file, needs_openmsx, tempo, wheel
+from sounds import RATE, decibels
+
+ORGAN = clip(tone(60, 1.5), "organ")
+
+
+@pytest.fixture
+def write(tmp_path):
+    numbers = count()
+    return lambda *groups, **options: midi_file(tmp_path / f"{next(numbers)}.mid", *groups, **options)
+
+
+@pytest.fixture
+def play(sampler_engine):
+    return lambda path, style=ORGAN, **settings: stylize(sampler_engine, path, [style], None, {"rate": RATE} | settings)
+
+
+def notes_in(path):
+    return [row for channel in read_midi(path).channels.values() for row in channel.notes.round(3).tolist()]
+
+
+@pytest.mark.parametrize(
+    "style", [ORGAN, FIXTURES / "cello-57.flac", FIXTURES / "bass-36.flac"], ids=["saw", "bow", "pluck"]
+)
+def test_notes_start_on_time_and_in_tune_and_stay_in_their_octave(write, play, style):
+    keys, starts = [31, 48, 60, 73, 88], [0.25 + 1.537 * n for n in range(5)]
+    result = play(write(*(key(k, at, at + 0.5) for k, at in zip(keys, starts, strict=True))), style)
+    out = result.audio[:, 0]
+    for note, start in zip(keys, starts, strict=True):
+        around = np.abs(between(out, start - 0.05, start + 0.1))
+        assert np.argmax(around > 0.02 * around.max()) / RATE - 0.05 == pytest.approx(0, abs=0.002)
+        assert abs(cents_from(between(out, start + 0.05, start + 0.5), note)) < 10
+    assert not result.notes
+
+
+def test_it_rings_out_at_the_stated_level_and_rate(write):
+    result = retimbre.stylize(write(key(60, 0, 1), key(67, 1, 2)), ORGAN)
+    assert (result.rate, result.channels) == (48_000, 2) and 2.05 < result.frames / 48_000 < 3
+    assert pyloudnorm.Meter(48_000).integrated_loudness(result.audio) == pytest.approx(-18, abs=0.2)
+    assert np.abs(result.audio[-48:]).max() < 1e-3
+    assert retimbre.stylize(write(key(60, 0, 1), seconds=4), ORGAN, rate=32_000).frames == 4 * 32_000
+
+
+def test_a_loop_has_its_exact_length_its_ring_in_its_start_and_its_tempo(write, sampler_engine, tmp_path):
+    path = write(tempo(0, 120), key(60, 1, 2))
+    result = stylize(sampler_engine, path, [ORGAN], tmp_path / "loop.wav", {"loop": True})
+    with open_audio(result.path) as stream:
+        out, stored = np.concatenate(list(stream.blocks))[:, 0], stream.metadata.tempo
+    assert len(out) == 96_000 and (stored.bpm, stored.beats, stored.one_shot) == (120, 4, False)
+    assert decibels(out[:480]) > decibels(out[-480:]) - 6 and abs(out[0] - out[-1]) < np.abs(np.diff(out)).max()
+
+
+def test_a_region_starts_the_note_that_is_sounding_and_can_keep_its_place(write, play):
+    path = write(key(60, 0, 2), key(72, 3, 4), seconds=5)
+    cut, kept = (play(path, start=1, end=2.5, keep_length=keep).audio[:, 0] for keep in (False, True))
+    assert abs(cents_from(between(cut, 0.1, 0.9), 60)) < 10 and len(cut) < 2.5 * RATE
+    assert len(kept) == 5 * RATE and not kept[:RATE].any() and np.array_equal(kept[RATE:][: len(cut)], cut)
+
+
+def test_tempo_changes_in_another_track_move_the_notes(write):
+    path = write(tempo(0, 120) + tempo(1, 60), key(60, 0.5, 1.5), key(62, 2, 2.5), format=1)
+    assert notes_in(path) == [[0.5, 2, 60, 100], [3, 4, 62, 100]]
+    assert read_midi(path).bpm is None
+
+
+def test_smpte_time_a_riff_wrapper_and_an_unknown_key_are_read(write):
+    data = (path := write([(0, mido.MetaMessage("key_signature"))], key(60, 0, 1))).read_bytes()
+    odd = data[:12] + bytes([256 - 24, 80]) + data[14:].replace(b"\x59\x02\0\0", b"\x59\x02\x20\xff")
+    path.write_bytes(b"RIFF\0\0\0\0RMIDdata\0\0\0\0" + odd)
+    assert notes_in(path) == [[0, 1, 60, 100]]
+
+
+def test_the_pedal_holds_a_note_until_it_lifts_or_the_key_is_struck_again(write):
+    pedal = control(0.1, 64, 127) + control(3, 64, 0)
+    path = write(pedal, key(60, 0, 0.5), key(60, 1, 1.2), key(64, 2.5, 3.5), key(67, 0, 0.05))
+    assert sorted(notes_in(path)) == [[0, 0.05, 67, 100], [0, 1, 60, 100], [1, 3, 60, 100], [2.5, 3.5, 64, 100]]
+
+
+def test_repeated_notes_that_overlap_each_keep_their_release(write):
+    assert notes_in(write(key(60, 0, 1.1), key(60, 1, 2))) == [[0, 1, 60, 100], [1, 2, 60, 100]]
+
+
+def test_velocity_volume_expression_and_pan_are_followed(write, play):
+    quiet = [key(60, 1, 1.5, 50), control(1.9, 7, 50) + key(60, 2, 2.5), control(2.9, 7, 100) + control(3.5, 11, 64)]
+    left = control(4.6, 11, 127) + control(4.6, 10, 0) + key(60, 5, 6) + control(5.5, 10, 127)
+    out = play(write(key(60, 0, 0.5), *quiet, key(60, 3, 4), left)).audio
+    levels = [decibels(between(out, at + 0.15, at + 0.45)) for at in (0, 1, 2, 3, 3.5)]
+    assert np.subtract(levels, levels[0]) == pytest.approx([0, -12, -12, 0, -12], abs=1)
+    assert not between(out, 5.1, 5.45)[:, 1].max() > 1e-3 < between(out, 5.1, 5.45)[:, 0].max()
+    assert decibels(between(out, 5.6, 6)[:, 0]) < decibels(between(out, 5.6, 6)[:, 1]) - 30
+
+
+def test_a_bend_is_followed_exactly_over_its_range(write, play):
+    range_12 = control(1.5, 101, 0) + control(1.5, 100, 0) + control(1.5, 6, 12)
+    out = play(write(key(60, 0, 1.4), wheel(0.7, 2048), range_12, key(60, 2, 3)), follow_pitch=0).audio[:, 0]
+    cents = [
+        np.median(pitch_curve(between(out, a, b), note))
+        for a, b, note in [(0.1, 0.6, 60), (0.8, 1.3, 60), (2.1, 2.9, 63)]
+    ]
+    assert cents == pytest.approx([0, 50, 0], abs=3)
+
+
+def test_channel_ten_is_drums(write, play):
+    out = play(write(*(key(note, n / 2, n / 2, channel=9) for n, note in enumerate([36, 38, 42]))), "erhu").audio[:, 0]
+    kick, snare, hat = (centroid_hz(between(out, n / 2, n / 2 + 0.1)) for n in range(3))
+    assert kick < snare < hat
+
+
+def test_what_needs_the_clips_own_sound_is_left_out_and_said(write, play):
+    path = write(key(60, 0, 0.5))
+    result = play(path, mix=0, strength=0.1, curve="mix=0:0,1:1")
+    assert np.array_equal(result.audio, play(path).audio) and len(result.notes) == 2
+
+
+def test_another_method_restyles_the_draft(write, play):
+    path = write(key(60, 0, 0.5), key(67, 0.5, 1))
+    draft, result = play(path, "erhu"), play(path, "erhu", method="diffusion", quality="draft")
+    assert result.method == "diffusion" and result.frames == draft.frames
+    assert not np.allclose(result.audio, draft.audio, atol=0.01)
+    assert abs(cents_from(between(result.audio[:, 0], 0.55, 0.95), 67)) < 25
+
+
+def test_a_wrong_note_can_be_edited_and_rendered_again(play, tmp_path):
+    (path := tmp_path / "heard.mid").write_bytes(midi_of(score_of(clip(line([60, 61, 64])))))
+    midi = mido.MidiFile(path)
+    for message in midi.tracks[0]:
+        if getattr(message, "note", 0) == 61:
+            message.note = 62
+    midi.save(path)
+    out = play(path).audio[:, 0]
+    assert max(abs(cents_from(between(out, n / 2 + 0.05, n / 2 + 0.4), k)) for n, k in enumerate([60, 62, 64])) < 10
+
+
+def test_a_stuck_note_ends_and_is_named(write, play):
+    path = write(key(60, 0, None), key(62, 1, None, channel=1) + control(2, 123, 0, 1), seconds=20)
+    assert notes_in(path) == [[0, STUCK_S, 60, 100], [1, 2, 62, 100]]
+    assert "1 of the notes had no end" in play(path, end=1).notes[0]
+
+
+def test_a_cluster_keeps_within_the_voices(write):
+    score, notes = written_score(read_midi(write(*(key(n, n / 100, 2) for n in range(100)))), 0, 2)
+    assert sum(note.start <= 1.5 < note.end for note in score.notes) == MAX_VOICES and "36 of the notes" in notes[0]
+
+
+def _track(events):
+    return b"MThd\0\0\0\6\0\0\0\1\0\x60MTrk" + len(events).to_bytes(4) + events
+
+
+BAD = {
+    "is empty": b"",
+    "not a MIDI file": b"RIFF" + bytes(500),
+    "cut off": _track(b"\0\x90\x3c\x40" * 9)[:-7],
+    "holds no notes": _track(b"\0\xff\x2f\0"),
+    "format 2": _track(b"\0\x90\x3c\x40").replace(b"\6\0\0", b"\6\0\2"),
+    "longer than 3 hours": _track(b"\xff\xff\xff\x7f\x90\x3c\x40"),
+    "the limit for MIDI": _track(b"\0\x90\x3c\x40" + b"\1\x3c\0\0\x3c\x40" * 1_000_000),
+    "the limit is 100,000": _track(b"\0\x90\x3c\x40" + b"\0\x3c\x40" * MAX_NOTES),
+}
+
+
+@pytest.mark.parametrize("problem", BAD)
+def test_a_bad_file_gets_one_clear_line(play, tmp_path, problem):
+    (path := tmp_path / "bad.mid").write_bytes(BAD[problem])
+    with pytest.raises(RetimbreError, match=problem):
+        play(path)
+
+
+def test_midi_is_no_style(write):
+    with pytest.raises(RetimbreError, match="is MIDI"):
+        retimbre.stylize(ORGAN, write(key(60, 0, 1)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), max_size=6))
+def test_damage_gives_a_sound_score_or_a_clear_error(tmp_path_factory, changes):
+    path = tmp_path_factory.getbasetemp() / "damaged.mid"
+    events = [tempo(0, 90), key(60, 0, 1), control(0.2, 64, 127), wheel(0.5, 999), key(36, 1, 1, channel=9)]
+    data = bytearray(midi_file(path, *events, format=1).read_bytes())
+    for place, value in changes:
+        data[place % len(data)] = value
+    path.write_bytes(data)
+    try:
+        sequence = read_midi(path)
+    except RetimbreError as error:
+        assert error.code in ("bad_midi", "too_long")
+        return
+    score = written_score(sequence, 0, min(sequence.seconds, 20))[0]
+    assert all(0 <= note.start <= sequence.seconds and note.length > 0 and note.peak > 0 for note in score.notes)
+
+
+@needs_openmsx
+def test_real_files_have_the_length_and_the_notes_that_mido_gives_them(play):
+    for path in sorted(OPENMSX.glob("*.mid"))[::8]:
+        sequence, now, starts = read_midi(path), 0, set()
+        for message in mido.MidiFile(path):
+            now += message.time
+            if message.type == "note_on" and message.velocity:
+                starts.add((message.channel, message.note, now))
+        found = [(number, row[2], row[0]) for number, one in sequence.channels.items() for row in one.notes]
+        assert sequence.seconds == pytest.approx(now) and np.allclose(sorted(found), sorted(starts))
+        assert 10 <= play(path, "erhu", start=20, end=30).frames / RATE <= 14
