@@ -34,7 +34,7 @@ class Performance:
         self.octaves = octaves_toward(melody, instrument.keys) if may_move else 0
         times, semitones = np.array(settings.curves.get("transpose", [(0, settings.transpose)])).T
         self._transposition = partial(np.interp, xp=times - settings.start, fp=semitones)
-        moves = self._transposition([note.start for note in notes]).tolist()
+        moves = np.ravel(self._transposition([note.start for note in notes])).tolist()
         self._notes = [moved(n, by + 12 * self.octaves * (n not in bass)) for n, by in zip(notes, moves, strict=True)]
         self._backing = {new for new, old in zip(self._notes, notes, strict=True) if melody and old in bass}
         self._starts = [note.start for note in self._notes]
