@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 test_programs=(
     lua5.4 lua-check mujs liblo-tools puredata-core jackd2 sndfile-programs libportaudio2
     libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon0 fonts-dejavu-core
-    fluidr3mono-gm-soundfont sonic-pi-samples espeak-ng
+    fluidr3mono-gm-soundfont sonic-pi-samples espeak-ng openttd-openmsx
 )
 
 # Installed without its own dependencies, as those are for playback.
@@ -53,5 +53,7 @@ build_wheel() {
 
 # One process for each core, with one thread each. The tests of a file stay together, as they share engines and models.
 pytest_on_all_cores() {
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 pytest --numprocesses "$(nproc)" --dist loadfile "$@"
+    local cores
+    cores=$(env -u OMP_NUM_THREADS nproc)
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 pytest --numprocesses "$cores" --dist loadfile "$@"
 }
