@@ -16,7 +16,6 @@ from retimbre.audio.encode import Destination, slug
 from retimbre.audio.folders import RECIPE_KEY
 from retimbre.audio.names import is_midi
 from retimbre.audio.writer import Audio
-from retimbre.automation import prepare
 from retimbre.home import home as default_home
 from retimbre.methods.choice import choose
 from retimbre.methods.diffusion.backbones.catalog import kind_of
@@ -119,6 +118,8 @@ class Engine:
             ) as played:
                 yield played
             return
+        from retimbre.automation import prepare  # and so is scipy
+
         renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources)
         with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:
             if settings.rate not in (None, rendered.region.rate):
