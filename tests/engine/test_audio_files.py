@@ -80,7 +80,7 @@ def test_lossy_files_decode_in_time(tmp_path, suffix, codec):
         ("a.wav", b"just text" * 99, "not audio"),
         ("a.m4a", b"just text" * 99, "not audio"),
         ("a.mp3", b"ffconcat version 1.0\nfile real.wav\n", "not audio"),
-        ("a.mid", b"MThd" + bytes(99), "not audio"),
+        ("a.wav", b"MThd" + bytes(99), "not audio"),
     ],
 )
 def test_what_is_not_audio_is_named(engine, tmp_path, monkeypatch, name, data, words):

@@ -87,5 +87,7 @@ def test_a_cancel_is_heard_within_an_iteration(engine):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        stylize(engine, Clip(melody(1), RATE), [HUM], None, {"method": "gram-2d", "steps": 10}, progress=progress)
+        stylize(
+            engine, Clip(melody(1), RATE), ["chiptune"], None, {"method": "gram-2d", "steps": 10}, progress=progress
+        )
     assert heard[-1] < 0.06

@@ -1,5 +1,6 @@
 """Audio files and arrays as checked streams of blocks."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -96,10 +97,10 @@ def _open(source: Source) -> Iterator[Stream]:
             raise RetimbreError("not_found", f"{source} is not a regular file. Give the path of an audio file.")
         file = unlimited(source).open("rb", buffering=0)
         container = container_of(file)
-    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+    except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            raise cannot_read(source, error) from error
         raise RetimbreError("not_found", f"{source} does not exist. Give the path of an audio file.") from error
-    except OSError as error:
-        raise cannot_read(source, error) from error
     with file, _decoded(source, file, container) as stream:
         yield stream
 
@@ -108,7 +109,7 @@ def _open(source: Source) -> Iterator[Stream]:
 def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream]:
     """The content decides, never the name: libsndfile reads WAV, AIFF, FLAC and Vorbis, and FFmpeg the rest."""
     if container.state == "empty" or not os.fstat(file.fileno()).st_size:
-        raise RetimbreError("bad_audio", f"{path} is empty, and holds no audio. Export it again.")
+        raise RetimbreError("bad_audio", f"{path} holds no audio: it is empty. Export it again.")
     if container.state == "cut" or (container.state == "unfinished" and container.kind not in ("WAV", "W64")):
         raise damaged(path)
     if container.chunks.get(b"COMM", b"")[18:22] == b"able":
