@@ -11,7 +11,7 @@ from retimbre.settings import SOUND_SETTINGS, Setting
 from retimbre_bridge.protocol import DEFAULT_PORT
 
 DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
-SOURCES = ("lom", "warp", "clips", "shaping", "tracks", "placing", "key", "link", "device")  # in order of use
+SOURCES = ("lom", "warp", "notes", "clips", "shaping", "tracks", "placing", "key", "link", "device")  # in order of use
 CREATED = 3590052493  # in seconds since 1904; fixed, so that the same sources give the same bytes
 AUTO = "Auto"
 HEIGHT, MARGIN, LEFT, DIAL = 169, 8, 184, 56
@@ -26,7 +26,7 @@ PORTS = {  # inlets, and the types of the outlets
     "plugin~": (2, ["signal", "signal"]),
     "plugout~": (2, ["signal", "signal"]),
     "live.thisdevice": (1, ["bang", "int", "int"]),
-    "js": (1, [""] * 8),
+    "js": (1, [""] * 10),
     "udpsend": (1, []),
     "udpreceive": (1, [""]),
     "deferlow": (1, [""]),
@@ -41,7 +41,7 @@ PORTS = {  # inlets, and the types of the outlets
     "live.comment": (1, []),
 }
 BUTTONS: dict[str, tuple[str, Rect, str]] = {
-    "stylize": ("Stylize", (8, 32, 164, 26), "Render the selected audio clip in this style, as a new clip."),
+    "stylize": ("Stylize", (8, 32, 164, 26), "Render the selected audio or MIDI clip in this style, as a new clip."),
     "reseed": ("New seed", (8, 62, 92, 18), "Render the same clip again, as another take."),
     "cancel": ("Cancel", (104, 62, 68, 18), "Stop everything that this device asked for."),
     "learn": ("Learn this clip", (8, 84, 92, 18), "Learn a style from the selected audio clip, under its name."),
@@ -170,7 +170,8 @@ def patcher(script_name: str) -> dict[str, Any]:
     about = "The engine's UDP port, if it was started with --port."
     port = parameter("port", about, FLOAT, initial=DEFAULT_PORT, mmin=1, mmax=65535, unitstyle=WHOLE, invisible=STORED)
     fields.append(("live.numbox", port, "enginePort", 0))
-    span = max(DIAL * len(dials), 80 * len(fields))
+    span = max(DIAL * len(dials), 80 * (len(fields) + 1))
+    column = span // (len(fields) + 1)  # the last is the ramp's
     width, patch = LEFT + span + MARGIN, Patcher()
 
     patch.row()
@@ -199,10 +200,15 @@ def patcher(script_name: str) -> dict[str, Any]:
 
     # A live.menu cannot be refilled, and would store a position. So a plain menu shows the styles, and a pattr
     # stores the chosen one's name.
-    menu = tell(patch.show("umenu", (8, 8, 164, 20), varname="styles", annotation="The style."), "pick")
-    name = parameter("style", "The style's name.", BLOB, invisible=STORED)
-    store = patch.new("pattr style", saved_object_attributes={"parameter_enable": name.pop("parameter_enable")}, **name)
-    patch.wire(recall, tell(store, "stored"), 1)
+    def style_menu(name: str, rect: Rect, about: str) -> tuple[str, str]:
+        menu = tell(patch.show("umenu", rect, varname=f"{name}s", annotation=about), f"pick {name}")
+        stored = parameter(name, "The style's name.", BLOB, invisible=STORED)
+        enabled = {"parameter_enable": stored.pop("parameter_enable")}
+        store = tell(patch.new(f"pattr {name}", saved_object_attributes=enabled, **stored), f"stored {name}")
+        patch.wire(recall, store, 1)
+        return menu, store
+
+    style = style_menu("style", (8, 8, 164, 20), "The style.")
 
     for button, (text, rect, about) in BUTTONS.items():
         attributes = parameter(button, about, ENUM, enum=["val1", "val2"], mmax=1, invisible=HIDDEN)
@@ -214,18 +220,21 @@ def patcher(script_name: str) -> dict[str, Any]:
         rect = (LEFT + index * (span // len(dials)), 8, DIAL - 2, 48)
         controls[setting.name] = tell(patch.show("live.dial", rect, **attributes), message)
     for index, (kind, attributes, message, outlet) in enumerate(fields):
-        x, room = LEFT + index * (span // len(fields)), span // len(fields) - MARGIN
+        x, room = LEFT + index * column, column - MARGIN
         patch.show("live.comment", (x, 66, room, 18), text=title_of(attributes["varname"]))
         controls[attributes["varname"]] = tell(patch.show(kind, (x, 86, room, 15), **attributes), message, outlet)
     for control in controls.values():
         patch.wire(recall, control, 2)
+    x, about = LEFT + len(fields) * column, "A second style, which takes over from the first along the clip."
+    patch.show("live.comment", (x, 66, column - MARGIN, 18), text="Ramp to")
+    ramp = style_menu("ramp", (x, 84, column - MARGIN, 20), about)
 
     bar = parameter("progress", "How far the job is.", FLOAT, mmin=0, mmax=100, unitstyle=PERCENT, invisible=HIDDEN)
     progress = patch.show("live.numbox", (8, 110, 164, 15), appearance=2, ignoreclick=1, **bar)
     missing = "The device's script did not start. Max's console says why."
     activity = patch.show("live.comment", (LEFT, 108, span, 18), varname="activity", text=missing)
     message = patch.show("live.comment", (8, 127, width - 2 * MARGIN, 41), varname="message", text=" ", linecount=3)
-    for outlet, box in enumerate((sender, receiver, activity, message, progress, menu, store, controls["seed"])):
+    for outlet, box in enumerate((sender, receiver, activity, message, progress, controls["seed"], *style, *ramp)):
         patch.wire(script, box, outlet)
     return patch.to_json(width, script_name)
 

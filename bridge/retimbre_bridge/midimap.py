@@ -9,9 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Value
+from retimbre.styles.library import Library
 from retimbre_bridge import edited
 
 FILE = "midi.json"
+PLAYING = "playing"
+"""In the home: the name whose lock is held while a style is played from a MIDI input."""
 VIRTUAL_PORT = "Retimbre"
 """The name that makes the engine offer an input of its own, on macOS and Linux."""
 Action = Literal["again", "new_seed", "cancel"]
@@ -77,6 +80,13 @@ def parse_map(text: str) -> MidiMap:
     if faults or not midi_map:
         raise RetimbreError("bad_midi_map", f"That is not a usable MIDI map: {faults[0]}. Mend it.")
     return midi_map
+
+
+def style_at(program: int, midi_map: MidiMap, library: Library) -> str | None:
+    """The style that is pinned to a program number, or else the one at that place in the library."""
+    if pinned := midi_map.programs.get(program):
+        return library.entry(pinned).name
+    return next((entry.name for entry in library.scan()[0][program:]), None)
 
 
 def read_map(home: Path) -> edited.Reading[MidiMap]:

@@ -134,6 +134,10 @@ class JobFolder:
         return self.root / "pins"
 
     @property
+    def clips(self) -> Path:
+        return self.root / "clips"
+
+    @property
     def requests(self) -> Path:
         return self.root / "requests"
 

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from retimbre.methods.diffusion.backbones.base import Backbone
     from retimbre.training import TrainingRun
 
+_LONGEST_COMMENT = 2000  # libsndfile passes over a longer one
 _STYLE_SHARE = 0.25  # of the progress, where a style is audio that has to be read
 
 
@@ -166,6 +167,8 @@ def _audio_of(result: Result, rendered: Rendered) -> Audio:
         "backbone": result.backbone,
         "settings": result.settings,
     }
+    if len(json.dumps(recipe)) > _LONGEST_COMMENT:
+        recipe["settings"] = {name: value for name, value in result.settings.items() if name != "curve"}
     return Audio(
         rendered.blocks(),
         result.rate,

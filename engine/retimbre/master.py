@@ -1,6 +1,8 @@
 """The finish that every method's sound gets: the clip's lows, the mix, the clip's image and loudness, and a ceiling."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,15 +29,23 @@ class Target:
         return cls(gated_power(dry.blocks(), rate, dry.width), covariance(dry.blocks()), has_hard_panned_parts(dry))
 
 
-def master(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, *, rate: int, ceiling: float) -> float:
-    """Change `wet` in place, and return the dB by which the amplitude `ceiling` kept it under the clip's loudness."""
+def master(
+    wet: DiskBuffer, dry: DiskBuffer, settings: Settings, *, rate: int, ceiling: float, drums: DiskBuffer | None = None
+) -> float:
+    """Change `wet` in place, and return the dB by which the amplitude `ceiling` kept it under the clip's loudness.
+
+    `drums` are those that were taken out of `dry`.
+    """
     target = Target.of(dry, rate)
     if settings.keep_below:
         _keep_lows(wet, dry, settings.keep_below, target.loudness, rate)
     if min(settings.values_of("mix")) < 1:
         _match(wet, target, rate)
         _mix(wet, dry, settings, rate)
-    return _match(wet, target, rate, ceiling)
+    if drums is None:
+        return _match(wet, target, rate, ceiling)
+    _match(wet, target, rate)
+    return level(wet, _add_drums(wet, dry, drums, settings, rate), rate=rate, ceiling=ceiling)
 
 
 def level(signal: DiskBuffer, loudness: float, *, rate: int, ceiling: float, matrix: Samples | None = None) -> float:
@@ -55,15 +65,31 @@ def level(signal: DiskBuffer, loudness: float, *, rate: int, ceiling: float, mat
     return shortfall_db
 
 
-def _mix(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, rate: int) -> None:
+def _wet_share(wet: DiskBuffer, settings: Settings, rate: int) -> Callable[[int, int], Samples]:
+    """`mix` for a first frame and a count of them."""
     lane = Lane(len(wet), rate, wet.loop)
-    shares = lane.sampled(settings.curves.get("mix", [(0, settings.mix)]), settings.start)
+    return partial(lane.gains, lane.sampled(settings.curves.get("mix", [(0, settings.mix)]), settings.start))
+
+
+def _mix(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, rate: int) -> None:
+    share_at = _wet_share(wet, settings, rate)
 
     def mixed(block: Samples, at: int) -> Samples:
-        share = lane.gains(shares, at, len(block))
+        share = share_at(at, len(block))
         return block * share + dry.read(at, at + len(block)) * (1 - share)
 
     wet.change(mixed)
+
+
+def _add_drums(wet: DiskBuffer, rest: DiskBuffer, drums: DiskBuffer, settings: Settings, rate: int) -> float:
+    """Return the loudness of the clip with these drums. Muted ones are still part of the dry side of `mix`."""
+    share_at = _wet_share(wet, settings, rate)
+    with wet.blank(wet.width) as heard:
+        for at, stop in spans(len(drums), BLOCK):
+            heard.append(drums.read(at, stop) * (1 if settings.drums == "keep" else 1 - share_at(at, stop - at)))
+        whole = (one + other for one, other in zip(rest.blocks(), heard.blocks(), strict=True))
+        _join(wet, heard, loudness := gated_power(whole, rate, rest.width), rate)
+    return loudness
 
 
 def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, rate: int) -> None:
@@ -75,16 +101,21 @@ def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, 
         low_pass(wet, styled_lows, hertz, rate)
         wet.change(lambda block, at: block - styled_lows.read(at, at + len(block)))
         _match(wet, Target.of(highs, rate), rate)
+        _join(wet, lows, loudness, rate)
 
-        def joined(block: Samples, at: int) -> Samples:
-            return np.float32(gain) * block + lows.read(at, at + len(block))
 
-        gain, of_lows = 1.0, gated_power(lows.blocks(), rate, dry.width)
-        for _ in range(2):  # the gate treats the sum differently from the highs alone
-            blocks = (joined(wet.read(start, stop), start) for start, stop in spans(len(wet), BLOCK))
-            added = gated_power(blocks, rate, dry.width) - of_lows
-            gain *= float(np.clip((loudness - of_lows) / added, 0.5, 2)) ** 0.5 if added > 0 else 1
-        wet.change(joined)
+def _join(wet: DiskBuffer, kept: DiskBuffer, loudness: float, rate: int) -> None:
+    """Add what is `kept` of the clip at its own level, and move that of `wet` so that the sum has this loudness."""
+
+    def joined(block: Samples, at: int) -> Samples:
+        return np.float32(gain) * block + kept.read(at, at + len(block))
+
+    gain, of_kept = 1.0, gated_power(kept.blocks(), rate, wet.width)
+    for _ in range(2):  # the gate treats the sum differently from its parts
+        blocks = (joined(wet.read(start, stop), start) for start, stop in spans(len(wet), BLOCK))
+        added = gated_power(blocks, rate, wet.width) - of_kept
+        gain *= float(np.clip((loudness - of_kept) / added, 0.5, 2)) ** 0.5 if added > 0 else 1
+    wet.change(joined)
 
 
 def _match(wet: DiskBuffer, target: Target, rate: int, ceiling: float = np.inf) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from retimbre.audio.metadata import Metadata
 from retimbre.dsp.edges import dc_offset, fade_edges, heal_seam
 from retimbre.master import master
 from retimbre.methods.renderer import Renderer
-from retimbre.progress import Progress, within
+from retimbre.progress import Progress, stage, within
 from retimbre.region import Region, cut_region
 from retimbre.settings import Settings
 
@@ -20,6 +20,7 @@ USUAL_CEILING_DB = -0.3
 ROUNDING = 1e-6  # relative: more than float32 arithmetic adds to a peak, or leaves of a constant
 _FADE_IN_S = 0.0005  # where nothing comes before: it hides a step, and leaves a hit on the first sample its attack
 _NOTED_DB = 0.1
+_SPLIT_SHARE = 0.15  # of the progress, for taking the drums out
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def _restyle(
     rate, count, joined = region.rate, region.join_frames, len(region.before) + len(region.after)
     peak, offset = peak_of(region.dry.blocks()), dc_offset(region.dry, rate)
     ceiling = ceiling_for(settings, peak)
-    with region.dry.blank(wet.width) as dry:
+    with ExitStack() as buffers:
+        dry = buffers.enter_context(wet.blank(wet.width))
         for block in region.dry.blocks():
             dry.append(block - offset if offset.any() else block)
         if not peak or (offset.any() and peak_of(dry.blocks()) < 10 * ROUNDING * peak):
@@ -116,10 +118,17 @@ def _restyle(
             dry.margins = before, after[:0]
         else:
             dry.margins = before, after
-        notes = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, 0.01, 0.98))]
+        drums, begun = None, 0.01
+        if settings.drums != "restyle":
+            from retimbre.score.separation import split_drums  # scipy is slow to import
+
+            drums, rest = (buffers.enter_context(wet.blank(wet.width)) for _ in range(2))
+            split_drums(dry, drums, rest, rate, stage(progress, "analysing", begun, begun := _SPLIT_SHARE))
+            rest.margins, dry = dry.margins, rest
+        notes = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, begun, 0.98))]
         progress(0.98, "finishing")
         room = max(ceiling - (float(abs(offset).max()) if joined else 0), ceiling / 2) * (1 - ROUNDING)
-        shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room)
+        shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room, drums=drums)
     if not wet.loop:
         fade_edges(wet, count if len(region.before) else min(count, round(_FADE_IN_S * rate)), count)
     region.close_loops(wet)

@@ -72,14 +72,16 @@ def render_midi(
     player = next(one for one in (method, *METHODS.values()) if one.plays_midi)
     if silent := [preset.name for preset in blend.presets if not preset.examples]:
         raise RetimbreError("wrong_method", f"MIDI is played on a style's audio, and {silent[0]!r} has none.")
-    settings, notes = _without(settings, ("mix", "keep_below", *(["strength"] if method is player else [])))
+    has_drums = settings.drums != "mute"
+    settings = settings if has_drums else replace(settings, drums=Settings.drums)
+    settings, notes = _without(settings, ("mix", "keep_below", "drums", *(["strength"] if method is player else [])))
     progress(0, "reading")
     sequence = read_midi(path)
     end = sequence.seconds if settings.end is None else settings.end
     check_region(
         settings, max(end, 1 / rate) - settings.start if settings.start <= sequence.seconds else 0, sequence.seconds
     )
-    score, remarks = written_score(sequence, settings.start, end)
+    score, remarks = written_score(sequence, settings.start, end, drums=has_drums)
     with writing_to(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
     with ExitStack() as buffers:

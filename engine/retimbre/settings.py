@@ -100,8 +100,8 @@ def curves_in(given: object) -> dict[str, Points]:
 
 
 def curve_ranges() -> dict[str, tuple[float, float]]:
-    """The lowest and the highest value of all that can follow a curve."""
-    return {BLEND: (0, 1)} | {name: (one.low, one.high) for name, one in SETTINGS.items() if one.moves}
+    """The lowest and the highest value of all that can follow a curve, in the order of the hosts' controls."""
+    return {BLEND: (0, 1)} | {one.name: (one.low, one.high) for one in SOUND_SETTINGS if one.moves}
 
 
 # fmt: off
@@ -165,6 +165,9 @@ class Settings:
     ceiling: Annotated[float | None, Setting(
         "The highest peak, in dBFS. Left out, it is the higher of the clip's own peak and -0.3.",
         -60, 24, travel=(-10, 0, 0.1), shared=True, controller=109, order=19)] = None
+    drums: Annotated[str, Setting(
+        "What becomes of a mix's drums: they are restyled with the rest, kept as they are, or taken out.",
+        options=("restyle", "keep", "mute"), shared=True, controller=110, order=20)] = "restyle"
     start: Annotated[float, Setting(
         "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
     end: Annotated[float | None, Setting(

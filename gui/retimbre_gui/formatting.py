@@ -31,7 +31,7 @@ def blend_name(styles: Sequence[tuple[str, float]]) -> str:
 
 
 def channel_name(channels: int) -> str:
-    return {1: "mono", 2: "stereo"}.get(channels, f"{channels} channels")
+    return {0: "MIDI", 1: "mono", 2: "stereo"}.get(channels, f"{channels} channels")
 
 
 def progress_of(job: JobReport) -> str:

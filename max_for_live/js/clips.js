@@ -2,9 +2,10 @@
 
 var Clips = (function () {
     var NUMBERS = [
-        "is_arrangement_clip", "warping", "looping", "loop_start", "loop_end", "start_marker", "end_marker",
-        "start_time", "end_time", "gain", "pitch_coarse", "pitch_fine", "warp_mode", "has_envelopes"
+        "is_arrangement_clip", "looping", "loop_start", "loop_end", "start_marker", "end_marker", "start_time",
+        "end_time", "has_envelopes"
     ];
+    var OF_AUDIO = ["warping", "gain", "pitch_coarse", "pitch_fine", "warp_mode"];
 
     // Max reads a backslash as an escape, and Windows is as happy with slashes.
     function fileOf(where) {
@@ -32,25 +33,28 @@ var Clips = (function () {
     // All that a result inherits. `start` and `end` are the seconds of the file that the clip can play.
     function describe(clip) {
         if (!Lom.find(clip)) {
-            throw new Error("No clip is selected. Click an audio clip in the Session or the Arrangement.");
+            throw new Error("No clip is selected. Click a clip in the Session or the Arrangement.");
         }
-        if (!Lom.number(clip, "is_audio_clip")) {
-            throw new Error("This is a MIDI clip. Bounce it to audio, or freeze and flatten its track, first.");
-        }
-        var state = {id: clip, file: fileOf(clip), seconds: secondsOf(clip)};
-        if (!state.file || !(state.seconds > 0)) {
-            throw new Error("This clip's file is offline or still recording. Try again once it plays.");
-        }
-        NUMBERS.forEach(function (property) {
+        var isAudio = Lom.number(clip, "is_audio_clip"), state = {id: clip, name: Lom.text(clip, "name").trim()};
+        NUMBERS.concat(isAudio ? OF_AUDIO : []).forEach(function (property) {
             state[property] = Lom.number(clip, property);
         });
         state.groove = Lom.ids(clip, "groove")[0] || 0;
-        state.name = Lom.text(clip, "name").trim() || stemOf(state.file);
-        state.markers = state.warping ? Warp.read(clip) : null;
         var place = /tracks (\d+)(?: clip_slots (\d+)|( take_lanes))?/.exec(Lom.pathOf(clip));
         state.track = Lom.find("live_set tracks " + place[1]);
         state.slot = Number(place[2] || 0);
         state.isTake = Boolean(place[3]);
+        if (isAudio) {
+            state.file = fileOf(clip);
+            state.seconds = secondsOf(clip);
+            if (!state.file || !(state.seconds > 0)) {
+                throw new Error("This clip's file is offline or still recording. Try again once it plays.");
+            }
+            state.name = state.name || stemOf(state.file);
+            state.markers = state.warping ? Warp.read(clip) : null;
+        } else {
+            Notes.describe(state);
+        }
         var first = state.looping ? Math.min(state.start_marker, state.loop_start) : state.loop_start;
         var span = [first, state.loop_end].map(function (time) {
             return state.warping ? Warp.secondsAt(state.markers, time) : time;
@@ -65,11 +69,11 @@ var Clips = (function () {
         return state;
     }
 
-    // A clip's state as it is now, or null if it is gone or has another file.
+    // A clip's state as it is now, or null if it is gone or has another file or other notes.
     function again(state) {
         try {
             var now = describe(state.id);
-            return now.file === state.file ? now : null;
+            return now.file === state.file && String(now.notes) === String(state.notes) ? now : null;
         } catch (gone) {
             return null;
         }

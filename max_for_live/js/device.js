@@ -2,13 +2,15 @@
 // and makes the patcher around them. All of it is ES5, for Max's `js`.
 
 inlets = 1;
-outlets = 8;
+outlets = 10;
 
-var TO = {sender: 0, receiver: 1, activity: 2, message: 3, progress: 4, menu: 5, store: 6, seed: 7};
+var TO = {sender: 0, receiver: 1, activity: 2, message: 3, progress: 4, seed: 5};
 var TICK_MS = 100, TICKS_A_BEAT = 4, STORED = "v1:", NEW_SEEDS = 9999, MIN_LOOP_S = 0.1, MAX_NAME = 60;
 
 var clock = null, ticks = 0, shown = {};
-var style = "", styles = [], settings = {};
+var styles = [], settings = {};
+// Each has its `chosen` style's name, the outlets to its menu and its store, and perhaps an item for no style.
+var menus = {style: {chosen: "", menu: 6, store: 7, none: []}, ramp: {chosen: "", menu: 8, store: 9, none: [""]}};
 var originals = {}, lastOriginal = null, lastResult = "";
 
 var link = new Link({
@@ -20,7 +22,7 @@ var link = new Link({
     },
     styles: function (names) {
         styles = names;
-        showMenu();
+        showMenus();
     },
     changed: showActivity
 });
@@ -61,24 +63,26 @@ function showActivity() {
 }
 
 // The styles, after the remembered one if the engine lacks it: a Set never changes its style unasked.
-function menuNames() {
-    return style && styles.indexOf(style) < 0 ? [style].concat(styles) : styles;
+function namesIn(menu) {
+    return menu.none.concat(menu.chosen && styles.indexOf(menu.chosen) < 0 ? menu.chosen : [], styles);
 }
 
-function showMenu() {
-    outlet(TO.menu, "clear");
-    menuNames().forEach(function (name) {
-        // A menu reads an item that starts with one of these as a divider, or as greyed out.
-        var label = name.replace(/^(?=[-(<])/, "\u00a0");
-        outlet(TO.menu, "append", label + (styles.length && styles.indexOf(name) < 0 ? " (missing)" : ""));
+function showMenus() {
+    [menus.style, menus.ramp].forEach(function (menu) {
+        outlet(menu.menu, "clear");
+        namesIn(menu).forEach(function (name) {
+            // A menu reads an item that starts with one of these as a divider, or as greyed out.
+            var label = name.replace(/^(?=[-(<])/, "\u00a0"), isMissing = styles.length && styles.indexOf(name) < 0;
+            outlet(menu.menu, "append", name ? label + (isMissing ? " (missing)" : "") : "No ramp");
+        });
+        outlet(menu.menu, "set", Math.max(namesIn(menu).indexOf(menu.chosen), 0));
     });
-    outlet(TO.menu, "set", Math.max(menuNames().indexOf(style), 0));
 }
 
-function remember(name) {
-    style = name;
-    outlet(TO.store, STORED + encodeURIComponent(name));
-    showMenu();
+function remember(menu, name) {
+    menu.chosen = name;
+    outlet(menu.store, STORED + encodeURIComponent(name));
+    showMenus();
 }
 
 function requireEngine() {
@@ -92,7 +96,7 @@ function regionOf(clip) {
     return ["start", clip.start.toFixed(6), "end", clip.end.toFixed(6)];
 }
 
-function submit(verb, words, title, done) {
+function submit(verb, words, title, done, pages) {
     say(" ");
     link.submit(verb, words, title, function (outcome, value) {
         if (outcome === "done") {
@@ -100,22 +104,25 @@ function submit(verb, words, title, done) {
         } else {
             say(outcome === "error" ? value : "Cancelled.");
         }
-    });
+    }, pages);
 }
 
 function stylize(original) {
-    if (!style && styles.length) {
-        remember(styles[0]);
+    if (!menus.style.chosen && styles.length) {
+        remember(menus.style, styles[0]);
     }
+    var style = menus.style.chosen, ramp = menus.ramp.chosen;
     if (!style) {
         throw new Error("The list of styles has not come yet. Try again.");
     }
     var folder = Clips.resultsFolder(), clip = JSON.parse(JSON.stringify(original));
     clip.style = style;
     // A tail needs silence to ring into, so then the result is the region alone, and not the whole file.
-    clip.tail = clip.looping || settings.loop === "on" ? 0 : Number(settings.tail || 0);
-    var words = [clip.file, style, "keep_length", clip.tail ? 0 : 1].concat(
-        regionOf(clip), folder ? ["output", folder] : []
+    clip.tail = clip.notes || clip.looping || settings.loop === "on" ? 0 : Number(settings.tail || 0);
+    var words = [clip.file, style].concat(
+        clip.notes ? [] : ["keep_length", clip.tail ? 0 : 1].concat(regionOf(clip)),
+        folder ? ["output", folder] : [],
+        ramp ? ["blend", ramp, "curve", "blend=" + clip.start.toFixed(6) + ":0," + clip.end.toFixed(6) + ":1"] : []
     );
     Object.keys(settings).forEach(function (name) {
         words.push(name, settings[name]);
@@ -132,7 +139,7 @@ function stylize(original) {
             }
             say(line);
         });
-    });
+    }, clip.notes && Notes.pages(clip));
 }
 
 function freeName(wanted) {
@@ -164,8 +171,11 @@ var BUTTONS = {
     learn: function () {
         requireEngine();
         var clip = Clips.describe(Clips.selected()), name = freeName(clip.name);
+        if (clip.notes) {
+            throw new Error("A MIDI clip has no sound to learn. Select an audio clip.");
+        }
         submit("train", [name, clip.file].concat(regionOf(clip)), "Learning " + name, function (learned) {
-            remember(learned);
+            remember(menus.style, learned);
             say("Learned " + learned + ", which is now the style.");
         });
     },
@@ -200,9 +210,9 @@ function ready() {
         clock = new Task(tick, this);
         clock.interval = TICK_MS;
         clock.repeat();
-        say("Select an audio clip, choose a style, and press Stylize.");
+        say("Select a clip, choose a style, and press Stylize.");
     }
-    showMenu();
+    showMenus();
     showActivity();
 }
 
@@ -243,15 +253,15 @@ function enginePort(number) {
     link.talkTo(Math.round(number));
 }
 
-function pick(index) {
-    if (menuNames()[index] !== undefined) {
-        remember(menuNames()[index]);
+function pick(name, index) {
+    if (namesIn(menus[name])[index] !== undefined) {
+        remember(menus[name], namesIn(menus[name])[index]);
     }
 }
 
-function stored(value) {
-    style = String(value).indexOf(STORED) === 0 ? decodeURIComponent(value.slice(STORED.length)) : "";
-    showMenu();
+function stored(name, value) {
+    menus[name].chosen = String(value).indexOf(STORED) === 0 ? decodeURIComponent(value.slice(STORED.length)) : "";
+    showMenus();
 }
 
 function reply(address, id) {

@@ -62,6 +62,8 @@ function Link(hooks) {
             end(job);
         } else if (key === null) {
             send("key", me);
+        } else if (job.pages) {
+            send("notes", job.id, job.pages[job.page].concat(key ? ["key", key] : []));
         } else {
             var verb = !job.isSent ? job.verb : job.cancelled ? "cancel" : "status";
             send(verb, job.id, (job.isSent ? [] : job.words).concat(key ? ["key", key] : []));
@@ -91,6 +93,13 @@ function Link(hooks) {
             key = null;
         } else if (kind === "error" && words[0] === "unknown_job" && !job.accepted && !job.cancelled) {
             job.isSent = false;
+            pursue(job);
+        } else if (kind === "noted" && job.pages && words[0] !== job.page) {
+            job.page = words[0];
+            if (job.page >= job.pages.length) {
+                job.pages = null;
+                job.words[0] = String(words[1]);
+            }
             pursue(job);
         } else if (kind === "error") {
             end(job, "error", words[0] === "unknown_job" ? "The engine was restarted. Try again." : String(words[1]));
@@ -147,9 +156,12 @@ function Link(hooks) {
         hooks.changed();
     };
 
-    // `ended` is given "done" and the result, "error" and its text, or "cancelled".
-    link.submit = function (verb, words, title, ended) {
+    // `ended` is given "done" and the result, "error" and its text, or "cancelled". A MIDI clip's `pages` go first,
+    // and the file that the engine makes of them takes the place of the first word.
+    link.submit = function (verb, words, title, ended, pages) {
         var job = {id: newId(), verb: verb, words: words.concat("from", "Live"), title: title, ended: ended};
+        job.pages = pages;
+        job.page = 0;
         link.jobs.push(job);
         pursue(job);
         hooks.changed();

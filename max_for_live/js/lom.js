@@ -66,10 +66,11 @@ var Lom = (function () {
 
     // Arguments reach Live as text, in which Max may keep 6 decimals. It takes more to name a step of Live's beat grid.
     function call(where) {
-        at(where).call.apply(api, arrayfromargs(arguments).slice(1).map(function (value) {
+        var answer = at(where).call.apply(api, arrayfromargs(arguments).slice(1).map(function (value) {
             return typeof value === "number" && value % 1 ? value.toFixed(9) : value;
         }));
         release(); // the object may be gone now
+        return answer;
     }
 
     // Do `work`, and return the id that it added to those children, or 0.

@@ -8,6 +8,10 @@ var Placing = (function () {
     // The original as it is now, if the render still covers it, so that a clip moved meanwhile is followed.
     function latest(sent) {
         var now = Clips.again(sent);
+        if (now && now.notes) { // they were played at the tempo of then, and perhaps as a loop
+            now.markers = sent.markers;
+            return now.looping === sent.looping && now.beats === sent.beats && now;
+        }
         return now && now.start > sent.start - NEAR && now.end < sent.end + NEAR && !(sent.tail && now.looping) && now;
     }
 
@@ -63,7 +67,8 @@ var Placing = (function () {
 
     function finish(placing, where) {
         if (placing.source.has_envelopes) {
-            doubt(placing, "No device can copy the original's clip envelopes: copy them by hand.");
+            doubt(placing, placing.source.notes ? "No device can read a clip's bends or controllers, so it has none." :
+                "No device can copy the original's clip envelopes: copy them by hand.");
         }
         var line = [Clips.stemOf(placing.path) + " is " + where].concat(placing.doubts).join(" ");
         placing.report(line, Clips.fileOf(placing.clips[0]));
@@ -72,10 +77,10 @@ var Placing = (function () {
     // A new track's slot is one row down too, or the original's scene would launch both.
     function intoSession(placing) {
         var source = placing.source, isOwn = Tracks.takesClips(source.track);
-        var track = isOwn ? source.track : Tracks.plainTrack(source.track, placing.sent.style);
+        var track = isOwn ? source.track : Tracks.sessionTrack(source.track, placing.sent.style);
         var slot = Tracks.emptySlot(track, source.slot + (!isOwn && Lom.find(source.id) ? 1 : 0));
         return shape(placing, Clips.load(slot, "clip", placing.path), startOf(source), source.loop_end, function () {
-            finish(placing, isOwn ? "in the next empty slot." : "on a new track.");
+            finish(placing, isOwn ? "in the next empty slot." : "on the track " + Lom.text(track, "name") + ".");
         });
     }
 

@@ -47,6 +47,10 @@ var Shaping = (function () {
     // Returns a line for each thing that is not as it should be.
     function shape(clip, source, from, to) {
         var seconds = Clips.secondsOf(clip), doubts = [];
+        if (source.notes) {
+            Notes.ringOut(source, seconds);
+            to = source.loop_end;
+        }
         if (Math.abs(seconds - source.seconds) > 2 * NEAR) {
             doubts.push("Live reads the original's file at another length: check the timing.");
         }
@@ -58,7 +62,7 @@ var Shaping = (function () {
         }
         var refused = ["gain", "pitch_coarse", "pitch_fine"].concat(source.warping ? "warp_mode" : []).filter(
             function (property) {
-                return !write(clip, property, source[property]);
+                return property in source && !write(clip, property, source[property]);
             }
         );
         return setSpan(clip, source, from, to) && !refused.length ? doubts : doubts.concat(REFUSED);

@@ -8,8 +8,9 @@ var Tracks = (function () {
         return PREFIX + style.replace(/[\s"]+/g, "-");
     }
 
+    // Audio clips, that is.
     function takesClips(track) {
-        return Boolean(Lom.find(track)) && !Lom.number(track, "is_frozen");
+        return Boolean(Lom.find(track)) && !Lom.number(track, "is_frozen") && !Lom.number(track, "has_midi_input");
     }
 
     // Live selects a new track, and this device would vanish from under the mouse.
@@ -113,6 +114,12 @@ var Tracks = (function () {
             (takesClips(source.track) && emptyCopy(source.track, style)) || plainTrack(source.track, style);
     }
 
+    function sessionTrack(original, style) {
+        return resultTracks(original).filter(takesClips).filter(function (track) {
+            return Lom.text(track, "name") === nameFor(style);
+        })[0] || plainTrack(original, style);
+    }
+
     // The first from that row down, in a new scene if need be.
     function emptySlot(track, row) {
         function first() {
@@ -130,7 +137,7 @@ var Tracks = (function () {
     }
 
     return {
-        nameFor: nameFor, takesClips: takesClips, plainTrack: plainTrack, resultTracks: resultTracks,
+        nameFor: nameFor, takesClips: takesClips, sessionTrack: sessionTrack, resultTracks: resultTracks,
         takeLane: takeLane, trackBelow: trackBelow, emptySlot: emptySlot
     };
 }());

@@ -32,7 +32,8 @@ end
 -- a take an envelope, and setting that makes the pointers to the item's takes invalid.
 function effects.copy(original, take)
   local rate, own, missing = reaper.GetMediaItemTakeInfo_Value(original, "D_PLAYRATE"), {}, 0
-  for index = 0, reaper.TakeFX_GetCount(original) - 1 do
+  local is_midi = reaper.TakeIsMIDI(original) -- its FX are an instrument, which would play over the result
+  for index = 0, is_midi and -1 or reaper.TakeFX_GetCount(original) - 1 do
     reaper.TakeFX_CopyToTake(original, index, take, index, false)
   end
   for _, envelope in ipairs(envelopes_of(take)) do
@@ -51,7 +52,7 @@ function effects.copy(original, take)
     local _, chunk = reaper.GetItemStateChunk(item, "", false)
     reaper.SetItemStateChunk(item, chunk:match("^(.*)>") .. table.concat(own) .. ">\n", false)
   end
-  return missing <= 0
+  return is_midi or missing <= 0
 end
 
 return effects

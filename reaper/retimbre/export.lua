@@ -1,7 +1,6 @@
 -- Writing a clip's audio, as its item plays it, to a float WAV for the engine. It goes a slice at a time, by plain
 -- calls: inside a coroutine, Reaper's audio accessor returns nothing.
 local files = require("retimbre.files")
-local installed = require("retimbre.installed")
 local media = require("retimbre.media")
 local takes = require("retimbre.takes")
 
@@ -10,21 +9,6 @@ local Export = {}
 Export.__index = Export
 
 local function fail(...) error(string.format(...), 0) end
-
--- The engine names its result after this file, so each has a folder to itself. The engine drops the final dash,
--- without which Windows would refuse a take that is called Aux.
-local function free_path(name)
-  local safe = (utf8.len(name) and name or name:gsub("[\128-\255]", "-")):gsub('[%c/\\:*?"<>|.]', "-")
-  safe = safe:sub(1, (utf8.offset(safe, 41) or 0) - 1)
-  for number = 1, math.maxinteger do
-    local folder = ("%s/reaper-audio/%d"):format(installed.home, number)
-    local path = ("%s/%s-.wav"):format(folder, safe)
-    if files.is_empty(path) then
-      reaper.RecursiveCreateDirectory(folder, 0) -- its result may not tell "failed" from "exists"
-      return path
-    end
-  end
-end
 
 local function header(rate, channels, bytes)
   return string.pack("<c4I4c4 c4I4I2I2I4I4I2I2 c4I4", "RIFF", 36 + bytes, "WAVE",
@@ -40,16 +24,14 @@ function Export.new(clip, from, to)
 end
 
 function Export:write(bytes)
-  if not (self.file and self.file:write(bytes) and self.file:flush()) then
-    fail("Cannot write %s. Free some space, or check its folder's permissions.", self.path)
-  end
+  if not (self.file and self.file:write(bytes) and self.file:flush()) then files.cannot_write(self.path) end
 end
 
 function Export:open()
   local clip = self.clip
   local bytes = 4 * clip.channels * self.frames
   if bytes > MAX_BYTES then fail("It is over 4 GB of audio. Split it into parts.") end
-  self.path = free_path(clip.name)
+  self.path = files.free_path(clip.name, "wav")
   self.file = io.open(self.path, "wb")
   self:write(header(clip.rate, clip.channels, bytes))
   self.buffer = reaper.new_array(BLOCK_SAMPLES)

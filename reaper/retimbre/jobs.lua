@@ -1,5 +1,7 @@
 -- The queue of work. A job's `step` is called once a tick, and returns the next step, or nil at the end.
 local Export = require("retimbre.export")
+local Notes = require("retimbre.notes")
+local curves = require("retimbre.curves")
 local link = require("retimbre.link")
 local takes = require("retimbre.takes")
 
@@ -67,11 +69,13 @@ end
 -- Takes share their item's length, so the whole item is sent, and only the region changes. Where that is all of it,
 -- the result may be longer, by its tail.
 function jobs.stylize(clip, style, settings, say)
-  local export, folder = Export.new(clip, 0, clip.length), reaper.GetProjectPathEx(clip.project)
+  local export = clip.is_midi and Notes.new(clip) or Export.new(clip, 0, clip.length)
+  local folder, moves = reaper.GetProjectPathEx(clip.project), curves.words(takes.find(clip), clip.length)
   local function words()
     local in_place = (clip.from > 0 or clip.to < clip.length) and 1 or 0
     local list = { export.path, style, "output", folder, "keep_length", in_place, "start", ("%f"):format(clip.from) }
     if clip.to < clip.length then table.move({ "end", ("%f"):format(clip.to) }, 1, 2, #list + 1, list) end
+    table.move(moves, 1, #moves, #list + 1, list)
     return table.move(settings, 1, #settings, #list + 1, list)
   end
   enqueue({

@@ -8,7 +8,7 @@ local window = require("retimbre.window")
 
 local POLL_S, STYLES_S, NEW_SEEDS = 0.1, 2, 9999
 local STATES = { off = "Engine off", starting = "Engine off. Starting it...", loading = "The engine is loading" }
-local message, styles, next_poll, next_styles = "Select audio items, choose a style, and press Stylize.", {}, 0, 0
+local message, styles, next_poll, next_styles = "Select items, choose a style, and press Stylize.", {}, 0, 0
 local commands = { show = function() end }
 
 local function say(line) message = line end
@@ -29,7 +29,9 @@ end
 function commands.stylize()
   local style = settings.get("style")
   if style == "" then return say("Choose a style first, in the menu above.") end
-  for _, clip in ipairs(selected(true)) do jobs.stylize(clip, style, settings.words(), say) end
+  local words, other = settings.words(), settings.get("other")
+  if other ~= "" then table.move({ "blend", other }, 1, 2, #words + 1, words) end
+  for _, clip in ipairs(selected(true)) do jobs.stylize(clip, style, words, say) end
 end
 
 function commands.reseed()
@@ -54,15 +56,20 @@ function commands.cancel()
   jobs.cancel()
 end
 
-function commands.choose()
-  local names = table.move(styles, 1, #styles, 1, {})
-  local index = window.menu(table.move(names, 1, #names, 2, { "Any audio file..." }), settings.get("style"))
-  if index > 1 then settings.set("style", names[index - 1]) end
+-- The menu has the `own` items, of which the first asks for a file and any other means no style, and then the styles.
+local function choose(name, own)
+  local count, items = #own, table.move(styles, 1, #styles, #own + 1, own)
+  local index = window.menu(name, items, settings.get(name))
+  if index > 1 then settings.set(name, index > count and items[index] or "") end
   if index == 1 then
     local ok, path = reaper.GetUserFileNameForRead("", "Retimbre: choose an example", "")
-    if ok then settings.set("style", path) end
+    if ok then settings.set(name, path) end
   end
 end
+
+function commands.style() choose("style", { "Any audio file..." }) end
+
+function commands.other() choose("other", { "Any audio file...", "Nothing" }) end
 
 commands.settings, commands.more = settings.edit, settings.edit_more
 
@@ -84,11 +91,16 @@ local function activity()
   ), progress.fraction
 end
 
+local function shown(name)
+  local style = settings.get(name)
+  return reaper.file_exists(style) and style:match("[^/\\]*$") or style
+end
+
 local function draw()
-  local style, words = settings.get("style"), table.concat(settings.words(), " ")
-  if reaper.file_exists(style) then style = style:match("[^/\\]*$") end
+  local style, other, words = shown("style"), shown("other"), table.concat(settings.words(), " ")
   local view = {
     style = style == "" and "Choose a style..." or "Style: " .. style,
+    other = other == "" and "Blend with..." or "With: " .. other,
     settings = words == "" and "Settings: the style's own" or "Settings: " .. words:gsub("(%S+ %S+) ", "%1, "),
     message = link.failure() or message,
   }

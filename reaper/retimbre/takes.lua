@@ -21,6 +21,7 @@ end
 local function shape_of(take)
   local item = reaper.GetMediaItemTake_Item(take)
   local facts = { media.path(take), select(2, section_of(take)), effects.pitch_curve(take) }
+  if reaper.TakeIsMIDI(take) then facts[#facts + 1] = select(2, reaper.MIDI_GetHash(take, false, "")) end
   for _, key in ipairs({ "D_LENGTH", "B_LOOPSRC" }) do facts[#facts + 1] = reaper.GetMediaItemInfo_Value(item, key) end
   for _, key in ipairs({ "D_STARTOFFS", "D_PLAYRATE", "D_PITCH", "B_PPITCH", "I_CHANMODE" }) do
     facts[#facts + 1] = reaper.GetMediaItemTakeInfo_Value(take, key)
@@ -67,22 +68,24 @@ local function clip_of(project, item, from_original)
   local take = reaper.GetActiveTake(item)
   if not take then return nil, "An empty item has no audio." end
   local name = reaper.GetTakeName(take)
-  if reaper.TakeIsMIDI(take) then return nil, name .. " is MIDI. Render it to audio first." end
+  if reaper.TakeIsMIDI(take) and not from_original then return nil, name .. " is MIDI, and has no sound to learn." end
   local position = reaper.GetMediaItemInfo_Value(item, "D_POSITION")
   local length = reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
   local from, to, first, last = 0, length, reaper.GetSet_LoopTimeRange2(project, false, false, 0, 0, false)
   if last > first then from, to = math.max(first - position, 0), math.min(last - position, length) end
   if to - from < SHORTEST_S then return nil, name .. " lies outside the time selection. Move that, or clear it." end
   take = from_original and original_of(item, take, from, to) or take
-  local is_online = media.wake(take)
-  local rate, channels = media.format(take)
-  if rate * channels == 0 then return nil, name .. " has no audio, or its file is offline." end
-  return {
-    project = project, guid = text_of(take, "GUID"), shape = shape_of(take), section = section_of(take),
-    name = reaper.GetTakeName(take):gsub("%.%a%w%w%w?$", ""),
-    rate = rate, channels = channels, length = length, from = from, to = to,
-    wrap = wrap_of(item, take), was_online = is_online,
+  local clip = {
+    project = project, guid = text_of(take, "GUID"), name = reaper.GetTakeName(take):gsub("%.%a%w%w%w?$", ""),
+    length = length, from = 0, to = length, is_midi = reaper.TakeIsMIDI(take),
   }
+  if not clip.is_midi then -- MIDI has no sound to keep around a time selection, so all of it is played
+    clip.from, clip.to, clip.was_online = from, to, media.wake(take)
+    clip.wrap, clip.rate, clip.channels = wrap_of(item, take), media.format(take)
+    if clip.rate * clip.channels == 0 then return nil, name .. " has no audio, or its file is offline." end
+  end
+  clip.shape, clip.section = shape_of(take), section_of(take)
+  return clip
 end
 
 -- The clips of the selected items, within the time selection, and a line for each item that is left out.
@@ -92,7 +95,7 @@ function takes.selected(from_original)
     local clip, problem = clip_of(project, reaper.GetSelectedMediaItem(project, index), from_original)
     table.insert(clip and clips or problems, clip or problem)
   end
-  return clips, (clips[1] or problems[1]) and problems or { "No item is selected. Select some audio items first." }
+  return clips, (clips[1] or problems[1]) and problems or { "No item is selected. Select some items first." }
 end
 
 -- The clip's take, unless it was deleted or edited, or its project closed.

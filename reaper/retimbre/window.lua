@@ -1,15 +1,16 @@
 -- Drawing the window, and telling which button was clicked.
-local WIDTH, HEIGHT, MARGIN, LINE = 460, 214, 10, 17
+local WIDTH, HEIGHT, MARGIN, LINE = 600, 214, 10, 17
 local BACK, FACE, ACCENT = { 0.16, 0.16, 0.17 }, { 0.29, 0.29, 0.31 }, { 0.72, 0.40, 0.08 }
 local INK, FAINT = { 1, 1, 1 }, { 0.7, 0.7, 0.7 }
 local BUTTONS = {
-  { command = "choose", x = 10, y = 10, w = 216, h = 26 },
-  { command = "settings", label = "Settings...", x = 234, y = 10, w = 104, h = 26 },
-  { command = "more", label = "More...", x = 346, y = 10, w = 104, h = 26 },
-  { command = "stylize", label = "Stylize", x = 10, y = 66, w = 104, h = 28, color = ACCENT },
-  { command = "reseed", label = "New seed", x = 122, y = 66, w = 104, h = 28 },
-  { command = "learn", label = "Learn...", x = 234, y = 66, w = 104, h = 28 },
-  { command = "cancel", label = "Cancel", x = 346, y = 66, w = 104, h = 28 },
+  { command = "style", x = 10, y = 10, w = 196, h = 26 },
+  { command = "other", x = 214, y = 10, w = 152, h = 26 },
+  { command = "settings", label = "Settings...", x = 374, y = 10, w = 104, h = 26 },
+  { command = "more", label = "More...", x = 486, y = 10, w = 104, h = 26 },
+  { command = "stylize", label = "Stylize", x = 10, y = 66, w = 196, h = 28, color = ACCENT },
+  { command = "reseed", label = "New seed", x = 214, y = 66, w = 152, h = 28 },
+  { command = "learn", label = "Learn...", x = 374, y = 66, w = 104, h = 28 },
+  { command = "cancel", label = "Cancel", x = 486, y = 66, w = 104, h = 28 },
 }
 local CLOSED, ESCAPE = -1, 27
 local window, was_down = { is_open = false }, false
@@ -51,7 +52,7 @@ function window.close()
   window.is_open = false
 end
 
--- `view` has the texts style, settings, activity and message, and the fraction done.
+-- `view` has the texts style, other, settings, activity and message, and the fraction done.
 function window.draw(view)
   local width = WIDTH - 2 * MARGIN
   gfx.setfont(1, "Arial", 15)
@@ -59,7 +60,8 @@ function window.draw(view)
   for _, button in ipairs(BUTTONS) do
     local inset = button.label and (button.w - gfx.measurestr(button.label)) / 2 or 8
     fill(button.color or FACE, button.x, button.y, button.w, button.h)
-    write(INK, button.label or view.style, button.x + inset, button.y + (button.h - 15) / 2, button.w - inset - 4, 1)
+    local text = button.label or view[button.command]
+    write(INK, text, button.x + inset, button.y + (button.h - 15) / 2, button.w - inset - 4, 1)
   end
   write(FAINT, view.settings, MARGIN, 43, width, 1)
   fill(FACE, MARGIN, 104, width, 6)
@@ -82,13 +84,16 @@ function window.input()
   end
 end
 
--- Returns the index of the chosen label, or 0. The leading space keeps a name from being read as menu syntax.
-function window.menu(labels, checked)
+-- Under the button of that command. Returns the index of the chosen label, or 0. The leading space keeps a name from
+-- being read as menu syntax.
+function window.menu(command, labels, checked)
   local items = {}
   for index, label in ipairs(labels) do
     items[index] = (label == checked and "! " or " ") .. label:gsub("|", "\u{a6}"):gsub("&", "&&")
   end
-  gfx.x, gfx.y = BUTTONS[1].x, BUTTONS[1].y + BUTTONS[1].h
+  for _, button in ipairs(BUTTONS) do
+    if button.command == command then gfx.x, gfx.y = button.x, button.y + button.h end
+  end
   return math.floor(gfx.showmenu(table.concat(items, "|")))
 end
 

@@ -1,15 +1,17 @@
 """Make the clips, then fit each network. Run `fit` again to go on after a stop."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 import typer
 
 from recipe.instruments import Recordings
-from recipe.notes import training
+from recipe.notes import stems, training
 from recipe.notes.data import labelled_clip
 from recipe.notes.drums import Drums
 from recipe.notes.speech import utterance
@@ -17,33 +19,41 @@ from recipe.notes.speech import utterance
 app = typer.Typer()
 Work = Annotated[Path, typer.Argument(help="A folder for the clips, the checkpoints and the weights.")]
 _FONTS = [Path("/usr/share/sounds/sf3") / name for name in ("FluidR3Mono_GM.sf3", "MuseScore_General_Lite.sf3")]
+_SAMPLES = Path("/usr/share/sonic-pi/samples")
 
 
 @app.command()
-def clips(
-    work: Work,
-    count: int = 9000,
-    soundfont: list[Path] = _FONTS,
-    samples: Path = Path("/usr/share/sonic-pi/samples"),
-) -> None:
+def clips(work: Work, count: int = 9000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
     """Synthesize labelled clips of 5 s. The default paths are those of Debian's packages."""
-    fonts = [Recordings(path, samples) for path in soundfont]
+    _store(labelled_clip, work, count, soundfont, samples)
+
+
+@app.command()
+def bands(work: Work, count: int = 3000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+    """Synthesize clips of 5 s with the drums apart from the rest."""
+    _store(stems.stems_of, work, count, soundfont, samples)
+
+
+def _store(make: Callable[..., Any], work: Path, count: int, soundfonts: list[Path], samples: Path) -> None:
+    fonts = [Recordings(path, samples) for path in soundfonts]
     drums, stores = Drums(fonts, samples), {}
     speech = [utterance(np.random.default_rng(seed)) for seed in range(min(count, 400))]
     work.mkdir(parents=True, exist_ok=True)
     for seed in range(count):
-        for name, array in asdict(labelled_clip(seed, fonts, drums, speech)).items():
+        for name, array in asdict(make(seed, fonts, drums, speech)).items():
             if name not in stores:
-                stores[name] = np.lib.format.open_memmap(work / f"{name}.npy", "w+", np.uint8, (count, *array.shape))
+                stores[name] = np.lib.format.open_memmap(work / f"{name}.npy", "w+", array.dtype, (count, *array.shape))
             stores[name][seed] = array
 
 
 @app.command()
 def fit(work: Work, network: str, steps: int) -> None:
-    """Train the `note` or the `hit` network."""
+    """Train the `note` or the `hit` network on the clips, or the `drum` network on the bands."""
     torch.set_flush_denormal(True)
-    pictures, labels = (np.load(work / f"{network}_{kind}.npy", mmap_mode="r") for kind in ("picture", "labels"))
-    print(f"The weights are in {training.fit(network, pictures, labels, steps, work)}")
+    names = ("drums", "rest") if network == "drum" else (f"{network}_picture", f"{network}_labels")
+    first, second = (np.load(work / f"{name}.npy", mmap_mode="r") for name in names)
+    train = stems.fit if network == "drum" else partial(training.fit, network)
+    print(f"The weights are in {train(first, second, steps, work)}")
 
 
 app()

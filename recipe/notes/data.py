@@ -71,7 +71,7 @@ def _label(labels: NDArray[np.uint8], part: Part, audio: Signal) -> None:
             labels[1, key, first] = audible.any()
 
 
-def _coloured(rng: Generator, audio: NDArray[Any], spread_db: float, reverb: float) -> Signal:
+def coloured(rng: Generator, audio: NDArray[Any], spread_db: float, reverb: float) -> Signal:
     """Through a random equalizer, and a room with `reverb` times as much reverberant amplitude as direct."""
     knots = rng.normal(0, spread_db, 14) + np.arange(14) * rng.normal(0, spread_db / 5)
     knots[:3] -= np.array([30, 15, 4]) * rng.random() * (rng.random() < 0.3)  # a low cut
@@ -89,10 +89,11 @@ def _quantized(picture: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(np.rint(2 * (picture - picture.max()) + 255).clip(0, 255), np.uint8)
 
 
-def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: Sequence[Signal]) -> Labelled:
-    rng = np.random.default_rng(seed)
-    parts = [part for part in random_parts(rng) if part.notes]
-    notes, hits = np.zeros((2, KEYS, NOTE_FRAMES), np.uint8), np.zeros((1 + len(DRUMS), HIT_FRAMES), np.uint8)
+def ensemble(
+    rng: Generator, parts: Sequence[Part], fonts: Sequence[Recordings], seed: int
+) -> tuple[Signal, NDArray[np.uint8]]:
+    """The parts on random sounds, and their labels."""
+    notes = np.zeros((2, KEYS, NOTE_FRAMES), np.uint8)
     mix, section, player = np.zeros(SAMPLES, np.float32), rng.random() < 0.35, None
     for written in parts:
         own, part = _cast(rng, written, fonts[int(rng.integers(len(fonts)))], len(parts) == 1)
@@ -104,31 +105,41 @@ def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: 
             audio = unit(np.tanh(rng.uniform(0.5, 4) * audio))
         if rng.random() < 0.25:  # breath, or a bow
             audio += (
-                log_uniform(rng, 0.01, 0.25) * textures.level_of(audio) * _coloured(rng, rng.normal(size=SAMPLES), 6, 0)
+                log_uniform(rng, 0.01, 0.25) * textures.level_of(audio) * coloured(rng, rng.normal(size=SAMPLES), 6, 0)
             )
-        mix += (_coloured(rng, audio, 4, 0) if len(parts) > 1 else audio) * np.float32(log_uniform(rng, 0.35, 1))
-    mix = unit(mix)
+        mix += (coloured(rng, audio, 4, 0) if len(parts) > 1 else audio) * np.float32(log_uniform(rng, 0.35, 1))
+    return unit(mix), notes
+
+
+def vocal(rng: Generator, speech: Sequence[Signal]) -> Signal:
+    words = np.roll(speech[int(rng.integers(len(speech)))], rng.integers(SAMPLES))
+    words = words + rng.uniform(0, 4) * np.diff(words, prepend=0)  # a vocal is mixed bright, and compressed
+    words = np.tanh(unit(words) * rng.uniform(0.1, 0.8))
+    return coloured(rng, words, 4, rng.uniform(0, 0.6))
+
+
+def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: Sequence[Signal]) -> Labelled:
+    rng = np.random.default_rng(seed)
+    parts = [part for part in random_parts(rng) if part.notes]
+    (mix, notes), hits = ensemble(rng, parts, fonts, seed), np.zeros((1 + len(DRUMS), HIT_FRAMES), np.uint8)
     if rng.random() < (0.85, 0.12, 0.4, 0.7, 0.25)[min(len(parts), 4)]:
         beat, struck = drums.beat(rng)
         for time, drum in struck:
             hits[[0, 1 + drum], round(time * RATE / HIT_HOP)] = 1
         if rng.random() < 0.15:
             beat, hits[:] = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES)), UNLABELLED
-        mix += _coloured(rng, beat, 3, rng.uniform(0, 0.4)) * np.float32(log_uniform(rng, 0.25, 1.4))
-    mix = _coloured(rng, mix, rng.choice([1, 4]), rng.uniform(0, 1.2) * (rng.random() < 0.65))
+        mix += coloured(rng, beat, 3, rng.uniform(0, 0.4)) * np.float32(log_uniform(rng, 0.25, 1.4))
+    mix = coloured(rng, mix, rng.choice([1, 4]), rng.uniform(0, 1.2) * (rng.random() < 0.65))
     if rng.random() < 0.2:  # a mastering limiter
         mix = unit(np.tanh(mix * rng.uniform(0.2, 0.6)))
     swell = (
         np.exp(rng.uniform(0, 1) * np.sin(np.arange(SAMPLES) * rng.uniform(1, 12) / RATE)) if rng.random() < 0.3 else 1
     )
-    mix += _coloured(
-        rng, np.cumsum(rng.normal(size=SAMPLES)) * 0.05 * rng.random() + rng.normal(size=SAMPLES), 7, 0
-    ) * (swell * log_uniform(rng, 2e-4, 0.2))
+    mix += coloured(rng, np.cumsum(rng.normal(size=SAMPLES)) * 0.05 * rng.random() + rng.normal(size=SAMPLES), 7, 0) * (
+        swell * log_uniform(rng, 2e-4, 0.2)
+    )
     note_picture = features.note_picture(*(power_of(stft(mix, size, NOTE_HOP)) for size in (LONG_WINDOW, SHORT_WINDOW)))
     if rng.random() < 0.55:  # Speech has no keys to label, so only the hit network hears it.
-        words = np.roll(speech[int(rng.integers(len(speech)))], rng.integers(SAMPLES))
-        words = words + rng.uniform(0, 4) * np.diff(words, prepend=0)  # a vocal is mixed bright, and compressed
-        words = np.tanh(unit(words) * rng.uniform(0.1, 0.8))
-        mix = mix + _coloured(rng, words, 4, rng.uniform(0, 0.6)) * np.float32(log_uniform(rng, 0.2, 2))
+        mix = mix + vocal(rng, speech) * np.float32(log_uniform(rng, 0.2, 2))
     hit_picture = features.hit_picture(power_of(stft(mix, SHORT_WINDOW, HIT_HOP)))
     return Labelled(_quantized(note_picture[..., :NOTE_FRAMES]), notes, _quantized(hit_picture[:, :HIT_FRAMES]), hits)

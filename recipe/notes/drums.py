@@ -14,6 +14,7 @@ from retimbre.audio.decode import read_audio
 from retimbre.score.features import RATE
 
 _KEYS = ((35, 36), (37, 38, 38, 39, 40, 40, 41, 45, 48, 60, 63, 76), (42, 42, 42, 44, 46, 49, 51, 54, 70))
+_RING_S = 3
 _NAMES = (
     ("bd_", "drum_bass", "kick"),
     ("sn_", "snare", "_tom", "snap", "tabla_ke", "tabla_te", "tabla_tas", "wood", "glitch_perc", "elec_pop"),
@@ -50,15 +51,15 @@ class Drums:
             recorded = [soxr.resample(clip.samples.mean(1), clip.rate, RATE) for clip in clips]
             self._shots.append((list(map(_trimmed, played)), list(map(_trimmed, recorded))))
 
-    def _shot(self, rng: Generator, drum: int) -> Signal:
+    def _shot(self, rng: Generator, drum: int, ring_s: float) -> Signal:
         if rng.random() < 0.15:
             return _synthetic(rng, drum)
         shots = self._shots[drum][int(rng.random() < 0.4)]
         shot = soxr.resample(shots[rng.integers(len(shots))], RATE, RATE * rng.lognormal(0, 0.15), "LQ")
-        return np.asarray(shot * np.exp(-np.arange(len(shot)) / RATE / log_uniform(rng, 0.04, 3)), np.float32)
+        return np.asarray(shot * np.exp(-np.arange(len(shot)) / RATE / log_uniform(rng, 0.04, ring_s)), np.float32)
 
-    def beat(self, rng: Generator) -> tuple[Signal, list[tuple[float, int]]]:
-        """The audio, and each hit's time in seconds and drum."""
+    def beat(self, rng: Generator, kick_s: float = _RING_S) -> tuple[Signal, list[tuple[float, int]]]:
+        """The audio, and each hit's time in seconds and drum. `kick_s` is the longest time constant of a kick."""
         step = 15 / rng.uniform(60, 170)
         grid = np.arange(rng.uniform(0, 2 * step) * (rng.random() < 0.8), SECONDS - 0.05, step)
         grid[1::2] += step * rng.choice([0, 0, 0.3])
@@ -70,7 +71,9 @@ class Drums:
             bar[(slice(0, 16, 8), slice(4, 16, 8), slice(0, 16, rng.choice([1, 2, 2, 4, 16])))[drum]] |= (
                 rng.random() < 0.8
             )
-            shot = self._shot(rng, drum) * log_uniform(rng, *((0.5, 1.3), (0.3, 1.1), (0.04, 0.4))[drum])
+            shot = self._shot(rng, drum, _RING_S if drum else kick_s) * log_uniform(
+                rng, *((0.5, 1.3), (0.3, 1.1), (0.04, 0.4))[drum]
+            )
             for at in grid[np.resize(bar, len(grid))]:
                 at = float(np.clip(at + rng.normal(0, slop), 0, SECONDS - 0.03))
                 span = audio[round(at * RATE) :][: len(shot)]

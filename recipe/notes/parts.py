@@ -74,13 +74,17 @@ def _line(rng: Generator) -> Part:
     return parts[0]
 
 
+def bass_line(rng: Generator, lowest: int = 23) -> Part:
+    return _around(_line(rng), rng.uniform(lowest, 44))
+
+
 def random_parts(rng: Generator) -> list[Part]:
     """What the pitched instruments of one clip play. It may be nothing."""
     kind = rng.choice(6, p=[0.2, 0.09, 0.2, 0.26, 0.2, 0.05])
     if kind == 0:
         parts = [_around(_line(rng), np.clip(rng.normal(65, 14), 36, 100))]
     elif kind == 1:
-        parts = [_around(_line(rng), rng.uniform(23, 44))]
+        parts = [bass_line(rng)]
     elif kind == 2:
         parts = _chorale(rng)
     elif kind == 3:

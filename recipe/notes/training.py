@@ -1,4 +1,4 @@
-"""Fitting either network to stored clips."""
+"""Fitting the note network or the hit network to stored clips."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
-from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
 from recipe.notes.data import UNLABELLED
+from recipe.notes.optimizing import blocks, initial_weights, optimize
 from retimbre.score import networks
 from retimbre.score.features import BINS_PER_KEY, HIT_BANDS, KEYS, RANGE_DB
 from retimbre.score.networks import DRUMS, HARMONICS, HIT_DILATIONS, NOTE_DILATIONS, RIVALS
@@ -34,15 +34,11 @@ class Network:
     shift: int
 
 
-def _blocks(count: int, **layers: tuple[int, int]) -> dict[str, tuple[int, int]]:
-    return {f"{block}.{name}": shape for block in range(count) for name, shape in layers.items()}
-
-
 NETWORKS = {
     "note": Network(
         networks.note_logits,
         {"first": (64, 9 * len(HARMONICS)), "second": (_NOTE_WIDTH, 64), "last": (2, _NOTE_WIDTH)}
-        | _blocks(
+        | blocks(
             len(NOTE_DILATIONS),
             tell=(_TOLD, _NOTE_WIDTH),
             mix=(64, 3 * _NOTE_WIDTH + _TOLD * (len(RIVALS) + 1)),
@@ -56,21 +52,13 @@ NETWORKS = {
     "hit": Network(
         networks.hit_logits,
         {"first": (128, 3 * HIT_BANDS), "second": (_HIT_WIDTH, 128), "last": (1 + len(DRUMS), _HIT_WIDTH)}
-        | _blocks(len(HIT_DILATIONS), mix=(_HIT_WIDTH, 3 * _HIT_WIDTH), out=(_HIT_WIDTH, _HIT_WIDTH)),
+        | blocks(len(HIT_DILATIONS), mix=(_HIT_WIDTH, 3 * _HIT_WIDTH), out=(_HIT_WIDTH, _HIT_WIDTH)),
         batch=24,
         frames=160,
         onset_rows=slice(None),
         shift=0,
     ),
 }
-
-
-def initial_weights(name: str) -> dict[str, Tensor]:
-    weights = {"keys": torch.zeros(_NOTE_WIDTH, KEYS, 1, 1)} if name == "note" else {}
-    for layer, (outputs, inputs) in NETWORKS[name].layers.items():
-        weights[layer] = torch.randn(outputs, inputs) * (0.3 if layer.endswith(("out", "last")) else 1) / inputs**0.5
-        weights[f"{layer}.bias"] = torch.full((outputs, 1), -3.0 * (layer == "last"))
-    return weights
 
 
 def _batch(network: Network, pictures: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
@@ -96,40 +84,14 @@ def _batch(network: Network, pictures: NDArray[Any], labels: NDArray[Any], rng: 
 
 
 def fit(name: str, pictures: NDArray[Any], labels: NDArray[Any], steps: int, work: Path) -> Path:
-    """Muon on the hidden layers and AdamW on the rest, in bfloat16. It resumes from its checkpoint in `work`."""
-    network, checkpoint, result = NETWORKS[name], work / f"{name}.checkpoint", work / f"{name}.safetensors"
-    torch.manual_seed(0)
-    saved: dict[str, Any] = (
-        torch.load(checkpoint) if checkpoint.exists() else {"step": 0, "weights": initial_weights(name)}
-    )
-    weights = {key: weight.requires_grad_() for key, weight in saved["weights"].items()}
-    hidden = [key for key in network.layers if key != "last"]
-    optimizers: tuple[torch.optim.Optimizer, ...] = (
-        torch.optim.Muon([weights[key] for key in hidden], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([weights[key] for key in weights if key not in hidden], betas=(0.9, 0.98)),
-    )
-    for optimizer, state in zip(optimizers, saved.get("optimizers", ()), strict=False):
-        optimizer.load_state_dict(state)
+    network = NETWORKS[name]
 
-    def loss_of(x: Tensor, y: Tensor) -> Tensor:
-        logits = network.logits(torch, {key: weight.bfloat16() for key, weight in weights.items()}, x.bfloat16())
+    def loss_of(weights: networks.Weights, rng: Generator) -> Tensor:
+        x, y = _batch(network, pictures, labels, rng)
         emphasis = torch.ones_like(y)
         emphasis[network.onset_rows] = 2 + 2 * y[network.onset_rows]  # onsets are rare
-        return functional.binary_cross_entropy_with_logits(logits.float(), y.clamp(max=1), emphasis * (y < UNLABELLED))
+        logits = network.logits(torch, weights, x.bfloat16()).float()
+        return functional.binary_cross_entropy_with_logits(logits, y.clamp(max=1), emphasis * (y < UNLABELLED))
 
-    recent = []
-    for step in range(saved["step"], steps):
-        loss = loss_of(*_batch(network, pictures, labels, np.random.default_rng(step)))
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(weights.values(), 0.5)
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = 5e-3 * min((step + 1) / 100, 1, (1 - step / steps) / 0.6)
-            optimizer.step()
-            optimizer.zero_grad()
-        recent.append(loss.item())
-        if (step + 1) % 500 == 0 or step + 1 == steps:
-            print(f"{name} step {step + 1}: loss {np.mean(recent[-500:]):.4f}", flush=True)
-            states = [optimizer.state_dict() for optimizer in optimizers]
-            torch.save({"step": step + 1, "weights": weights, "optimizers": states}, checkpoint)
-            save_file({key: weight.detach().half() for key, weight in weights.items()}, result)
-    return result
+    keys = {"keys": torch.zeros(_NOTE_WIDTH, KEYS, 1, 1)} if name == "note" else {}
+    return optimize(name, keys | initial_weights(network.layers, last_bias=-3), loss_of, steps, work)

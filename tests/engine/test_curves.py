@@ -1,5 +1,7 @@
 """Settings that move along a clip."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 import retimbre
 from playing import between, cents_from, clip, line, tone
+from retimbre.audio.folders import recipe_in
 from retimbre.automation import corner_weights
 from retimbre.errors import RetimbreError
 from retimbre.settings import SETTINGS, curve_ranges, curves_in, validate
@@ -117,3 +120,9 @@ def test_corner_weights_give_back_each_place(curves, seed):
     corners, weights = map(np.array, zip(*corner_weights(places), strict=True))
     assert weights.min() >= 0 and np.allclose(weights.sum(0), 1) and np.allclose(weights.T @ corners, places)
     assert corners.max() <= 3 and (weights > 1e-9).sum(0).max() <= curves + 1
+
+
+def test_a_curve_that_is_too_long_for_the_comment_leaves_the_rest_of_it(tmp_path):
+    curve = {"mix": [(point / 1000, point % 2) for point in range(1000)]}
+    result = retimbre.stylize(clip(PAD), DULL, tmp_path / "a.wav", curve=curve, seed=5)
+    assert json.loads(recipe_in(result.path))["settings"]["seed"] == 5

@@ -1,7 +1,4 @@
 import os
-import shutil
-import subprocess
-from ctypes.util import find_library
 
 import pytest
 from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
@@ -9,6 +6,7 @@ from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication, QFileDialog
 
+from jacks import jack_server
 from retimbre_bridge.client import Client
 from retimbre_gui.app import open_window
 from retimbre_gui.state.engine_connection import EngineConnection
@@ -165,14 +163,5 @@ def save_as(monkeypatch):
 
 @pytest.fixture
 def jack(launch):
-    """A JACK server with no hardware, at a rate that no test clip has."""
-    if not (shutil.which("jackd") and shutil.which("jack_rec") and find_library("portaudio")):
-        pytest.skip("jackd, its tools or the system's PortAudio are not installed")
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command = ["jackd", "--no-realtime", "--sync", "-d", "dummy", "--rate", "48000", "--period", "2048"]
-    with subprocess.Popen(command, **quiet) as server:
-        try:
-            subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, **quiet)
-            yield server
-        finally:
-            server.terminate()
+    with jack_server() as server:
+        yield server

@@ -1,30 +1,12 @@
-import subprocess
 from ctypes.util import find_library
 
-import numpy as np
 import pytest
-import soundfile
 
+from jacks import audio_ports, record
 from retimbre_gui.state.takes import folder_for
 from sounds import decibels, note, save
 
 needs_portaudio = pytest.mark.skipif(not find_library("portaudio"), reason="the system has no PortAudio")
-
-
-def jack_ports():
-    return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True).stdout.split()
-
-
-def record(user, path):
-    """What PortAudio's JACK port carries, as its strongest pitch and its level."""
-    port = user.until(jack_ports)[0]
-    with subprocess.Popen(["jack_rec", "-f", path, "-d", "1", port], stdout=subprocess.DEVNULL) as recorder:
-        user.until(lambda: recorder.poll() is not None)
-    audio, rate = soundfile.read(path)
-    # A busy machine drops blocks, so judge by the loudest ones, which are whole.
-    blocks = audio[len(audio) // 2 :][: 10 * 2048].reshape(-1, 2048)
-    whole = max(blocks, key=decibels)
-    return np.abs(np.fft.rfft(whole * np.hanning(len(whole)), rate)).argmax(), decibels(whole)
 
 
 def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
@@ -37,14 +19,14 @@ def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
     alone.go("Try")
     alone.press("Space")
     assert view.transport.button.text() == "Stop"
-    after = record(alone, tmp_path / "b.wav")
+    after = record(tmp_path / "b.wav", alone.until)
     alone.press("B")
     assert view.before.isChecked()
-    before = record(alone, tmp_path / "a-heard.wav")
+    before = record(tmp_path / "a-heard.wav", alone.until)
     assert (before[0], after[0]) == pytest.approx((440, 660), abs=5)
     assert (before[1], after[1]) == pytest.approx((decibels(clip),) * 2, abs=0.5)
     alone.press("Space")
-    alone.until(lambda: not jack_ports())
+    alone.until(lambda: not audio_ports())
     assert not alone.window.notice.bad
 
 

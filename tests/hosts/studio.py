@@ -45,5 +45,6 @@ class Studio:
 
 
 def recipe_of(clip):
-    with soundfile.SoundFile(clip.file) as sound:
+    """Of a clip in Live, or of a path."""
+    with soundfile.SoundFile(getattr(clip, "file", clip)) as sound:
         return json.loads(sound.comment)

@@ -221,7 +221,6 @@ def test_windows_paths_are_sent_with_slashes(studio):
     ("state", "line"),
     [
         (None, "No clip is selected."),
-        ({"is_audio_clip": 0}, "This is a MIDI clip."),
         ({"sample_length": 0}, "This clip's file is offline"),
         ({"file_path": ""}, "This clip's file is offline"),
         ({"loop_start": 3, "loop_end": 4}, "This clip plays no part of its file."),

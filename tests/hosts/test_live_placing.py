@@ -242,7 +242,7 @@ def test_beside_a_frozen_track_a_result_is_silent_until_it_is_chosen(studio):
 
 def test_in_the_session_a_frozen_track_gets_a_neighbour_in_another_scene(studio):
     original, studio.track.is_frozen = studio.session_clip(), 1
-    assert studio.do().endswith("is on a new track.")
+    assert studio.do().endswith("is on the track Retimbre-birds.")
     assert_plays_alike(original, studio.song.tracks[1].clip_slots[1].clip)
 
 
@@ -260,7 +260,9 @@ def test_the_result_outlives_a_track_that_is_deleted_meanwhile(studio):
     original = studio.session_clip(loop_start=0, loop_end=2, **WARPED)
     studio.device.press("Stylize")
     studio.song.tracks.remove(studio.track)
-    assert studio.finish().endswith("is on a new track. The original changed meanwhile, so this follows it as it was.")
+    assert studio.finish().endswith(
+        "is on the track Retimbre-birds. The original changed meanwhile, so this follows it as it was."
+    )
     assert_plays_alike(original, studio.song.tracks[-1].clip_slots[0].clip)
 
 

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from hosts.fakes.interpreter import wait_until
-from hosts.fakes.reaper import Envelope, Pointer, Source
+from hosts.fakes.reaper import Envelope, MidiSource, Pointer, Source
 from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
 from retimbre.settings import SETTINGS
 from retimbre.styles.library import Library
@@ -223,15 +223,15 @@ def test_items_that_cannot_be_stylized_are_named_and_the_rest_go_on(reaper, samp
     stylize(reaper)
     assert reaper.message.startswith("No item is selected.")
     reaper.project.time_selection = (0, 0.5)
-    reaper.add_item(sample, name="Keys", is_midi=True)
+    reaper.add_item(MidiSource(4, []), name="Keys")
     reaper.add_item(sample, name="Late", position=4)
     reaper.add_item(sample).active = None
     reaper.add_item(Source(sample, was_offline=True), name="Lost").active.source.path = sample.with_name("gone.wav")
     reaper.add_item(Source(sample, is_offline=True, is_forced_offline=True), name="Parked")
     good = reaper.add_item(sample)
     stylize(reaper)
-    lines = ["Keys is MIDI.", "Late lies outside the time selection.", "An empty item", "Lost has no audio"]
-    lines.append("Parked: Reaper gave only silence")
+    lines = ["Late lies outside the time selection.", "An empty item", "Lost has no audio"]
+    lines += ["Keys: It plays no notes.", "Parked: Reaper gave only silence"]
     assert all(line in printed for line, printed in zip(lines, reaper.console, strict=True))
     assert len(good.takes) == 2
 

@@ -14,12 +14,13 @@ from asking import stylize
 from playing import FIXTURES, between, centroid_hz, cents_from, clip, line, pitch_curve, tone
 from retimbre.audio.decode import open_audio
 from retimbre.errors import RetimbreError
+from retimbre.score.controllers import MAX_VOICES
 from retimbre.score.midi_reading import MAX_NOTES, STUCK_S, read_midi
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
-from retimbre.score.written import MAX_VOICES, written_score
+from retimbre.score.written import written_score
 from sequences import OPENMSX, control, key, midi_file, needs_openmsx, tempo, wheel
-from sounds import RATE, decibels
+from sounds import RATE, band, decibels
 
 ORGAN = clip(tone(60, 1.5), "organ")
 
@@ -218,3 +219,10 @@ def test_real_files_have_the_length_and_the_notes_that_mido_gives_them(play):
         found = [(number, row[2], row[0]) for number, one in sequence.channels.items() for row in one.notes]
         assert sequence.seconds == pytest.approx(now) and np.allclose(sorted(found), sorted(starts))
         assert 10 <= play(path, "erhu", start=20, end=30).frames / RATE <= 14
+
+
+def test_a_bed_is_released_with_its_note_and_room_tone_dies_with_a_pluck(write, play):
+    rain = band(play(write(key(60, 0, 1), seconds=2), "water").audio[:, 0], 5000, 9000)
+    assert -15 < decibels(between(rain, 1.02, 1.06)) - decibels(between(rain, 0.5, 1)) < -1
+    hiss = band(play(write(key(69, 0, 9)), "guitar").audio[:, 0], 8000, 12_000)
+    assert decibels(between(hiss, 8, 9)) < decibels(between(hiss, 1.5, 2.5)) - 10

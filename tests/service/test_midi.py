@@ -1,15 +1,13 @@
 """MIDI in a running engine: as bytes over OSC, and through a JACK server."""
 
 import json
-import shutil
-import subprocess
 import sys
-from contextlib import contextmanager
 from unittest import mock
 
 import pytest
 
 import toy_method
+from jacks import jack_server, keyboard
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
 from retimbre.styles.library import Library
@@ -19,12 +17,6 @@ from serving import QUICK_PAIRS, until
 
 CONTROLLER, PROGRAM, NOTE = 0xB0, 0xC0, 0x90
 DEFAULT = MidiMap()
-KEYBOARD = """
-import sys, mido
-with mido.open_output(sys.argv[1], virtual=sys.argv[1] == "Test Keys") as port:
-    for line in sys.stdin:
-        port.send(mido.Message.from_hex(line.strip()))
-"""
 
 
 @pytest.fixture
@@ -117,25 +109,11 @@ def test_on_windows_an_input_that_a_daw_holds_is_named_and_taken_once_it_is_free
 
 @pytest.fixture
 def jack(client, jack_settings, monkeypatch):
-    pytest.importorskip("rtmidi")
-    if not shutil.which("jackd"):
-        pytest.skip("jackd (jackd2) is not installed")
     for name, value in jack_settings.items():
         monkeypatch.setenv(name, value)
-    command = ["jackd", "-n", jack_settings["JACK_DEFAULT_SERVER"], "-r", "-t", "60000", "-d", "dummy", "-p", "2048"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            subprocess.run(["jack_wait", "-w", "-t", "60"], check=True, capture_output=True)
-            yield
-        finally:
-            client.set_midi_map(DEFAULT)
-            server.terminate()
-
-
-@contextmanager
-def keyboard(port):
-    with subprocess.Popen([sys.executable, "-c", KEYBOARD, port], stdin=subprocess.PIPE, text=True) as process:
-        yield lambda *data: print(bytes(data).hex(" "), file=process.stdin, flush=True)
+    with jack_server():
+        yield
+        client.set_midi_map(DEFAULT)
 
 
 def turn(client, play, position):

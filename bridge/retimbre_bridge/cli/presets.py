@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from retimbre.errors import RetimbreError
 from retimbre_bridge.cli.console import note, say
 
 if TYPE_CHECKING:
@@ -93,7 +94,15 @@ def export(
     no_audio: Annotated[bool, typer.Option("--no-audio", help="Leave the recording out of a learned style.")] = False,
     force: Force = False,
 ) -> None:
-    """Write a style to a file, to share or keep."""
+    """Write a style to a file, to share or keep. A FILE that ends in .sfz is an instrument for any sampler."""
+    if file.suffix.lower() == ".sfz":
+        from retimbre.home import home
+        from retimbre.multisample.sfz import export_sfz
+
+        if no_audio:
+            raise RetimbreError("bad_request", "An SFZ instrument is made of audio. Leave --no-audio out.")
+        say(str(export_sfz(_library().load(name), file, home(), replace=force)))
+        return
     preset = _library().export(name, file, audio=not no_audio, overwrite=force)
     included = "It includes the example recording" + (" (--no-audio leaves that out)." if preset.learned else ".")
     say(f"Wrote {file}. {included if preset.examples else 'It holds no recording.'}")

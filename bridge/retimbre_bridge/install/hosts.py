@@ -19,7 +19,7 @@ from retimbre_bridge.install.machine import STORE_CURE
 
 @dataclass(frozen=True)
 class Host:
-    """`find` gives the host's own folder, and `inside` is where our `files` go in it.
+    """`find` gives the host's own folder, and `inside` is where our `files` go in it. `elsewhere` has any others.
 
     `hook` is given that place, and makes the host aware of it or unaware. Where projects `refer` to our files by path,
     what an earlier install left stays until it is undone.
@@ -34,6 +34,11 @@ class Host:
     last_step: str
     hook: Callable[[Path, bool], None] = lambda *_: None
     refer: bool = False
+    elsewhere: Callable[[], dict[str, bytes]] = dict
+
+    def placed(self, root: Path) -> dict[Path, bytes]:
+        own = {root / self.inside / file: data for file, data in self.files().items()}
+        return own | {root / file: data for file, data in self.elsewhere().items()}
 
 
 HOSTS = {
@@ -57,6 +62,7 @@ HOSTS = {
         "Restart Reaper, open Actions > Show action list, and search for Retimbre.",
         "Reaper's action list keeps the names until you delete them there. Stylized takes still play.",
         reaper.hook,
+        elsewhere=reaper.effects,
     ),
 }
 
@@ -94,7 +100,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     if not root.is_dir():
         raise RetimbreError("no_host", f"{root} is not a folder. Start {host.title} once, or {cure}")
     place, lines = root / host.inside, []
-    files = {place / file: data for file, data in host.files().items()}
+    files = host.placed(root)
     ours = former.ours(host) if former else {}
     earlier = {path: digest for path, digest in ours.items() if path not in files and path.is_file()}
     if former and former.folder != root:
@@ -107,7 +113,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
             with writing_to(path):
                 copy = publish(path, (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1)))
             lines.append(f"{path.name} had been changed, and is kept as {copy.name}.")
-    names = [path.relative_to(place).as_posix() for path in files]
+    names = [path.relative_to(place).as_posix() for path in files if path.is_relative_to(place)]
     record = _Record(folder=root, files=names, digests=earlier | {path: _digest(data) for path, data in files.items()})
     write_whole(_record_path(name), record.model_dump_json().encode(), replace=True)
     for path, data in files.items():
@@ -136,10 +142,10 @@ def status(name: str) -> Status:
     if not record:
         return Status("absent", None, f"not installed; `retimbre install {name}` adds it to {host.title}")
     place = record.folder / host.inside
-    for file, data in host.files().items():
-        if not (there := (place / file).is_file()) or (place / file).read_bytes() != data:
+    for path, data in host.placed(record.folder).items():
+        if not (there := path.is_file()) or path.read_bytes() != data:
             problem = "is out of date" if there else "is missing"
-            return Status("stale", place, f"{place / file} {problem}. Run `retimbre install {name}` again.")
+            return Status("stale", place, f"{path} {problem}. Run `retimbre install {name}` again.")
     if hidden := _redirected(record.folder, host):
         return Status("stale", place, hidden)
     return Status("current", place, f"installed in {place}")

@@ -7,10 +7,11 @@ from pathlib import Path
 import platformdirs
 import retimbre_reaper
 
+from retimbre.curves import BLEND
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
 from retimbre.home import home
-from retimbre.settings import SOUND_SETTINGS
+from retimbre.settings import SETTINGS, SOUND_SETTINGS, Settings, curve_ranges
 from retimbre_bridge.install.login import start_command
 
 # Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.
@@ -30,6 +31,23 @@ def files() -> dict[str, bytes]:
     source = Path(retimbre_reaper.__file__).parent
     scripts = {path.relative_to(source).as_posix(): path.read_bytes() for path in sorted(source.rglob("*.lua"))}
     return scripts | {"retimbre/installed.lua": _installed().encode()}
+
+
+def effects() -> dict[str, bytes]:
+    """The JSFX whose envelopes are curves. Projects know a slider by its number, so a new one comes last."""
+    usual = {BLEND: 0} | {name: getattr(Settings, name) for name in SETTINGS}
+    sliders = (
+        f"slider{number}:{usual[name]:g}<{low:g},{high:g},{1 if high - low > 10 else 0.01}>{name.replace('_', ' ')}"
+        for number, (name, (low, high)) in enumerate(curve_ranges().items(), 1)
+    )
+    lines = [
+        "desc:Retimbre curves",
+        "// Give a slider an envelope, and Retimbre's Stylize follows it. Audio and MIDI pass through unchanged.",
+        *sliders,
+        "in_pin:none",
+        "out_pin:none",
+    ]
+    return {"Effects/Retimbre.jsfx": "\n".join([*lines, ""]).encode()}
 
 
 def hook(place: Path, wanted: bool) -> None:
@@ -65,5 +83,7 @@ def _installed() -> str:
         {"name": s.name, "kind": s.kind.__name__, "low": s.low, "high": s.high, "span": s.span, "choices": s.choices}
         for s in SOUND_SETTINGS
     ]
-    facts = {"home": str(home()), "command": " ".join(f'"{word}"' for word in command), "settings": settings}
+    sliders = [{"name": name, "low": low, "high": high} for name, (low, high) in curve_ranges().items()]
+    quoted = " ".join(f'"{word}"' for word in command)
+    facts = {"home": str(home()), "command": quoted, "settings": settings, "sliders": sliders}
     return f"-- Written by `retimbre install reaper`.\nreturn {lua(facts)}\n"

@@ -25,6 +25,7 @@ from retimbre_bridge.server.access import Key, needs_key
 from retimbre_bridge.server.arguments import Arguments, bad_request, folder_only, id_in, split_reply_port, whole
 from retimbre_bridge.server.jobs import Job, Jobs
 from retimbre_bridge.server.midi import LEASE_S, Listener, Midi
+from retimbre_bridge.server.notes import Clips
 from retimbre_bridge.server.pins import Pins
 from retimbre_bridge.server.supervisor import Supervisor
 from retimbre_bridge.transports.midi_input import offered_names
@@ -34,6 +35,7 @@ REPLIES = frozenset(
     (
         "pong",
         "preset",
+        "noted",
         "queued",
         "progress",
         "done",
@@ -57,6 +59,7 @@ class Handlers:
         self._library = Library(home)
         self._revision = (0, 0.0)
         self._pins = Pins(JobFolder(home).pins, self._library)
+        self._clips = Clips(JobFolder(home).clips)
         self.jobs = Jobs(worker.send, self._pins)
         self.midi = Midi(home, self.jobs, self._library)
         self.stopping = False
@@ -95,6 +98,7 @@ class Handlers:
     def close(self) -> None:
         self.midi.close()
         self._pins.close()
+        self._clips.close()
 
     def _handler(self, message: Message, peer: Peer) -> Handler:
         verb = message.verb
@@ -134,6 +138,13 @@ class Handlers:
         if new:
             self.midi.note_render(job, request)
         self._follow(job, peer)
+
+    def _notes(self, arguments: Arguments, peer: Peer) -> None:
+        texts = arguments.fixed("name", "tempo", "beats", "page", "pages", "notes")
+        if not arguments.trusted:
+            raise needs_key("Sending notes")
+        page, path = self._clips.add_page(arguments, *texts)
+        peer.send(Message.of("noted", arguments.id, page, path.as_posix() if path else ""))
 
     def _preview(self, arguments: Arguments, peer: Peer) -> None:
         source, run = arguments.fixed("input", "run")
@@ -256,6 +267,7 @@ class Handlers:
         "key": _name_key,
         "presets": _presets,
         "stylize": _stylize,
+        "notes": _notes,
         "train": _train,
         "preview": _preview,
         "status": _status,

@@ -6,6 +6,7 @@ Bytes that come over OSC without the key are not trusted. They reach only jobs a
 import itertools
 import logging
 import secrets
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import mido
 
 from retimbre.audio.encode import names_a_file
 from retimbre.errors import RetimbreError, printable
+from retimbre.locks import is_held, lock_for
 from retimbre.request import RenderRequest
 from retimbre.settings import MAX_SEED, Value
 from retimbre.styles.library import Library
@@ -70,7 +72,8 @@ class Midi:
             if self._map.port != port or time.monotonic() >= self._retry_at:
                 self._connect()
         for message in self._input.messages():
-            self.receive(message, trusted=True)
+            if message.type != "note_on" or not self._is_played():
+                self.receive(message, trusted=True)
 
     def use(self, new: MidiMap) -> None:
         if kept := midimap.save_map(self._home, new):
@@ -126,10 +129,8 @@ class Midi:
 
     def _program(self, number: int, trusted: bool) -> None:
         self._last_message = f"Program {number}"
-        if pinned := self._map.programs.get(number):
-            self._set("style", self._library.entry(pinned).name, trusted)
-        elif number < len(entries := self._library.scan()[0]):
-            self._set("style", entries[number].name, trusted)
+        if style := midimap.style_at(number, self._map, self._library):
+            self._set("style", style, trusted)
 
     def _note(self, number: int, trusted: bool) -> None:
         self._last_message = f"Note {number}"
@@ -180,9 +181,14 @@ class Midi:
             listener.peer.send(Message.of(verb, listener.id, *arguments))
         return [listener.peer for listener in told]
 
+    def _is_played(self) -> bool:
+        """Whether somebody plays a style from a MIDI input. Its notes are then music, and trigger nothing."""
+        return is_held(lock_for(self._home / midimap.PLAYING))
+
     def _connect(self) -> None:
         """Where the system has no MIDI, ALSA prints a line at every try, so tries are then far apart."""
-        works = self._input.connect(self._map.port)
+        lends = sys.platform == "win32" and self._is_played()  # there, an input belongs to one program at a time
+        works = self._input.connect(None if lends else self._map.port)
         self._retry_at = 0 if works else time.monotonic() + _RETRY_NO_MIDI_S
 
     def _read_map(self) -> None:

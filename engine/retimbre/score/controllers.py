@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 DRUM_CHANNEL = 9
 """Channel 10, as mido counts."""
 ALL_NOTES_OFF = (120, 123)
+MAX_VOICES, MAX_NOTES = 64, 100_000
 DRUM_KEYS = (36, 38, 42)
 """The usual keys of `networks.DRUMS`: the kick, the snare and the closed hat."""
 _VOLUME, _PAN, _EXPRESSION, _SUSTAIN, _RESET = 7, 10, 11, 64, 121
 _DATA, _DATA_FINE, _OTHER_PARAMETERS, _PARAMETER_FINE, _PARAMETER = 6, 38, (98, 99), 100, 101
+_BEND_RANGE = (0, 0)  # the registered parameter
 _KICKS, _HATS, _CYMBALS = (35, 36), (42, 44, 54, 69, 70, 82), (46, 49, 51, 52, 53, 55, 57, 59, 81)
 _TOMS = (41, 43, 45, 47, 48, 50)
 
@@ -17,6 +22,11 @@ _TOMS = (41, 43, 45, 47, 48, 50)
 def amplitude_of(value: Any) -> Any:
     """Of a velocity, a volume or an expression from 0 to 127: its square, as General MIDI recommends."""
     return (value / 127) ** 2
+
+
+def pan_gains(pans: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(points, 2) at equal power, for pans from -1 at the left to 1 at the right."""
+    return np.asarray(np.sin(np.stack([1 - pans, 1 + pans], 1) * np.float32(np.pi / 4)))
 
 
 def drum_of(key: int) -> tuple[int, float]:
@@ -73,8 +83,5 @@ class Controllers:
             self._parameter = (value, self._parameter[1]) if control == _PARAMETER else (self._parameter[0], value)
         elif control in _OTHER_PARAMETERS:
             self._parameter = (127, 127)
-        elif control in (_DATA, _DATA_FINE) and self._parameter == (
-            0,
-            0,
-        ):  # the registered parameter for the bend range
+        elif control in (_DATA, _DATA_FINE) and self._parameter == _BEND_RANGE:
             self.bend_range = min(value, 48) if control == _DATA else int(self.bend_range) + min(value, 99) / 100

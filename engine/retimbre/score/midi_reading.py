@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from retimbre.errors import RetimbreError, cannot_read
 from retimbre.files import unlimited
-from retimbre.score.controllers import ALL_NOTES_OFF, Controllers
+from retimbre.score.controllers import ALL_NOTES_OFF, MAX_NOTES, Controllers
 from retimbre.settings import MAX_SECONDS
 
-MAX_BYTES, MAX_NOTES = 2**21, 100_000
+MAX_BYTES = 2**21
 STUCK_S = 8.0
 """The longest that a note sounds if nothing ever releases it."""
 Times = NDArray[np.float64]

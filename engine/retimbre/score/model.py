@@ -106,7 +106,7 @@ class Score:
     silences: list[list[float]]
     """The start and the end of each stretch of digital silence."""
     written: bool = False
-    """Whether it is from MIDI. It then has no `power`, and the instrument decides its width."""
+    """Whether it is from MIDI. It then has no `power`, and the instrument decides its `bands` and its width."""
 
     def confident_notes(self, least: float = CONFIDENT) -> list[Note]:
         return [note for note in self.notes if note.confidence >= least]

@@ -1,4 +1,4 @@
-"""The note network and the hit network, as functions of their weights.
+"""The note, hit and drum networks, as functions of their weights.
 
 The same code runs on numpy arrays here and on torch tensors in the training recipe: `xp` is the array library.
 Arrays are (channels, ..., frames), so that a shift in time or pitch copies whole rows.
@@ -22,7 +22,7 @@ HARMONICS = (1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9, 10)
 """Multiples of a key's frequency that it looks at. The fractions show whether a lower key explains it better."""
 RIVALS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
 """Semitones to the keys that compete with a key for the same partials."""
-NOTE_DILATIONS, HIT_DILATIONS = (1, 2, 4, 8, 1), (1, 2, 4, 8, 16, 1)
+NOTE_DILATIONS, HIT_DILATIONS, DRUM_DILATIONS = (1, 2, 4, 8, 1), (1, 2, 4, 8, 16, 1), (1, 2, 4, 8, 16, 2)
 DRUMS = ("kick", "snare", "hat")
 _OFFSETS = np.rint(12 * BINS_PER_KEY * np.log2(HARMONICS)).astype(int)[:, None] + np.arange(-1, 2)
 _TAPS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
@@ -85,9 +85,26 @@ def note_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
 
 def hit_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
     """(HIT_BANDS, batch, frames) of `hit_picture`, normalized -> (1 + len(DRUMS), batch, frames): any, then each."""
+    return _over_time(xp, weights, _with_slopes(xp, picture), HIT_DILATIONS)
+
+
+def drum_logits(xp: ModuleType, weights: Weights, picture: Array, cues: Array, bank: Array) -> Array:
+    """The fields of a `separation.View` -> (bins, batch, frames): the drums' share of each bin.
+
+    It works on bands, and gives each an offset and a weight for every cue. The cues then tell its bins apart.
+    """
+    x = _over_time(xp, weights, [*_with_slopes(xp, picture[0]), *picture[1:]], DRUM_DILATIONS)
+    offsets, *slopes = ((bank.T @ one).reshape(cues.shape[1:]) for one in x.reshape(1 + len(cues), len(bank), -1))
+    return sum((slope * cue for slope, cue in zip(slopes, cues, strict=True)), offsets)
+
+
+def _with_slopes(xp: ModuleType, picture: Array) -> list[Array]:
     before, now, after = _in_time(xp, picture, 1)
-    x = _linear(weights, "first", xp.concatenate([now * 2 - 1, (now - before) * 8, (after - now) * 8]))
-    x = _linear(weights, "second", _relu(x))
-    for block, dilation in enumerate(HIT_DILATIONS):
+    return [now * 2 - 1, (now - before) * 8, (after - now) * 8]
+
+
+def _over_time(xp: ModuleType, weights: Weights, inputs: list[Array], dilations: tuple[int, ...]) -> Array:
+    x = _linear(weights, "second", _relu(_linear(weights, "first", xp.concatenate(inputs))))
+    for block, dilation in enumerate(dilations):
         x = _residual(xp, weights, block, x, _in_time(xp, _rms_norm(x), dilation))
     return _linear(weights, "last", _rms_norm(x))

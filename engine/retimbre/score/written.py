@@ -6,21 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from retimbre.dsp.spectrum import Floats, key_of
-from retimbre.score.controllers import DRUM_CHANNEL, amplitude_of, drum_of
+from retimbre.dsp.spectrum import Floats
+from retimbre.score.controllers import DRUM_CHANNEL, MAX_VOICES, amplitude_of, drum_of, pan_gains
 from retimbre.score.midi_reading import STUCK_S, Channel, MidiSequence
-from retimbre.score.model import ANY_WIDTH, BAND_CENTRES_HZ, BAND_STEP_S, STEP_S, Hit, Note, Placement, Score
+from retimbre.score.model import ANY_WIDTH, STEP_S, Hit, Note, Placement, Score
 
-MAX_VOICES = 64
 _SHORTEST_S = 0.005  # A note that is stolen or cut off sooner than this is left out.
 _DRUM_LEVELS = (1.0, 0.9, 0.4)  # beside a note of the same velocity: kick, snare and hat
-_DRUM_BANDS = (0, 3, 7)
-_BAND_EDGES = key_of(np.sqrt(np.multiply(BAND_CENTRES_HZ[1:], BAND_CENTRES_HZ[:-1])))
 
 
 def _placed(pans: Floats) -> Placement:
-    """At equal power."""
-    return Placement(np.sin(np.stack([1 - pans, 1 + pans], 1) * np.float32(np.pi / 4)), ANY_WIDTH)
+    return Placement(pan_gains(pans), ANY_WIDTH)
 
 
 @functools.cache
@@ -44,13 +40,16 @@ def _notes(channel: Channel, start: float, end: float) -> Iterator[Note]:
             yield Note(first - start, length, key + float(bend[0]), bend - bend[0], level, placement, written=True)
 
 
+def hit_of(key: int, start: float, level: float, pan: float) -> Hit:
+    """For a key of the drum channel. `level` is that of a note with the same velocity."""
+    drum, length = drum_of(key)
+    return Hit(start, length, drum, level * _DRUM_LEVELS[drum], key, placed_at(pan))
+
+
 def _hits(channel: Channel, start: float, end: float) -> Iterator[Hit]:
     for time, _, key, velocity in channel.notes.tolist():
         if start <= time < end and (level := amplitude_of(velocity) * float(channel.gain.at(time))):
-            drum, length = drum_of(int(key))
-            yield Hit(
-                time - start, length, drum, level * _DRUM_LEVELS[drum], key, placed_at(float(channel.pan.at(time)))
-            )
+            yield hit_of(int(key), time - start, level, float(channel.pan.at(time)))
 
 
 def _within_voices(notes: list[Note]) -> tuple[list[Note], int]:
@@ -62,20 +61,6 @@ def _within_voices(notes: list[Note]) -> tuple[list[Note], int]:
             notes[oldest[1]], stolen = notes[oldest[1]].ended_at(note.start), stolen + 1
         heapq.heappush(sounding, (note.end, index))
     return [note for note in notes if note.length >= _SHORTEST_S], stolen
-
-
-def _bands(notes: list[Note], hits: list[Hit], seconds: float) -> Floats:
-    """A sketch of the spectrum, for a noise bed to follow: each note's power lies an octave over its key."""
-    bands = np.zeros((int(seconds / BAND_STEP_S) + 2, 2, len(BAND_CENTRES_HZ)), np.float32)
-    for note, band in zip(notes, _BAND_EDGES.searchsorted([note.key + 12 for note in notes]).tolist(), strict=True):
-        span = bands[round(note.start / BAND_STEP_S) : round(note.end / BAND_STEP_S), :, band]
-        span += np.square(note.level.repeat(2)[: len(span), None] * note.placement.pan[0])
-    for hit in hits:
-        span = bands[round(hit.start / BAND_STEP_S) :, :, _DRUM_BANDS[hit.drum]][: round(hit.length / BAND_STEP_S)]
-        span += np.square(
-            hit.level * 0.1 ** (np.arange(len(span))[:, None] * BAND_STEP_S / hit.length) * hit.placement.pan
-        )
-    return bands
 
 
 def written_score(sequence: MidiSequence, start: float, end: float, *, drums: bool = True) -> tuple[Score, list[str]]:
@@ -93,7 +78,9 @@ def written_score(sequence: MidiSequence, start: float, end: float, *, drums: bo
         remarks.append(f"{stuck} of the notes had no end, and sound for {STUCK_S:g} s at the most.")
     if stolen:
         remarks.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
-    bands, nothing = _bands(notes, hits, end - start), np.zeros(0, np.float32)
-    return Score(
-        end - start, notes, hits, bands, np.zeros(len(bands), np.float32), ANY_WIDTH, nothing, [], written=True
-    ), remarks
+    return score_with(notes, hits, end - start), remarks
+
+
+def score_with(notes: list[Note], hits: list[Hit], seconds: float) -> Score:
+    nothing = np.zeros(0, np.float32)
+    return Score(seconds, notes, hits, nothing, nothing, ANY_WIDTH, nothing, [], written=True)

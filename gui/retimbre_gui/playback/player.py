@@ -1,9 +1,6 @@
 """Playing one A/B loop at a time, through the speaker process."""
 
 import json
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,6 +12,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.buffer import Samples
 from retimbre.errors import RetimbreError
+from retimbre_bridge.play.outputs import start
 from retimbre_gui.playback import speaker
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.notices import Notices
@@ -119,13 +117,7 @@ class Feed:
 @contextmanager
 def _speaker(*arguments: str) -> Iterator[tuple[dict[str, Any], IO[bytes], IO[bytes]]]:
     """What the speaker process reports, and the pipes to it and from it."""
-    process = subprocess.Popen(
-        [sys.executable, "-P", speaker.__file__, *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        creationflags=0x08000000 if os.name == "nt" else 0,  # no console window
-    )
+    process = start(speaker.__name__, *arguments)
     assert process.stdin and process.stdout
     try:
         facts = json.loads(process.stdout.readline())

@@ -1,9 +1,9 @@
 """Audio made ready to see and to hear. All of it is slow, so call it from a worker."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 import pyqtgraph
@@ -12,6 +12,7 @@ from PyQt6.QtGui import QImage
 from retimbre.audio.buffer import BLOCK, Samples
 from retimbre.audio.decode import Clip, Source, name_of, open_audio
 from retimbre.audio.encode import Destination
+from retimbre.audio.names import is_midi
 from retimbre.errors import writing_to
 from retimbre.synth import demo_melody
 
@@ -41,6 +42,22 @@ class Sound:
 
         span = self.samples[first:last]
         return gated_power((span[at : at + BLOCK] for at in range(0, len(span), BLOCK)), self.rate, 2)
+
+
+def load_clip(path: Path, home: Path) -> Sound:
+    """A MIDI file is played on plain keys, to have something to see and to compare with. It has no `channels`."""
+    if not is_midi(path):
+        return load_sound(path, home)
+    from retimbre.engine import Engine
+    from retimbre.request import RenderRequest
+
+    with writing_to(scratch := home / "scratch"):
+        scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=scratch) as folder:
+        request = RenderRequest(source=path, styles=[demo_melody()], output=(played := Path(folder) / "played.wav"))
+        Engine("cpu", home).stylize(request)
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        return replace(load_sound(played, home), name=name_of(path), channels=0, digest=digest)
 
 
 def load_sound(source: Source, home: Path) -> Sound:

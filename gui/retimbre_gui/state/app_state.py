@@ -8,6 +8,7 @@ from retimbre_gui.state.download import Download
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.library_model import LibraryModel
 from retimbre_gui.state.notices import Notices
+from retimbre_gui.state.play_session import PlaySession
 from retimbre_gui.state.prefs import Prefs, read_prefs, write_prefs
 from retimbre_gui.state.runs import Runs
 from retimbre_gui.state.try_session import TrySession
@@ -25,6 +26,7 @@ class AppState:
         self.library_model = LibraryModel(home, self.notices, self.connection.is_learning)
         self._workers: list[Worker] = []
         self.session = TrySession(home, self.prefs, self.notices, self.connection, self.library_model, self.worker())
+        self.playing = PlaySession(home, self.prefs, self.notices, self.session, self.worker())
         self.runs = Runs(home, self.prefs, self.notices, self.connection, self.worker())
         self.download = Download(home, self.notices)
         self._saved, self._saver = self.prefs.model_copy(deep=True), Worker(self.notices)
@@ -49,6 +51,7 @@ class AppState:
         self._saver.close(finish=True)
         for worker in self._workers:
             worker.close()
+        self.playing.stop()
         self.download.close()
         self.player.close()
         self.library_model.close()

@@ -131,6 +131,17 @@ class LibraryModel(QObject):
 
         self._worker.run(partial(self._library.export, name, file, audio=audio, overwrite=True), done)
 
+    def export_sfz(self, name: str, file: Path) -> None:
+        """Replaces `file`, as `export` does."""
+
+        def write() -> str:
+            from retimbre.multisample.sfz import export_sfz
+
+            return str(export_sfz(self._library.load(name), file, self.folder.parent, replace=True))
+
+        self._notices.say(f"Sampling “{name}”…")
+        self._worker.run(write, self._notices.say)
+
     def delete(self, name: str) -> None:
         def done(trashed: Path) -> None:
             self._deleted.append(trashed)

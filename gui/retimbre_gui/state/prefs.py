@@ -33,6 +33,8 @@ class Prefs(BaseModel):
     layout: dict[str, str] = {}
     """Qt's saved geometry and splitter positions, in base 64."""
     output: str | None = None
+    keyboard: str | None = None
+    """The MIDI input that the Play view listens to."""
     clips: list[str] = []
     """The latest first."""
     style: str = "erhu"

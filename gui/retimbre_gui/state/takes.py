@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
-from retimbre.settings import SETTINGS, Value, validate
+from retimbre.settings import SETTINGS, Value, curves_in, validate
 from retimbre_gui.formatting import blend_name, spoken, title_of
 from retimbre_gui.playback.ab_loop import Span
 from retimbre_gui.playback.sound import Sound
@@ -54,7 +54,8 @@ class Take:
             for name, value in self.recipe.settings.items()
             if SETTINGS[name].sound and (not brief or name in ("strength", "seed") or SETTINGS[name].default != value)
         ]
-        return " · ".join(shown)
+        curves = curves_in(self.recipe.settings.get("curve", ""))
+        return " · ".join([*(f"{title_of(name).lower()} curve" for name in curves), *shown])
 
 
 def takes_root(home: Path) -> Path:

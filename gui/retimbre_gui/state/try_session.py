@@ -10,14 +10,15 @@ from pathlib import Path
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.encode import Destination, save_as
+from retimbre.curves import BLEND, Points, spelled
 from retimbre.errors import RetimbreError
 from retimbre.files import draft_in
 from retimbre.progress import no_progress
-from retimbre.settings import MAX_SEED, SETTINGS, Value, validate
+from retimbre.settings import MAX_SEED, SETTINGS, Value, curves_in, validate
 from retimbre_bridge.client import Style
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.playback.ab_loop import ABLoop, Patch, Span, patch_over
-from retimbre_gui.playback.sound import Sound, demo_file, load_sound
+from retimbre_gui.playback.sound import Sound, demo_file, load_clip, load_sound
 from retimbre_gui.state.engine_connection import ORIGIN, EngineConnection
 from retimbre_gui.state.library_model import LibraryModel, in_effect
 from retimbre_gui.state.notices import Notices
@@ -71,6 +72,10 @@ class TrySession(QObject):
         return in_effect(prefs.settings, heaviest.settings if heaviest else {}, heaviest, other)
 
     @property
+    def curves(self) -> dict[str, Points]:
+        return curves_in(self._prefs.settings.get("curve", ""))
+
+    @property
     def rendering(self) -> list[JobReport]:
         return [
             job for job in self._connection.jobs if job.kind == "stylize" and job.origin == ORIGIN and not job.ended
@@ -78,7 +83,7 @@ class TrySession(QObject):
 
     def open(self, path: Path, then: Callable[[], object] = no_progress) -> None:
         def load() -> tuple[_Stamp, Sound, Path, list[Take]]:
-            stamp, clip = _stamp_of(path), load_sound(path, self._home)
+            stamp, clip = _stamp_of(path), load_clip(path, self._home)
             folder = folder_for(clip, self._home)
             return stamp, clip, folder, takes_in(folder)
 
@@ -86,6 +91,8 @@ class TrySession(QObject):
             if self.opening is path:
                 self._stamp, clip, self.folder, takes = found
                 self._path, self.opening, self.ab_loop, self.region = path, None, ABLoop(clip), None
+                if self._prefs.clips[:1] != [str(path)]:  # a curve is in the seconds of the clip that it was drawn on
+                    self.set("curve", None)
                 self._prefs.clips = list(dict.fromkeys([str(path), *self._prefs.clips]))[:_RECENT]
                 self._list(takes)
                 self.select(self.takes[-1] if self.takes else None)
@@ -118,7 +125,7 @@ class TrySession(QObject):
 
     def choose(self, style: str | None, other: str | None) -> None:
         self._prefs.style, self._prefs.other = style or self._prefs.style, other
-        self.settings_changed.emit()
+        self.draw(BLEND, self.curves.get(BLEND, ()) if other else ())
 
     def set_share(self, share: float) -> None:
         self._prefs.share = share
@@ -128,6 +135,10 @@ class TrySession(QObject):
         """None gives a setting back to the style."""
         self._prefs.settings = validate(self._prefs.settings | {name: value})
         self.settings_changed.emit()
+
+    def draw(self, name: str, points: Points) -> None:
+        """No points take a setting's curve away."""
+        self.set("curve", spelled({key: one for key, one in (self.curves | {name: points}).items() if one}) or None)
 
     def reset(self) -> None:
         self._prefs.settings = {}

@@ -1,11 +1,12 @@
-"""What the four views have in common."""
+"""What the views have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFileDialog, QPushButton, QWidget
 
+from retimbre.audio.encode import slug
 from retimbre.audio.names import AUDIO_SUFFIXES
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.app_state import AppState
@@ -13,14 +14,18 @@ from retimbre_gui.widgets.basic import button
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.timeline import Timeline
 
-AUDIO_FILES = f"Audio ({' '.join('*' + suffix for suffix in sorted(AUDIO_SUFFIXES))});;All files (*)"
 _FRAME_MS = 33
+
+
+def file_kinds(title: str, suffixes: Iterable[str]) -> str:
+    return f"{title} ({' '.join('*' + suffix for suffix in sorted(suffixes))});;All files (*)"
 
 
 class View(QWidget):
     drop_hint = ""
     """What dropping files here does. A view with no hint takes none."""
     idle_hint = ""
+    opens = file_kinds("Audio", AUDIO_SUFFIXES)
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__()
@@ -35,7 +40,7 @@ class View(QWidget):
 
     def browse(self) -> None:
         if self.drop_hint:
-            self.ask_for("Choose audio", AUDIO_FILES)
+            self.ask_for("Choose audio", self.opens)
 
     def ask_for(self, title: str, kinds: str) -> None:
         if names := QFileDialog.getOpenFileNames(self, title, "", kinds)[0]:
@@ -50,6 +55,10 @@ class View(QWidget):
         chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
         dialog.deleteLater()
         return chosen
+
+    def export_sfz(self, style: str) -> None:
+        if file := self.ask_to_save(f"{slug(style)}.sfz", "SFZ instruments (*.sfz)"):
+            self.app_state.library_model.export_sfz(style, file)
 
 
 class Transport:

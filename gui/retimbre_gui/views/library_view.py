@@ -95,6 +95,7 @@ class LibraryView(View):
         self.export, menu = button("Export", "Write it to a file, to share or keep", None), QMenu(self)
         self.export_whole = menu.addAction("With its recording…", partial(self._export, audio=True))
         self.export_bare = menu.addAction("Without its recording…", partial(self._export, audio=False))
+        self.export_keys = menu.addAction("As an SFZ instrument…", partial(self._with_name, self.export_sfz))
         self.export.setMenu(menu)
         self.dials = Dials((setting for setting in SETTINGS.values() if setting.sound), 4)
         self.save = button("Save", "Start from these settings whenever this style is used", self._save_defaults)
@@ -181,10 +182,11 @@ class LibraryView(View):
         self.name.setToolTip(tip("Duplicate a factory style to rename it" if entry.factory else "Type to rename (F2)"))
         self.delete.setEnabled(not entry.factory)
         self.learn.setEnabled(bool(header.clips))
-        assert self.export_whole and self.export_bare
+        assert self.export_whole and self.export_bare and self.export_keys
+        self.export_keys.setEnabled(bool(header.clips))
         self.export_whole.setEnabled(bool(header.clips))
         self.export_bare.setEnabled(bool(header.learned))
-        self._loader.run(partial(self._load, entry), partial(self._loaded, entry))
+        self._loader.run(partial(self._load, entry), partial(self._loaded, entry), partial(self._not_loaded, entry))
 
     def _wanted(self, entry: Entry) -> bool:
         return self._shown is not None and self._shown.header is entry.header
@@ -199,6 +201,10 @@ class LibraryView(View):
             self.transport.load(ABLoop(sound) if sound else None)
             if sound and self._play_when_loaded:
                 self.transport.toggle()
+
+    def _not_loaded(self, entry: Entry, error: BaseException) -> None:
+        if entry.path.exists():  # or else it was renamed or deleted meanwhile
+            self.app_state.notices.fail(error)
 
     def _mark_playing(self) -> None:
         self.cards.playing = self._shown.name if self._shown and self.transport.playing else None

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QMenu
 
-from retimbre.settings import SETTINGS, Setting
-from retimbre_gui.formatting import channel_name, clock, counted, progress_of
+from retimbre.audio.names import CLIP_SUFFIXES
+from retimbre.curves import BLEND
+from retimbre.settings import SETTINGS, Setting, curve_ranges
+from retimbre_gui.formatting import channel_name, clock, counted, progress_of, title_of
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.views.base import Transport, View
+from retimbre_gui.views.base import Transport, View, file_kinds
 from retimbre_gui.widgets.basic import (
     Bar,
     Choice,
@@ -25,6 +27,7 @@ from retimbre_gui.widgets.basic import (
     scrolled,
     split,
 )
+from retimbre_gui.widgets.curve_editor import CurveEditor
 from retimbre_gui.widgets.dials import Dials
 from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.take_list import TakeList
@@ -40,6 +43,7 @@ def _has_dial(setting: Setting) -> bool:
 
 class TryView(View):
     drop_hint = "Drop a clip to give it a new sound"
+    opens = file_kinds("Audio and MIDI", CLIP_SUFFIXES)
     idle_hint = (
         "Space plays, and B switches between before and after. Drag across the clip for a region; scroll to zoom."
     )
@@ -61,10 +65,16 @@ class TryView(View):
         for side in (self.before, self.after):
             side.setCheckable(True)
         self.region = RegionFields(self.timeline, "Region")
+        self.curve, self.editor = Choice("Move a setting along the clip", "No curve"), CurveEditor(self.timeline)
+        self.curve.setMinimumWidth(104)
+        self.erase = button("Clear", "Take this curve away", self._erase, "flat")
+        self._drawn: str | None = None
+        switches = row(self.before, self.after, gap=2)
         stage = panel(
             row((self.title, 1), self.about, self.demo, self.recent, opener),
             (self.timeline, 1),
-            row(self.transport.button, row(self.before, self.after, gap=2), None, self.region),
+            self.editor,
+            row(self.transport.button, switches, None, (self.curve, 1), self.erase, None, self.region),
         )
 
         self.takes = TakeList()
@@ -110,12 +120,16 @@ class TryView(View):
             choice.activated.connect(lambda: session.choose(self.style_.chosen, self.other.chosen))
         self.share.valueChanged.connect(lambda percent: session.set_share(percent / 100))
         self.dials.edited.connect(session.set)
+        self.curve.activated.connect(self._choose_curve)
+        self.editor.edited.connect(session.draw)
         self.region.edited.connect(session.set_region)
         self.takes.chosen.connect(session.select)
         self.takes.doubleClicked.connect(self.transport.toggle)
         for signal, show in (
             (session.audio_changed, self._show_audio),
             (session.settings_changed, self._show_settings),
+            (session.audio_changed, self._show_curve),
+            (session.settings_changed, self._show_curve),
             (session.sending_changed, self._show_progress),
             (app_state.connection.changed, self._show_progress),
         ):
@@ -139,6 +153,34 @@ class TryView(View):
         if (take := self._session.take) and (file := self.ask_to_save(take.path.name, _COPIES)):
             self._session.export(take, file)
 
+    def _choose_curve(self) -> None:
+        self._drawn = [None, *self._movable()][self.curve.currentIndex()]
+        self._show_curve()
+
+    def _erase(self) -> None:
+        name, self._drawn = self._drawn, None
+        self._session.draw(str(name), ())
+
+    def _movable(self) -> list[str]:
+        """What can follow a curve with these styles, and whatever does."""
+        method, curves = self._session.values["method"], self._session.curves
+        acts = {name: method in one.methods for name, one in SETTINGS.items()} | {BLEND: self.app_state.prefs.other}
+        return [name for name in curve_ranges() if acts[name] or name in curves]
+
+    def _show_curve(self) -> None:
+        """While there are curves, one of them is always in view."""
+        curves, names, has_clip = self._session.curves, self._movable(), self._session.ab_loop is not None
+        self._drawn = drawn = self._drawn if self._drawn in names else next(iter(curves), None)
+        titles = {name: f"{title_of(name)} curve" + " ●" * (name in curves) for name in names}
+        self.curve.offer(list(titles.values()), titles.get(drawn or ""))
+        self.curve.setEnabled(has_clip)
+        for part in (self.editor, self.erase):
+            part.setVisible(bool(drawn and has_clip))
+        if drawn:
+            level = self.app_state.prefs.share if drawn == BLEND else self._session.values[drawn]
+            self.editor.display(drawn, curves.get(drawn, ()), float(level or 0))
+        self.share.setEnabled(BLEND not in curves)
+
     def _show_audio(self) -> None:
         session, ab_loop, take = self._session, self._session.ab_loop, self._session.take
         clip, patch = (ab_loop.sound, ab_loop.patch) if ab_loop else (None, None)
@@ -153,7 +195,9 @@ class TryView(View):
             after = Lane(title, patch.sound, patch.first / clip.rate, lit=on_b) if patch else Lane(hint=hint)
             self.timeline.display(Lane("A  Before", clip, lit=not on_b), after, region=session.region)
         else:
-            self.timeline.display(Lane(hint="Drop a clip here: a melody, a bass line, a drum loop or a voice."))
+            self.timeline.display(
+                Lane(hint="Drop a clip here: a melody, a bass line, a drum loop, a voice or a MIDI file.")
+            )
         self.transport.load(ab_loop)
         self.region.display(session.region, seconds)
         self.takes.list_takes(session.takes, take, seconds)

@@ -13,6 +13,7 @@ from retimbre_gui.state.notices import Notice
 from retimbre_gui.views.base import View
 from retimbre_gui.views.engine_view import EngineView
 from retimbre_gui.views.library_view import LibraryView
+from retimbre_gui.views.play_view import PlayView
 from retimbre_gui.views.training_view import TrainingView
 from retimbre_gui.views.try_view import TryView
 from retimbre_gui.widgets.basic import GAP, Line, button, column, commit_typing, framed, label, row, set_tone
@@ -33,7 +34,8 @@ class Window(QMainWindow):
 
         self.try_, self.library = TryView(app_state), LibraryView(app_state)
         self.training, self.engine = TrainingView(app_state), EngineView(app_state)
-        self.views = {"Try": self.try_, "Library": self.library, "Training": self.training, "Engine": self.engine}
+        self.views: dict[str, View] = {"Try": self.try_, "Library": self.library, "Training": self.training}
+        self.views |= {"Engine": self.engine, "Play": PlayView(app_state)}
         self.tabs, self._stack = {}, QStackedWidget()
         for number, (name, view) in enumerate(self.views.items(), 1):
             self.tabs[name] = tab = button(name, f"Ctrl+{number}", partial(self.go, name), "tab")

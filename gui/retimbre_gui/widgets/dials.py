@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QWidget
 
-from retimbre.settings import Setting, Value
+from retimbre.settings import Setting, Value, curves_in
 from retimbre_gui.formatting import title_of
 from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip
 
@@ -29,9 +29,12 @@ class Dials(QWidget):
         self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(settings)}
 
     def display(self, values: Mapping[str, Value | None], given: Mapping[str, Value]) -> None:
-        """Only the dials that act on the method are shown."""
+        """Only the dials that act on the method are shown. One that a curve overrides cannot be moved."""
+        curves = curves_in(values.get("curve") or "")
         for name, dial in self.rows.items():
             dial.display(values.get(name), name in given, shown=values.get("method") in dial.setting.methods)
+            for control in filter(None, (dial.slider, dial.control)):
+                control.setEnabled(name not in curves)
 
 
 class Dial:

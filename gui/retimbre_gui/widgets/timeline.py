@@ -36,6 +36,7 @@ class Timeline(QWidget):
 
     selected = pyqtSignal(object)
     sought = pyqtSignal(float)
+    zoomed = pyqtSignal()
 
     def __init__(self, *, selectable: bool = True) -> None:
         super().__init__()
@@ -71,7 +72,7 @@ class Timeline(QWidget):
     def x_of(self, seconds: float) -> float:
         return (seconds - self.view[0]) / (self.view[1] - self.view[0]) * self.width()
 
-    def _time_at(self, x: float) -> float:
+    def time_at(self, x: float) -> float:
         return min(max(self.view[0] + x / self.width() * (self.view[1] - self.view[0]), 0), self.seconds)
 
     def _far_end(self, x: float) -> float | None:
@@ -83,7 +84,7 @@ class Timeline(QWidget):
         if event and self.seconds and event.button() == Qt.MouseButton.LeftButton:
             x = event.position().x()
             far = self._far_end(x)
-            self._press, self._dragged = (x, self._time_at(x) if far is None else far), False
+            self._press, self._dragged = (x, self.time_at(x) if far is None else far), False
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if not event or not self._selectable:
@@ -93,13 +94,13 @@ class Timeline(QWidget):
             self.setCursor(Qt.CursorShape.ArrowCursor if self._far_end(x) is None else Qt.CursorShape.SizeHorCursor)
         elif self._dragged or abs(x - self._press[0]) > _GRIP / 2:
             self._dragged = True
-            start, end = sorted((self._press[1], self._time_at(x)))
+            start, end = sorted((self._press[1], self.time_at(x)))
             if end - start >= SHORTEST_S:
                 self.selected.emit((start, end))
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if self._press and not self._dragged:
-            self.sought.emit(self._time_at(self._press[0]))
+            self.sought.emit(self.time_at(self._press[0]))
         self._press = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
@@ -110,9 +111,10 @@ class Timeline(QWidget):
             return
         x, turn, shown = event.position().x(), event.angleDelta(), self.view[1] - self.view[0]
         length = min(max(shown * 0.998 ** turn.y(), 0.25), self.seconds)
-        start = self._time_at(x) - length * (x / self.width() + turn.x() / 1000)
+        start = self.time_at(x) - length * (x / self.width() + turn.x() / 1000)
         start = min(max(start, 0), self.seconds - length)
         self.view = (start, start + length)
+        self.zoomed.emit()
         self.update()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:

@@ -252,6 +252,33 @@ class Clip(Node):
         return Clip(self.song, self.file, **same | state)
 
 
+class MidiClip(Node):
+    """`notes` are (start, duration, pitch), with perhaps a dictionary of other fields."""
+
+    sets = ("name", "muted")
+    gets = (*sets, "looping", *BOUNDS, "groove", "is_audio_clip", "is_arrangement_clip", "start_time", "end_time")
+    gets += ("has_envelopes",)
+    calls = ("get_notes_extended",)
+
+    def __init__(self, song, notes, **state):
+        super().__init__(song)
+        self.notes, self.name, self.groove, self.lane = notes, "", None, None
+        self.is_audio_clip = self.looping = self.muted = self.has_envelopes = self.start_time = self.end_time = 0
+        self.loop_start, self.loop_end = 0, 4
+        vars(self).update(state)
+        vars(self).update({"start_marker": self.loop_start, "end_marker": self.loop_end} | state)
+        self.is_arrangement_clip = int(bool(self.lane))
+
+    def get_notes_extended(self, low, keys, first, span):
+        usual = {"velocity": 100.0, "mute": 0, "probability": 1.0, "velocity_deviation": 0.0, "release_velocity": 64.0}
+        notes = [
+            {"note_id": index, "pitch": pitch, "start_time": start, "duration": duration, **usual, **dict(*other)}
+            for index, (start, duration, pitch, *other) in enumerate(self.notes)
+            if low <= pitch < low + keys and first <= start < first + span
+        ]
+        return json.dumps({"notes": notes})[:32767]
+
+
 class Slot(Node):
     gets = ("has_clip", "clip")
 
@@ -265,7 +292,7 @@ class Slot(Node):
         return int(bool(self.clip))
 
     def create_audio_clip(self, path):
-        refuse_unless(not self.clip and not self.track.is_frozen)
+        refuse_unless(not (self.clip or self.track.is_frozen or self.track.has_midi_input))
         self.clip = Clip.load(self.song, path)
 
     def delete_clip(self):
@@ -289,7 +316,7 @@ class Lane(Node):
 
     def create_audio_clip(self, path, beat):
         """The file decides how long the clip is. It cuts short a clip that it starts in."""
-        refuse_unless(not self.track.is_frozen and not isinstance(beat, str))
+        refuse_unless(not (self.track.is_frozen or self.track.has_midi_input or isinstance(beat, str)))
         clip = Clip.load(self.song, path, lane=self, start_time=beat)
         for other in self.arrangement_clips:
             if other.start_time < beat < other.end_time:
@@ -303,11 +330,11 @@ class Lane(Node):
 
 
 class Effect(Node):
-    gets = ("name",)
+    gets = ("name", "can_have_drum_pads")
 
     def __init__(self, song, name):
         super().__init__(song)
-        self.name = name
+        self.name, self.can_have_drum_pads = name, int(name == "Drum Rack")
 
 
 class Track(Lane):
@@ -315,10 +342,10 @@ class Track(Lane):
 
     def __init__(self, song):
         super().__init__(song, self)
-        self.is_frozen, self.arm, self.devices, self.take_lanes = 0, 0, [], []
+        self.is_frozen, self.has_midi_input, self.arm, self.devices, self.take_lanes = 0, 0, 0, [], []
         self.clip_slots = [Slot(self) for _ in range(song.scenes)]
         lanes, creates = song.answers.has_take_lanes, song.answers.creates_clips
-        self.gets = (*Lane.gets, "is_frozen", "arm", "devices", "clip_slots", *["take_lanes"] * lanes)
+        self.gets = (*Lane.gets, "is_frozen", "has_midi_input", "arm", "devices", "clip_slots", *["take_lanes"] * lanes)
         self.calls = ("delete_clip", "delete_device", *["create_take_lane"] * lanes, *["create_audio_clip"] * creates)
 
     def create_take_lane(self):
@@ -342,7 +369,7 @@ class Song(Node):
 
     def __init__(self, answers=USUAL, file_path=""):
         self.answers, self.file_path, self.tempo, self.scenes = answers, str(file_path), 120, 2
-        self.gets = ("tracks", *["file_path"] * answers.tells_set_path)
+        self.gets = ("tracks", "tempo", *["file_path"] * answers.tells_set_path)
         self.nodes, self.console, self._later, self.analysed = {}, [], [], set()
         super().__init__(self)
         self.view, self.tracks, self.grooves = View(self), [Track(self), Track(self)], [Node(self)]
@@ -416,7 +443,7 @@ class Song(Node):
                 node.set(name, values[0])
             else:
                 refuse_unless(len(values) == getattr(node, name).__code__.co_argcount - 1)
-                getattr(node, name)(*values)
+                return getattr(node, name)(*values) or 1
         except Refused:
             self.console.append(f"Invalid arguments: {name} {values}")
         return 1

@@ -129,13 +129,13 @@ class Device:
         patcher = patcher_in(path.read_bytes())
         self.host, self.boxes = host, {item["box"]["id"]: item["box"] for item in patcher["boxes"]}
         self.cords = [line["patchline"] for line in patcher["lines"]]
-        self.queue, self.sent, self.received, self.opened, self.items = deque(), [], [], [], []
+        self.queue, self.sent, self.received, self.opened = deque(), [], [], []
         self.port = self.engine_port = None
         self.listening, self.files_read, self.open_files = [], [], 0
         self.is_ready = self.is_deferred = False
         for box in self.boxes.values():
             box["value"] = saved.get(box.get("varname"), valueof(box).get("initial", [box.get("text", 0)])[0])
-        self.box("pattr")["value"] = saved.get("style", 0)
+            box["value"] = saved.get(box["varname"], 0) if self._kind(box) == "pattr" else box["value"]
         command = ["stdbuf", "-oL", "mujs", Path(__file__).with_suffix(".js"), os]
         self.script = Interpreter(command, _in_short_lines, self._serve)
         with NamedTemporaryFile() as script:  # Collect All and Save copies the device, and nothing beside it
@@ -165,6 +165,10 @@ class Device:
         return self.box("message")["value"].strip()
 
     @property
+    def items(self):
+        return self.box("styles").get("items", [])
+
+    @property
     def style(self):
         return self.items[self.box("styles")["value"]]
 
@@ -188,7 +192,7 @@ class Device:
     def turn(self, name, shown):
         """Move a control until it shows that."""
         box = self.box(name)
-        items = self.items if name == "styles" else valueof(box).get("enum")
+        items = box.get("items") or valueof(box).get("enum")
         box["value"] = items.index(shown) if items else shown
         self._output(box)
         self.drain()
@@ -242,10 +246,10 @@ class Device:
             case "udpsend", str(address), *values if address.startswith("/"):
                 self._send(address, values)
             case "umenu", "clear":
-                self.items = []
+                box["items"] = []
             case "umenu", "append", str(item):
                 require(item[0] not in "-(<", f"a menu would not show {item!r} as an item")
-                self.items.append(item)
+                box["items"].append(item)
             case (("umenu" | "live.numbox" | "live.comment"), "set", value):
                 box["value"] = value
             case ("pattr", "bang") | ("live.dial" | "live.menu" | "live.numbox", "outputvalue"):

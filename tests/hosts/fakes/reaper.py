@@ -16,7 +16,7 @@ ITEM = {"D_POSITION": 0, "D_LENGTH": 1, "B_LOOPSRC": 0}
 TAKE = {"D_STARTOFFS": 0, "D_PLAYRATE": 1, "D_PITCH": 0, "D_VOL": 1, "D_PAN": 0, "I_CHANMODE": 0}
 TAKE |= {"D_PANLAW": -1, "B_PPITCH": 1, "I_PITCHMODE": -1}
 SET_ALL_MEDIA_ONLINE = 40101
-CHARACTER_WIDTH = 7
+CHARACTER_WIDTH, PPQ = 7, 960
 
 
 class Pointer:
@@ -39,11 +39,19 @@ class Source(Pointer):
         return Source(self.path, samples=self.samples[::-1], parent=self)
 
 
+class MidiSource(Pointer):
+    """`notes` are (start, end, key) and `controllers` are (start, kind, first, second), in quarter notes."""
+
+    def __init__(self, quarters, notes, controllers=(), muted=(), channel=0):
+        super().__init__(quarters=quarters, notes=notes, controllers=controllers, muted=muted, channel=channel)
+        self.path, self.parent, self.is_offline, self.is_forced_offline = "", None, False, False
+
+
 class Envelope(Pointer):
     """The times of its `points` are those of the item, times the take's rate."""
 
     def __init__(self, kind, points, guid=None):
-        super().__init__(kind=kind, points=points, guid=guid or f"{{{uuid.uuid4()}}}")
+        super().__init__(kind=kind, points=points, guid=guid or f"{{{uuid.uuid4()}}}", is_active=True)
 
     @classmethod
     def parse(cls, chunk):
@@ -54,14 +62,14 @@ class Envelope(Pointer):
     @property
     def chunk(self):
         points = "".join(f"PT {time} {value} 0\n" for time, value in self.points)
-        return f"<{self.kind}\nEGUID {self.guid}\nACT 1 -1\n{points}>\n"
+        return f"<{self.kind}\nEGUID {self.guid}\nACT {self.is_active:d} -1\n{points}>\n"
 
 
 class Take(Pointer):
-    def __init__(self, item, source=None, name="", is_midi=False, **values):
+    def __init__(self, item, source=None, name="", **values):
         self.effects, self.envelopes, self.stretch_markers = [], [], []
         texts = {"P_NAME": name, "GUID": f"{{{uuid.uuid4()}}}"}
-        super().__init__(item=item, source=source, is_midi=is_midi, values=TAKE | values, texts=texts)
+        super().__init__(item=item, source=source, values=TAKE | values, texts=texts)
         item.takes.append(self)
 
     def plays(self, seconds, loops=True):
@@ -96,6 +104,7 @@ class Reaper:
         self.accessor_loops = self.has_utf8_os = self.wakes_in_background = self.copies_fx_envelopes = True
         self.is_in_front = True
         self.project = self.current = Pointer(items=[], media=media, time_selection=(0, 0), undo=[])
+        self.track, self.tempo_map = Pointer(effects=[], envelopes=[]), [(0, 0), (2000, 1000)]  # quarters, seconds
         self.state, self.stored, self.actions, self.running = {}, {}, [], {}
         self.console, self.boxes, self.dialogs, self.answers, self.accessors, self.sources = [], [], [], [], [], []
         self.screen, self.menu, self._drawing, self._to_run = [], [], [], []
@@ -107,7 +116,7 @@ class Reaper:
     def add_item(self, path, *, position=0, length=1, loops=0, name="clip", **take):
         values = ITEM | {"D_POSITION": position, "D_LENGTH": length, "B_LOOPSRC": loops}
         item = Pointer(values=values, takes=[], is_selected=True)
-        item.active = Take(item, path if isinstance(path, Source) else Source(path), name, **take)
+        item.active = Take(item, path if isinstance(path, Pointer) else Source(path), name, **take)
         self.project.items.append(item)
         return item
 
@@ -153,6 +162,7 @@ class Reaper:
 
     def _media(self, project):
         sources = [take.source for item in project.items for take in item.takes]
+        sources = [source for source in sources if isinstance(source, Source)]
         return sources + [source.parent for source in sources if source.parent]
 
     def _bring_online(self, project):
@@ -353,10 +363,30 @@ class Reaper:
         return take.texts["P_NAME"]
 
     def TakeIsMIDI(self, take):
-        return take.is_midi
+        return isinstance(take.source, MidiSource)
 
     def TakeFX_GetCount(self, take):
         return len(take.effects)
+
+    def TakeFX_GetNamedConfigParm(self, take, index, name):
+        require(name == "fx_ident", name)
+        return True, str(take.effects[index])
+
+    def TakeFX_GetEnabled(self, take, index):
+        return take.effects[index] not in getattr(take, "bypassed", ())
+
+    def TakeFX_GetEnvelope(self, take, index, parameter, creates):
+        require(not creates, "an envelope was added to the project")
+        return next((one for one in take.envelopes if one.kind == f"PARMENV {parameter} {take.effects[index]}"), None)
+
+    TrackFX_GetCount, TrackFX_GetNamedConfigParm = TakeFX_GetCount, TakeFX_GetNamedConfigParm
+    TrackFX_GetEnabled, GetFXEnvelope = TakeFX_GetEnabled, TakeFX_GetEnvelope
+
+    def GetMediaItemTake_Track(self, take):
+        return self.track
+
+    def Envelope_Evaluate(self, envelope, time, rate, samples):
+        return 1, float(np.interp(time, *np.array(envelope.points).T)), 0.0, 0.0, 0.0
 
     def TakeFX_CopyToTake(self, source, index, take, place, moves):
         self._edit()
@@ -428,6 +458,44 @@ class Reaper:
         self._in_undo = False
         project.undo.append(label)
 
+    # MIDI, whose ticks are the source's: the take's offset and rate lie between them and the project's quarter notes
+
+    def _first_quarter(self, take):
+        seconds = take.item.values["D_POSITION"] - take.values["D_STARTOFFS"] / take.values["D_PLAYRATE"]
+        return self._quarters(seconds)
+
+    def _quarters(self, seconds):
+        return 2 * seconds if seconds < 0 else float(np.interp(seconds, *np.array(self.tempo_map).T[::-1]))
+
+    def MIDI_GetPPQPosFromProjQN(self, take, quarters):
+        return float((quarters - self._first_quarter(take)) * PPQ * take.values["D_PLAYRATE"])
+
+    def MIDI_GetPPQPosFromProjTime(self, take, seconds):
+        return self.MIDI_GetPPQPosFromProjQN(take, self._quarters(seconds))
+
+    def MIDI_GetProjTimeFromPPQPos(self, take, tick):
+        quarters = self._first_quarter(take) + tick / PPQ / take.values["D_PLAYRATE"]
+        return float(np.interp(quarters, *np.array(self.tempo_map).T))
+
+    def MIDI_CountEvts(self, take):
+        return (
+            len(take.source.notes) + len(take.source.controllers),
+            len(take.source.notes),
+            len(take.source.controllers),
+            0,
+        )
+
+    def MIDI_GetNote(self, take, index):
+        (start, end, key), source = take.source.notes[index], take.source
+        return True, False, index in source.muted, float(start * PPQ), float(end * PPQ), source.channel, key, 100
+
+    def MIDI_GetCC(self, take, index):
+        start, kind, *data = take.source.controllers[index]
+        return True, False, False, float(start * PPQ), kind, take.source.channel, *data
+
+    def MIDI_GetHash(self, take, notes_only, _):
+        return True, str(hash(repr((take.source.notes, take.source.controllers))))
+
     # Sources and their audio. `sources` and `accessors` hold those that a script has yet to hand over or destroy.
 
     def GetMediaSourceParent(self, source):
@@ -443,6 +511,8 @@ class Reaper:
         return 0 if source.was_offline else 1 if source.is_offline else source.samples.shape[1]
 
     def GetMediaSourceLength(self, source):
+        if isinstance(source, MidiSource):
+            return float(source.quarters), True
         return 0.0 if source.is_offline else len(source.samples) / source.rate, False
 
     def PCM_Source_GetSectionInfo(self, source):

@@ -47,7 +47,7 @@ class Bed:
         length = noise.shape[1]
         hertz = scipy.fft.rfftfreq(length, 1 / RATE)
         spectrum = scipy.fft.rfft(np.roll(noise, np.random.default_rng(seed).integers(length), 1))
-        weights = band_weights(hertz, BAND_CENTRES_HZ if banded else BAND_CENTRES_HZ[:1])
+        weights = band_weights(hertz, BAND_CENTRES_HZ[: bands.shape[2]])
         self._balance = weights @ (power_of(spectrum[0]) * ear_weights(hertz)) * np.float32(2 / length**2) + TINY
         self._carrier = score.spread[: len(noise)].T @ scipy.fft.irfft(weights[:, None] * spectrum, length)
 

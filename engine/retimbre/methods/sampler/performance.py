@@ -11,6 +11,7 @@ from retimbre.dsp.spectrum import Floats
 from retimbre.methods.sampler.arrangement import bass_line, moved, octaves_toward, thinned
 from retimbre.methods.sampler.bed import Bed
 from retimbre.methods.sampler.player import Player
+from retimbre.methods.sampler.sketch import sketched
 from retimbre.methods.sampler.unit import RATE, Instrument
 from retimbre.methods.sampler.voices import Voice
 from retimbre.score.model import CONFIDENT, Hit, Note, Score
@@ -38,14 +39,14 @@ class Performance:
         self._notes = [moved(n, by + 12 * self.octaves * (n not in bass)) for n, by in zip(notes, moves, strict=True)]
         self._backing = {new for new, old in zip(self._notes, notes, strict=True) if melody and old in bass}
         self._starts = [note.start for note in self._notes]
-        score = replace(score, spread=instrument.spread) if score.written else score
+        score = sketched(score, instrument) if score.written else score
         sides = 1 + int(np.abs(score.spread[1]).max() > 0.01)
         loud = float(np.percentile([note.peak for note in notes] or [hit.level for hit in score.hits] or [1], 80))
         self._player, self._tail = Player(instrument, settings, loud), settings.tail
         self._last = max(self._starts, default=0)
         events: list[tuple[float, float, Callable[[], Voice]]] = [
             *((note.start, note.end, partial(self._note, note)) for note in self._notes),
-            *((hit.start, hit.start, partial(self._hit, hit)) for hit in score.hits),
+            *((hit.start, hit.start, partial(self._hit, hit)) for hit in score.hits if settings.drums == "restyle"),
         ]
         self._waiting = sorted(events, key=lambda event: -event[0])
         late = [make() for _, end, make in events if period and end + _LONGEST_RING_S + self._tail > score.seconds]

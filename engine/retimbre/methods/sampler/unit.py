@@ -17,6 +17,7 @@ TOP_HZ = 18_000
 LONG_LOOP_S = 0.7
 """A shorter loop is heard to go round."""
 _RESONANT_KEYS = (54.0, 72.0)
+_KIT_BED = 0.5
 _LEAST_DAMPED_S, _MOST_DAMPING = 0.1, 6e-4  # the second is 5 dB a second for each kilohertz
 
 
@@ -179,3 +180,8 @@ class Instrument:
     @property
     def pitched(self) -> bool:
         return self.units[0].kind in ("held note", "struck note")
+
+    @property
+    def percussive(self) -> bool:
+        """Whether its example has no notes, but hits that stand well out of its noise."""
+        return self.units[0].kind == "resonance" and bool(self.strokes) and self.bed_level < _KIT_BED

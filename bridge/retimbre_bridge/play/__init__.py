@@ -1,0 +1,1 @@
+"""Playing a style live, from a MIDI input or the window."""

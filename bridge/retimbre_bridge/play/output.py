@@ -1,0 +1,79 @@
+"""The hold on the process that sounds the notes. It is started again whenever its output goes away."""
+
+import json
+import pickle
+import subprocess
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import IO
+
+from retimbre.multisample.zone import Zone
+from retimbre_bridge.play.outputs import start
+
+_RETRY_S = 1
+_STOPPED = "The audio output stopped. Playing goes on once it is back."
+
+
+class Output:
+    """`changed` is called, from another thread, when `problem` or `is_open` does. It has no problem while it opens."""
+
+    def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object]) -> None:
+        self.problem: str | None = None
+        self.is_open = False
+        self.latency_s, self.dropouts, self.voices = 0.0, 0, 0
+        self._arguments, self._changed = (name, str(block), cure), changed
+        self._zones: Sequence[Zone] = ()
+        self._pipe: IO[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed, self._writing, self._loading = threading.Event(), threading.Lock(), threading.RLock()
+        self._keeper = threading.Thread(target=self._keep_open, daemon=True)
+        self._keeper.start()
+
+    def send(self, message: object) -> None:
+        """What is sent while there is no output is dropped."""
+        with self._writing, suppress(OSError, ValueError):
+            if pipe := self._pipe:
+                pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+                pipe.flush()
+
+    def load(self, zones: Sequence[Zone], *, adding: bool = False) -> None:
+        """They go one at a time, so that notes get through in between."""
+        with self._loading:
+            self._zones = [*self._zones, *zones] if adding else zones
+            for message in (*zones, len(self._zones)):
+                self.send(message)
+
+    def close(self) -> None:
+        self._closed.set()
+        while self._keeper.is_alive():
+            if self._process:
+                self._process.kill()
+            self._keeper.join(0.05)
+
+    def _keep_open(self) -> None:
+        while not self._closed.is_set():
+            problem = _STOPPED
+            with suppress(OSError), start("retimbre_bridge.play.sounder", *self._arguments) as self._process:
+                problem = self._follow(self._process)
+            self._pipe, self.is_open, self.voices = None, False, 0
+            if problem != self.problem and not self._closed.is_set():
+                self.problem = problem
+                self._changed()
+            self._closed.wait(_RETRY_S)
+
+    def _follow(self, process: subprocess.Popen[bytes]) -> str:
+        """Until it ends, and return why it did."""
+        earlier = self.dropouts
+        for facts in map(json.loads, process.stdout or ()):
+            if "problem" in facts:
+                return str(facts["problem"])
+            if "latency_s" in facts:
+                with self._loading:
+                    self._pipe, self.problem, self.latency_s = process.stdin, None, facts["latency_s"]
+                    self.load(self._zones)
+                self.is_open = True
+                self._changed()
+            else:
+                self.dropouts, self.voices = earlier + facts["dropouts"], facts["voices"]
+        return _STOPPED

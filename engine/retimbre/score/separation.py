@@ -1,0 +1,101 @@
+"""Taking the drums out of a mix: a mask from the drum network, over what is left once the held notes are out."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
+from scipy.special import expit
+
+from retimbre.audio.buffer import DiskBuffer, spans
+from retimbre.dsp.spectrum import TINY, Floats, istft, power_of, stft
+from retimbre.progress import Tick, no_progress
+from retimbre.score import networks
+from retimbre.score.features import HIT_HOP, RANGE_DB, RATE, SHORT_WINDOW
+
+BINS, BANDS, CUES = SHORT_WINDOW // 2 + 1, 80, 3
+_SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a band.
+_STEADY_FRAMES, _REFERENCE_FRAMES, _LAGS = 17, 201, (2, 5)
+_MARGIN, _CHUNK = 168, 1200  # frames; the first covers the reference, all that the network sees, and a long window
+_LONG, _PARTIAL_BINS, _BETWEEN_BINS = 6, 600, 31  # short windows in a long one, and its bins in 2.5 kHz and 130 Hz
+_PEAK, _OWN = 4, 16  # of power: a partial is this far over the median around it, and the rest has 1 / _OWN of it
+_SHARPNESS = 2  # A bin that is in doubt would be heard twice, once dry and once restyled.
+_NEPERS = RANGE_DB / 10 * np.log(10)
+
+
+@dataclass(frozen=True)
+class View:
+    """`picture` is (3, BANDS, batch, frames): each band's level, and how steady its phase is over each of _LAGS.
+
+    `cues` is (CUES, BINS, batch, frames): how far a bin stands out in time and in frequency, and its own steadiness.
+    """
+
+    picture: Floats
+    cues: Floats
+
+
+@functools.cache
+def bank() -> Floats:
+    """(BANDS, BINS) of triangles, which add to 1 at every bin."""
+    centres = np.r_[:_SINGLE_BINS, np.geomspace(_SINGLE_BINS, BINS - 1, BANDS - _SINGLE_BINS)]
+    return np.array([np.interp(np.arange(BINS), centres, row) for row in np.eye(BANDS)], np.float32)
+
+
+def _steady(turns: NDArray[np.complex64], powers: Floats, lag: int) -> Floats:
+    """Power times the cosine of the phase's second difference, which is 1 for a steady partial, and 0 for noise."""
+    steps, steady = turns[..., lag:, :] * turns[..., :-lag, :].conj(), np.zeros_like(powers[0])
+    steady[:, lag:-lag] = ((steps[..., lag:, :] * steps[..., :-lag, :].conj()).real * powers[..., lag:-lag, :]).sum(0)
+    return np.asarray(steady)
+
+
+def view_of(spectra: NDArray[np.complex64]) -> View:
+    """From (channels, batch, frames, BINS). The network's weights depend on all of this."""
+    sizes = np.abs(spectra) + np.float32(TINY**0.5)
+    powers, turns = np.square(sizes), spectra * (1 / sizes)
+    power, steady = powers.sum(0), [_steady(turns, powers, lag) for lag in _LAGS]
+    bands = power @ bank().T
+    reference = maximum_filter1d(bands.max(2), _REFERENCE_FRAMES, mode="nearest")[..., None]
+    floor = reference * np.float32(1e-8)
+    picture = [np.maximum(np.log(bands / reference) / np.float32(_NEPERS) + 1, 0)]
+    picture += [one @ bank().T / (bands + floor) for one in steady]
+    levels, around = np.log(power + floor), np.log(bands / bank().sum(1) + floor) @ bank()
+    lasting = uniform_filter1d(levels, _STEADY_FRAMES, 1, mode="nearest")
+    cues = [(levels - lasting) / 2, (levels - around) / 2, (steady[0] + steady[1]) / (power + floor)]
+    return View(*(np.ascontiguousarray(np.stack(one).transpose(0, 3, 1, 2)) for one in (picture, cues)))
+
+
+def _logits(spectra: NDArray[np.complex64]) -> Floats:
+    """(channels, frames, bins of 25 Hz) -> (frames, bins). What lies over the network's top bin goes with its top."""
+    bins, weights = spectra.shape[-1], networks.shipped_weights("drum")
+    view = view_of(np.pad(spectra[:, None, :, :BINS], [(0, 0)] * 3 + [(0, max(BINS - bins, 0))]))
+    logits = networks.drum_logits(np, weights, view.picture, view.cues, bank())[:, 0].T
+    return np.pad(logits, [(0, 0), (0, max(bins - BINS, 0))], "mean", stat_length=BINS // 4)[:, :bins]
+
+
+def _held_notes(mix: Floats, rest: Floats, window: int) -> Floats:
+    """The partials that stand out through a long window, as far as they are in `rest`. Both are (channels, samples).
+
+    Unlike a mask, this follows a bass note in its own phase right through a kick (Driedger et al., 2014).
+    """
+    spectra, others = (stft(one, window, window // 4) for one in (mix, rest))
+    power, own = (power_of(one[..., :_PARTIAL_BINS]).sum(0) + TINY for one in (spectra, others))
+    between = np.stack([median_filter(frame, _BETWEEN_BINS, mode="reflect") for frame in power])
+    spectra[..., :_PARTIAL_BINS] *= np.maximum(1 - _PEAK * between / power, 0) * np.sqrt(
+        np.minimum(_OWN * own / power, 1)
+    )
+    spectra[..., _PARTIAL_BINS:] = 0
+    return istft(spectra, window // 4, mix.shape[1])
+
+
+def split_drums(mix: DiskBuffer, drums: DiskBuffer, rest: DiskBuffer, rate: int, tick: Tick = no_progress) -> None:
+    """Fill `drums` and `rest`, which add up to the mix. A loop is split as one."""
+    hop = max(round(HIT_HOP * rate / RATE), 1)
+    margin, window = _MARGIN * hop, hop * (SHORT_WINDOW // HIT_HOP)
+    for start, stop in spans(len(mix), _CHUNK * hop, tick):
+        audio = mix.read(start - margin, stop + margin).T
+        logits = _logits(spectra := stft(audio, window, hop))
+        notes = _held_notes(audio, istft(spectra * expit(-logits), hop, audio.shape[1]), _LONG * window)
+        own = istft(stft(audio - notes, window, hop) * expit(_SHARPNESS * logits), hop, audio.shape[1])
+        drums.append(own.T[margin:-margin])
+        rest.append((audio - own).T[margin:-margin])

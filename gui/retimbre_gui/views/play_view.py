@@ -1,0 +1,95 @@
+"""The Play view: a style as an instrument."""
+
+from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtGui import QHideEvent, QShowEvent
+
+from retimbre_gui.state.app_state import AppState
+from retimbre_gui.views.base import View
+from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
+from retimbre_gui.widgets.piano import Piano
+
+_FRAME_MS, _WHEEL, _SUSTAIN = 33, 8192, 64
+_WORKS = "From a MIDI input, velocity, pitch bend, the sustain pedal and program changes work."
+
+
+class PlayView(View):
+    idle_hint = (
+        "Play with A to L and the row above. Z and X change the octave, C and V the velocity. Space is the pedal."
+    )
+
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
+        self._playing = playing = app_state.playing
+        self.title, self.status, self.typing = Line("title"), label(wrap=True), label(kind="muted")
+        self.style_ = Choice("The sound to play")
+        self.port = Choice("A keyboard, or a virtual cable from a DAW", "No MIDI input")
+        rescan = button("Rescan", "Look for MIDI inputs again", playing.rescan)
+        self.power = button("", "While it is on, Retimbre holds the audio output", self.play, "primary")
+        self.power.setFixedWidth(96)
+        self.export = button("Export SFZ", "Save this style as an instrument for any sampler", self._export)
+        self.piano, self.wheel = Piano(), Slider(2 * _WHEEL - 1, "Pitch bend. It springs back")
+        self.wheel.setObjectName("crossfader")
+        self.wheel.setFixedWidth(180)
+        self.wheel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.wheel.setValue(_WHEEL)
+        self.setFocusProxy(self.piano)
+        choices = row(label("Style", "muted"), (self.style_, 1), label("MIDI input", "muted"), (self.port, 1), rescan)
+        top = panel(row((self.title, 1), self.export, self.power), choices, self.status)
+        keys = panel(None, (self.piano, 9), row(label("Bend", "muted"), self.wheel, None, self.typing), None)
+        self.setLayout(column(top, (keys, 1), gap=10))
+
+        self._frames = QTimer(self)
+        self._frames.timeout.connect(
+            lambda: self.piano.light(playing.keyboard.keys_down if playing.keyboard else set())
+        )
+        self.style_.activated.connect(lambda: app_state.session.choose(self.style_.chosen, app_state.prefs.other))
+        self.port.activated.connect(lambda: playing.listen_to(self.port.chosen))
+        for signal in (self.style_.activated, self.port.activated, self.power.clicked):
+            signal.connect(lambda: self.piano.setFocus())
+        self.piano.struck.connect(lambda key, velocity: playing.send("note_on", note=key, velocity=velocity))
+        self.piano.pedalled.connect(lambda down: playing.send("control_change", control=_SUSTAIN, value=127 * down))
+        self.wheel.valueChanged.connect(lambda value: playing.send("pitchwheel", pitch=value - _WHEEL))
+        self.wheel.sliderReleased.connect(lambda: self.wheel.setValue(_WHEEL))
+        self.wheel.actionTriggered.connect(self._ignore_clicks)
+        for signal in (playing.changed, app_state.session.settings_changed, self.piano.adjusted):
+            signal.connect(self._show)
+        self._show()
+
+    def play(self) -> None:
+        self._playing.stop() if self._playing.keyboard else self._playing.start()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._frames.start(_FRAME_MS)
+        self._playing.rescan()
+        self._playing.start()
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        """With no MIDI input, nothing can be played from another view, so the output is given back."""
+        self._frames.stop()
+        if not self.app_state.prefs.keyboard:
+            self._playing.stop()
+
+    def _ignore_clicks(self) -> None:
+        """A click beside the wheel's handle would leave it bent."""
+        if not self.wheel.isSliderDown():
+            self.wheel.setSliderPosition(_WHEEL)
+
+    def _export(self) -> None:
+        self.export_sfz(self.app_state.prefs.style)
+
+    def _show(self) -> None:
+        prefs, keyboard = self.app_state.prefs, self._playing.keyboard
+        self.style_.offer(self.app_state.library_model.names, prefs.style)
+        self.port.offer(self._playing.ports, prefs.keyboard)
+        self.power.setText("Turn off" if keyboard else "Turn on")
+        self.typing.setText(f"A plays C{self.piano.first // 12 - 1}, at velocity {self.piano.velocity}")
+        problem = keyboard and (keyboard.output.problem or keyboard.input.problem or keyboard.style_problem)
+        if not keyboard:
+            title, status = "Off", "The audio output is free for your DAW. Press a key to play again."
+        elif keyboard.style == prefs.style and keyboard.output.is_open:
+            title, status = f"Playing {keyboard.style}", self._playing.ports_problem or _WORKS
+        else:
+            title, status = "Cannot play" if problem else f"Getting {prefs.style} ready…", ""
+        self.title.say(title)
+        self.status.setText(problem or status or " ")
+        set_tone(self.status, "bad" if problem else "muted")

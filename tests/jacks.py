@@ -1,0 +1,64 @@
+"""A JACK server with no hardware, a MIDI keyboard on it, and recordings from it. The environment names the server."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from ctypes.util import find_library
+
+import numpy as np
+import pytest
+import soundfile
+
+from sounds import decibels
+
+JACK_RATE = 48_000  # which no test clip has
+_QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+_KEYBOARD = """
+import sys, mido
+name = sys.argv[1]
+theirs = [one for one in mido.get_output_names() if name in one]
+with mido.open_output(theirs[0]) if theirs else mido.open_output(name, virtual=True) as port:
+    for line in sys.stdin:
+        port.send(mido.Message.from_hex(line))
+"""
+
+
+@contextmanager
+def jack_server():
+    if not (shutil.which("jackd") and shutil.which("jack_rec") and find_library("portaudio")):
+        pytest.skip("jackd, its tools or the system's PortAudio are not installed")
+    command = ["jackd", "--no-realtime", "--sync", "-t", "60000", "-d", "dummy", "-r", str(JACK_RATE), "-p", "2048"]
+    with subprocess.Popen(command, **_QUIET) as server:
+        try:
+            subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, **_QUIET)
+            yield server
+        finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):  # it can hang on a client that has just died
+                server.wait(3)
+            server.kill()
+
+
+@contextmanager
+def keyboard(port):
+    """It sends to the input of that name, or else is a port of that name itself."""
+    pytest.importorskip("rtmidi")
+    with subprocess.Popen([sys.executable, "-c", _KEYBOARD, port], stdin=subprocess.PIPE, text=True) as process:
+        yield lambda *data: print(bytes(data).hex(" "), file=process.stdin, flush=True)
+
+
+def audio_ports():
+    return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True).stdout.split()
+
+
+def record(path, until):
+    """What PortAudio's JACK port carries, as its strongest pitch and its level."""
+    port = until(audio_ports)[0]
+    with subprocess.Popen(["jack_rec", "-f", path, "-d", "1", port], **_QUIET) as recorder:
+        until(lambda: recorder.poll() is not None)
+    audio, rate = soundfile.read(path)
+    # A busy machine drops blocks, so judge by the loudest ones, which are whole.
+    blocks = audio[len(audio) // 2 :][: 10 * 2048].reshape(-1, 2048)
+    whole = max(blocks, key=decibels)
+    return np.abs(np.fft.rfft(whole * np.hanning(len(whole)), rate)).argmax(), decibels(whole)

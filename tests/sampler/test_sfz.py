@@ -1,0 +1,115 @@
+"""SFZ export, heard through sfizz."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pysfizz
+import pytest
+from typer.testing import CliRunner
+
+from asking import stylize
+from playing import beat, between, centroid_hz, cents_from, clip
+from retimbre.errors import RetimbreError
+from retimbre.multisample.sfz import export_sfz
+from retimbre.styles.library import FACTORY
+from retimbre_bridge.cli import app
+from sequences import key, midi_file
+from sounds import RATE, decibels, envelope
+
+STYLES = sorted(path.stem for path in FACTORY.glob("*.safetensors"))
+HELD = ("chiptune", "drawbar-organ", "erhu", "supersaw", "synth-echo", "birds", "water")
+UNPITCHED = ("birds", "water")
+
+
+def loaded(path):
+    synth = pysfizz.Synth(RATE)
+    assert synth.load_sfz_file(path)
+    return synth
+
+
+def heard(synth, note, seconds, velocity=100):
+    return synth.render_note(note, velocity, seconds, seconds + 3).mean(0)
+
+
+@pytest.fixture
+def export(sampler_engine, tmp_path):
+    def exported(style, name="out.sfz", **options):
+        [preset] = sampler_engine.blend([style]).presets
+        return export_sfz(preset, tmp_path / name, sampler_engine.home, **options)
+
+    yield exported
+    shutil.rmtree(tmp_path)  # each export is some 70 MB
+
+
+def sharpest_step(samples):
+    """The highest prediction error of a second difference, over what is usual within 0.2 s of it."""
+    rows = np.abs(np.diff(samples, 2))[: len(samples) // 8820 * 8820 - 8820].reshape(-1, 8820)
+    return (rows.max(1) / rows.std(1)).max()
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_sfizz_plays_each_factory_style(export, sampler_engine, style, tmp_path):
+    synth = loaded(export(style).path)
+    assert synth.playable_keys == list(range(128))
+    for note in range(36, 85) if style not in UNPITCHED else ():
+        assert abs(cents_from(between(heard(synth, note, 1), 0.05, 1), note)) < 10, note
+    sound = heard(synth, 61, 10)
+    assert decibels(sound[-RATE // 10 :]) < -90 and np.abs(sound).max() < 1
+    if style in HELD:
+        assert np.ptp(envelope(between(sound, 2, 10), 2 * RATE)) < 1.5 and decibels(between(sound, 9, 10)) > -45
+        own = stylize(sampler_engine, midi_file(tmp_path / "a.mid", key(61, 0, 10)), [style], None, {"rate": RATE})
+        assert sharpest_step(between(sound, 1, 10)) < 1.5 * sharpest_step(between(own.audio.mean(1), 1, 10))
+    else:
+        assert decibels(between(sound, 3, 4)) < decibels(between(sound, 0, 0.5)) - 12
+
+
+def test_round_robins_differ_and_come_round(export):
+    synth = loaded(export("erhu").path)
+    first, second, third = (heard(synth, 69, 0.5)[: RATE // 2] for _ in range(3))
+    assert decibels(first - second) > decibels(first) - 30 and decibels(first - third) < decibels(first) - 60
+
+
+def test_a_drum_style_is_a_kit_with_tuned_notes_above(export):
+    exported = export(clip(beat(["kick", "hat", "snare", "hat"] * 3)))
+    synth = loaded(exported.path)
+    kick, snare, hat = (heard(synth, note, 0.01) for note in (36, 38, 42))
+    assert 4 * centroid_hz(kick) < centroid_hz(snare) < centroid_hz(hat) / 1.5 and "kit" in str(exported)
+    assert decibels(between(kick, 0.05, 0.1)) > decibels(between(kick, 0, 0.05)) - 15
+    assert abs(cents_from(between(heard(synth, 69, 0.6), 0.1, 0.6), 69)) < 15
+
+
+@pytest.mark.skipif(not shutil.which("sndfile-info"), reason="sndfile-programs is not installed")
+def test_the_wavs_carry_the_root_and_the_loop_of_their_regions(export):
+    exported = export("chiptune")
+    for line in exported.path.read_text().splitlines()[3::9]:
+        region = dict(re.findall(r"(\w+)=(\S+)", line))
+        info = subprocess.run(["sndfile-info", exported.path.parent / region["sample"]], capture_output=True, text=True)
+        found = re.search(r"Midi Note\s*: (\d+).*Start :\s*(\d+)\s*End :\s*(\d+)", info.stdout, re.S).groups()
+        assert found == (region["pitch_keycenter"], region["loop_start"], region["loop_end"])
+
+
+def test_a_name_stays_text(export, sampler_engine, tmp_path):
+    name = '../$a <region> sample=*sine #include "x" */ 二胡'
+    exported = export(replace(sampler_engine.library.load("chiptune"), name=name), "my #1 a=b.sfz")
+    assert sorted(tmp_path.iterdir()) == sorted([exported.path, exported.folder])
+    assert exported.path.read_text("utf-8").count("<region>") == exported.samples == len([*exported.folder.iterdir()])
+    assert abs(cents_from(between(heard(loaded(exported.path), 61, 1), 0.1, 1), 61)) < 10
+
+
+def test_nothing_is_replaced_unasked_and_no_sample_ever(export, tmp_path):
+    first = export("chiptune")
+    text, samples = first.path.read_bytes(), {path: path.read_bytes() for path in first.folder.iterdir()}
+    with pytest.raises(RetimbreError, match="already exists"):
+        export("supersaw")
+    assert first.path.read_bytes() == text
+    assert export("supersaw", replace=True).folder != first.folder and first.path.read_bytes() != text
+    assert all(path.read_bytes() == data for path, data in samples.items())
+
+
+def test_the_command(tmp_path):
+    result = CliRunner().invoke(app, ["presets", "export", "chiptune", str(tmp_path / "new" / "Chip.SFZ")])
+    assert result.exit_code == 0 and "Keep the two together" in result.output
+    assert loaded(tmp_path / "new" / "Chip.SFZ").playable_keys
