@@ -33,14 +33,14 @@ SERVER = {
 
 
 class Studio:
-    """A JACK client that sends MIDI and listens. `cycles` has its time, what it sent, and the audio, for each."""
+    """A JACK client that sends MIDI and listens. `cycles` has whether it sent any, and the audio, for each."""
 
     def __init__(self) -> None:
         import jack
 
         self.client, self.waiting = jack.Client("studio"), deque[tuple[int, int, int]]()
         self.keys, self.ear = self.client.midi_outports.register("keys"), self.client.inports.register("ear")
-        self.cycles: list[tuple[int, bool, bytes]] = []
+        self.cycles: list[tuple[bool, bytes]] = []
         self.xruns = 0
         self.client.set_process_callback(self._process)
         self.client.set_xrun_callback(lambda _: setattr(self, "xruns", self.xruns + 1))
@@ -48,7 +48,7 @@ class Studio:
 
     def _process(self, frames: int) -> None:
         self.keys.clear_buffer()
-        self.cycles.append((self.client.last_frame_time, bool(self.waiting), bytes(self.ear.get_buffer())))
+        self.cycles.append((bool(self.waiting), bytes(self.ear.get_buffer())))
         while self.waiting:
             self.keys.write_midi_event(0, self.waiting.popleft())
 
@@ -57,8 +57,8 @@ class Studio:
         self.cycles = []
         self.waiting.extend(messages)
         time.sleep(seconds)
-        first = next((index for index, (_, sent, _) in enumerate(self.cycles) if sent), 0)
-        return np.frombuffer(b"".join(audio for *_, audio in self.cycles[first:]), np.float32)
+        first = next((index for index, (sent, _) in enumerate(self.cycles) if sent), 0)
+        return np.frombuffer(b"".join(audio for _, audio in self.cycles[first:]), np.float32)
 
 
 @contextmanager
@@ -115,10 +115,8 @@ def main(example: Path, seconds: float, home: Path) -> bool:
                 studio.hear(0.1, (CONTROLLER, ALL_SOUND_OFF, 0))
                 earlier = studio.xruns
                 gaps = gaps_in(studio.hear(seconds, *((ON, key, 60) for key in range(48, 48 + VOICES))))
-                print(
-                    f"{VOICES} voices for {seconds:g} s, engine {load}: {gaps} dropouts, {studio.xruns - earlier} xruns"
-                )
-                met.append(not gaps)
+                print(f"{VOICES} voices for {seconds:g} s, engine {load}: {gaps} gaps, {studio.xruns - earlier} xruns")
+                met.append(not gaps and studio.xruns == earlier)
         finally:
             studio.client.close()
             player.terminate()

@@ -21,7 +21,7 @@ class Output:
     def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object]) -> None:
         self.problem: str | None = None
         self.is_open = False
-        self.latency_s, self.dropouts, self.voices = 0.0, 0, 0
+        self.latency_s, self.dropouts = 0.0, 0
         self._arguments, self._changed = (name, str(block), cure), changed
         self._zones: Sequence[Zone] = ()
         self._pipe: IO[bytes] | None = None
@@ -56,7 +56,7 @@ class Output:
             problem = _STOPPED
             with suppress(OSError), start("retimbre_bridge.play.sounder", *self._arguments) as self._process:
                 problem = self._follow(self._process)
-            self._pipe, self.is_open, self.voices = None, False, 0
+            self._pipe, self.is_open = None, False
             if problem != self.problem and not self._closed.is_set():
                 self.problem = problem
                 self._changed()
@@ -75,5 +75,5 @@ class Output:
                 self.is_open = True
                 self._changed()
             else:
-                self.dropouts, self.voices = earlier + facts["dropouts"], facts["voices"]
+                self.dropouts = earlier + facts["dropouts"]
         return _STOPPED

@@ -2,9 +2,10 @@
 
 Its arguments are an output's name, a block's frames, and the cure for a missing output. It reads pickles: MIDI
 messages, zones, and then a count, which makes that many of the latest zones the instrument. It tells its `latency_s`,
-and then how many `dropouts` it has had and how many `voices` sound, a few times a second.
+and then how many `dropouts` it has had, twice a second.
 """
 
+import faulthandler
 import gc
 import os
 import pickle
@@ -18,9 +19,9 @@ import mido
 
 from retimbre.multisample.mixer import LOOK_AHEAD, Mixer
 from retimbre.multisample.zone import Zone
-from retimbre_bridge.play.outputs import Parent, open_stream, serve, still_alive
+from retimbre_bridge.play.outputs import Parent, open_stream, serve
 
-_REPORT_S, _STALLED_S = 0.2, 2
+_REPORT_S, _STALLED_S = 0.5, 3
 _SWITCH_INTERVAL_S = 0.0002  # how long the audio thread may have to wait for Python
 
 
@@ -56,16 +57,17 @@ class Sounder:
 
 def _play(parent: Parent) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    sounder, blocks = Sounder(sys.argv[1], int(sys.argv[2]), sys.argv[3]), 0
+    sounder, blocks, stalled_s = Sounder(sys.argv[1], int(sys.argv[2]), sys.argv[3]), 0, 0.0
     gc.freeze()  # a pass over all that was imported would take several blocks
     sounder.stream.start()
+    faulthandler.cancel_dump_traceback_later()  # setting that timer again would hold the audio thread up
     parent.tell(latency_s=sounder.stream.latency + LOOK_AHEAD / sounder.mixer.rate)
     threading.Thread(target=sounder.obey, daemon=True).start()
-    while True:
+    while stalled_s < _STALLED_S:
         time.sleep(_REPORT_S)
-        if blocks != (blocks := sounder.blocks):
-            still_alive(_STALLED_S)
-            parent.tell(dropouts=sounder.dropouts, voices=len(sounder.mixer.voices))
+        stalled_s, blocks = (stalled_s + _REPORT_S) * (blocks == sounder.blocks), sounder.blocks
+        parent.tell(dropouts=sounder.dropouts)
+    os._exit(1)  # closing a stream that has stalled may hang
 
 
 if __name__ == "__main__":

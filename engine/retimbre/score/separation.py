@@ -19,7 +19,7 @@ _SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a ba
 _STEADY_FRAMES, _REFERENCE_FRAMES, _LAGS = 17, 201, (2, 5)
 _MARGIN, _CHUNK = 168, 1200  # frames; the first covers the reference, all that the network sees, and a long window
 _LONG, _PARTIAL_BINS, _BETWEEN_BINS = 6, 600, 31  # short windows in a long one, and its bins in 2.5 kHz and 130 Hz
-_PEAK, _OWN = 4, 16  # of power: a partial is this far over the median around it, and the rest has 1 / _OWN of it
+_PEAK, _OWN = 4, 9  # of power: a partial is this far over the median around it, and the rest has 1 / _OWN of it
 _SHARPNESS = 2  # A bin that is in doubt would be heard twice, once dry and once restyled.
 _NEPERS = RANGE_DB / 10 * np.log(10)
 

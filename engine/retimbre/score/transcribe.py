@@ -14,10 +14,11 @@ from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
 from retimbre.parallel import in_parallel
 from retimbre.progress import Tick, no_progress, part
-from retimbre.score.activations import activations_of
-from retimbre.score.features import NOTE_HOP, RATE
+from retimbre.score.activations import Activations, activations_of
+from retimbre.score.features import KEYS, NOTE_HOP, RATE
 from retimbre.score.hits import hits_of
-from retimbre.score.model import BAND_STEP_S, CONFIDENT, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
+from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, CONFIDENT, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
+from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
 
@@ -71,18 +72,29 @@ def _joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
     return sorted(notes, key=lambda note: note.start)
 
 
+def _activations(audio: DiskBuffer, tick: Tick) -> Activations:
+    count = -(-len(audio) // NOTE_HOP)
+    notes, hits = np.empty((2, KEYS, count), np.float16), np.empty((1 + len(DRUMS), 2 * count), np.float32)
+    bands = np.empty((2 * count, audio.width, len(BAND_CENTRES_HZ)), np.float32)
+
+    def fill(span: tuple[int, int]) -> None:
+        chunk, halves = activations_of(audio, *span), slice(2 * span[0], 2 * span[1])
+        notes[..., slice(*span)], hits[:, halves], bands[halves] = chunk.notes, chunk.hits, chunk.bands
+
+    in_parallel(fill, list(spans(count, _CHUNK_FRAMES)), tick)
+    return Activations(notes, hits, bands)
+
+
 def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress) -> Score:
     seconds, length = len(clip) / rate, max(round(len(clip) * RATE / rate), 1)
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
-        frames = list(spans(-(-length // NOTE_HOP), _CHUNK_FRAMES))
-        chunks = in_parallel(lambda span: activations_of(audio, *span), frames, lambda done: tick(0.1 + 0.7 * done))
-        bands = np.concatenate([chunk.bands for chunk in chunks])
-        total = bands.sum((1, 2))
-        tracks = tracks_of(np.concatenate([chunk.notes for chunk in chunks], -1))
+        heard = _activations(audio, lambda done: tick(0.1 + 0.7 * done))
+        bands, struck, tracks, total = heard.bands, heard.hits, tracks_of(heard.notes), heard.bands.sum((1, 2))
+        del heard  # its notes take a megabyte for each minute
         notes = notes_of(audio, tracks, total[::2], part(tick, 4, 5))
         pitched = _power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
-        hits = list(hits_of(audio, np.concatenate([chunk.hits for chunk in chunks], -1), bands, pitched))
+        hits = list(hits_of(audio, struck, bands, pitched))
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
         notes = _joined_at_seam(notes, seconds)

@@ -15,7 +15,7 @@ from retimbre.methods.sampler.arrangement import BASS_KEY
 from retimbre.methods.sampler.kit import kit_of
 from retimbre.methods.sampler.tables import Tables, places_of
 from retimbre.methods.sampler.tone import Tone
-from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Instrument, Stroke
+from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Instrument, Stroke, Unit
 from retimbre.methods.sampler.voices import Voice
 from retimbre.score.model import ANY_WIDTH, STEP_S, Hit, Note, Placement
 from retimbre.settings import Settings
@@ -38,6 +38,7 @@ class Player:
 
     def __init__(self, instrument: Instrument, settings: Settings, loud: float) -> None:
         self._units, self._settings, self._loud = instrument.units, settings, loud
+        self._random = functools.partial(_random, settings.seed)
         self._keys = np.array([unit.key for unit in self._units])
         self._costs = -_QUALITY_SEMITONES * np.log2([unit.quality for unit in self._units])
         self._chirps = np.array([unit.kind == "chirp" for unit in self._units])
@@ -45,19 +46,12 @@ class Player:
         self._variety = 1.5 if instrument.pitched else 12  # semitones within which units take turns
         self._kit = kit_of(instrument.strokes) if instrument.strokes else None
         self._tables = Tables(settings.follow_pitch)
-        self._tones, self._moved = functools.lru_cache(96)(self._new_tone), functools.lru_cache(96)(_moved)
+        # A cache of a bound method would make a cycle, and keep the tables until the garbage collector came.
+        self._tones = functools.lru_cache(96)(functools.partial(_new_tone, settings))
+        self._moved = functools.lru_cache(96)(_moved)
 
     def _placed(self, placement: Placement) -> Placement:
         return replace(placement, spread=self._spread) if placement.spread is ANY_WIDTH else placement
-
-    def _random(self, *values: float) -> Generator:
-        """The same for the same event, in whatever order events are played."""
-        return np.random.default_rng([self._settings.seed, *(round(abs(value) * 1000) for value in values)])
-
-    def _new_tone(self, index: int, key: float, tilt_db: float) -> Tone:
-        tone = self._settings.tone
-        tilt_db += _TONE_TILT_DB * (tone - Settings.tone)
-        return Tone(self._units[index], key, formants=tone, tilt_db=tilt_db, rng=self._random(key))
 
     def _tone(self, start: float, key: float, tilt_db: float) -> Tone:
         distances = np.abs(self._keys - key)
@@ -65,7 +59,7 @@ class Player:
             distances = np.where(self._chirps == (key > BASS_KEY), 0, np.inf)
         variety = self._variety * (distances.min() < 3 * self._variety)  # far from them all, one keeps a line even
         index = np.argmin(distances + self._costs + self._random(start, key).uniform(0, variety, len(distances)))
-        return self._tones(int(index), round(key, 2), tilt_db)
+        return self._tones(self._units[index], round(key, 2), tilt_db)
 
     def note(self, note: Note, *, backing: bool, slurs_on: bool = False, ring_s: float = 0) -> Voice:
         """`backing` is whether it is a bass under other parts, and `slurs_on` whether another takes over as it ends.
@@ -147,6 +141,16 @@ class Player:
             _gated(unit.attack[:sides], count) * level,
             hit.placement,
         )
+
+
+def _random(seed: int, *values: float) -> Generator:
+    """The same for the same event, in whatever order events are played."""
+    return np.random.default_rng([seed, *(round(abs(value) * 1000) for value in values)])
+
+
+def _new_tone(settings: Settings, unit: Unit, key: float, tilt_db: float) -> Tone:
+    tilt_db += _TONE_TILT_DB * (settings.tone - Settings.tone)
+    return Tone(unit, key, formants=settings.tone, tilt_db=tilt_db, rng=_random(settings.seed, key))
 
 
 def _moved(stroke: Stroke, semitones: float) -> Floats:
