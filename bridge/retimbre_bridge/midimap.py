@@ -13,8 +13,6 @@ from retimbre.styles.library import Library
 from retimbre_bridge import edited
 
 FILE = "midi.json"
-PLAYING = "playing"
-"""In the home: the name whose lock is held while a style is played from a MIDI input."""
 VIRTUAL_PORT = "Retimbre"
 """The name that makes the engine offer an input of its own, on macOS and Linux."""
 Action = Literal["again", "new_seed", "cancel"]

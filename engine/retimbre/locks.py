@@ -23,6 +23,10 @@ def lock_for(file: Path) -> Path:
     return file.with_suffix(".lock")
 
 
+def is_marked(file: Path) -> bool:
+    return lock_for(file).exists() and is_held(lock_for(file))
+
+
 @contextmanager
 def marked_in_use(file: Path) -> Iterator[None]:
     """Hold `lock_for(file)` meanwhile, if it is to be had. Nothing waits for it, and nothing fails without it."""

@@ -138,3 +138,14 @@ def test_a_card_that_fails_while_loading_does_not_blame_the_backbone(riffusion_f
     with pytest.raises(RetimbreError, match=r"The GPU failed: CUDA error: no kernel.*retimbre device cpu") as raised:
         load_backbone(riffusion_folder, torch.device("cpu"), torch.float32)
     assert devices.is_broken(raised.value)
+
+
+def test_a_core_is_spared_and_taken_back(engine):
+    usual, counts = torch.get_num_threads(), []
+    torch.set_num_threads(3)
+    assert engine.resources.device.type == "cpu"
+    for spare in (False, True, True, False):
+        engine.resources.spare_a_core(spare)
+        counts.append(torch.get_num_threads())
+    torch.set_num_threads(usual)
+    assert counts == [3, 2, 2, 3]

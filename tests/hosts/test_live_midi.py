@@ -18,7 +18,7 @@ LOOPED = {"looping": 1, "loop_start": 1, "loop_end": 3}
 
 
 @pytest.fixture
-def studio(studio):
+def studio(studio, answers):
     studio.track.has_midi_input, studio.song.tempo = 1, 100
     studio.device.turn("strength", "Auto")
     studio.device.turn("styles", "chiptune")

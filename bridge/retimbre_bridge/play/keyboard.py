@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import mido
@@ -15,6 +15,7 @@ from retimbre.methods.resources import Resources
 from retimbre.styles.blend import blend_of
 from retimbre.styles.library import Library
 from retimbre_bridge import midimap
+from retimbre_bridge.play import LISTENING, SOUNDING
 from retimbre_bridge.play.output import Output
 from retimbre_bridge.transports.midi_input import MidiInput
 
@@ -44,6 +45,8 @@ class Keyboard:
         self.output, self.input = Output(output, block, cure, changed), MidiInput()
         self._home, self._library, self._resources, self._changed = home, Library(home), Resources(home), changed
         self._sampler, self._wanted, self._closed = ThreadPoolExecutor(1), object(), threading.Event()
+        self._marks = ExitStack()
+        self._marks.enter_context(marked_in_use(home / SOUNDING))
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -73,6 +76,7 @@ class Keyboard:
         self._listener.join()
         self._sampler.shutdown(wait=False, cancel_futures=True)
         self.output.close()
+        self._marks.close()
 
     def _sample(self, style: str | int | None, wanted: object) -> None:
         from retimbre.multisample.sampling import Multisample  # slow to import, while the output opens
@@ -101,7 +105,7 @@ class Keyboard:
     def _listen(self) -> None:
         while not self._closed.is_set():
             port, check_at = self.port, 0.0
-            with marked_in_use(self._home / midimap.PLAYING) if port else nullcontext():
+            with marked_in_use(self._home / LISTENING) if port else nullcontext():
                 while port == self.port and not self._closed.wait(_POLL_S if self.input.connected else 0.05):
                     if time.monotonic() >= check_at:
                         check_at = time.monotonic() + (_CHECK_S if self._connect(port) else _RETRY_NO_MIDI_S)

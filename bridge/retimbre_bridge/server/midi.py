@@ -15,12 +15,13 @@ import mido
 
 from retimbre.audio.encode import names_a_file
 from retimbre.errors import RetimbreError, printable
-from retimbre.locks import is_held, lock_for
+from retimbre.locks import is_marked
 from retimbre.request import RenderRequest
 from retimbre.settings import MAX_SEED, Value
 from retimbre.styles.library import Library
 from retimbre_bridge import midimap
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap
+from retimbre_bridge.play import LISTENING
 from retimbre_bridge.protocol import Argument, Message, new_id
 from retimbre_bridge.reports import Control, MidiReport
 from retimbre_bridge.server.access import needs_key
@@ -183,7 +184,7 @@ class Midi:
 
     def _is_played(self) -> bool:
         """Whether somebody plays a style from a MIDI input. Its notes are then music, and trigger nothing."""
-        return is_held(lock_for(self._home / midimap.PLAYING))
+        return is_marked(self._home / LISTENING)
 
     def _connect(self) -> None:
         """Where the system has no MIDI, ALSA prints a line at every try, so tries are then far apart."""

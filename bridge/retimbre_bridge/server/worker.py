@@ -12,12 +12,14 @@ from pathlib import Path
 
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError, printable
+from retimbre.locks import is_marked
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre.progress import within
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import Preset
 from retimbre_bridge.reports import Loss
+from retimbre_bridge.play import SOUNDING
 from retimbre_bridge.server import messages
 from retimbre_bridge.server.access import unshared_output
 from retimbre_bridge.server.messages import Done, Failure
@@ -156,6 +158,7 @@ class _Worker:
         if time.monotonic() - self._reported >= _REPORT_EVERY_S:
             self._reported = time.monotonic()
             self._send(messages.Progressed(job, fraction, stage))
+            self._engine.resources.spare_a_core(is_marked(self._engine.home / SOUNDING))
 
     def _describe(self) -> None:
         resources = self._engine.resources

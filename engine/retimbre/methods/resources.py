@@ -26,6 +26,7 @@ class Resources:
         """Why `auto` passed a faster device over, for the result of each job that uses `device`."""
         self._device: torch.device | None = None
         self._chosen_for: str | None = None
+        self._threads: int | None = None
         self._choosing = threading.Lock()
 
     @property
@@ -44,6 +45,14 @@ class Resources:
                     self.models, self.cache = {}, Cache()
                 self._device, self._chosen_for, self.device_name, self.device_notes = device, wanted, str(device), notes
             return self._device
+
+    def spare_a_core(self, spare: bool) -> None:
+        """Have torch, if it is in use, compute with one thread fewer than it would, or with all of them again."""
+        if self._device is not None and spare != (self._threads is not None):
+            import torch
+
+            threads, self._threads = self._threads, torch.get_num_threads() if spare else None
+            torch.set_num_threads(threads or max(torch.get_num_threads() - 1, 1))
 
     def is_broken_by(self, error: BaseException) -> bool:
         """`devices.is_broken`, but without importing torch if no device is in use."""
