@@ -103,7 +103,7 @@ def main(example: Path, seconds: float, home: Path) -> bool:
             time.sleep(2)
             delays = []
             for key in range(50, 90):
-                delays.append(1000 * np.argmax(np.abs(studio.hear(0.1, (ON, key, 127))) > 1e-4) / RATE)
+                delays.append(1000 * int(np.argmax(np.abs(studio.hear(0.1, (ON, key, 127))) > 1e-4)) / RATE)
                 studio.hear(0.1, (CONTROLLER, ALL_SOUND_OFF, 0))
             print(f"Note to sound: {np.median(delays):.1f} ms, and {max(delays):.1f} at most (target {LATENCY_MS})")
             met.append(0 < min(delays) <= max(delays) < LATENCY_MS)
@@ -130,4 +130,4 @@ def main(example: Path, seconds: float, home: Path) -> bool:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, jack_server():
-        sys.exit(not main(Path(sys.argv[1]), float((*sys.argv[2:], 60)[0]), Path(scratch)))
+        sys.exit(not main(Path(sys.argv[1]), float((*sys.argv[2:], "60")[0]), Path(scratch)))

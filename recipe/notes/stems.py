@@ -79,8 +79,8 @@ def stems_of(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: Seque
         rest += vocal(rng, speech) * np.float32(log_uniform(rng, 0.15, 1))
     if rng.random() < 0.05:
         beat = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES))
-    room = _highs(coloured(rng, beat, 3, 10)) * rng.uniform(0, 0.8) * (rng.random() < 0.7)
-    beat = coloured(rng, beat + room, 4, rng.uniform(0, 0.15))
+    ambience = _highs(coloured(rng, beat, 3, 10)) * rng.uniform(0, 0.8) * (rng.random() < 0.7)
+    beat = coloured(rng, beat + ambience, 4, rng.uniform(0, 0.15))
     if rng.random() < 0.3:  # a bus compressor
         beat = unit(np.tanh(beat * rng.uniform(0.1, 0.7)))
     hiss = coloured(rng, rng.normal(size=SAMPLES), 7, 0) * log_uniform(rng, 2e-4, 0.03)
@@ -114,9 +114,9 @@ def fit(drums: NDArray[Any], rest: NDArray[Any], steps: int, work: Path) -> Path
         view, (own, other) = view_of((stems[0] + stems[1])[None]), map(power_of, stems)
         scale = (own + other + TINY) ** (_COMPRESSION - 1)
         scale /= (scale * (own + other)).sum((1, 2), keepdims=True) + TINY
-        own, other = (torch.from_numpy(power * scale).permute(2, 0, 1) for power in (own, other))
+        wanted, unwanted = (torch.from_numpy(power * scale).permute(2, 0, 1) for power in (own, other))
         arrays = (torch.from_numpy(one).bfloat16() for one in (view.picture, view.cues, bank()))
         mask = networks.drum_logits(torch, weights, *arrays).float().sigmoid()
-        return torch.sum(_MISSED * own * (1 - mask).square() + other * mask.square()) / _BATCH
+        return torch.sum(_MISSED * wanted * (1 - mask).square() + unwanted * mask.square()) / _BATCH
 
     return optimize("drum", initial_weights(_LAYERS, last_bias=0), loss_of, steps, work)

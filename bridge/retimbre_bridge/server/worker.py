@@ -18,8 +18,8 @@ from retimbre.progress import within
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import Preset
-from retimbre_bridge.reports import Loss
 from retimbre_bridge.play import SOUNDING
+from retimbre_bridge.reports import Loss
 from retimbre_bridge.server import messages
 from retimbre_bridge.server.access import unshared_output
 from retimbre_bridge.server.messages import Done, Failure

@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from retimbre.audio.buffer import DiskBuffer
-from retimbre.dsp.spectrum import Floats
+from retimbre.audio.buffer import DiskBuffer, peak_of
+from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.resources import Resources
 from retimbre.methods.sampler.description import key_name
@@ -44,6 +44,10 @@ def _run_out(audio: Floats) -> Floats:
     return np.asarray(audio * (fall * fall)[:, None])
 
 
+def _on_the_keys(drum: Zone) -> Zone:
+    return replace(drum, keys=tuple(key for key in drum.keys if key in KIT_KEYS), drum_channel=False)
+
+
 class Multisample:
     """A style's zones. Its dials are those that it stores, but every key plays its own pitch.
 
@@ -64,7 +68,7 @@ class Multisample:
         heard: set[tuple[str, bytes]] = set()
         for turn in range(_DRUM_ROUNDS if self.instrument.strokes else _NOTE_ROUNDS):
             zones = [*self._drums(turn), *(self._notes(turn) if turn < _NOTE_ROUNDS else ())]
-            peaks = [float(max(zone.audio.max(), -zone.audio.min())) for zone in zones]
+            peaks = [peak_of([zone.audio]) + TINY for zone in zones]
             self._gain = self._gain or min(_LEVEL, _CEILING / max(peaks))
             fresh = []
             for zone, peak in zip(zones, peaks, strict=True):
@@ -73,14 +77,12 @@ class Multisample:
                     np.multiply(zone.audio, min(self._gain, _CEILING / peak), out=zone.audio)
                     fresh.append(zone)
             kit = [zone for zone in fresh if zone.drum_channel and self.instrument.percussive]
-            yield fresh + [
-                replace(one, keys=tuple(k for k in one.keys if k in KIT_KEYS), drum_channel=False) for one in kit
-            ]
+            yield [*fresh, *map(_on_the_keys, kit)]
 
     def _played(self, score: Score, turn: int, starts: Sequence[float], seconds: float) -> Iterator[Floats]:
-        renderer = prepare(
-            self._blend, replace(self._settings, seed=self._settings.seed + turn), self._resources, score
-        )
+        """So many seconds of the score from each start."""
+        settings = replace(self._settings, seed=self._settings.seed + turn)
+        renderer = prepare(self._blend, settings, self._resources, score)
         with writing_to(scratch := self._resources.home / "scratch"):
             scratch.mkdir(parents=True, exist_ok=True)
         with DiskBuffer(2, scratch) as nothing, nothing.blank(2) as played:
@@ -104,12 +106,12 @@ class Multisample:
         settled_s = float(np.clip(2 * max(unit.attack_frames for unit in units) * FRAME_S, *_SETTLED_S))
         loop_s = _LOOP_S * (1 + (self.instrument.bed_level > _LOUD_BED))
         seconds = settled_s + loop_s if held else float(np.clip(_STRUCK_DB / -max(u.decay for u in units), *_STRUCK_S))
-        pitch_s = seconds + 4 * max(unit.release_s for unit in units) + 0.05
+        apart_s = seconds + 4 * max(unit.release_s for unit in units) + 0.05
         lowest = KIT_KEYS.stop * self.instrument.percussive
         roots = [root for root in self._roots if root >= lowest]
         level = np.ones(round(seconds / STEP_S) + 2, np.float32)
         notes = [
-            Note(index * pitch_s, seconds + STEP_S, root, 0 * level, level, placed_at(0), written=True)
+            Note(index * apart_s, seconds + STEP_S, root, 0 * level, level, placed_at(0), written=True)
             for index, root in enumerate(roots)
         ]
         played = self._played(score_with(notes, [], notes[-1].end), turn, [note.start for note in notes], seconds)
