@@ -15,7 +15,7 @@ import retimbre
 from retimbre.audio.decode import read_audio
 
 DRUMS_DB, BASS_DB = 2, -12
-STYLES = ("erhu", "guitar", "supersaw", "water")
+STYLES = ("birds", "chiptune", "erhu", "glass-bells", "guitar", "steel-drum", "supersaw", "water")
 
 
 def shares(sound: NDArray[np.float32], stems: NDArray[np.float64]) -> NDArray[np.float64]:

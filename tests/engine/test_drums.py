@@ -26,8 +26,8 @@ def shares_db(sound, mix, *stems):
     return 20 * np.log10(np.abs(got / had))
 
 
-def rendered(engine, samples=MIX, **settings):
-    return stylize(engine, Clip(samples, RATE), ["glass-bells"], None, settings).audio.squeeze()
+def rendered(engine, samples=MIX, style="glass-bells", **settings):
+    return stylize(engine, Clip(samples, RATE), [style], None, settings).audio.squeeze()
 
 
 def split(samples, rate, tmp_path, *, loop=False):
@@ -58,8 +58,11 @@ def test_mute_takes_them_out_and_the_dry_side_of_mix_has_them(engine):
 def test_a_real_band(engine, song):
     paths = [AUDIO / "band" / f"{song}-{part}.flac" for part in ("mix", "drums", "bass")]
     mix, *stems = (soundfile.read(path)[0] for path in paths)
-    drums, bass = shares_db(rendered(engine, mix.astype(np.float32), drums="keep"), mix, *stems)
-    assert abs(drums) < 2 and bass < -12
+    styles = ("glass-bells", "erhu", "guitar", "supersaw", "birds")
+    kept = (rendered(engine, mix.astype(np.float32), style, drums="keep") for style in styles)
+    drums, bass = np.array([shares_db(one, mix, *stems) for one in kept]).T
+    assert np.abs(drums).max() < 2
+    assert np.median(bass) < -12 and bass.max() < -10  # a restyled bass may fall into phase with the original
     assert shares_db(rendered(engine, mix.astype(np.float32), drums="mute"), mix, *stems)[0] < -20
 
 

@@ -19,7 +19,10 @@ _SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a ba
 _STEADY_FRAMES, _REFERENCE_FRAMES, _LAGS = 17, 201, (2, 5)
 _MARGIN, _CHUNK = 168, 1200  # frames; the first covers the reference, all that the network sees, and a long window
 _LONG, _PARTIAL_BINS, _BETWEEN_BINS = 6, 600, 31  # short windows in a long one, and its bins in 2.5 kHz and 130 Hz
-_PEAK, _OWN = 4, 9  # of power: a partial is this far over the median around it, and the rest has 1 / _OWN of it
+_BASS_BINS = 28, 35  # from 115 to 145 Hz, where the bass ends
+# Of power: a note's partial is _PEAK times the median around it, and the rest has 1 / _OWN of it. A steady partial in
+# the bass is surely a note's. Above that it may be the ring of a snare.
+_PEAK, _OWN = (np.interp(np.arange(_PARTIAL_BINS), _BASS_BINS, ends).astype(np.float32) for ends in ((3, 8), (36, 4)))
 _SHARPNESS = 2  # A bin that is in doubt would be heard twice, once dry and once restyled.
 _NEPERS = RANGE_DB / 10 * np.log(10)
 
