@@ -123,3 +123,10 @@ def device_failed(error: BaseException) -> RetimbreError:
     return RetimbreError(
         "device_failed", f"The GPU failed: {first_line(error)}. Try again, or use the CPU with `retimbre device cpu`."
     )
+
+
+def use_threads(count: int | None) -> int:
+    """Set how many torch computes with, and return how many it had. None is one fewer, if it has several."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or max(before - 1, 1))
+    return before

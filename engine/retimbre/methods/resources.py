@@ -49,10 +49,10 @@ class Resources:
     def spare_a_core(self, spare: bool) -> None:
         """Have torch, if it is in use, compute with one thread fewer than it would, or with all of them again."""
         if self._device is not None and spare != (self._threads is not None):
-            import torch
+            from retimbre.devices import use_threads
 
-            threads, self._threads = self._threads, torch.get_num_threads() if spare else None
-            torch.set_num_threads(threads or max(torch.get_num_threads() - 1, 1))
+            before = use_threads(self._threads)
+            self._threads = before if spare else None
 
     def is_broken_by(self, error: BaseException) -> bool:
         """`devices.is_broken`, but without importing torch if no device is in use."""
