@@ -17,6 +17,8 @@ from sounds import AUDIO, RATE, decibels, needs_audio
 DRUMS = beat(["kick", "hat", "snare", "hat"] * 4)
 BASS = np.resize(np.pad(line([33, 36, 38, 40], 0.9, 0.1, harmonics=5), (RATE // 4, 0)), len(DRUMS))
 MIX = DRUMS + BASS / 2 + np.resize(tone(64, 5), len(DRUMS)) / 3
+# A restyled note at its own pitch falls into phase with the original by chance. A tritone away, only a leak does.
+APART = 6
 
 
 def shares_db(sound, mix, *stems):
@@ -39,16 +41,16 @@ def split(samples, rate, tmp_path, *, loop=False):
 
 @pytest.mark.parametrize("method", ["sampler", "gram-time"])
 def test_keep_holds_the_drums_at_the_clips_loudness(engine, method):
-    kept = rendered(engine, drums="keep", method=method, quality="draft")
+    kept = rendered(engine, drums="keep", method=method, quality="draft", transpose=APART)
     drums, bass = shares_db(kept, MIX, DRUMS, BASS)
-    assert abs(drums) < 2 and (bass < -12 or method != "sampler")  # the Gram methods keep the clip's own phase
+    assert abs(drums) < 2 and (bass < -18 or method != "sampler")  # the Gram methods keep the clip's own phase
     meter = pyloudnorm.Meter(RATE)
     assert meter.integrated_loudness(kept) == pytest.approx(meter.integrated_loudness(MIX), abs=1)
 
 
 def test_mute_takes_them_out_and_the_dry_side_of_mix_has_them(engine):
-    muted, half = (rendered(engine, drums="mute", mix=mix) for mix in (1, 0.5))
-    assert shares_db(muted, MIX, DRUMS, BASS)[0] < -15
+    muted, half = (rendered(engine, drums="mute", mix=mix, transpose=APART) for mix in (1, 0.5))
+    assert shares_db(muted, MIX, DRUMS, BASS)[0] < -30
     assert shares_db(half, MIX, DRUMS, BASS)[0] == pytest.approx(-6, abs=2)
     assert decibels(rendered(engine, DRUMS, drums="mute")) < decibels(DRUMS) - 15
 
@@ -62,7 +64,8 @@ def test_a_real_band(engine, song):
     kept = (rendered(engine, mix.astype(np.float32), style, drums="keep") for style in styles)
     drums, bass = np.array([shares_db(one, mix, *stems) for one in kept]).T
     assert np.abs(drums).max() < 2
-    assert np.median(bass) < -12 and bass.max() < -10  # a restyled bass may fall into phase with the original
+    assert np.median(bass) < -12 and bass.max() < -10
+    assert shares_db(rendered(engine, mix.astype(np.float32), drums="keep", transpose=APART), mix, *stems)[1] < -12
     assert shares_db(rendered(engine, mix.astype(np.float32), drums="mute"), mix, *stems)[0] < -20
 
 
