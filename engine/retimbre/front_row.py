@@ -1,0 +1,11 @@
+"""The few dials that the window, the Live device and the Reaper dialog show first. The rest go under Advanced."""
+
+FRONT_ROW: dict[str, str] = {
+    "strength": "Amount",
+    "mix": "Mix",
+    "tone": "Tone",
+    "follow_pitch": "Keep bends",
+    "follow_level": "Keep dynamics",
+    "transpose": "Transpose",
+}
+"""A setting's name -> its label in a musician's words, from left to right."""
