@@ -32,13 +32,9 @@ TINY_UNET = {
     "norm_num_groups": 4,
     "attention_head_dim": 2,
 }
-TINY_VAE = {
-    "block_out_channels": (4,) * 4,
-    "layers_per_block": 1,
-    "norm_num_groups": 2,
-    "mid_block_add_attention": False,
-}
+TINY_VAE = {"block_out_channels": (4,) * 4, "layers_per_block": 1, "norm_num_groups": 2}
 FULL_VAE = {"block_out_channels": (128, 256, 512, 512), "layers_per_block": 2}
+ATTENTION_IN_2022 = {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}
 
 
 def build(folder, *, full_size=False, seed=0):
@@ -79,7 +75,12 @@ def build(folder, *, full_size=False, seed=0):
     unet.save_pretrained(folder / "unet", safe_serialization=False)
     blocks = {"down_block_types": ("DownEncoderBlock2D",) * 4, "up_block_types": ("UpDecoderBlock2D",) * 4}
     vae = AutoencoderKL(sample_size=512, **blocks, **(FULL_VAE if full_size else TINY_VAE))
-    vae.save_pretrained(folder / "vae", safe_serialization=False)
+    vae.save_config(folder / "vae")
+    # The real file has the names that diffusers gave the attention's weights in 2022.
+    weights = vae.state_dict()
+    for new, old in ATTENTION_IN_2022.items():
+        weights = {key.replace(f".{new}.", f".{old}."): value for key, value in weights.items()}
+    torch.save(weights, folder / "vae/diffusion_pytorch_model.bin")
     return folder
 
 

@@ -13,6 +13,12 @@ from retimbre.methods.libraries import first_line
 _GPU_FAULT = re.compile(
     r"CUDA (driver )?error|CUBLAS_STATUS_|CUDNN_STATUS_|cuFFT error|command buffer|prior/excessive GPU"
 )
+_NO_MEMORY = re.compile(
+    r"out of memory"  # CUDA's driver, and MPS
+    r"|Invalid buffer size"  # MPS, when one tensor is larger than Metal allows
+    r"|ALLOC(ATION)?_FAILED"  # cuBLAS, cuDNN and cuFFT
+    r"|(can't|Cannot) allocate memory|not enough memory|bad_alloc"  # the CPU: on Linux and macOS, on Windows, in C++
+)
 _PROOF_TOLERANCE = 0.02  # relative. A card may multiply in TF32, which keeps 10 bits.
 
 
@@ -98,10 +104,10 @@ def memory_held(device: torch.device) -> int | None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """MPS and the CPU raise a plain RuntimeError."""
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
-        words in str(error) for words in ("out of memory", "can't allocate memory")
-    )
+    """Only CUDA's own allocator has a class for it. The others raise a plain RuntimeError."""
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
 
 
 def out_of_memory(device: torch.device) -> RetimbreError:

@@ -68,6 +68,7 @@ def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
     import torch
 
     from retimbre.engine import Engine
+    from retimbre.methods.diffusion.backbones.graphs import PLAIN_CALLS
     from retimbre.methods.diffusion.embeddings import encode_examples
     from retimbre.methods.diffusion.inversion import Inversion
     from retimbre_evaluation.baseline import STEPS, Baseline
@@ -82,7 +83,7 @@ def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
         engine.stylize(RenderRequest(source=melody, styles=[style], settings=chosen, backbone=backbone))
 
     baseline.stylize(1)
-    ours({"steps": 2})
+    ours({"steps": PLAIN_CALLS + 1 if model.device.type == "cuda" else 2})  # a warm card has its CUDA graph
     return {
         "backbone": model.name,
         "device": str(engine.resources.device),

@@ -133,6 +133,30 @@ def test_a_gpus_own_errors_are_told_from_the_rest(error, broken, home):
     assert resources.device and devices.is_broken(error) == resources.is_broken_by(error) == broken
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "MPS backend out of memory (MPS allocated: 8.10 GB, other allocations: 1.02 GB, max allowed: 9.07 GB).",
+        "Invalid buffer size: 16.00 GB",
+        "DefaultCPUAllocator: not enough memory: you tried to allocate 4294967296 bytes.",
+        "unable to mmap 3438354725 bytes from file <unet.bin>: Cannot allocate memory (12)",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "cuFFT error: CUFFT_ALLOC_FAILED",
+    ],
+)
+def test_each_systems_words_for_a_lack_of_memory_are_known_and_blame_no_card(words):
+    assert devices.is_out_of_memory(RuntimeError(words)) and not devices.is_broken(RuntimeError(words))
+
+
+def test_a_real_lack_of_memory_is_told_from_other_errors():
+    with pytest.raises(RuntimeError) as raised:
+        torch.empty(2**60, dtype=torch.uint8)
+    assert devices.is_out_of_memory(raised.value)
+    assert not devices.is_out_of_memory(RuntimeError("CUDA error: an illegal memory access was encountered"))
+    assert not devices.is_out_of_memory(RetimbreError("bad_audio", "out of memory.wav is not audio."))
+
+
 def test_a_card_that_fails_while_loading_does_not_blame_the_backbone(riffusion_folder, monkeypatch):
     monkeypatch.setattr("retimbre.methods.diffusion.backbones.base.Backbone._adopt", lambda *_: too_old(None))
     with pytest.raises(RetimbreError, match=r"The GPU failed: CUDA error: no kernel.*retimbre device cpu") as raised:

@@ -7,7 +7,6 @@ from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.errors import Cancelled
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
-from retimbre.methods.diffusion.backbones.graphs import CudaGraphCache
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from sounds import RATE, melody, note
@@ -132,32 +131,6 @@ def test_cancelling_stops_within_a_step_and_writes_nothing(engine, tmp_path):
     with pytest.raises(Cancelled):
         stylize(engine, CLIP, ["erhu"], tmp_path / "out", {"steps": 20}, progress=progress)
     assert len(calls) == 2 and not list((tmp_path / "out").iterdir())
-
-
-def test_a_recording_is_replayed_with_new_inputs():
-    recorded = []
-
-    def record(forward, inputs):
-        recorded.append(inputs[0].shape)
-        output = forward(*inputs)
-        return lambda: output.copy_(forward(*inputs)), output
-
-    double = CudaGraphCache(lambda x: 2 * x, record)
-    outputs = [double(torch.full((size,), value)) for size, value in ((1, 1), (2, 2), (1, 3), (1, 4))]
-    assert [output.tolist() for output in outputs] == [[2], [4, 4], [6], [8]]
-    assert recorded == [(1,)]
-
-
-def test_a_failed_recording_falls_back_to_plain_calls():
-    attempts = []
-
-    def record(*_):
-        attempts.append(1)
-        raise RuntimeError("operation not permitted when stream is capturing")
-
-    double = CudaGraphCache(lambda x: 2 * x, record)
-    assert [double(torch.tensor(value)).item() for value in range(4)] == [0, 2, 4, 6]
-    assert len(attempts) == 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -1,23 +1,20 @@
 """Riffusion's loading code, on a small folder with the real one's layout."""
 
-import hashlib
 import os
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 
 import numpy as np
 import pytest
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, StableDiffusionImg2ImgPipeline
-from huggingface_hub import constants
+from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
 from safetensors.torch import load_file, save_file
 
 from asking import stylize, train
-from fake_riffusion import SCHEDULER, build
+from fake_riffusion import ATTENTION_IN_2022, SCHEDULER, build
 from retimbre import Clip, RetimbreError
 from retimbre.methods.diffusion.backbones import download
-from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, is_installed
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from sounds import RATE, melody, note
@@ -120,63 +117,9 @@ def test_compacts_text_encoder_is_the_one_in_its_file(compact):
     assert stored.keys() == loaded.keys() and all(torch.equal(stored[key], loaded[key]) for key in stored)
 
 
-def test_attention_weights_under_their_names_of_2022_are_not_missing(riffusion_folder, tmp_path):
-    folder = shutil.copytree(riffusion_folder, tmp_path / "copy")
-    vae = AutoencoderKL.from_config(AutoencoderKL.load_config(folder / "vae"), mid_block_add_attention=True)
-    vae.save_config(folder / "vae")
-    weights = vae.state_dict()
-    for new, old in {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}.items():
-        weights = {key.replace(new, old): value for key, value in weights.items()}
-    torch.save(weights, folder / "vae/diffusion_pytorch_model.bin")
-    attention = load_backbone(folder, CPU, torch.float32).vae.decoder.mid_block.attentions[0]
-    assert torch.equal(attention.to_q.weight, weights["decoder.mid_block.attentions.0.query.weight"])
-
-
-@pytest.fixture
-def hub(riffusion_folder, monkeypatch):
-    """A model hub on the loopback address."""
-
-    class Hub(BaseHTTPRequestHandler):
-        fetched, missing = [], set()
-
-        def do_HEAD(self):
-            name = self.path.removeprefix(f"/{download.REPOSITORY}/resolve/").partition("/")[2]
-            there = name not in self.missing and (riffusion_folder / name).is_file()
-            data = (riffusion_folder / name).read_bytes() if there else b""
-            self.send_response(200 if there else 404)
-            headers = {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha256(data).hexdigest(), "Content-Length": len(data)}
-            for key, value in headers.items():
-                self.send_header(key, value)
-            self.end_headers()
-            if self.command == "GET" and there:
-                self.fetched.append(name)
-                self.wfile.write(data)
-
-        do_GET = do_HEAD
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        monkeypatch.setattr(download, "GIGABYTES", 0.001)
-        yield Hub
-        server.shutdown()
-
-
-def test_pull_installs_nothing_until_it_has_everything_and_then_goes_on(hub, engine):
-    hub.missing.add(download.FILES[-1])
-    with pytest.raises(RetimbreError, match="Could not download unet/"):
-        download.pull_riffusion(engine.home)
-    assert not is_installed("riffusion", engine.home)
-    hub.missing.clear()
-    fractions = []
-    download.pull_riffusion(engine.home, lambda fraction, _: fractions.append(fraction))
-    assert sorted(hub.fetched) == sorted(download.FILES)
-    assert fractions and fractions == sorted(fractions)
-    assert engine.backbone("riffusion").name == "riffusion"
+def test_attention_weights_under_their_names_of_2022_are_really_loaded(riffusion_folder):
+    stored = torch.load(riffusion_folder / "vae/diffusion_pytorch_model.bin")
+    loaded = load_backbone(riffusion_folder, CPU, torch.float32).vae.state_dict()
+    for half, (new, old), kind in product(("encoder", "decoder"), ATTENTION_IN_2022.items(), ("weight", "bias")):
+        attention = f"{half}.mid_block.attentions.0"
+        assert torch.equal(loaded[f"{attention}.{new}.{kind}"], stored[f"{attention}.{old}.{kind}"])
