@@ -10,8 +10,8 @@ from pathlib import Path
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.request import MAX_ITERATIONS
 from retimbre.settings import MAX_SECONDS, SETTINGS, Setting
-from retimbre.styles.blend import MAX_BLEND
 from retimbre.styles.examples import MAX_EXAMPLE_SECONDS, MAX_EXAMPLES
+from retimbre.styles.format import MAX_BLEND
 from retimbre_bridge.midimap import ACTIONS, MidiMap, change_at
 from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_REQUEST_BYTES, MAX_WAITING
 from retimbre_bridge.server.arguments import MAX_TEXT_BYTES

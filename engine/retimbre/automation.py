@@ -12,7 +12,6 @@ from retimbre.audio.loudness import gated_power
 from retimbre.curves import BLEND
 from retimbre.dsp.lanes import Lane
 from retimbre.dsp.series import smoothed
-from retimbre.errors import RetimbreError
 from retimbre.methods.registry import Method
 from retimbre.methods.renderer import Renderer
 from retimbre.progress import Progress, within
@@ -55,7 +54,7 @@ class Automated:
     curves: Mapping[str, Sequence[tuple[float, float]]]
 
     def at(self, values: Mapping[str, Any]) -> Renderer:
-        blend = replace(self.blend, weights=(1 - values[BLEND], values[BLEND])) if BLEND in values else self.blend
+        blend = self.blend.between(values[BLEND]) if BLEND in values else self.blend
         settings = replace(self.settings, **{name: value for name, value in values.items() if name != BLEND})
         return self.prepare(blend, settings) if settings.strength else _unchanged
 
@@ -117,8 +116,8 @@ def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> 
     idle = [name for name in settings.curves if name != BLEND and method.name not in SETTINGS[name].methods]
     notes = [f"{name} does nothing under {method.name}, so its curve is left out." for name in idle]
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
-    if BLEND in curves and len(blend.presets) != 2:
-        raise RetimbreError("bad_setting", "A curve of blend moves from one style to another. Give two styles.")
+    if BLEND in curves:
+        blend.between(0)  # It refuses any number of styles but two.
     renderer = method.prepare(blend, settings, *more)  # It refuses a style that it cannot use.
     if curves:
         renderer = Automated(lambda *own: method.prepare(*own, *more), blend, settings, curves)

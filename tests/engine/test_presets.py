@@ -92,6 +92,21 @@ def test_version_3_keeps_each_examples_channels(library, tmp_path):
         assert np.array_equal(file.get_tensor("audio"), TENSORS["audio"])
 
 
+def test_version_4_keeps_an_adapter_and_corrections_through_an_edit(library, tmp_path):
+    correction = {"start": 0, "end": 2, "heard": 60.25, "root": 48, "off": False}
+    header = {"version": 4, "clips": [{"name": "a", "frames": 5, "corrections": [correction]}]}
+    library.add(written(tmp_path / "a", header, TEXTURE | {"adapter": np.float32([1, 2, 3])}))
+    library.edit(HEADER["name"], tags=("new",))
+    library.export(HEADER["name"], tmp_path / "b")
+    preset = read_preset(tmp_path / "b")
+    assert preset.header.model_dump(mode="json") == HEADER | header | {"tags": ["new"]}
+    assert preset.adapter.tolist() == [1, 2, 3] and np.array_equal(preset.texture, TEXTURE["texture"])
+    uncorrected = replace(preset, examples=(replace(preset.examples[0], corrections=()),))
+    plain = replace(uncorrected, adapter=None)
+    assert len({preset.digest, uncorrected.digest, plain.digest}) == 3
+    assert (uncorrected.header.version, plain.header.version) == (4, 2)
+
+
 @pytest.mark.parametrize(
     ("gains", "stored", "channels", "version"),
     [([1], {}, 1, 1), ([1, 1], {}, 1, 1), ([1, 1], {"tail": 1}, 1, 3), ([1, 0], {}, 2, 3), ([1, 0.5, 1, 1], {}, 2, 3)],
@@ -128,7 +143,7 @@ def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine
     [
         ({"version": 3, "clips": [{"name": "a", "frames": 5, "channels": 2}]}, {}, "tensors do not match"),
         ({"version": 3, "clips": [{"name": "a", "frames": 1, "channels": 5}]}, {}, "clips"),
-        ({"version": 4}, {}, "newer Retimbre"),
+        ({"version": 5}, {}, "newer Retimbre"),
         ({"version": "1"}, {}, "header is damaged"),
         ({"name": "a\nb"}, {}, "name"),
         ({"name": 5}, {}, "name"),
@@ -141,6 +156,10 @@ def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine
         ({}, {"words": np.ones((10, 1, 192), np.float32)}, "do not match"),
         ({}, {"words": np.ones((1000, 1, 192), np.float16)}, "do not match"),
         ({}, {"texture": np.ones((3, 8), np.float32)}, "do not match"),
+        ({}, {"adapter": np.ones(500_001, np.float32)}, "do not match"),
+        ({}, {"adapter": np.ones((2, 2), np.float32)}, "do not match"),
+        ({"clips": [{"name": "a", "frames": 5, "corrections": [{"start": 3, "end": 3}]}]}, {}, "clips"),
+        (VOICE_HEADER, VOICE_TENSORS | {"adapter": np.ones(2, np.float32)}, "do not match"),
         (VOICE_HEADER, {}, "do not match"),
         (VOICE_HEADER, VOICE_TENSORS | {"generator": np.full(105_040, np.inf, np.float32)}, "not finite"),
         ({"learned": LEARNED | {"backbone": None}}, {}, "learned"),

@@ -26,6 +26,8 @@ def _library() -> "Library":
 
 def _kind(entry: "Entry") -> str:
     learned = entry.header.learned
+    if entry.header.parts:
+        return "blend"
     return " on ".join(filter(None, (learned.learner, learned.backbone))) if learned else "instant"
 
 
@@ -64,6 +66,9 @@ def show(name: Name) -> None:
         "audio": header.clips and f"{header.seconds:.1f} s: {', '.join(clip.name for clip in header.clips)}",
         "file": entry.path,
     }
+    if header.parts:
+        rows["blend"] = ", ".join(f"{part.style.name} {part.weight:.0%}" for part in header.parts)
+        del rows["audio"]
     if learned := header.learned:
         rows["training"] = f"{learned.iterations} steps, probe loss {learned.first_loss:.4f} to {learned.loss:.4f}"
     for label, value in rows.items():
@@ -91,7 +96,10 @@ def delete(name: Name) -> None:
 def export(
     name: Name,
     file: File,
-    no_audio: Annotated[bool, typer.Option("--no-audio", help="Leave the recording out of a learned style.")] = False,
+    no_audio: Annotated[
+        bool,
+        typer.Option("--no-audio", help="Leave the recording out of a learned style, which then sounds different."),
+    ] = False,
     force: Force = False,
 ) -> None:
     """Write a style to a file, to share or keep. A FILE that ends in .sfz is an instrument for any sampler."""
@@ -103,9 +111,11 @@ def export(
             raise RetimbreError("bad_request", "An SFZ instrument is made of audio. Leave --no-audio out.")
         say(str(export_sfz(_library().load(name), file, home(), replace=force)))
         return
+    from retimbre.styles.library import contents_of
+
     preset = _library().export(name, file, audio=not no_audio, overwrite=force)
-    included = "It includes the example recording" + (" (--no-audio leaves that out)." if preset.learned else ".")
-    say(f"Wrote {file}. {included if preset.examples else 'It holds no recording.'}")
+    optional = preset.learned and preset.examples
+    say(f"Wrote {file}. {contents_of(preset)}{' --no-audio leaves that out.' if optional else ''}")
 
 
 @app.command("import")

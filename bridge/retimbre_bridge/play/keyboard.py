@@ -89,7 +89,7 @@ class Keyboard:
                 )
             if style is None or wanted is not self._wanted:
                 return
-            [preset] = blend_of([style], self._library, self._home / "scratch").presets
+            [(preset, _)] = blend_of([style], self._library, self._home / "scratch").styles
             for turn, zones in enumerate(Multisample(preset, self._resources).rounds()):
                 self.output.load(zones, adding=turn > 0)
                 if not turn:

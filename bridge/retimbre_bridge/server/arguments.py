@@ -11,8 +11,8 @@ from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import USUAL_LEARNER
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.settings import SETTINGS, Setting
-from retimbre.styles.blend import MAX_BLEND
 from retimbre.styles.examples import Trimmed
+from retimbre.styles.format import MAX_BLEND
 from retimbre.styles.library import Library
 from retimbre_bridge.protocol import ID
 from retimbre_bridge.server.access import Key, needs_key

@@ -55,12 +55,14 @@ class Multisample:
     """
 
     def __init__(self, preset: Preset, resources: Resources, chromatic: Sequence[int] = ()) -> None:
-        if not preset.examples:
-            raise RetimbreError("wrong_method", f"Keys play a style's audio, and {preset.name!r} has none.")
-        self._blend, self._resources = Blend((preset,), (1.0,), (), ()), resources
+        self._blend, self._resources = Blend.of([(preset, 1)]), resources
+        if silent := [one.name for one in self._blend.presets if not one.examples]:
+            raise RetimbreError("wrong_method", f"Keys play a style's audio, and {silent[0]!r} has none.")
         stored = {name: value for name, value in preset.settings.items() if name in _SOUND}
         self._settings = Settings(method="sampler", register="clip", **stored)  # type: ignore[arg-type]
-        self.instrument: Instrument = instrument_for(preset, resources.cache)
+        heard = [(instrument_for(one, resources.cache), weight) for one, weight in preset.members if weight]
+        self.instrument: Instrument = max(heard, key=lambda pair: (pair[0].units[0].held, pair[1]))[0]
+        """The one that shapes the zones. In a saved blend that is the heaviest, but a held sound needs its loop."""
         self._gain, self._roots = 0.0, sorted({*_ROOTS, *chromatic})
 
     def rounds(self) -> Iterator[list[Zone]]:

@@ -2,20 +2,19 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retimbre.audio.decode import Clip, name_of
 from retimbre.errors import RetimbreError, printable
 from retimbre.files import unlimited
 from retimbre.progress import Tick, no_progress, part
-from retimbre.settings import Value, number_in
+from retimbre.settings import SETTINGS, Value, number_in, validate
 from retimbre.styles.examples import gather
-from retimbre.styles.format import SUFFIX, Preset, read_preset
+from retimbre.styles.format import MAX_BLEND, MAX_TAGS, SUFFIX, Preset, check_name, name_from, read_preset
 from retimbre.styles.library import Library
 
-MAX_BLEND = 8
 _Unweighted = str | os.PathLike[str] | Clip | Preset
 Style = _Unweighted | tuple[_Unweighted, float]
 """Text is a preset's name, else a path, and may end in `:weight`. A path is audio, a folder of it, or a preset file."""
@@ -29,15 +28,60 @@ class Blend:
     weights: tuple[float, ...]
     paths: tuple[Path, ...]
     notes: tuple[str, ...]
+    named: tuple[tuple[Preset, float], ...] = ()
+    """`styles`, if `presets` has the parts of a saved blend in its place."""
+
+    @classmethod
+    def of(
+        cls, named: Sequence[tuple[Preset, float]], paths: Sequence[Path] = (), notes: Sequence[str] = ()
+    ) -> "Blend":
+        """With saved blends expanded."""
+        members = [(one, round(share * weight, 6)) for style, share in named for one, weight in style.members]
+        if len(members) > MAX_BLEND:
+            raise RetimbreError(
+                "bad_request", f"With those in saved blends, that is {len(members)} styles. Give at most {MAX_BLEND}."
+            )
+        presets, weights = zip(*members, strict=True)
+        saved = any(style.parts for style, _ in named)
+        return cls(presets, weights, tuple(paths), tuple(notes), tuple(named) if saved else ())
+
+    @property
+    def styles(self) -> tuple[tuple[Preset, float], ...]:
+        """As the user gave them, with their weights."""
+        return self.named or tuple(zip(self.presets, self.weights, strict=True))
 
     @property
     def name(self) -> str:
-        return "+".join(preset.name for preset in self.presets)
+        return "+".join(style.name for style, _ in self.styles)
 
     @property
     def settings(self) -> dict[str, Value]:
         """Those of the heaviest style."""
-        return self.presets[self.weights.index(max(self.weights))].settings
+        return max(self.styles, key=lambda pair: pair[1])[0].settings
+
+    def between(self, place: float) -> "Blend":
+        """From its first style at 0 to its second at 1. A saved blend that is alone moves between its own two."""
+        styles = [style for style, _ in self.named] if len(self.named) > 1 else self.presets
+        if len(styles) != 2:
+            raise RetimbreError("bad_setting", "A curve of blend moves from one style to another. Give two styles.")
+        return Blend.of([(styles[0], 1 - place), (styles[1], place)], self.paths, self.notes)
+
+
+def saved_blend(name: str, blend: Blend, settings: Mapping[str, object]) -> Preset:
+    """A preset that renders as `blend` does with `settings`, of which it keeps those that shape the sound.
+
+    It holds copies of the styles. One style gives a plain preset, which can be learned again like any other.
+    """
+    given = {key: value for key, value in validate(settings).items() if SETTINGS[key].sound}
+    stored = {key: value for key, value in blend.settings.items() if key != "steps" or "quality" not in given} | given
+    if len(blend.presets) == 1:
+        return replace(blend.presets[0], name=check_name(name), settings=stored)
+    tags = tuple(dict.fromkeys(tag for preset in blend.presets for tag in preset.tags))[:MAX_TAGS]
+    parts = tuple(
+        (replace(preset, name=name_from(preset.name)), weight)
+        for preset, weight in zip(blend.presets, blend.weights, strict=True)
+    )
+    return Preset(check_name(name), tags=tags, settings=stored, parts=parts)
 
 
 def locate(text: str, library: Library) -> tuple[str | Path, float | None]:
@@ -79,7 +123,7 @@ def blend_of(styles: Sequence[Style], library: Library, scratch: Path | None = N
             paths += [audio] if isinstance(audio, Path) else []
             notes += left_out
         weights.append(weight)
-    return Blend(tuple(presets), shares(weights), tuple(paths), tuple(notes))
+    return Blend.of(list(zip(presets, shares(weights), strict=True)), paths, notes)
 
 
 def shares(weights: Sequence[float | None]) -> tuple[float, ...]:

@@ -17,6 +17,7 @@ from retimbre.audio.folders import Listing, audio_in, some_of
 from retimbre.audio.names import is_folder
 from retimbre.errors import RetimbreError, printable, writing_to
 from retimbre.progress import Tick, no_progress, part
+from retimbre.styles.corrections import Correction
 
 EXAMPLE_RATE = 44_100
 MAX_EXAMPLE_SECONDS = 20 * 60
@@ -30,6 +31,7 @@ class Example:
 
     name: str
     pcm: NDArray[np.int16]
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def channels(self) -> int:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,19 +20,23 @@ from safetensors import SafetensorError, safe_open
 from retimbre.errors import RetimbreError, printable
 from retimbre.methods.registry import learners, method_names, method_of
 from retimbre.settings import SETTINGS, Value, validate
+from retimbre.styles.corrections import MAX_CORRECTIONS, Correction
 from retimbre.styles.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example
 
-VERSION = 3
+VERSION = 4
 SUFFIX = ".safetensors"
 TIMESTEPS = 1000
 ZONES, TEXTURE_BANDS, GENERATOR_SIZE = 14, 64, 105_040
 """Files hold tensors of these sizes, so a change to one needs a new version."""
 MAX_NAME = 80
 MAX_TAGS = 32
+MAX_BLEND = 8
+MAX_ADAPTER_SIZE = 500_000
 _KEY = "retimbre"
-_LEARNED_TENSORS = ("words", "profile", "texture", "generator")
+_LEARNED_TENSORS = ("words", "profile", "texture", "generator", "adapter")
 _SINCE_VERSION_2 = {"texture", "generator", "method", "cleanup", "octave"}
 _SINCE_VERSION_3 = {"follow_pitch", "register", "transpose", "polyphony", "keep_below", "tail", "ceiling"}
+_LATER_FIELDS = {"channels": 1, "corrections": (), "parts": ()}
 _METHODS_IN_VERSION_2 = 4  # those of the first slots
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
@@ -49,19 +53,29 @@ def check_name(name: str, what: str = "name") -> str:
     return name
 
 
+def name_from(text: str) -> str:
+    """Any text, such as a file's stem, as a preset's name."""
+    try:
+        return check_name(unicodedata.normalize("NFC", printable(text)).strip()[:MAX_NAME])
+    except RetimbreError:
+        return "untitled"
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_serializer(mode="wrap")
+    def _without_unused_fields(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """An older release refuses a field that it does not know."""
+        unused = {name for name, default in _LATER_FIELDS.items() if getattr(self, name, default) == default}
+        return {name: value for name, value in serialize(self).items() if name not in unused}
 
 
 class ClipInfo(_Strict):
     name: Annotated[str, Field(max_length=200)]
     frames: Annotated[int, Field(gt=0, le=_MAX_FRAMES)]
     channels: Annotated[int, Field(ge=1, le=2)] = 1
-
-    @model_serializer
-    def _without_the_default(self) -> dict[str, object]:
-        """A reader of version 2 refuses a field that it does not know."""
-        return {"name": self.name, "frames": self.frames} | ({"channels": 2} if self.channels == 2 else {})
+    corrections: Annotated[tuple[Correction, ...], Field(max_length=MAX_CORRECTIONS)] = ()
 
 
 class Learned(_Strict):
@@ -83,15 +97,21 @@ class Learned(_Strict):
         return self
 
 
+class PartInfo(_Strict):
+    weight: Annotated[float, Field(ge=0, le=1)]
+    style: "Header"
+
+
 class Header(_Strict):
     """All that a list needs to know of a preset."""
 
-    version: Literal[1, 2, 3] = 1
+    version: Literal[1, 2, 3, 4] = 1
     name: str
     tags: Annotated[tuple[str, ...], Field(max_length=MAX_TAGS)] = ()
     settings: dict[str, Value] = {}
     clips: Annotated[tuple[ClipInfo, ...], Field(max_length=MAX_EXAMPLES)] = ()
     learned: Learned | None = None
+    parts: Annotated[tuple[PartInfo, ...], Field(max_length=MAX_BLEND)] = ()
 
     @field_validator("name")
     @classmethod
@@ -111,17 +131,34 @@ class Header(_Strict):
             raise RetimbreError("bad_setting", f"A preset cannot store {other[0]}. Give it with each render.")
         return checked
 
+    @field_validator("parts")
+    @classmethod
+    def _a_flat_blend(cls, parts: tuple[PartInfo, ...]) -> tuple[PartInfo, ...]:
+        if parts and (abs(sum(part.weight for part in parts) - 1) > 1e-3 or any(part.style.parts for part in parts)):
+            raise ValueError("the weights do not add to 1, or a part is a blend")
+        return parts
+
+    @property
+    def members(self) -> tuple["Header", ...]:
+        """What a render of it uses: a saved blend's styles, or else itself."""
+        return tuple(part.style for part in self.parts) or (self,)
+
+    @property
+    def has_audio(self) -> bool:
+        """Whether the sampler can play it."""
+        return all(member.clips for member in self.members)
+
     @property
     def seconds(self) -> float:
-        return sum(clip.frames for clip in self.clips) / EXAMPLE_RATE
+        return sum(clip.frames for member in self.members for clip in member.clips) / EXAMPLE_RATE
 
 
 @dataclass(frozen=True, eq=False)
 class Preset:
-    """A style. It has examples, or what was learned from them, or both.
+    """A style. It has examples, or what was learned from them, or both. A saved blend has `parts` instead.
 
-    That is `words`, shaped (TIMESTEPS, tokens, width), or else a `generator`. `profile` and `texture` come with it, so
-    that it sounds the same without its examples.
+    What was learned is `words`, shaped (TIMESTEPS, tokens, width), perhaps with an `adapter`, or else a `generator`.
+    `profile` comes with it, so that it renders without its examples. Only older files have `texture`.
     """
 
     name: str
@@ -133,6 +170,14 @@ class Preset:
     profile: NDArray[np.float32] | None = None
     texture: NDArray[np.float32] | None = None
     generator: NDArray[np.float32] | None = None
+    adapter: NDArray[np.float32] | None = None
+    parts: tuple[tuple["Preset", float], ...] = ()
+    """Each style of a saved blend, with its weight. `blend_of` expands them, so that no method meets one."""
+
+    @property
+    def members(self) -> tuple[tuple["Preset", float], ...]:
+        """What a render of it uses, with weights: a saved blend's styles, or else itself."""
+        return self.parts or ((self, 1.0),)
 
     @property
     def tensors(self) -> dict[str, NDArray[Any]]:
@@ -143,7 +188,10 @@ class Preset:
     def header(self) -> Header:
         if len(self.tags) > MAX_TAGS:
             raise RetimbreError("bad_name", f"A preset holds at most {MAX_TAGS} tags. Remove some.")
-        clips = tuple(ClipInfo(name=one.name, frames=len(one.pcm), channels=one.channels) for one in self.examples)
+        clips = tuple(
+            ClipInfo(name=one.name, frames=len(one.pcm), channels=one.channels, corrections=one.corrections)
+            for one in self.examples
+        )
         return Header(
             version=self._version,
             name=self.name,
@@ -151,11 +199,14 @@ class Preset:
             settings=self.settings,
             clips=clips,
             learned=self.learned,
+            parts=tuple(PartInfo(weight=weight, style=part.header) for part, weight in self.parts),
         )
 
     @property
-    def _version(self) -> Literal[1, 2, 3]:
+    def _version(self) -> Literal[1, 2, 3, 4]:
         """The oldest that can hold it, which is the one that the most people can open."""
+        if self.parts or self.adapter is not None or any(one.corrections for one in self.examples):
+            return 4
         new_method = self.settings.get("method") in method_names()[_METHODS_IN_VERSION_2:]
         if new_method or _SINCE_VERSION_3 & {*self.settings} or any(one.channels > 1 for one in self.examples):
             return 3
@@ -164,13 +215,24 @@ class Preset:
     @cached_property
     def digest(self) -> str:
         """Equal for presets that sound the same, whatever they are called."""
-        digest = hashlib.sha256()
+        corrections = [[one.model_dump() for one in example.corrections] for example in self.examples]
+        parts = [(part.digest, weight) for part, weight in self.parts]
+        if not parts and not any(corrections):
+            return self.content_digest
+        return hashlib.sha256(json.dumps([self.content_digest, corrections, parts]).encode()).hexdigest()
+
+    @cached_property
+    def content_digest(self) -> str:
+        """Of the audio and what was learned. No edit changes it, not even a correction."""
+        digest = hashlib.sha256("".join(part.content_digest for part, _ in self.parts).encode())
         for array in (*(example.pcm for example in self.examples), *self.tensors.values()):
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def without_audio(self) -> "Preset":
+        if self.parts:
+            return replace(self, parts=tuple((part.without_audio(), weight) for part, weight in self.parts))
         if not self.learned:
             raise RetimbreError(
                 "bad_request",
@@ -179,11 +241,20 @@ class Preset:
         return replace(self, examples=())
 
     def to_bytes(self) -> bytes:
-        arrays = self.tensors
+        data = bytes(safetensors.numpy.save(self._arrays(), {_KEY: self.header.model_dump_json()}))
+        if len(data) > _MAX_BYTES:
+            raise RetimbreError(
+                "too_long", f"{self.name!r} would be over {_MAX_BYTES // 2**20} MB. Use fewer or shorter examples."
+            )
+        return data
+
+    def _arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+        arrays = {prefix + name: np.ascontiguousarray(array) for name, array in self.tensors.items()}
         if self.examples:
-            arrays["audio"] = np.concatenate([example.pcm.reshape(-1) for example in self.examples])
-        tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return bytes(safetensors.numpy.save(tensors, {_KEY: self.header.model_dump_json()}))
+            arrays[prefix + "audio"] = np.concatenate([example.pcm.reshape(-1) for example in self.examples])
+        for index, (part, _) in enumerate(self.parts):
+            arrays |= part._arrays(f"{index}.")
+        return arrays
 
 
 def read_header(path: Path) -> Header:
@@ -194,19 +265,31 @@ def read_header(path: Path) -> Header:
 def read_preset(path: Path) -> Preset:
     with _opened(path) as (header, file):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    return _preset_of(header, arrays, path)
+
+
+def _of_part(index: int, named: dict[str, Any]) -> dict[str, Any]:
+    """A saved blend's tensors are named `0.audio`, `0.words`, `1.audio` and so on."""
+    return {name.removeprefix(f"{index}."): value for name, value in named.items() if name.startswith(f"{index}.")}
+
+
+def _preset_of(header: Header, arrays: dict[str, NDArray[Any]], path: Path) -> Preset:
     learnt = {name: array for name, array in arrays.items() if name in _LEARNED_TENSORS}
     if not all((np.abs(array) < 10_000).all() for array in learnt.values()):
         raise _corrupt(path, "its learned values are not finite, or far too large")
-    parts = np.split(
+    recordings = np.split(
         arrays.get("audio", np.zeros(0)), np.cumsum([clip.frames * clip.channels for clip in header.clips], dtype=int)
     )
     examples = tuple(
-        Example(printable(clip.name)[:200], pcm if clip.channels == 1 else pcm.reshape(-1, 2))
-        for clip, pcm in zip(header.clips, parts, strict=False)
+        Example(printable(clip.name)[:200], pcm if clip.channels == 1 else pcm.reshape(-1, 2), clip.corrections)
+        for clip, pcm in zip(header.clips, recordings, strict=False)
     )
     if not all(example.pcm.any() for example in examples):
         raise _corrupt(path, "its audio is silent")
-    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, **learnt)
+    parts = tuple(
+        (_preset_of(part.style, _of_part(index, arrays), path), part.weight) for index, part in enumerate(header.parts)
+    )
+    return Preset(header.name, examples, header.tags, dict(header.settings), header.learned, parts=parts, **learnt)
 
 
 def _corrupt(path: Path, why: str) -> RetimbreError:
@@ -249,6 +332,10 @@ def _parse(path: Path, text: str | None) -> Header:
 
 
 def _fits(header: Header, layout: dict[str, tuple[str, list[int]]]) -> bool:
+    if header.parts:
+        layouts = [_of_part(index, layout) for index in range(len(header.parts))]
+        only_parts = sum(map(len, layouts)) == len(layout) and not header.clips and not header.learned
+        return only_parts and all(map(_fits, header.members, layouts))
     frames = sum(clip.frames for clip in header.clips)
     wanted = {"audio": ("I16", [sum(clip.frames * clip.channels for clip in header.clips)])} if frames else {}
     if header.learned:
@@ -261,4 +348,6 @@ def _fits(header: Header, layout: dict[str, tuple[str, list[int]]]) -> bool:
         if len(shape) != 3 or not (0 < shape[1] <= _MAX_TOKENS and 0 < shape[2] <= _MAX_WIDTH):
             return False
         wanted["words"] = ("F32", [TIMESTEPS, *shape[1:]])
+        if len(size := layout.get("adapter", ("", []))[1]) == 1 and 0 < size[0] <= MAX_ADAPTER_SIZE:
+            wanted["adapter"] = ("F32", size)
     return bool(wanted) and layout == wanted and frames <= _MAX_FRAMES

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 import retimbre_presets
 
-from retimbre.errors import RetimbreError, printable, writing_to
+from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import draft_in, publish, write_whole
-from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, read_header, read_preset
+from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -79,6 +79,15 @@ def trashed_at(file: Path) -> float | None:
         return None
 
 
+def contents_of(preset: Preset) -> str:
+    """What to tell a user who has exported it."""
+    if any(member.examples for member, _ in preset.members):
+        return "It includes the example recording."
+    if all(member.words is None for member, _ in preset.members):
+        return "It holds no recording."
+    return "It holds no recording, so it will sound different: diffusion has no draft from the sampler to start from."
+
+
 class Library:
     """A user's preset hides a factory style of the same name. What is deleted or replaced goes to the trash folder."""
 
@@ -130,7 +139,7 @@ class Library:
 
     def free_name(self, wanted: str, ending: str = "") -> str:
         """Any text as a name, with `ending`, and then with the first number that makes it free."""
-        wanted = printable(wanted).strip() or "untitled"
+        wanted = name_from(wanted)
         endings = itertools.chain([ending], (f"{ending} {number}" for number in itertools.count(2)))
         return next(filter(self.is_free, (check_name(wanted[: MAX_NAME - len(end)] + end) for end in endings)))
 

@@ -48,6 +48,10 @@ class Target:
     def for_stored_examples(self, learner: str, *, force: bool) -> Preset:
         """Return the preset to learn again, without what it had learned."""
         former = read_preset(self._baseline.file or self._library.entry(self._name).path)
+        if former.parts:
+            raise RetimbreError(
+                "bad_request", f"{former.name!r} is a saved blend. Learn its styles one by one, and blend those."
+            )
         if not former.examples:
             raise RetimbreError("bad_request", f"{former.name!r} has no stored audio to learn from. Give some clips.")
         if former.learned and changes_kind(former.header, learner) and not force:
@@ -56,7 +60,7 @@ class Target:
                 f"{former.name!r} was learned by {former.learned.learner}, and {learner} would make another kind of "
                 f"style of it. Add --learner {former.learned.learner}, or replace it with --force.",
             )
-        self._former_digest, self._former_settings = former.digest, former.settings
+        self._former_digest, self._former_settings = former.content_digest, former.settings
         return Preset(former.name, former.examples, former.tags, former.settings)
 
     def save(self, learned: Preset) -> tuple[Entry, list[str]]:
@@ -71,6 +75,7 @@ class Target:
             elif former := present if self._is_former(present) else self._renamed():
                 settings = _merged(self._former_settings, learned.settings, former.header.settings)
                 edited = replace(learned, name=former.name, tags=former.header.tags, settings=settings)
+                edited = replace(edited, examples=read_preset(former.path).examples)  # with their latest corrections
                 notes = [] if former is present else [f"It was renamed to {former.name!r} during the run."]
                 return library.save(edited, overwrite=True), notes
             else:
@@ -93,7 +98,7 @@ class Target:
 
 def _digest(file: Path) -> str:
     try:
-        return read_preset(file).digest
+        return read_preset(file).content_digest
     except RetimbreError:
         return "damaged"
 

@@ -17,7 +17,7 @@ from retimbre.progress import Tick, no_progress
 from retimbre.settings import Value
 from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
-from retimbre.styles.library import Entry, Library, key_of
+from retimbre.styles.library import Entry, Library, contents_of, key_of
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
 
@@ -27,6 +27,8 @@ _TELL_EVERY_S = 0.5
 
 def kind_of(entry: Entry) -> str:
     learned = entry.header.learned
+    if entry.header.parts:
+        return "Saved blend"
     if not learned:
         return "Instant"
     return f"Learned on {learned.backbone.title()}" if learned.backbone else "CycleBEGAN voice"
@@ -36,7 +38,7 @@ def in_effect(
     given: Mapping[str, Value], stored: Mapping[str, Value], *styles: Header | None
 ) -> dict[str, Value | None]:
     """The values that a render would use, by the method and backbone of the styles, of which the heaviest is first."""
-    known = [style for style in styles if style]
+    known = [member for style in styles if style for member in style.members]
     try:
         return asdict(choose(known, given, stored)[0])
     except RetimbreError:  # they cannot be blended, which a render will explain
@@ -126,8 +128,7 @@ class LibraryModel(QObject):
         """Replaces `file`: the save dialog has asked about that."""
 
         def done(preset: Preset) -> None:
-            holds = "It includes the example recording." if preset.examples else "It holds no recording."
-            self._notices.say(f"Exported to {file}. {holds}")
+            self._notices.say(f"Exported to {file}. {contents_of(preset)}")
 
         self._worker.run(partial(self._library.export, name, file, audio=audio, overwrite=True), done)
 

@@ -27,7 +27,7 @@ _THUMBNAIL_S, _HEARD_S = 5, 60
 def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
     """The start of a preset's examples, end to end, at a level that sits beside a mix."""
     preset, room, parts = read_preset(path), round(seconds * EXAMPLE_RATE), []
-    for example in preset.examples:
+    for example in (one for member, _ in preset.members for one in member.examples):
         if room > 0:
             parts.append(replace(example, pcm=example.pcm[:room]).mono)
             room -= len(parts[-1])
@@ -155,7 +155,7 @@ class _Card(QStyledItemDelegate):
         painter.restore()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.strokePath(outline, QPen(colour(role.Link), 2))
-        if entry.header.clips:
+        if entry.header.seconds:
             playing = entry.name == self._cards.playing
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(ACCENT) if playing else colour(role.Base))
