@@ -1,16 +1,14 @@
-"""Clean-up, and the texture match."""
+"""Clean-up, and the tone match."""
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from retimbre import Clip
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.mel import BANDS, RATE, centred_mel_of
 from retimbre.methods.mel.cleanup import clean_up
-from retimbre.methods.mel.profile import Profile, texture_of
+from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.shaping import shape
 from retimbre_evaluation.artifacts import artifacts
 from sounds import noise, note, singing
@@ -59,21 +57,14 @@ def test_a_clean_sound_of_another_tone_passes_and_a_noisy_style_keeps_its_noise(
     assert cleaned(tmp_path, hissy, clip, pitched=0)[175:185].norm() > 0.5 * hissy[175:185].norm()
 
 
-@given(st.floats(1e-3, 1e3), st.integers(0, 99))
-def test_a_texture_does_not_depend_on_level(gain, seed):
-    bands = torch.rand(40, 64, generator=torch.Generator().manual_seed(seed)) ** 4
-    assert torch.allclose(texture_of(bands * gain), texture_of(bands), atol=1e-4)
+def test_the_tone_goes_as_far_toward_the_examples_as_asked(tmp_path):
+    clip = mel(noise(2, rate=RATE))
+    profile = Profile.of([mel(noise(2, seed=1, rate=RATE)) * torch.logspace(0, -1, BANDS)])
 
-
-def test_the_texture_match_finds_a_resonance_that_is_too_narrow_for_the_tone_match(tmp_path):
-    clip, example = (mel(note(110, 4, RATE, harmonics=1) + noise(4, seed=seed, rate=RATE) / 4) for seed in (0, 1))
-    resonance = 1 + torch.sin(torch.arange(BANDS) * torch.pi / 72) ** 2
-    profile = Profile.of([example * resonance])
-
-    def distance(wanted):
+    def distance(match):
         styled, content = buffers(tmp_path, clip, clip)
         with styled, content:
-            shape(styled, content, wanted, match=1, follow=0.6, top_hz=RATE)
-            return (Profile.of([torch.from_numpy(styled.read(0, len(clip)))]).texture - profile.texture)[0, 8:].norm()
+            shape(styled, content, profile, match=match, cleanup=1, follow=0.6, top_hz=RATE)
+            return float((Profile.of([torch.from_numpy(styled.read(0, len(clip)))]).tone - profile.tone).std())
 
-    assert distance(profile) < 0.6 * distance(Profile(profile.table, None))
+    assert [distance(match) / distance(0) for match in (0.5, 1)] == pytest.approx([0.5, 0], abs=0.05)

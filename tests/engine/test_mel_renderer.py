@@ -22,6 +22,7 @@ from sounds import RATE, band, decibels, envelope, lag_ms, melody, noise, note, 
 
 QUICK = {"quality": "draft", "method": "diffusion"}
 SEAM_S = (4.48 - 0.04, 5.12 - 0.04)  # where the first two windows overlap
+FLAT = Profile(torch.zeros(16, 14))
 
 
 class Plain:
@@ -36,9 +37,9 @@ class Plain:
         return self.change(mels)
 
 
-def rendering(method, source, scratch, **given):
+def rendering(method, source, scratch, profile=FLAT, **given):
     settings = decide({"method": "diffusion", "tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
-    renderer = MelRenderer(method, Profile(torch.zeros(16, 14), None), settings, torch.device("cpu"))
+    renderer = MelRenderer(method, profile, settings, torch.device("cpu"))
     return render(source, renderer, settings, scratch=scratch, progress=no_progress)
 
 
@@ -107,6 +108,20 @@ def test_new_partials_join_across_a_loop_and_across_blocks(tmp_path):
     out = through(Plain(lambda mels: mels.roll(100, 2)), clip, tmp_path, loop=True, quality="standard")[:, 0]
     assert decibels(band(out, 600, 2000)) > decibels(out) - 3
     assert roughness(np.tile(out, 2)) < 1e-3 * np.abs(out).max()
+
+
+def test_with_no_profile_the_transform_is_heard_alone_in_the_clips_image_and_silence(tmp_path):
+    tune = np.pad((note(330, 1) + 0.1 * noise(1)) * np.repeat(np.float32([1, 0.1]), RATE // 2), (RATE, 7))
+    clip = np.stack([tune, 0.3 * tune], 1)
+    level = Plain(lambda mels: (mels / (mels.amax(2, keepdim=True) + 1e-9)).roll(30, 2))
+    out, other = (
+        through(level, clip, tmp_path, profile=None, tone=amount, cleanup=amount, highs=amount, follow_level=amount)
+        for amount in (1, 0)
+    )
+    assert np.array_equal(out, other) and out.shape == clip.shape and not out[: RATE - RATE // 50].any()
+    assert decibels(out[:, 0]) - decibels(out[:, 1]) == pytest.approx(10.46, abs=0.5)
+    assert np.ptp(envelope(out[RATE:, 0], RATE // 6)[[1, 4]]) < 2
+    assert decibels(band(out[:, 0], 12_000, 20_000)) < decibels(band(tune, 12_000, 20_000)) - 40
 
 
 def test_output_that_is_not_finite_is_an_error(tmp_path):

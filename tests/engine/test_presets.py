@@ -125,17 +125,16 @@ def test_an_examples_mono_is_the_sum_of_its_channels_with_none_cancelling(gains)
     assert example.mono == pytest.approx(wanted / np.abs(wanted).max(), abs=1e-4)
 
 
-def test_a_learned_preset_of_version_1_renders_with_and_without_its_audio(engine):
+def test_a_learned_preset_renders_the_same_with_the_texture_that_older_releases_stored(engine):
     run = train(engine, "a", [Clip(note(220, 1), RATE)], iterations=1)
     run.probes.append((0, 1.0))
     new = run.snapshot()
-    old = replace(new, texture=None)
-    assert (new.header.version, old.header.version) == (2, 1)
-    now, before, bare = (
-        stylize(engine, Clip(melody(0.5), RATE), [preset], None, QUICK).audio
-        for preset in (new, old, old.without_audio())
+    assert new.texture is None
+    now, before = (
+        stylize(engine, Clip(melody(0.5), RATE), [preset.without_audio()], None, QUICK).audio
+        for preset in (new, replace(new, **TEXTURE))
     )
-    assert np.array_equal(now, before) and np.corrcoef(now[:, 0], bare[:, 0])[0, 1] > 0.5
+    assert now.any() and np.array_equal(now, before)
 
 
 @pytest.mark.parametrize(

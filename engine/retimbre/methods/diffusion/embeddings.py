@@ -38,12 +38,7 @@ class StyleEmbeddings:
             assert preset.words is not None
             if preset.words.shape[1:] != (1, backbone.width):
                 raise RetimbreError("bad_preset", f"The words in {name} have the wrong shape. Learn it again.")
-            profile = Profile.stored_in(preset)
-            if profile.texture is None and preset.examples:
-                profile = self._cache.get(
-                    ("profile", preset.digest), lambda: Profile.of(list(example_windows(excerpted(preset.examples))))
-                )
-            return StyleEmbedding(torch.tensor(preset.words), profile)
+            return StyleEmbedding(torch.tensor(preset.words), Profile.stored_in(preset))
         if backbone.name == "compact" and preset.examples and (not learned or learned.backbone == "compact"):
             note = f"{name} was learned on other Compact weights, so its audio was used. Train it again."
             word, profile = self._cache.get(("word", backbone, preset.digest), lambda: self._instant_word(preset))

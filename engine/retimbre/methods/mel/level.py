@@ -16,6 +16,7 @@ _ATTACK_FRAMES = 8
 _ATTACK_FLOOR = 3e-5
 _ATTACK_RANGE_DB = 12
 _STEADY_DB, _HELD_FRAMES = 0.5, 20
+_THRESHOLD = 0.01  # of the mean power. Under it, nothing is compressed.
 
 
 @functools.cache
@@ -26,7 +27,10 @@ def _loudness_weights() -> Tensor:
 
 
 def follow_level(work: Spectra, follow: float) -> None:
-    """Attacks are followed by the mean level in dB, in which a soft band counts too, and phrases by loudness."""
+    """Attacks are followed by the mean level in dB, in which a soft band counts too, and phrases by loudness.
+
+    Most methods keep the clip's level by themselves. So under a `follow` of 0.5 phrases are compressed, up to 2:1.
+    """
 
     def slow(series: Tensor, frames: int = _ATTACK_FRAMES) -> Tensor:
         return work.slow(series, frames)
@@ -51,5 +55,6 @@ def follow_level(work: Spectra, follow: float) -> None:
     closeness = follow + (min(1, 2 * follow) - follow) * held
     # The floor keeps a passage that the model left empty from being raised into noise.
     gains *= (slow(wanted) / (slow(gains * got) + 1e-4 * slow(wanted) + TINY)) ** closeness
+    gains *= (slow(wanted) / (wanted.mean() + TINY) + _THRESHOLD) ** min(0, follow - 0.5)
     gains *= wanted.sum() / ((gains * got).sum() + TINY)
     work.change(lambda power, frames: (power * gains[frames, None]).float())

@@ -1,4 +1,4 @@
-"""A sound's profile: its tone, how that tone moves, and how far its partials stand out of the noise.
+"""A sound's profile: its tone, and how far its partials stand out of the noise.
 
 It is taken over a few broad zones, so that it holds the example's sound and not the example's notes.
 """
@@ -12,14 +12,12 @@ from torch import Tensor
 
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.mel import BANDS, band_widths
-from retimbre.styles.format import TEXTURE_BANDS, ZONES, Preset
+from retimbre.styles.format import ZONES, Preset
 
 TINY = 1e-30
 _DEPTH = 1e-6  # of a frame's total, under which a zone counts as empty
 _NEIGHBOURHOOD_BANDS = 20
 _EMPHASIS = 0.15
-_TEXTURE_FLOOR, _PAUSE = 1e-5, 1e-4
-_FLUX_FRAMES, _FLUX_WEIGHT = 3, 4.0
 
 
 @functools.cache
@@ -27,12 +25,6 @@ def zones(count: int = ZONES) -> Tensor:
     """(BANDS, count) triangles that add to 1 in every band."""
     weights: Tensor = 1 - (torch.linspace(0, count - 1, BANDS)[:, None] - torch.arange(count)).abs()
     return weights.clamp(min=0)
-
-
-@functools.cache
-def zone_means(count: int = ZONES) -> Tensor:
-    """(BANDS, count) weights that take each zone's average."""
-    return zones(count) / zones(count).sum(0)
 
 
 @functools.cache
@@ -57,18 +49,18 @@ def fine_structure(power: Tensor, envelope: Tensor) -> Tensor:
     return (power / envelope + 1e-4).log()
 
 
-def zone_levels(power: Tensor) -> tuple[Tensor, Tensor]:
+def _zone_levels(power: Tensor) -> tuple[Tensor, Tensor]:
     """Each frame's (ZONES,) dB under its own total, and its weight in an average: more if loud, 0 if silent."""
-    zoned = power @ zone_means()
+    zoned = power @ (zones() / zones().sum(0))
     total = zoned.sum(1, keepdim=True)
     return 10 * (zoned / (total + TINY) + _DEPTH).log10(), total[:, 0] ** _EMPHASIS
 
 
 def tone_of(powers: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
-    """The mean and the covariance of `zone_levels` over blocks of density."""
+    """The mean and the covariance of `_zone_levels` over blocks of density."""
     moments = torch.zeros(ZONES + 1, ZONES + 1, dtype=torch.float64)
     for power in powers:
-        decibels, frame_weights = zone_levels(power)
+        decibels, frame_weights = _zone_levels(power)
         rows = torch.nn.functional.pad(decibels, (0, 1), value=1).double()
         moments += rows.T * frame_weights @ rows
     moments /= moments[-1, -1] + TINY
@@ -86,57 +78,30 @@ def contrast_of(powers: Iterable[Tensor]) -> Tensor:
     return (sums[0] / sums[1]).float()
 
 
-@functools.cache
-def _band_shares(count: int) -> Tensor:
-    return band_widths() @ zones(count) / band_widths().sum()
-
-
-def levels_of(bands: Tensor) -> tuple[Tensor, Tensor]:
-    """Density in zones -> its log against the usual level, and each frame's weight, which is 0 in a pause."""
-    total = bands @ _band_shares(bands.shape[1])
-    frame_weights = (total / (total + _PAUSE * total.mean() + TINY)).detach()
-    return (bands * (frame_weights.sum() / (total.sum() + 1e-12)) + _TEXTURE_FLOOR).log10() / 2, frame_weights
-
-
-def texture_of(bands: Tensor) -> Tensor:
-    """(frames, TEXTURE_BANDS) of density -> each band's mean level, how far it strays, and how fast it moves."""
-    levels, frame_weights = levels_of(bands)
-    shares = frame_weights / (frame_weights.sum() + TINY)
-    mean = shares @ levels
-    flux = (levels - levels.roll(_FLUX_FRAMES, 0)).abs()
-    return torch.stack([mean, (shares @ (levels - mean).square() + 1e-6).sqrt(), _FLUX_WEIGHT * (shares @ flux)])
-
-
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """A (ZONES + 2, ZONES) table and a (3, TEXTURE_BANDS) texture, as a preset stores them.
+    """A (ZONES + 2, ZONES) table, as a preset stores it: the tone, the contrast, and the tone's covariance.
 
-    A preset of format 1 that has lost its audio has no texture.
+    Rendering does not read the covariance. The preset format requires it.
     """
 
     table: Tensor
-    texture: Tensor | None
 
     @classmethod
     def of(cls, mels: Sequence[Tensor]) -> "Profile":
-        tone, movement = tone_of(map(density, mels))
-        texture = texture_of(torch.cat([density(mel) @ zone_means(TEXTURE_BANDS) for mel in mels]))
-        return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], movement]), texture)
+        tone, covariance = tone_of(map(density, mels))
+        return cls(torch.cat([tone[None], contrast_of(map(density, mels))[None], covariance]))
 
     @classmethod
     def stored_in(cls, preset: Preset) -> "Profile":
-        return cls(torch.tensor(preset.profile), None if preset.texture is None else torch.tensor(preset.texture))
+        return cls(torch.tensor(preset.profile))
 
     def stored_with(self, preset: Preset) -> Preset:
-        return replace(
-            preset, profile=self.table.numpy(), texture=None if self.texture is None else self.texture.numpy()
-        )
+        return replace(preset, profile=self.table.numpy(), texture=None)
 
     @classmethod
     def blend(cls, profiles: Sequence["Profile"], weights: Sequence[float]) -> "Profile":
-        shares, textures = torch.tensor(weights), [one.texture for one in profiles if one.texture is not None]
-        table = torch.stack([one.table for one in profiles], -1) @ shares
-        return cls(table, torch.stack(textures, -1) @ shares if len(textures) == len(profiles) else None)
+        return cls(torch.stack([one.table for one in profiles], -1) @ torch.tensor(weights))
 
     @property
     def tone(self) -> Tensor:
@@ -145,10 +110,6 @@ class Profile:
     @property
     def contrast(self) -> Tensor:
         return self.table[1]
-
-    @property
-    def movement(self) -> Tensor:
-        return self.table[2:]
 
     @property
     def pitched(self) -> float:

@@ -20,7 +20,7 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.restore import restore
 from retimbre.methods.mel.shaping import shape
 from retimbre.methods.mel.windows import WindowTransform, analyse, stylize_windows
-from retimbre.progress import Progress, stage
+from retimbre.progress import Progress, Tick, stage
 from retimbre.settings import Settings
 
 _FULL_MATCH_AT_STRENGTH = 0.5
@@ -28,10 +28,14 @@ _FULL_MATCH_AT_STRENGTH = 0.5
 
 @dataclass(frozen=True)
 class MelRenderer:
-    """`profile` is the example's, and `device` the engine's."""
+    """`profile` is the example's, and `device` the engine's.
+
+    With no profile the transform is heard alone: `tone`, `highs`, `cleanup` and `follow_level` do nothing. The result
+    is still given the clip's image, and is still silent where the clip is.
+    """
 
     transform: WindowTransform
-    profile: Profile
+    profile: Profile | None
     settings: Settings
     device: torch.device
     notes: Sequence[str] = ()
@@ -53,8 +57,8 @@ class MelRenderer:
                 restored,
                 rate=rate,
                 image=image,
-                highs=settings.highs,
-                follow=settings.follow_level,
+                highs=settings.highs if self.profile else 0,
+                follow=settings.follow_level if self.profile else 0,
                 tick=tick,
             )
             for start, stop in spans(len(dry), BLOCK):
@@ -66,7 +70,7 @@ class MelRenderer:
 
     def _resynthesize(self, dry: DiskBuffer, mono: DiskBuffer, rate: int, image: Matrix, progress: Progress) -> None:
         """Fill `mono` with the stylized sound under 10 kHz, at the clip's rate and length."""
-        profile, settings, device = self.profile, self.settings, signal_device(self.device)
+        settings, device = self.settings, signal_device(self.device)
         hops = len(dry) * RATE / rate / HOP
         # A loop has to be a whole number of hops. The slight change of speed that takes is undone on the way back.
         length = HOP * (round(hops) if dry.loop else math.ceil(hops))
@@ -78,11 +82,7 @@ class MelRenderer:
                     move_octave(sung, clip, settings.octave, lambda _: progress(0.02, "analysing"))
             with dry.blank(BANDS) as content:
                 analyse(clip, content, device, stage(progress, "analysing", 0.02, 0.05))
-                with dry.blank(BANDS) as raw:
-                    stylize_windows(content, raw, self.transform, stage(progress, "stylizing", 0.05, 0.8))
-                    clean_up(raw, content, styled, amount=settings.cleanup, pitched=profile.pitched)
-                match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
-                shape(styled, content, profile, match=match, follow=settings.follow_level, top_hz=0.47 * rate)
+                self._stylize(content, styled, rate, stage(progress, "stylizing", 0.05, 0.8))
             griffin_lim.recover(
                 styled,
                 clip,
@@ -93,3 +93,21 @@ class MelRenderer:
                 tick=stage(progress, "phase", 0.8, 0.93),
             )
             resample(sound, mono, 1 / ratio, len(dry), stage(progress, "finishing", 0.93, 0.94))
+
+    def _stylize(self, content: DiskBuffer, styled: DiskBuffer, rate: int, tick: Tick) -> None:
+        profile, settings = self.profile, self.settings
+        if not profile:
+            stylize_windows(content, styled, self.transform, tick)
+            return
+        with content.blank(BANDS) as raw:
+            stylize_windows(content, raw, self.transform, tick)
+            clean_up(raw, content, styled, amount=settings.cleanup, pitched=profile.pitched)
+        shape(
+            styled,
+            content,
+            profile,
+            match=settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH),
+            cleanup=settings.cleanup,
+            follow=settings.follow_level,
+            top_hz=0.47 * rate,
+        )
