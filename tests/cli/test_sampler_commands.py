@@ -26,7 +26,8 @@ def test_notes_of_silence_is_an_empty_file_and_of_text_an_error(cli, tmp_path):
 
 
 def test_show_says_what_the_sampler_found(cli):
-    assert "held notes: D4" in cli("presets", "show", "erhu").out
+    shown = cli("presets", "show", "erhu").out
+    assert "held notes: D4" in shown and "held note    D4" in shown
 
 
 def test_a_render_by_default_is_the_samplers_and_loads_no_model_library(tmp_path):

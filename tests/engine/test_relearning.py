@@ -9,6 +9,7 @@ import torch
 from asking import train
 from retimbre import Clip, RetimbreError
 from retimbre.methods.learner import TrainingSetup
+from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import gather
 from retimbre.styles.format import GENERATOR_SIZE, Learned, Preset, read_preset
 from sounds import RATE, note
@@ -77,6 +78,15 @@ def test_a_rename_and_edits_during_the_run_are_kept(engine, library):
     assert finish(run).name == "buzz" and own(library) == {"buzz": True, "twin": False}
     header = library.entry("buzz").header
     assert (header.tags, header.settings) == (("new",), {"mix": 0.7, "tone": 0.1, "octave": 1})
+
+
+def test_corrections_from_before_and_during_the_run_are_kept(engine, library):
+    before, during = Correction(start=0, end=99, heard=57, root=45), Correction(start=99, end=200, off=True)
+    library.correct("hum", 0, before)
+    run = train(engine, "hum")
+    library.correct("hum", 0, during)
+    assert finish(run).name == "hum"
+    assert library.load("hum").learned and library.load("hum").examples[0].corrections == (before, during)
 
 
 def test_a_delete_during_the_run_stands(engine, library):

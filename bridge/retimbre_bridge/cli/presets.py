@@ -51,9 +51,9 @@ def list_(
 
 @app.command()
 def show(name: Name) -> None:
-    """Show what a style holds, and what the sampler finds in its audio."""
-    from retimbre.methods.sampler.description import description_of
-    from retimbre.methods.sampler.instrument import instrument_of
+    """Show what a style holds, and the units that the sampler finds in its audio, with your corrections."""
+    from retimbre.methods.sampler.description import description_of, inventory_of
+    from retimbre.methods.sampler.instrument import survey
     from retimbre.styles.format import read_preset
 
     entry = _library().entry(name)
@@ -73,9 +73,15 @@ def show(name: Name) -> None:
         rows["training"] = f"{learned.iterations} steps, probe loss {learned.first_loss:.4f} to {learned.loss:.4f}"
     for label, value in rows.items():
         say(f"{label:9} {value or 'none'}")
-    if header.clips:
-        for index, line in enumerate(description_of(instrument_of(read_preset(entry.path).examples))):
-            say(f"{'' if index else 'sampler':9} {line}")
+    for member, _ in read_preset(entry.path).members:
+        if not member.examples:
+            continue
+        instrument, found = survey(member.examples)
+        if header.parts:
+            say(f"{'part':9} {member.name}")
+        for label, lines in ("sampler", description_of(instrument)), ("units", inventory_of(member.examples, found)):
+            for index, line in enumerate(lines):
+                say(f"{'' if index else label:9} {line}")
 
 
 @app.command()

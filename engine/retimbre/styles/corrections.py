@@ -30,3 +30,10 @@ class Correction(BaseModel):
         if self.heard is None and self.root is not None:
             raise ValueError("a stroke has no root")
         return self
+
+
+def with_correction(stored: tuple[Correction, ...], correction: Correction) -> tuple[Correction, ...]:
+    """It replaces the one for the same unit, and one that changes nothing only removes that."""
+    unit = {"start", "end", "heard"}
+    others = tuple(one for one in stored if one.model_dump(include=unit) != correction.model_dump(include=unit))
+    return (*others, correction)[-MAX_CORRECTIONS:] if correction.off or correction.root is not None else others

@@ -18,6 +18,7 @@ import retimbre_presets
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import draft_in, publish, write_whole
+from retimbre.styles.corrections import Correction, with_correction
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
 
 if TYPE_CHECKING:
@@ -161,7 +162,10 @@ class Library:
             return Entry(path, preset.header)
 
     def edit(self, name: str, /, **changes: Any) -> Entry:
-        """Change tags or settings. The sound stays, so nothing goes to the trash. A factory style gets a copy."""
+        """Change tags, settings or corrections. No audio is lost, so nothing goes to the trash.
+
+        A factory style gets a copy.
+        """
         with self.locked():
             entry = self.entry(name)
             preset = replace(read_preset(entry.path), **changes)
@@ -169,6 +173,16 @@ class Library:
                 return self.save(preset, overwrite=True)
             write_whole(entry.path, preset.to_bytes(), replace=True)
             return Entry(entry.path, preset.header)
+
+    def correct(self, name: str, example: int, correction: Correction) -> Entry:
+        """Store a correction of a unit in the example of that index."""
+        with self.locked():
+            examples = list(self.load(name).examples)
+            if example >= len(examples):
+                raise RetimbreError("bad_request", f"{name!r} has been replaced meanwhile. Look at its units again.")
+            corrections = with_correction(examples[example].corrections, correction)
+            examples[example] = replace(examples[example], corrections=corrections)
+            return self.edit(name, examples=tuple(examples))
 
     def rename(self, old: str, new: str) -> Entry:
         """At every moment, one of the two names is in the library."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from retimbre.audio.decode import Clip
 from retimbre.dsp.series import ramps
+from retimbre.dsp.spectrum import Floats
 from retimbre.methods.sampler.ringing import strongest_partial
 from retimbre.methods.sampler.tone import Tone
 from retimbre.methods.sampler.unit import FRAME_S, HOP, RATE, Unit
@@ -16,7 +17,8 @@ _IN_TUNE = 0.3  # semitones
 _CLEAR = 0.5  # of the power of all the notes that are heard
 
 
-def _played(unit: Unit, key: float) -> np.ndarray:
+def played(unit: Unit, key: float) -> Floats:
+    """A short mono note, and a rest."""
     tone, first = Tone(unit, key, formants=0, tilt_db=0, rng=np.random.default_rng(0)), unit.attack_frames
     frames = np.arange(first, first + _NOTE_FRAMES + 1)
     gains = 10 ** (unit.contour_at(frames) / 40) * np.minimum(np.minimum(frames - first, frames[-1] - frames) / 3, 1)
@@ -24,22 +26,22 @@ def _played(unit: Unit, key: float) -> np.ndarray:
     return np.pad(audio[0] * ramps(gains, HOP), (0, _REST_FRAMES * HOP))
 
 
-def checked(units: list[Unit]) -> tuple[list[Unit], tuple[str, ...]]:
-    """The units that sound the key they are asked for, and a warning if that is none, or only a few.
+def checked(units: list[Unit]) -> tuple[dict[Unit, Unit], tuple[str, ...]]:
+    """The units that sound the key they are asked for, each with its quality revised; and a warning if few do.
 
     One whose partials fit the key but which is heard some octaves away is kept, since it is in tune.
     """
     keys = [float(np.clip(round(unit.key), 40, 88)) for unit in units]
-    sounds = list(map(_played, units, keys))
+    sounds = list(map(played, units, keys))
     notes = score_of(Clip(np.concatenate(sounds), RATE)).confident_notes()
-    slot_s, passed = (_NOTE_FRAMES + _REST_FRAMES) * FRAME_S, []
+    slot_s, passed = (_NOTE_FRAMES + _REST_FRAMES) * FRAME_S, {}
     for slot, (unit, key, sound) in enumerate(zip(units, keys, sounds, strict=True)):
         heard = [(note.key, note.energy) for note in notes if (note.start + note.length / 2) // slot_s == slot]
         pitches, weights = np.array(heard or [strongest_partial(sound)]).T  # a short knock is not heard as a note
         if (share := np.average(np.abs((pitches - key + 6) % 12 - 6) < _IN_TUNE, weights=weights)) > _CLEAR:
-            passed.append(replace(unit, quality=unit.quality * share))
+            passed[unit] = replace(unit, quality=unit.quality * share)
     if not passed:
-        return [], ("its notes did not play back in tune, so it is played as an unpitched sound",)
+        return {}, ("its notes did not play back in tune, so it is played as an unpitched sound",)
     if len(passed) < len(units) / 2:
         return passed, (f"only {len(passed)} of its {len(units)} notes played back in tune, and the rest are left out",)
     return passed, ()

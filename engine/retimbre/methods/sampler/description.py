@@ -1,10 +1,12 @@
 """An instrument in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from retimbre.methods.sampler.unit import Instrument
+from retimbre.methods.sampler.inventory import Found
+from retimbre.methods.sampler.unit import RATE, Instrument
+from retimbre.styles.examples import Example
 
 _NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 _NOTED_VIBRATO_CENTS = 8
@@ -39,3 +41,28 @@ def description_of(instrument: Instrument) -> Iterator[str]:
     if not instrument.pitched and instrument.bed_level:
         yield f"a bed of noise at {20 * np.log10(instrument.bed_level):+.0f} dB"
     yield from instrument.warnings
+
+
+def status_of(found: Found) -> str:
+    """Whether it is used, and what the user has changed."""
+    heard, correction = key_name(found.place.heard or 0), found.correction
+    if correction.off:
+        return "switched off"
+    if not found.used:
+        return "left out: unclear"
+    if found.root is None or correction.root is None:
+        return ""
+    return "switched on" if key_name(found.root) == heard else f"corrected from {heard}"
+
+
+def inventory_of(examples: Sequence[Example], found: Sequence[Found]) -> Iterator[str]:
+    """A line for each unit, and for each stored correction that no unit has taken."""
+    for one in found:
+        root = "" if one.root is None else key_name(one.root)
+        span = f"{one.place.start / RATE:6.2f} to {one.place.end / RATE:6.2f} s"
+        yield f"{one.kind:11}  {root:4}{span} of {examples[one.example].name}  {status_of(one)}".rstrip()
+    taken = {(one.example, one.correction) for one in found}
+    for index, example in enumerate(examples):
+        for correction in example.corrections:
+            if (index, correction) not in taken:
+                yield f"a correction at {correction.start / RATE:.2f} s of {example.name}, where no unit is found"

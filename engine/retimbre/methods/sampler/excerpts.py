@@ -1,6 +1,7 @@
 """The parts of a style's examples that the sampler listens to, as mid and side signals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -8,15 +9,30 @@ import scipy.fft
 
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.methods.sampler.tone import quadrature
-from retimbre.methods.sampler.unit import RATE
+from retimbre.methods.sampler.unit import RATE, Segment, Stroke
 from retimbre.styles.examples import Example
 
 T = TypeVar("T")
+Cut = TypeVar("Cut", Segment, Stroke)
 _MOST_SECONDS, _MOST_FILES = 96, 48  # More would take longer, and add no units.
 _EXCERPT_S, _SHORTEST_S = 8, 0.1
 _RUMBLE_HZ = 18
 _MOST_SIDE_GAIN = 4
 _NARROW = 1e-3  # of the power, in the side signal
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """From sample `start` of the example of that index. `width` is the side signal's amplitude beside the mid's."""
+
+    audio: Floats
+    width: float
+    example: int
+    start: int
+
+    def located(self, cuts: Iterable[Cut]) -> list[Cut]:
+        """What was cut from it, with its place in the example."""
+        return [replace(cut, example=self.example, start=self.start + cut.start) for cut in cuts]
 
 
 def evenly_chosen(items: Sequence[T], most: int) -> list[T]:
@@ -40,20 +56,17 @@ def _mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
     return scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)], min(width, 1) ** 0.5 * (width > _NARROW)
 
 
-def excerpts_of(examples: Sequence[Example]) -> list[tuple[Floats, float]]:
-    """All of a short example, and loud parts from all through a long one.
-
-    Each comes with its width: the amplitude that its side signal had beside its mid, and 0 for mono.
-    """
-    chosen, excerpts = evenly_chosen(examples, _MOST_FILES), []
+def excerpts_of(examples: Sequence[Example]) -> list[Excerpt]:
+    """All of a short example, and loud parts from all through a long one."""
+    chosen, excerpts = evenly_chosen(list(enumerate(examples)), _MOST_FILES), []
     room = _MOST_SECONDS * RATE // len(chosen)
-    for example in chosen:
+    for index, example in chosen:
         pcm = example.pcm.reshape(len(example.pcm), -1)
         size = min(room, _EXCERPT_S * RATE) if len(pcm) > min(room, 2 * _EXCERPT_S * RATE) else len(pcm)
         pieces = [pcm[start : start + size] for start in range(0, len(pcm), size)]
         peaks = np.array([piece.max() - float(piece.min()) for piece in pieces])
-        loud = [piece for piece, peak in zip(pieces, peaks, strict=True) if peak >= peaks.max() / 4]
-        for piece in evenly_chosen(loud, room // size):
+        for number in evenly_chosen(np.flatnonzero(peaks >= peaks.max() / 4).tolist(), room // size):
+            piece = pieces[number]
             padding = (0, max(round(_SHORTEST_S * RATE) - len(piece), 0)), (0, 0)
-            excerpts.append(_mid_and_side(np.pad(piece / np.float32(32768), padding)))
+            excerpts.append(Excerpt(*_mid_and_side(np.pad(piece / np.float32(32768), padding)), index, number * size))
     return excerpts

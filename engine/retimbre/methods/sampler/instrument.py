@@ -10,14 +10,15 @@ from retimbre.audio.decode import Clip
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.methods.sampler.analysis import unit_of
 from retimbre.methods.sampler.audition import checked
-from retimbre.methods.sampler.excerpts import evenly_chosen, excerpts_of
+from retimbre.methods.sampler.excerpts import Excerpt, evenly_chosen, excerpts_of
+from retimbre.methods.sampler.inventory import Found, found_in
 from retimbre.methods.sampler.noise import breath, looped, masking_of, room_tone
 from retimbre.methods.sampler.resonator import resonated
 from retimbre.methods.sampler.ringing import ring_of
 from retimbre.methods.sampler.segments import SLOWEST_DECAY, drums_in, segments_of
 from retimbre.methods.sampler.song import phrases_of
 from retimbre.methods.sampler.texture import Texture, texture_of
-from retimbre.methods.sampler.unit import RATE, Instrument, Segment, Stroke
+from retimbre.methods.sampler.unit import RATE, Instrument, Segment, Stroke, Unit
 from retimbre.progress import Tick, no_progress
 from retimbre.score.model import BAND_STEP_S, Score
 from retimbre.score.transcribe import score_of
@@ -33,6 +34,7 @@ _QUIET_BED = 0.1  # A louder one would bury a stroke's own short ring.
 _BED_GAIN, _LOUDEST_BED = 1.4, 1.3  # Notes fill more of the time than events did, and would hide the bed.
 _MOST_MASKING = 0.4  # of a note's power, that a bed may have where it would hide the note
 _MOST_SUSTAIN = 0.9
+_LEAST_QUALITY = 0.2  # of the best note's
 
 
 def _is_pitched(score: Score) -> bool:
@@ -70,42 +72,94 @@ def _bed(textures: Sequence[Texture], recordings: Sequence[Floats]) -> tuple[Flo
     return bed, min(level, _LOUDEST_BED, (_MOST_MASKING / masking_of(bed)) ** 0.5)
 
 
-def _without_notes(recordings: Sequence[Floats], warnings: tuple[str, ...]) -> Instrument:
+def _notes_in(
+    examples: Sequence[Example], segments: list[Segment], strokes: Sequence[Stroke], least_quality: float = 0
+) -> tuple[list[Found], tuple[str, ...]]:
+    """Units for the best segments, checked and corrected, and the strokes. `least_quality` is of the best unit's."""
+    units = list(map(unit_of, segments := _best(segments)))
+    passed, warnings = checked([one for one in units if one.quality > least_quality * max(u.quality for u in units)])
+    notes = [(cut, passed.get(unit, unit), unit in passed) for cut, unit in zip(segments, units, strict=True)]
+    return found_in(examples, [*notes, *((stroke, stroke, True) for stroke in strokes)]), warnings
+
+
+def _units(found: Sequence[Found]) -> tuple[Unit, ...]:
+    return tuple(one.sound for one in found if one.used and isinstance(one.sound, Unit))
+
+
+def _strokes(found: Sequence[Found]) -> tuple[Stroke, ...]:
+    return tuple(one.sound for one in found if one.used and isinstance(one.sound, Stroke))
+
+
+def _ringing(
+    examples: Sequence[Example], strokes: Sequence[Stroke]
+) -> tuple[tuple[Unit, ...], tuple[Stroke, ...], list[Found]]:
+    """If most strokes ring at a pitch of their own: their units, and the strokes too unless they all ring."""
+    rings = [ring for stroke in strokes if (ring := ring_of(stroke))]
+    if len(rings) <= 0.6 * len(strokes):
+        return (), (), []
+    found, _ = _notes_in(examples, rings, strokes if len(rings) < len(strokes) else ())
+    return _units(found), _strokes(found), found
+
+
+def _without_notes(examples: Sequence[Example], excerpts: Sequence[Excerpt]) -> tuple[Instrument, list[Found]]:
     """Chirps if they glide, else strokes that ring at their own pitch, else resonators."""
+    recordings = [excerpt.audio for excerpt in excerpts]
     textures = list(map(texture_of, recordings))
-    strokes = evenly_chosen([stroke for texture in textures for stroke in texture.strokes], _MOST_STROKES)
-    chirps = sorted((chirp for texture in textures for chirp in texture.chirps), key=lambda chirp: -chirp.weight)
+    pairs = list(zip(excerpts, textures, strict=True))
+    cut = evenly_chosen([one for excerpt, texture in pairs for one in excerpt.located(texture.strokes)], _MOST_STROKES)
+    chirps = [one for excerpt, texture in pairs for one in excerpt.located(texture.chirps)]
+    chirps.sort(key=lambda chirp: -chirp.weight)
     bed, level = _bed(textures, recordings)
+    rings: list[Found] = []
     if level < _QUIET_BED and not (len(chirps) > 3 and np.median([chirp.bend.std() for chirp in chirps]) > _GLIDE):
-        rings = [ring for stroke in strokes if (ring := ring_of(stroke))]
-        if len(rings) > 0.6 * len(strokes) and (units := checked(list(map(unit_of, _best(rings))))[0]):
-            return Instrument(tuple(units), tuple(strokes if len(rings) < len(strokes) else ()), bed, level, bed)
-    sustain = _MOST_SUSTAIN if chirps else min(1.5 * level, _MOST_SUSTAIN) if strokes else 1
-    drives: Sequence[Stroke | None] = evenly_chosen(strokes, 1 if chirps else _MOST_RESONANCES) or [None] * 3
-    units = phrases_of(list(map(unit_of, chirps[:_MOST_UNITS]))) if chirps else []
-    units += [resonated(stroke, np.roll(bed, -index * RATE, 1), sustain) for index, stroke in enumerate(drives)]
-    return Instrument(tuple(units), tuple(strokes), bed, level, bed, warnings)
+        units, strokes, rings = _ringing(examples, cut)
+        if units:
+            return Instrument(units, strokes, bed, level, bed), rings
+    sung = [(chirp, unit_of(chirp), True) for chirp in chirps[:_MOST_UNITS]]
+    found = found_in(examples, [*sung, *((stroke, stroke, True) for stroke in cut)])
+    units, strokes = _units(found), _strokes(found)
+    sustain = _MOST_SUSTAIN if units else min(1.5 * level, _MOST_SUSTAIN) if strokes else 1
+    drives: Sequence[Stroke | None] = evenly_chosen(strokes, 1 if units else _MOST_RESONANCES) or [None] * 3
+    resonances = [resonated(stroke, np.roll(bed, -index * RATE, 1), sustain) for index, stroke in enumerate(drives)]
+    return Instrument((*(phrases_of(units) if units else ()), *resonances), strokes, bed, level, bed), _notes(
+        rings
+    ) + found
 
 
-def _instrument(excerpts: Sequence[tuple[Floats, float]], tick: Tick) -> Instrument:
+def _notes(found: Sequence[Found]) -> list[Found]:
+    return [one for one in found if one.root is not None]
+
+
+def _survey(examples: Sequence[Example], excerpts: Sequence[Excerpt], tick: Tick) -> tuple[Instrument, list[Found]]:
     """It is pitched if at least half of the excerpts have notes, and some of those play back in tune."""
-    recordings, segments, drums, pitched = [audio for audio, _ in excerpts], list[Segment](), list[Stroke](), 0
-    for index, (audio, width) in enumerate(excerpts):
-        if _is_pitched(score := score_of(Clip(audio[0], RATE))) and (found := list(segments_of(audio, score))):
-            segments += [replace(segment, stereo=width > 0) for segment in found]
-            drums += drums_in(audio, score)
+    segments, drums, pitched = list[Segment](), list[Stroke](), 0
+    for index, excerpt in enumerate(excerpts):
+        score = score_of(Clip(excerpt.audio[0], RATE))
+        if _is_pitched(score) and (notes := excerpt.located(segments_of(excerpt.audio, score))):
+            segments += [replace(segment, stereo=excerpt.width > 0) for segment in notes]
+            drums += excerpt.located(drums_in(excerpt.audio, score))
             pitched += 1
         tick(0.7 * (index + 1) / len(excerpts))
     if pitched < len(excerpts) / 2:
-        return _without_notes(recordings, ())
-    units = list(map(unit_of, _best(_of_one_kind(segments))))
-    units, warnings = checked([unit for unit in units if unit.quality > 0.2 * max(one.quality for one in units)])
-    if not units:
-        return _without_notes(recordings, warnings)
-    strokes = tuple(evenly_chosen(drums, _MOST_STROKES))
-    return Instrument(tuple(units), strokes, *room_tone(recordings), breath(recordings), warnings)
+        return _without_notes(examples, excerpts)
+    found, warnings = _notes_in(examples, _of_one_kind(segments), evenly_chosen(drums, _MOST_STROKES), _LEAST_QUALITY)
+    if units := _units(found):
+        recordings = [excerpt.audio for excerpt in excerpts]
+        warnings = () if any(one.used and not one.passed for one in found) else warnings
+        return Instrument(units, _strokes(found), *room_tone(recordings), breath(recordings), warnings), found
+    if any(one.passed for one in _notes(found)):
+        warnings = ("all of its notes are switched off, so it is played as an unpitched sound",)
+    instrument, others = _without_notes(examples, excerpts)
+    return replace(instrument, warnings=() if instrument.pitched else warnings), _notes(found) + others
+
+
+def survey(examples: Sequence[Example], tick: Tick = no_progress) -> tuple[Instrument, list[Found]]:
+    """The instrument, and all that was found for it in the examples' order, whether it is used or not."""
+    excerpts = excerpts_of(examples)
+    instrument, found = _survey(examples, excerpts, tick)
+    found.sort(key=lambda one: (one.example, one.place.start, one.place.heard or 0))
+    return replace(instrument, width=float(np.median([excerpt.width for excerpt in excerpts]))), found
 
 
 def instrument_of(examples: Sequence[Example], tick: Tick = no_progress) -> Instrument:
-    excerpts = excerpts_of(examples)
-    return replace(_instrument(excerpts, tick), width=float(np.median([width for _, width in excerpts])))
+    return survey(examples, tick)[0]

@@ -32,7 +32,8 @@ def ring_of(stroke: Stroke) -> Segment | None:
     if share < _RINGING or contour.argmax() * FRAME_S > 0.05 or seconds < max(_LEAST_CYCLES / hertz_of(key), 0.05):
         return None
     bend = np.zeros(stroke.audio.shape[1] // HOP)
-    return Segment(stroke.audio, key, bend, stroke.audio[0, :1], share, decay=float(max(-30 / seconds, -60)))
+    decay, before = float(max(-30 / seconds, -60)), stroke.audio[0, :1]
+    return Segment(stroke.audio, key, bend, before, share, decay=decay, example=stroke.example, start=stroke.start)
 
 
 def without_ring(audio: Floats) -> Floats:

@@ -88,6 +88,7 @@ def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
             rivals=tuple(rivals),
             decay=_decay_of(note),
             release_s=_release_s(note),
+            start=first,
         )
 
 
@@ -99,4 +100,8 @@ def drums_in(audio: Floats, score: Score) -> list[Stroke]:
         return []
     cuts = [audio[:, start : min(stop, start + RATE // 4)] for start, stop in pairwise([*starts, audio.shape[1]])]
     cuts = [cut * np.exp(-np.arange(cut.shape[1], dtype=np.float32) / (0.08 * RATE)) for cut in cuts]
-    return [stroke_of(without_peaks(cut)) for cut in cuts if cut.shape[1] > RATE // 20]
+    return [
+        stroke_of(without_peaks(cut), start)
+        for cut, start in zip(cuts, starts, strict=True)
+        if cut.shape[1] > RATE // 20
+    ]

@@ -31,13 +31,13 @@ class Texture:
     chirps: list[Segment]
 
 
-def stroke_of(audio: Floats) -> Stroke:
+def stroke_of(audio: Floats, start: int) -> Stroke:
     fade = np.minimum(np.linspace(3, 0, audio.shape[1], dtype=np.float32), 1)
     power = power_of(stft(audio[0, : RATE // 10], _WINDOW, _STRIDE)).sum(0) + TINY
     brightness = float(key_of(np.average(_HERTZ, weights=power)))
     fullness = float(np.sqrt(np.cov(key_of(_HERTZ[1:]), aweights=power[1:], ddof=0)))
     level = np.sqrt(level_of(audio, 0.04).max() * (power @ _EAR) / power.sum())
-    return Stroke(audio * fade / np.float32(level), brightness, fullness)
+    return Stroke(audio * fade / np.float32(level), brightness, fullness, start=start)
 
 
 def _onsets(power: Floats, floor: Floats) -> NDArray[np.intp]:
@@ -52,17 +52,15 @@ def _onsets(power: Floats, floor: Floats) -> NDArray[np.intp]:
 
 def _strokes(events: Floats, onsets: NDArray[np.intp]) -> Iterator[Stroke]:
     for onset, following in zip(onsets * _STRIDE, [*onsets[1:] * _STRIDE, 2**40], strict=False):
-        audio = events[
-            :, max(onset - 6 * _STRIDE, 0) : min(following - 3 * _STRIDE, onset + int(_LONGEST_STROKE_S * RATE))
-        ]
+        first = max(int(onset) - 6 * _STRIDE, 0)
+        audio = events[:, first : min(following - 3 * _STRIDE, onset + int(_LONGEST_STROKE_S * RATE))]
         rise = np.abs(np.diff(audio[0, : 10 * _STRIDE], prepend=0))
-        audio = audio[:, max(int(np.argmax(rise > 0.15 * rise.max())) - 24, 0) :]
+        audio = audio[:, (skipped := max(int(np.argmax(rise > 0.15 * rise.max())) - 24, 0)) :]
         audio = np.pad(audio, ((0, 0), (0, max(4 * HOP - audio.shape[1], 0))))
         level = level_of(audio, 0.02)
         length = (np.flatnonzero(level >= 1e-5 * level.max())[-1] + 4) * HOP
-        yield stroke_of(
-            audio[:, :length] * np.minimum(np.arange(1, length + 1, dtype=np.float32) / 16, 1)[: audio.shape[1]]
-        )
+        fade_in = np.minimum(np.arange(1, length + 1, dtype=np.float32) / 16, 1)[: audio.shape[1]]
+        yield stroke_of(audio[:, :length] * fade_in, first + skipped)
 
 
 def _chirps(events: Floats) -> Iterator[Segment]:
@@ -81,9 +79,8 @@ def _chirps(events: Floats) -> Iterator[Segment]:
             key = weighted_median(track, weights)
             bend = smoothed(track - key, 1, weights * (np.abs(track - key) < 7)).clip(-7, 7)
             audio = events[:, first * HOP : last * HOP]
-            yield Segment(
-                audio, key, bend, audio[0, :1], float(level[first:last].max() / level.max()) ** 0.25, chirp=True
-            )
+            weight = float(level[first:last].max() / level.max()) ** 0.25
+            yield Segment(audio, key, bend, audio[0, :1], weight, chirp=True, start=int(first) * HOP)
 
 
 def _regular(onsets: NDArray[Any]) -> bool:

@@ -41,6 +41,7 @@ class Segment:
 
     `before` is the mid signal just ahead of it. `rivals` has the key and relative level of each other note in it.
     `decay` is in dB a second, and 0 for a held note. `release_s` is its release's time constant, if that is known.
+    It begins at sample `start` of the example of that index.
     """
 
     audio: Floats
@@ -53,6 +54,8 @@ class Segment:
     release_s: float | None = None
     chirp: bool = False
     stereo: bool = False
+    example: int = 0
+    start: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,8 @@ class Stroke:
     brightness: float
     fullness: float
     """How widely its spectrum spreads, in semitones."""
+    example: int = 0
+    start: int = 0
 
 
 @dataclass(frozen=True, eq=False)
