@@ -66,7 +66,7 @@ def test_a_note_heard_an_octave_high_gets_its_odd_harmonics_back():
         one.sound for one in survey(corrected(examples, found.changed(used=True, root=45)))[1] if one.correction.root
     ]
     assert unit.key == pytest.approx(45, abs=0.05)
-    assert (unit.power[2] / unit.power[1]) ** 0.5 == pytest.approx(0.04 / 3, rel=0.2)
+    assert unit.sustained[2] / unit.sustained[1] == pytest.approx(0.04 / 3, rel=0.2)
 
 
 @pytest.mark.parametrize("root", [LOWEST_ROOT, 45, 56, 64, 69, HIGHEST_ROOT])

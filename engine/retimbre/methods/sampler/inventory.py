@@ -98,7 +98,8 @@ def _with_root(segment: Segment, unit: Unit, root: int) -> Unit:
     if not (semitones := root - round(unit.key)):
         return unit
     key = unit.key + semitones
-    again = unit_of(replace(segment, key=key))
+    rivals = tuple(rival for rival in segment.rivals if abs(rival[0] - key) > 0.5)  # one on that key was its own root
+    again = unit_of(replace(segment, key=key, rivals=rivals))
     if abs(again.key - key) < 0.5 and again.quality > _AS_GOOD * unit.quality:
         return again
     return replace(unit, key=key, partials=replace(unit.partials, ratios=unit.partials.ratios / 2 ** (semitones / 12)))
