@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 from typing import Any
 
+from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.settings import SOUND_SETTINGS, Setting
 from retimbre_bridge.protocol import DEFAULT_PORT
 
@@ -14,19 +15,24 @@ DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
 SOURCES = ("lom", "warp", "notes", "clips", "shaping", "tracks", "placing", "key", "link", "device")  # in order of use
 CREATED = 3590052493  # in seconds since 1904; fixed, so that the same sources give the same bytes
 AUTO = "Auto"
-HEIGHT, MARGIN, LEFT, DIAL = 169, 8, 184, 56
 FLOAT, ENUM, BLOB = 0, 2, 3
 STORED, HIDDEN = 1, 2
 WHOLE, PERCENT = 0, 5
-SHORT_NAMES = {"follow_pitch": "Bends", "keep_below": "Below"}  # where a first word would mislead
 AUDIO_EFFECT, FROZEN, MAIN_PATCHER = b"aaaa", 7, 17  # as in the devices that Max itself freezes
+
+# In pixels. The style and the buttons are on the left, then the front row, and past FOLDED what Advanced unfolds.
+HEIGHT, MARGIN, LEFT = 169, 8, 184
+FRONT_DIAL, DIAL, DIAL_HEIGHT, DIAL_ROWS = 82, 68, 48, 3
+CAPTION, FIELD, FIELD_PITCH, FIELD_ROWS = 54, 84, 22, 7
+FOLDED = LEFT + FRONT_DIAL * len(FRONT_ROW) + MARGIN
+ADVANCED = 92  # the width of its button
 
 Rect = tuple[int, int, int, int]
 PORTS = {  # inlets, and the types of the outlets
     "plugin~": (2, ["signal", "signal"]),
     "plugout~": (2, ["signal", "signal"]),
     "live.thisdevice": (1, ["bang", "int", "int"]),
-    "js": (1, [""] * 10),
+    "js": (1, [""] * 12),
     "udpsend": (1, []),
     "udpreceive": (1, [""]),
     "deferlow": (1, [""]),
@@ -41,11 +47,11 @@ PORTS = {  # inlets, and the types of the outlets
     "live.comment": (1, []),
 }
 BUTTONS: dict[str, tuple[str, Rect, str]] = {
-    "stylize": ("Stylize", (8, 32, 164, 26), "Render the selected audio or MIDI clip in this style, as a new clip."),
-    "reseed": ("New seed", (8, 62, 92, 18), "Render the same clip again, as another take."),
-    "cancel": ("Cancel", (104, 62, 68, 18), "Stop everything that this device asked for."),
-    "learn": ("Learn this clip", (8, 84, 92, 18), "Learn a style from the selected audio clip, under its name."),
-    "reveal": ("Show file", (104, 84, 68, 18), "Open the folder of the last result."),
+    "stylize": ("Stylize", (8, 60, 164, 30), "Render the selected audio or MIDI clip in this style, as a new clip."),
+    "reseed": ("New seed", (8, 96, 92, 18), "Render the same clip again, as another take."),
+    "cancel": ("Cancel", (104, 96, 68, 18), "Stop everything that this device asked for."),
+    "learn": ("Learn this clip", (8, 120, 92, 18), "Learn a style from the selected audio clip, under its name."),
+    "reveal": ("Show file", (104, 120, 68, 18), "Open the folder of the last result."),
 }
 
 
@@ -80,7 +86,7 @@ class Patcher:
         for order, cord in enumerate(fan if len(fan) > 1 else []):
             cord["order"] = order
 
-    def to_json(self, width: int, script: str) -> dict[str, Any]:
+    def to_json(self, script: str) -> dict[str, Any]:
         parameters = {
             box["id"]: [valueof["parameter_longname"], valueof["parameter_shortname"], 0]
             for box in self.boxes
@@ -98,9 +104,9 @@ class Patcher:
             "appversion": {"major": 8, "minor": 6, "revision": 4, "architecture": "x64", "modernui": 1},
             "classnamespace": "box",
             "rect": [60, 80, 1100, 760],
-            "openrect": [0, 0, width, HEIGHT],
+            "openrect": [0, 0, FOLDED, HEIGHT],
             "openinpresentation": 1,
-            "devicewidth": float(width),
+            "devicewidth": float(FOLDED),
             "default_fontsize": 10.0,
             "default_fontname": "Arial Bold",
             "description": "Give a clip the sound of any example, and keep its melody and timing",
@@ -115,17 +121,18 @@ class Patcher:
 
 
 def parameter(name: str, about: str, kind: int, *, initial: int | None = None, **values: object) -> dict[str, Any]:
-    """A box's attributes. Sets recall a value by `name`, and an enum's by position, so neither may ever change."""
-    title = title_of(name)
-    short = SHORT_NAMES.get(name, title if len(title) < 10 else title.split()[0])
-    values |= {"longname": title, "shortname": short, "type": kind}
+    """A box's attributes. Sets recall a value by its long name, and an enum's by position, so neither may ever change.
+
+    The short name is only what a dial shows.
+    """
+    values |= {"longname": long_name(name), "shortname": label_of(name), "type": kind}
     values |= {"modmode": 0} | ({} if initial is None else {"initial_enable": 1, "initial": [initial]})
     valueof = {f"parameter_{key}": value for key, value in values.items()}
-    attributes = {"varname": name, "annotation": about, "parameter_enable": 1}
+    attributes = {"varname": name, "annotation_name": label_of(name), "annotation": about, "parameter_enable": 1}
     return attributes | {"saved_attribute_attributes": {"valueof": valueof}}
 
 
-def title_of(name: str) -> str:
+def long_name(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
@@ -133,6 +140,8 @@ def enum(setting: Setting, items: list[str]) -> dict[str, Any]:
     """Auto comes first, so that a control that was never moved does not override what a style stores."""
     usual = "" if setting.default is None else f", or else {label(setting, setting.default)}"
     about = f"{setting.help} {AUTO} is the style's own value{usual}."
+    if label_of(setting.name) != long_name(setting.name):
+        about += f" Automation calls it {long_name(setting.name)}."
     return parameter(setting.name, about, ENUM, initial=0, enum=[AUTO, *items], mmax=len(items))
 
 
@@ -164,15 +173,32 @@ def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:
     return "live.menu", enum(setting, list(setting.choices or ("off", "on"))), f"option {setting.name}", 1
 
 
+def dial_places(names: list[str]) -> tuple[dict[str, Rect], int]:
+    """The front row in a line, and the other dials in a grid under Advanced. Also where that grid ends."""
+    places = {name: (LEFT + n * FRONT_DIAL, MARGIN, FRONT_DIAL - 2, DIAL_HEIGHT) for n, name in enumerate(FRONT_ROW)}
+    others = [name for name in names if name not in places]
+    columns = math.ceil(len(others) / DIAL_ROWS)
+    for n, name in enumerate(others):
+        row, column = divmod(n, columns)
+        places[name] = (FOLDED + MARGIN + column * DIAL, MARGIN + row * (DIAL_HEIGHT + 4), DIAL - 2, DIAL_HEIGHT)
+    return places, FOLDED + MARGIN + columns * DIAL
+
+
+def field_places(left: int, index: int) -> tuple[Rect, Rect]:
+    """Those of a field's caption, and of the field."""
+    column, row = divmod(index, FIELD_ROWS)
+    x, y = left + MARGIN + column * (CAPTION + FIELD + MARGIN), MARGIN + row * FIELD_PITCH
+    return (x, y, CAPTION, 18), (x + CAPTION, y + 2, FIELD, 15)
+
+
 def patcher(script_name: str) -> dict[str, Any]:
-    sound = SOUND_SETTINGS
-    dials, fields = [s for s in sound if is_dial(s)], [field(s) for s in sound if not is_dial(s)]
-    about = "The engine's UDP port, if it was started with --port."
+    """Parameters keep the order in which they are made here, wherever they are shown."""
+    dials, fields = [s for s in SOUND_SETTINGS if is_dial(s)], [field(s) for s in SOUND_SETTINGS if not is_dial(s)]
+    about = "The engine's port, which matters only if it was started with --port or found its usual one taken."
     port = parameter("port", about, FLOAT, initial=DEFAULT_PORT, mmin=1, mmax=65535, unitstyle=WHOLE, invisible=STORED)
     fields.append(("live.numbox", port, "enginePort", 0))
-    span = max(DIAL * len(dials), 80 * (len(fields) + 1))
-    column = span // (len(fields) + 1)  # the last is the ramp's
-    width, patch = LEFT + span + MARGIN, Patcher()
+    places, grid_end = dial_places([setting.name for setting in dials])
+    patch = Patcher()
 
     patch.row()
     heard, played = patch.new("plugin~"), patch.new("plugout~")
@@ -215,28 +241,35 @@ def patcher(script_name: str) -> dict[str, Any]:
         tell(patch.show("live.text", rect, mode=0, text=text, texton=text, **attributes), f"press {button}")
 
     controls = {}
-    for index, setting in enumerate(dials):
+    for setting in dials:
         attributes, message = dial(setting)
-        rect = (LEFT + index * (span // len(dials)), 8, DIAL - 2, 48)
-        controls[setting.name] = tell(patch.show("live.dial", rect, **attributes), message)
+        controls[setting.name] = tell(patch.show("live.dial", places[setting.name], **attributes), message)
     for index, (kind, attributes, message, outlet) in enumerate(fields):
-        x, room = LEFT + index * column, column - MARGIN
-        patch.show("live.comment", (x, 66, room, 18), text=title_of(attributes["varname"]))
-        controls[attributes["varname"]] = tell(patch.show(kind, (x, 86, room, 15), **attributes), message, outlet)
-    for control in controls.values():
+        caption, rect = field_places(grid_end, index)
+        patch.show("live.comment", caption, text=label_of(attributes["varname"]))
+        controls[attributes["varname"]] = tell(patch.show(kind, rect, **attributes), message, outlet)
+    unfolded = rect[0] + FIELD + MARGIN
+    patch.show("live.comment", (8, 34, CAPTION, 18), text="Ramp to")
+    about = "A second style, which takes over from the first along the clip."
+    ramp = style_menu("ramp", (8 + CAPTION, 33, 164 - CAPTION, 20), about)
+
+    about = "Show the other settings. The number counts those that are not on Auto."
+    toggle = parameter("advanced", about, ENUM, initial=0, enum=["off", "on"], mmax=1, invisible=HIDDEN)
+    rect = (FOLDED - MARGIN - ADVANCED, 66, ADVANCED, 18)
+    advanced = patch.show("live.text", rect, mode=1, text="Advanced", texton="Advanced", **toggle)
+    tell(advanced, f"fold {FOLDED} {unfolded}")
+    for control in (*controls.values(), advanced):
         patch.wire(recall, control, 2)
-    x, about = LEFT + len(fields) * column, "A second style, which takes over from the first along the clip."
-    patch.show("live.comment", (x, 66, column - MARGIN, 18), text="Ramp to")
-    ramp = style_menu("ramp", (x, 84, column - MARGIN, 20), about)
 
     bar = parameter("progress", "How far the job is.", FLOAT, mmin=0, mmax=100, unitstyle=PERCENT, invisible=HIDDEN)
-    progress = patch.show("live.numbox", (8, 110, 164, 15), appearance=2, ignoreclick=1, **bar)
-    missing = "The device's script did not start. Max's console says why."
-    activity = patch.show("live.comment", (LEFT, 108, span, 18), varname="activity", text=missing)
-    message = patch.show("live.comment", (8, 127, width - 2 * MARGIN, 41), varname="message", text=" ", linecount=3)
-    for outlet, box in enumerate((sender, receiver, activity, message, progress, controls["seed"], *style, *ramp)):
+    progress = patch.show("live.numbox", (8, 146, 164, 15), appearance=2, ignoreclick=1, **bar)
+    missing, span = "The device's script did not start. Max's console says why.", FOLDED - MARGIN - LEFT
+    activity = patch.show("live.comment", (LEFT, 66, span - ADVANCED - 4, 18), varname="activity", text=missing)
+    message = patch.show("live.comment", (LEFT, 88, span, 76), varname="message", text=" ", linecount=6)
+    outputs = (sender, receiver, activity, message, progress, controls["seed"], *style, *ramp, loaded, advanced)
+    for outlet, box in enumerate(outputs):
         patch.wire(script, box, outlet)
-    return patch.to_json(width, script_name)
+    return patch.to_json(script_name)
 
 
 def freeze(files: list[tuple[str, bytes, int, bytes]]) -> bytes:
@@ -262,7 +295,8 @@ def build() -> bytes:
 
     Max finds a script by its name alone, so the name is made from its text: two releases in one Set cannot mix.
     """
-    script = "\n".join((DEVICE.parent / "js" / f"{name}.js").read_text("ascii") for name in SOURCES).encode()
+    sources = [(DEVICE.parent / "js" / f"{name}.js").read_text("ascii") for name in SOURCES]
+    script = "\n".join([f"var FRONT_ROW = {json.dumps(list(FRONT_ROW))};", *sources]).encode()
     name = f"retimbre_{hashlib.sha256(script).hexdigest()[:8]}.js"
     text = json.dumps({"patcher": patcher(name)}, indent=1).encode() + b"\0"
     frozen = freeze([(DEVICE.name, b"JSON", MAIN_PATCHER, text), (name, b"TEXT", 0, script)])

@@ -111,8 +111,9 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def out_of_memory(device: torch.device) -> RetimbreError:
+    cure = "Close other programs" + ("" if device.type == "cpu" else ", or choose the CPU as the device")
     return RetimbreError(
-        "out_of_memory", f"The {device} device ran out of memory. Close other programs, or use another --device."
+        "out_of_memory", f"The {'computer' if device.type == 'cpu' else 'GPU'} ran out of memory. {cure}."
     )
 
 

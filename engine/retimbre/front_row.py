@@ -9,3 +9,8 @@ FRONT_ROW: dict[str, str] = {
     "transpose": "Transpose",
 }
 """A setting's name -> its label in a musician's words, from left to right."""
+
+
+def label_of(name: str) -> str:
+    """What a setting is called on screen, in the front row or under Advanced."""
+    return FRONT_ROW.get(name, name.replace("_", " ").capitalize())

@@ -1,10 +1,11 @@
 // The device's script: what its controls do and what it shows. scripts/build_device.py joins the other files to it,
-// and makes the patcher around them. All of it is ES5, for Max's `js`.
+// declares FRONT_ROW, and makes the patcher around them. All of it is ES5, for Max's `js`.
 
 inlets = 1;
-outlets = 10;
+outlets = 12;
 
-var TO = {sender: 0, receiver: 1, activity: 2, message: 3, progress: 4, seed: 5};
+var TO = {sender: 0, receiver: 1, activity: 2, message: 3, progress: 4, seed: 5, device: 10, advanced: 11};
+var PLAIN_STAGES = {phase: "finishing"}, MAX_TITLE = 24;
 var TICK_MS = 100, TICKS_A_BEAT = 4, STORED = "v1:", NEW_SEEDS = 9999, MIN_LOOP_S = 0.1, MAX_NAME = 60;
 
 var clock = null, ticks = 0, shown = {};
@@ -38,14 +39,23 @@ function say(line) {
     show(TO.message, line);
 }
 
+function firstCharacters(text, count) {
+    return text.slice(0, count).replace(/[\ud800-\udbff]$/, "");
+}
+
+// The activity has one line, and a long name would push the rest out of it.
+function shortened(title) {
+    return title.length > MAX_TITLE ? firstCharacters(title, MAX_TITLE - 3) + "..." : title;
+}
+
 function describeWork(jobs) {
     var running = jobs.filter(function (job) {
         return job.progress;
     });
     var job = running[running.length - 1] || jobs[0], progress = job.progress || {stage: "waiting", fraction: 0};
     show(TO.progress, Math.round(100 * progress.fraction));
-    return job.title + ": " + (job.cancelled ? "cancelling" : progress.stage) +
-        (progress.left >= 0 ? ", " + Math.ceil(progress.left) + " s left" : "") +
+    var stage = job.cancelled ? "cancelling" : PLAIN_STAGES[progress.stage] || progress.stage;
+    return shortened(job.title) + ": " + stage + (progress.left >= 0 ? ", " + Math.ceil(progress.left) + " s left" : "") +
         (jobs.length > 1 ? " (and " + (jobs.length - 1) + " more)" : "");
 }
 
@@ -55,11 +65,24 @@ function showActivity() {
         return;
     }
     show(TO.progress, 0);
-    show(TO.activity, Placing.current() ? Placing.current() + ": waiting for Live" : {
+    show(TO.activity, Placing.current() ? shortened(Placing.current()) + ": waiting for Live" : {
         searching: "Looking for the engine",
         off: "Engine off. Run \"retimbre serve --detach\" in a terminal.",
         loading: "The engine is loading"
-    }[link.state] || "Ready, on " + link.device);
+    }[link.state] || "Ready");
+}
+
+// A setting that is folded away still acts, so the button counts them. The seed has a button of its own.
+function showAdvanced() {
+    var moved = Object.keys(settings).filter(function (name) {
+        return FRONT_ROW.indexOf(name) < 0 && name !== "seed";
+    }).length;
+    if (shown[TO.advanced] !== moved) {
+        shown[TO.advanced] = moved;
+        ["text", "texton"].forEach(function (state) {
+            outlet(TO.advanced, state, "Advanced" + (moved ? " (" + moved + ")" : ""));
+        });
+    }
 }
 
 // The styles, after the remembered one if the engine lacks it: a Set never changes its style unasked.
@@ -87,7 +110,7 @@ function remember(menu, name) {
 
 function requireEngine() {
     if (!link.isOn()) {
-        throw new Error("The engine is off, or it is on another port than the one set here.");
+        throw new Error("The engine is off, or it is on another port than the one set under Advanced.");
     }
 }
 
@@ -146,7 +169,7 @@ function freeName(wanted) {
     var taken = styles.map(function (name) {
         return name.toLowerCase();
     });
-    var stem = wanted.replace(/\s+/g, " ").slice(0, MAX_NAME).replace(/[\ud800-\udbff]$/, "").trim(), name = stem;
+    var stem = firstCharacters(wanted.replace(/\s+/g, " "), MAX_NAME).trim(), name = stem;
     for (var n = 2; taken.indexOf(name.toLowerCase()) >= 0; n++) {
         name = stem + " " + n;
     }
@@ -234,6 +257,7 @@ function choice(name, value, position) {
     } else {
         delete settings[name];
     }
+    showAdvanced();
 }
 
 function dial(name, low, step, position) {
@@ -246,6 +270,10 @@ function option(name, item) {
 
 function count(name, number) {
     choice(name, Math.round(number), Math.round(number));
+}
+
+function fold(folded, unfolded, isOpen) {
+    outlet(TO.device, "setwidth", isOpen ? unfolded : folded);
 }
 
 function enginePort(number) {

@@ -19,7 +19,7 @@ var Key = (function () {
         }
         var own = Number(read(folder[1] + "heartbeat").split("\t")[4]); // Windows may refuse it while it is replaced
         if (own && own !== port) {
-            throw new Error("Another program answers on port " + port + ". Set Port to " + own + ", the engine's.");
+            throw new Error("Another program answers on port " + port + ". Set Port to " + own + ", under Advanced.");
         }
         return own ? key : null;
     }

@@ -9,7 +9,6 @@ function Link(hooks) {
     var enginePort = 0, key = null, refusedKey = null; // the key is null until it is known, and while no job needs it
 
     link.state = "searching"; // then "off", or what the engine says of itself
-    link.device = "";
     link.jobs = [];
 
     function newId() {
@@ -34,10 +33,9 @@ function Link(hooks) {
         }
     }
 
-    function pong(state, device, library) {
+    function pong(state, library) {
         unanswered = 0;
         link.state = state;
-        link.device = device;
         if (library !== revision) {
             revision = library;
             listing = {id: newId(), names: [], first: 0};
@@ -142,7 +140,7 @@ function Link(hooks) {
     link.hear = function (address, id, words) {
         var kind = String(address).replace("/retimbre/", "");
         if (kind === "pong" && id === me) {
-            pong(words[1], words[2], words[3]);
+            pong(words[1], words[3]);
         } else if (kind === "key" && id === me && key === null && link.jobs.length) {
             takeKey(String(words[0]));
         } else if (kind === "preset" && listing && id === listing.id) {

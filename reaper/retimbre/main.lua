@@ -8,6 +8,7 @@ local window = require("retimbre.window")
 
 local POLL_S, STYLES_S, NEW_SEEDS = 0.1, 2, 9999
 local STATES = { off = "Engine off", starting = "Engine off. Starting it...", loading = "The engine is loading" }
+local PLAIN_STAGES = { phase = "finishing" }
 local message, styles, next_poll, next_styles = "Select items, choose a style, and press Stylize.", {}, 0, 0
 local commands = { show = function() end }
 
@@ -71,7 +72,7 @@ function commands.style() choose("style", { "Any audio file..." }) end
 
 function commands.other() choose("other", { "Any audio file...", "Nothing" }) end
 
-commands.settings, commands.more = settings.edit, settings.edit_more
+commands.front, commands.advanced = settings.edit_front, settings.edit_advanced
 
 -- The line and the fraction for the job that the engine is on.
 local function activity()
@@ -85,7 +86,7 @@ local function activity()
   local progress = request.progress or { stage = "waiting", fraction = 0, left = -1 }
   return ("%s: %s%s%s"):format(
     job.title,
-    request.cancelled and "cancelling" or progress.stage,
+    request.cancelled and "cancelling" or PLAIN_STAGES[progress.stage] or progress.stage,
     progress.left >= 0 and (", %d s left"):format(math.ceil(progress.left)) or "",
     jobs.list[2] and (" (and %d more)"):format(#jobs.list - 1) or ""
   ), progress.fraction
@@ -97,11 +98,11 @@ local function shown(name)
 end
 
 local function draw()
-  local style, other, words = shown("style"), shown("other"), table.concat(settings.words(), " ")
+  local style, other = shown("style"), shown("other")
   local view = {
     style = style == "" and "Choose a style..." or "Style: " .. style,
     other = other == "" and "Blend with..." or "With: " .. other,
-    settings = words == "" and "Settings: the style's own" or "Settings: " .. words:gsub("(%S+ %S+) ", "%1, "),
+    advanced = settings.summary(),
     message = link.failure() or message,
   }
   view.activity, view.fraction = activity()

@@ -1,24 +1,40 @@
 -- The chosen style and the settings, kept between runs of Reaper. A setting left empty is the style's own.
-local rows = require("retimbre.installed").settings
+local installed = require("retimbre.installed")
 
 local SECTION, VERSION = "Retimbre", "v1."
 local SWITCH = { on = "on", off = "off", ["1"] = "on", ["0"] = "off" }
-local FIRST_PAGE, MOST_FIELDS = 13, 16 -- a dialog holds no more than 16 fields, so the later settings have a second
-assert(#rows <= FIRST_PAGE + MOST_FIELDS, "The settings need a third dialog.")
+assert(#installed.advanced <= 16, "One of Reaper's dialogs holds no more than 16 fields.")
 local settings = {}
 
 function settings.get(name) return reaper.GetExtState(SECTION, VERSION .. name) end
 
 function settings.set(name, value) reaper.SetExtState(SECTION, VERSION .. name, value, true) end
 
+-- A setting's value as the user sees it, or "".
+function settings.shown(row)
+  local value = settings.get(row.name)
+  return row.is_percent and tonumber(value) and ("%.10g %%"):format(100 * tonumber(value)) or value
+end
+
 -- The names and values that the user set, as one list.
 function settings.words()
   local words = {}
-  for _, row in ipairs(rows) do
-    local value = settings.get(row.name)
-    if value ~= "" then table.move({ row.name, value }, 1, 2, #words + 1, words) end
+  for _, rows in ipairs({ installed.front, installed.advanced }) do
+    for _, row in ipairs(rows) do
+      local value = settings.get(row.name)
+      if value ~= "" then table.move({ row.name, value }, 1, 2, #words + 1, words) end
+    end
   end
   return words
+end
+
+-- What is set under Advanced, where it would otherwise act unseen.
+function settings.summary()
+  local parts = {}
+  for _, row in ipairs(installed.advanced) do
+    if settings.get(row.name) ~= "" then parts[#parts + 1] = row.label .. " " .. settings.shown(row) end
+  end
+  return parts[1] and "Advanced: " .. table.concat(parts, ", ") or ""
 end
 
 -- The value to store, or nil if the text is none of the setting's.
@@ -29,28 +45,29 @@ local function parse(row, typed)
   for _, choice in ipairs(row.choices) do
     if text == choice then return text end
   end
-  local number = row.kind ~= "str" and text:match("^[-%d.]+$") and tonumber(text)
+  if text == "auto" then return "" end
+  local number = row.kind ~= "str" and tonumber(text:match(row.is_percent and "^([%d.]+) *%%?$" or "^[-+%d.]+$") or "")
+  number = number and row.is_percent and number / 100 or number
   local legal = number and number >= row.low and number <= row.high and (row.kind == "float" or number % 1 == 0)
-  return legal and text or nil
+  return legal and ("%.10g"):format(number) or nil
 end
 
 -- Shows the dialog until all of it is valid, or it is cancelled. Fields are parted by line ends, so "0,5" is safe.
-local function edit(first, last)
-  local page = table.move(rows, first, last, 1, {})
+local function edit(rows)
   local captions, typed = {}, {}
-  for index, row in ipairs(page) do
-    captions[index] = ("%s (%s)"):format(row.name:gsub("_", " "), (row.span:gsub(", ", "/")))
-    typed[index] = settings.get(row.name)
+  for index, row in ipairs(rows) do
+    captions[index] = ("%s (%s)"):format(row.label, (row.span:gsub(", ", "/")))
+    typed[index] = settings.shown(row)
   end
   while true do
-    local ok, answer = reaper.GetUserInputs("Retimbre: empty means the style's own", #page,
+    local ok, answer = reaper.GetUserInputs("Retimbre: empty means the style's own", #rows,
       table.concat(captions, ",") .. ",separator=\n", table.concat(typed, "\n"))
     if not ok then return end
     local fields, values, wrong = (answer .. "\n"):gmatch("(.-)\n"), {}, nil
-    for index, row in ipairs(page) do
+    for index, row in ipairs(rows) do
       typed[index] = fields() or ""
       values[row.name] = parse(row, typed[index])
-      wrong = wrong or not values[row.name] and ("%s cannot be %q. Give %s."):format(row.name, typed[index], row.span)
+      wrong = wrong or not values[row.name] and ("%s cannot be %q. Give %s."):format(row.label, typed[index], row.span)
     end
     if not wrong then
       for name, value in pairs(values) do settings.set(name, value) end
@@ -60,8 +77,8 @@ local function edit(first, last)
   end
 end
 
-function settings.edit() edit(1, FIRST_PAGE) end
+function settings.edit_front() edit(installed.front) end
 
-function settings.edit_more() edit(FIRST_PAGE + 1, #rows) end
+function settings.edit_advanced() edit(installed.advanced) end
 
 return settings

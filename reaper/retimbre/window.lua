@@ -1,46 +1,20 @@
--- Drawing the window, and telling which button was clicked.
-local WIDTH, HEIGHT, MARGIN, LINE = 600, 214, 10, 17
-local BACK, FACE, ACCENT = { 0.16, 0.16, 0.17 }, { 0.29, 0.29, 0.31 }, { 0.72, 0.40, 0.08 }
-local INK, FAINT = { 1, 1, 1 }, { 0.7, 0.7, 0.7 }
+-- Drawing the window, and following the mouse in it.
+local dials = require("retimbre.dials")
+local paint = require("retimbre.paint")
+
+local WIDTH, HEIGHT, MARGIN = 680, 310, 10
 local BUTTONS = {
-  { command = "style", x = 10, y = 10, w = 196, h = 26 },
-  { command = "other", x = 214, y = 10, w = 152, h = 26 },
-  { command = "settings", label = "Settings...", x = 374, y = 10, w = 104, h = 26 },
-  { command = "more", label = "More...", x = 486, y = 10, w = 104, h = 26 },
-  { command = "stylize", label = "Stylize", x = 10, y = 66, w = 196, h = 28, color = ACCENT },
-  { command = "reseed", label = "New seed", x = 214, y = 66, w = 152, h = 28 },
-  { command = "learn", label = "Learn...", x = 374, y = 66, w = 104, h = 28 },
-  { command = "cancel", label = "Cancel", x = 486, y = 66, w = 104, h = 28 },
+  { command = "style", x = 10, y = 10, w = 286, h = 26 },
+  { command = "other", x = 304, y = 10, w = 242, h = 26 },
+  { command = "advanced", label = "Advanced...", x = 554, y = 10, w = 116, h = 26 },
+  { command = "stylize", label = "Stylize", x = 10, y = 160, w = 286, h = 28, color = paint.ACCENT },
+  { command = "reseed", label = "New seed", x = 304, y = 160, w = 117, h = 28 },
+  { command = "learn", label = "Learn...", x = 429, y = 160, w = 117, h = 28 },
+  { command = "cancel", label = "Cancel", x = 554, y = 160, w = 116, h = 28 },
 }
 local CLOSED, ESCAPE = -1, 27
-local window, was_down = { is_open = false }, false
-
-local function fill(color, x, y, w, h)
-  gfx.set(color[1], color[2], color[3], 1)
-  gfx.rect(x, y, w, h, 1)
-end
-
--- As much of `text` as fits in `width`, in whole words if it can be, and the rest.
-local function split(text, width)
-  if gfx.measurestr(text) <= width then return text, "" end
-  local head = ""
-  for char in text:gmatch("[^\128-\191][\128-\191]*") do
-    if gfx.measurestr(head .. char) > width then break end
-    head = head .. char
-  end
-  head = head:match("^.+ ") or head
-  return head, text:sub(#head + 1)
-end
-
-local function write(color, text, x, y, width, lines)
-  gfx.set(color[1], color[2], color[3], 1)
-  for line = 1, lines do
-    local head, rest = split(text, width)
-    if line == lines and rest ~= "" then head = split(text, width - gfx.measurestr("...")) .. "..." end
-    gfx.x, gfx.y, text = x, y + (line - 1) * LINE, rest
-    gfx.drawstr(head)
-  end
-end
+local LEFT_BUTTON, RIGHT_BUTTON, LEAST_DRAG = 1, 2, 3 -- bits of gfx.mouse_cap, and pixels
+local window, press = { is_open = false }, nil
 
 function window.open()
   if not window.is_open then gfx.init("Retimbre", WIDTH, HEIGHT, 0) end
@@ -52,36 +26,58 @@ function window.close()
   window.is_open = false
 end
 
--- `view` has the texts style, other, settings, activity and message, and the fraction done.
+-- `view` has the texts style, other, advanced, activity and message, and the fraction done.
 function window.draw(view)
   local width = WIDTH - 2 * MARGIN
   gfx.setfont(1, "Arial", 15)
-  fill(BACK, 0, 0, WIDTH, HEIGHT)
+  paint.box(paint.BACK, 0, 0, WIDTH, HEIGHT)
   for _, button in ipairs(BUTTONS) do
-    local inset = button.label and (button.w - gfx.measurestr(button.label)) / 2 or 8
-    fill(button.color or FACE, button.x, button.y, button.w, button.h)
-    local text = button.label or view[button.command]
-    write(INK, text, button.x + inset, button.y + (button.h - 15) / 2, button.w - inset - 4, 1)
+    local y = button.y + (button.h - 15) // 2
+    paint.box(button.color or paint.FACE, button.x, button.y, button.w, button.h)
+    if button.label then
+      paint.centred(paint.INK, button.label, button.x, y, button.w)
+    else
+      paint.text(paint.INK, view[button.command], button.x + 8, y, button.w - 12, 1)
+    end
   end
-  write(FAINT, view.settings, MARGIN, 43, width, 1)
-  fill(FACE, MARGIN, 104, width, 6)
-  fill(ACCENT, MARGIN, 104, width * view.fraction, 6)
-  write(INK, view.activity, MARGIN, 116, width, 1)
-  write(FAINT, view.message, MARGIN, 138, width, 4)
+  dials.draw()
+  paint.text(paint.FAINT, view.advanced, MARGIN, 137, width, 1)
+  paint.box(paint.FACE, MARGIN, 198, width, 6)
+  paint.box(paint.ACCENT, MARGIN, 198, width * view.fraction, 6)
+  paint.text(paint.INK, view.activity, MARGIN, 210, width, 1)
+  paint.text(paint.FAINT, view.message, MARGIN, 232, width, 4)
   gfx.update()
+end
+
+local function button_at(x, y)
+  for _, button in ipairs(BUTTONS) do
+    if x >= button.x and x < button.x + button.w and y >= button.y and y < button.y + button.h then return button end
+  end
+end
+
+-- A drag turns a dial, and a right click puts it back to Auto. A plain click on one asks for the values in writing.
+local function follow_mouse()
+  local x, y, held = gfx.mouse_x, gfx.mouse_y, gfx.mouse_cap & (LEFT_BUTTON | RIGHT_BUTTON)
+  if held ~= 0 then
+    press = press or { y = y, is_left = held == LEFT_BUTTON, dial = dials.grab(x, y), button = button_at(x, y) }
+    press.is_drag = press.is_drag or math.abs(y - press.y) >= LEAST_DRAG
+    if press.dial and not press.is_left then press.dial.reset() end
+    if press.dial and press.is_left and press.is_drag then press.dial.turn(press.y - y) end
+    return nil
+  end
+  local ended = press
+  press = nil
+  if not (ended and ended.is_left) then return nil end
+  if ended.dial and not ended.is_drag then return "front" end
+  return ended.button and ended.button == button_at(x, y) and ended.button.command or nil
 end
 
 -- The command that was clicked, if any. It also notices that the window was closed.
 function window.input()
   local key = window.is_open and gfx.getchar()
   if key == CLOSED or key == ESCAPE then window.close() end
-  local is_down = window.is_open and gfx.mouse_cap & 1 == 1
-  local released = was_down and not is_down and window.is_open
-  was_down = is_down
-  for _, button in ipairs(released and BUTTONS or {}) do
-    local x, y = gfx.mouse_x - button.x, gfx.mouse_y - button.y
-    if x >= 0 and x < button.w and y >= 0 and y < button.h then return button.command end
-  end
+  if window.is_open then return follow_mouse() end
+  press = nil
 end
 
 -- Under the button of that command. Returns the index of the chosen label, or 0. The leading space keeps a name from

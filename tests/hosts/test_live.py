@@ -11,6 +11,7 @@ from hosts.fakes.live import USUAL
 from hosts.fakes.max import valueof
 from hosts.stage import DEVICE, needs_mujs
 from hosts.studio import WARPED, Studio, either_way, recipe_of
+from retimbre.front_row import FRONT_ROW
 from retimbre.settings import SETTINGS
 from retimbre.styles.library import Library
 
@@ -53,6 +54,38 @@ def test_every_control_sends_what_it_shows(studio, position):
     assert {name: SETTINGS[name].parse(sent[name]) for name in expected} == expected
 
 
+def test_only_the_front_row_shows_until_advanced_is_pressed(studio):
+    def controls():
+        return {box["varname"]: valueof(box) for box in device.in_view() if valueof(box).keys() & {"initial"}}
+
+    device = studio.device
+    dials = {name: control["shortname"] for name, control in controls().items() if name != "advanced"}
+    assert list(dials.items()) == list(FRONT_ROW.items())
+    device.press("Advanced")
+    device.reload()  # as when the Set is saved
+    assert controls().keys() == {"advanced", "port", *(name for name in SETTINGS if SETTINGS[name].sound)}
+    assert all(box["presentation_rect"][0] + box["presentation_rect"][2] <= device.width for box in device.in_view())
+    device.press("Advanced")
+    assert controls().keys() == {"advanced", *FRONT_ROW}
+
+
+@either_way
+def test_an_earlier_set_keeps_its_values_and_advanced_counts_those_it_hides(studio):
+    saved = {"port": studio.port, "style": "v1:erhu", "strength": 1, "follow_pitch": 26, "tail": 6, "drums": 2}
+    device = studio.max.add(DEVICE, saved | {"seed": 7})
+    studio.max.wait(lambda: device.activity == "Ready")
+    studio.session_clip()
+    studio.max.lose = lambda address: address == "/retimbre/stylize"
+    device.press("Stylize")
+    _, _, style, *pairs = device.until_sent("stylize")
+    wanted = {"strength": "0.0000", "follow_pitch": "0.2500", "tail": "0.5000", "drums": "keep", "seed": 7}
+    assert style == "erhu" and dict(zip(pairs[::2], pairs[1::2], strict=True)).items() >= wanted.items()
+    assert device.box("advanced")["text"] == "Advanced (2)"
+    device.turn("tail", "Auto")
+    device.turn("drums", "Auto")
+    assert device.box("advanced")["text"] == "Advanced"
+
+
 @either_way
 def test_a_set_recalls_its_style_by_name_and_its_dials(studio):
     studio.device.turn("styles", "water")
@@ -93,7 +126,7 @@ def test_learning_sends_the_clips_region_under_a_free_name_and_can_be_cancelled(
     studio.max.wait(lambda: studio.device.box("progress")["value"] > 0 or studio.device.message)
     assert studio.device.activity.startswith("Learning Erhu 2: ")
     assert studio.do("Cancel") == "Cancelled."
-    studio.max.wait(lambda: studio.device.activity == "Ready, on cpu")
+    studio.max.wait(lambda: studio.device.activity == "Ready")
     assert "Erhu 2" not in studio.device.items
 
 
@@ -131,7 +164,7 @@ def test_a_result_that_comes_after_cancel_is_not_placed(studio):
     studio.device.until_sent("stylize")
     assert studio.do("Cancel") == "Cancelled."
     studio.max.lose = lambda address: False
-    studio.max.wait(lambda: studio.device.activity == "Ready, on cpu")
+    studio.max.wait(lambda: studio.device.activity == "Ready")
     assert not studio.track.clip_slots[1].clip
 
 
@@ -196,7 +229,7 @@ def write_key(folder, port):
 
 def test_the_key_goes_to_no_port_but_its_engines(studio, tmp_path):
     answer_with_key_file(studio, write_key(tmp_path, 17))
-    assert studio.device.message == f"Another program answers on port {studio.port}. Set Port to 17, the engine's."
+    assert studio.device.message == f"Another program answers on port {studio.port}. Set Port to 17, under Advanced."
     assert "a" * 32 not in str(studio.device.sent) and not studio.device.requests("stylize")
 
 

@@ -1,8 +1,13 @@
 """The device as a file."""
 
+import json
+import re
 import runpy
 import struct
 from itertools import combinations
+from pathlib import Path
+
+from matplotlib import get_data_path
 
 from hosts.fakes.max import chunks_of, files_in, patcher_in, valueof
 from hosts.stage import DEVICE, ROOT
@@ -67,38 +72,51 @@ def test_exactly_the_sound_settings_can_be_automated():
     assert automatable == {name for name, setting in SETTINGS.items() if setting.sound}
 
 
-def test_every_stored_value_keeps_the_meaning_that_saved_sets_rely_on():
-    """A Set stores a parameter's long name and its position. Add to this table, and never change it."""
-    percent = [f"{n} %" for n in range(101)]
-    released = {
-        **dict.fromkeys(["Strength", "Mix", "Tone", "Highs", "Follow level", "Cleanup", "Follow pitch"], percent),
-        "Guidance": [n / 10 for n in range(10, 101)],
-        "Steps": range(1, 101),
-        "Octave": range(-1, 2),
-        "Transpose": range(-24, 25),
-        "Polyphony": range(17),
-        "Keep below": range(0, 1001, 10),
-        "Tail": [n / 10 for n in range(101)],
-        "Ceiling": [n / 10 for n in range(-100, 1)],
-        "Quality": ["draft", "standard", "paper"],
-        "Loop": ["off", "on"],
-        "Method": ["diffusion", "gram-time", "gram-2d", "cyclebegan", "sampler"],
-        "Register": ["auto", "clip"],
-    }
-    stored = {described["longname"]: described for described in PARAMETERS.values()}
-    for name, items in released.items():
-        shown = ["Auto", *(item if isinstance(item, str) else f"{item:g}" for item in items)]
-        assert stored[name]["enum"][: len(shown)] == shown, name
-    others = {name: (stored[name]["type"], stored[name].get("mmax")) for name in ("Style", "Seed", "Port")}
-    assert others == {"Style": (3, None), "Seed": (0, 2**24 - 1), "Port": (0, 65535)}
+def test_every_stored_parameter_keeps_the_name_the_order_and_the_values_that_saved_sets_rely_on():
+    """The file lists what the device of commit e4ab7cd stores, in its order. Add to it, and never change it.
+
+    A Set stores a parameter's long name and its position. So a menu may grow at its end, and short names are free.
+    """
+    released = json.loads(Path(__file__).with_name("released_parameters.json").read_text())
+    names = [one["varname"] for one in released]
+    assert [name for name in PARAMETERS if name in names] == names
+    for before in released:
+        [box] = [box for box in BOXES.values() if box.get("varname") == before["varname"]]
+        now = {"box": box.get("text", box["maxclass"]).split()[0], "varname": box["varname"], **valueof(box)}
+        del now["shortname"]
+        if box["maxclass"] == "live.menu":  # a dial may not grow, as its automation is a share of its travel
+            now |= {"enum": now["enum"][: len(before["enum"])], "mmax": min(now["mmax"], before["mmax"])}
+        assert now == before
 
 
 def assert_tidy(patcher):
-    rects = [item["box"]["presentation_rect"] for item in patcher["boxes"] if "presentation" in item["box"]]
+    """Folded or not, the device's edge cuts through nothing."""
+    boxes = [item["box"] for item in patcher["boxes"]]
+    [(folded, unfolded)] = [
+        map(int, b["text"].split()[2:]) for b in boxes if b.get("text", "").startswith("prepend fold")
+    ]
+    rects = [box["presentation_rect"] for box in boxes if "presentation" in box]
+    assert folded == patcher["devicewidth"]
     for x, y, width, height in rects:
-        assert min(x, y) >= 0 and x + width <= patcher["devicewidth"] and y + height <= 169
+        assert min(x, y) >= 0 and x + width <= (folded if x < folded else unfolded) and y + height <= 169
     for a, b in combinations(rects, 2):
         assert any(a[i] + a[i + 2] <= b[i] or b[i] + b[i + 2] <= a[i] for i in (0, 1)), (a, b)
+
+
+def test_every_label_fits_its_control():
+    """In Helvetica Bold, whose widths are those of Max's Arial Bold."""
+    metrics = Path(get_data_path(), "fonts/pdfcorefonts/Helvetica-Bold.afm").read_text()
+    widths = {chr(int(code)): int(width) for code, width in re.findall(r"^C (\d+) ; WX (\d+)", metrics, re.MULTILINE)}
+    for box in filter(lambda box: "presentation" in box, BOXES.values()):
+        labels = {
+            "live.dial": [valueof(box).get("shortname"), *valueof(box).get("enum", [])],
+            "live.menu": [f"{item} V" for item in valueof(box).get("enum", [])],  # with its arrow
+            "live.text": [box.get("text"), *["Advanced (15)"] * (box.get("varname") == "advanced")],
+            "live.comment": [box.get("text")],
+        }
+        for text in labels.get(box["maxclass"], []):
+            pixels = sum(widths[letter] for letter in text) * PATCHER["default_fontsize"] / 1000
+            assert pixels + 4 <= box["presentation_rect"][2], text
 
 
 def test_controls_fit_and_do_not_overlap():

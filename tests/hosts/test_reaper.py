@@ -13,7 +13,8 @@ import soundfile
 from hosts.fakes.interpreter import wait_until
 from hosts.fakes.reaper import Envelope, MidiSource, Pointer, Source
 from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
-from retimbre.settings import SETTINGS
+from retimbre.front_row import FRONT_ROW, label_of
+from retimbre.settings import SETTINGS, SOUND_SETTINGS
 from retimbre.styles.library import Library
 from sounds import RATE
 
@@ -46,9 +47,14 @@ def stylize(reaper, action="Stylize selected"):
     settle(reaper)
 
 
-def edit_settings(reaper, *answers):
+def edit_dials(reaper, *answers):
     reaper.answers += answers
-    reaper.click("Settings...")
+    reaper.click("Amount")
+
+
+def edit_advanced(reaper, *answers):
+    reaper.answers += answers
+    reaper.click("Advanced...")
 
 
 def heard(take):
@@ -72,7 +78,8 @@ def test_a_newcomer_chooses_a_style_and_stylizes_a_time_selection(reaper, sample
     reaper.act("Stylize selected")
     assert reaper.message == "Choose a style first, in the menu above."
     reaper.wait(lambda: reaper.answers.append("erhu") or reaper.click("Choose a style") or " erhu" in reaper.menu)
-    edit_settings(reaper, {"steps": "1", "quality": " Draft", "strength": "0,7"})
+    edit_dials(reaper, {"Amount": "70"})
+    edit_advanced(reaper, {"Steps": "1", "Quality": " Draft"})
     reaper.click("Stylize")
     settle(reaper)
     assert item.takes == [original, item.active] and len(reaper.project.undo) == 1
@@ -258,7 +265,7 @@ def test_empty_settings_leave_a_styles_own_alone(reaper, sample, served):
     reaper.act("Window")
     label = "#1 R&&B\xa6soft"
     reaper.wait(lambda: reaper.answers.append(label) or reaper.click("Style:") or f" {label}" in reaper.menu)
-    edit_settings(reaper, {"tone": "0.8"})
+    edit_dials(reaper, {"Tone": "80 %"})
     stylize(reaper)
     library.delete("#1 R&B|soft")
     assert recipe_of(item.active)["settings"].items() >= {"mix": 0.3, "tone": 0.8}.items()
@@ -267,7 +274,8 @@ def test_empty_settings_leave_a_styles_own_alone(reaper, sample, served):
 def test_the_method_is_chosen_in_the_settings(reaper, sample):
     item = reaper.add_item(sample, length=0.5)
     reaper.act("Window")
-    edit_settings(reaper, {"method": "gram-time", "strength": "0.65", "steps": "1"})
+    edit_dials(reaper, {"Amount": "65"})
+    edit_advanced(reaper, {"Method": "gram-time", "Steps": "1"})
     stylize(reaper)
     assert recipe_of(item.active)["settings"]["method"] == "gram-time"
 
@@ -281,22 +289,57 @@ def test_any_audio_file_can_be_the_style(reaper, sample, tmp_path):
     assert recipe_of(item.active)["styles"] == [["old radio 50%25", 1]]
 
 
-@pytest.mark.parametrize("typed", [{"mix": "1.5"}, {"steps": "2.5"}, {"quality": "1"}, {"loop": "maybe"}])
-def test_a_bad_setting_is_explained_and_the_dialog_keeps_what_was_typed(reaper, typed):
+@pytest.mark.parametrize(
+    ("label", "text", "span"),
+    [
+        ("Cleanup", "150", "0 to 100 %"),
+        ("Steps", "2.5", "1 to 100"),
+        ("Tail", "5 %", "0 to 30"),
+        ("Quality", "1", "draft, standard, paper"),
+        ("Loop", "maybe", "on, off"),
+    ],
+)
+def test_a_bad_setting_is_explained_and_the_dialog_keeps_what_was_typed(reaper, label, text, span):
     reaper.act("Window")
-    edit_settings(reaper, typed | {"highs": "0.5"}, None)
-    [(name, text)] = typed.items()
-    assert reaper.boxes == [f'{name} cannot be "{text}". Give {SETTINGS[name].span}.']
-    assert reaper.dialogs[1] == reaper.dialogs[0] | typed | {"highs": "0.5"} and not reaper.stored
+    edit_advanced(reaper, typed := {label: text, "Highs": "50"}, None)
+    assert reaper.boxes == [f'{label} cannot be "{text}". Give {span}.']
+    assert reaper.dialogs[1] == reaper.dialogs[0] | typed and not reaper.stored
+
+
+def test_a_dial_is_dragged_from_its_usual_value_and_a_right_click_puts_it_back_to_auto(reaper, sample):
+    item = reaper.add_item(sample, length=0.5)
+    reaper.act("Window")
+    assert list(reaper.dials.items()) == [("Amount", "0 %"), *((label, "Auto") for label in [*FRONT_ROW.values()][1:])]
+    for label, rise in [("Mix", -50), ("Mix", -4), ("Tone", 90), ("Keep bends", -400), ("Transpose", -50)]:
+        reaper.click(label, rise=rise)
+    reaper.click("Keep dynamics", rise=-118)  # it ends on the Learn button, which that does not press
+    assert [*reaper.dials.values()] == ["0 %", "73 %", "100 %", "0 %", "1 %", "-12"] and not reaper.dialogs
+    reaper.click("Tone", button=2)
+    stylize(reaper)
+    wanted = {"mix": 0.73, "tone": SETTINGS["tone"].default, "follow_pitch": 0, "follow_level": 0.01, "transpose": -12}
+    assert reaper.dials["Tone"] == "Auto" and recipe_of(item.active)["settings"].items() >= wanted.items()
+
+
+def test_what_an_earlier_release_stored_is_shown_and_passes_through_both_dialogs_unchanged(reaper):
+    earlier = {"strength": "0.655", "mix": "1", "follow_level": "0.07", "transpose": "-0.5", "highs": "0.2901"}
+    earlier |= {"seed": "16777215", "loop": "on", "register": "auto", "ceiling": "-1"}
+    reaper.state |= {("Retimbre", f"v1.{name}"): value for name, value in earlier.items()}
+    before = {key: value for key, value in reaper.state.items() if key[1].startswith("v1.")}
+    reaper.act("Window")
+    assert [*reaper.dials.values()] == ["65.5 %", "100 %", "Auto", "Auto", "7 %", "-0.5"]
+    assert reaper.advanced == "Advanced: Seed 16777215, Highs 29.01 %, Loop on, Register auto, Ceiling -1"
+    edit_dials(reaper, {})
+    edit_advanced(reaper, {})
+    assert {key: value for key, value in reaper.state.items() if value and key[1].startswith("v1.")} == before
 
 
 def test_two_dialogs_hold_every_setting_and_a_tail_lies_past_the_items_end(reaper, sample):
     item = reaper.add_item(sample, position=3, length=0.5, D_STARTOFFS=0.25)
     reaper.act("Window")
-    edit_settings(reaper, {})
-    reaper.answers.append({"tail": "1,5", "ceiling": "-1", "transpose": "-12"})
-    reaper.click("More...")
-    assert [*reaper.dialogs[0], *reaper.dialogs[1]] == [s.name.replace("_", " ") for s in SETTINGS.values() if s.sound]
+    edit_dials(reaper, {"Transpose": "-12"})
+    edit_advanced(reaper, {"Tail": "1,5", "Ceiling": "-1"})
+    assert [*reaper.dialogs[0]] == [*FRONT_ROW.values()]
+    assert sorted([*reaper.dialogs[0], *reaper.dialogs[1]]) == sorted(label_of(s.name) for s in SOUND_SETTINGS)
     stylize(reaper)
     original, result = item.takes
     assert recipe_of(result)["settings"].items() >= {"tail": 1.5, "ceiling": -1}.items()

@@ -10,8 +10,9 @@ import retimbre_reaper
 from retimbre.curves import BLEND
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.files import write_whole
+from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.home import home
-from retimbre.settings import SETTINGS, SOUND_SETTINGS, Settings, curve_ranges
+from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, curve_ranges
 from retimbre_bridge.install.login import start_command
 
 # Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.
@@ -74,16 +75,31 @@ def lua(value: object) -> str:
     return str(value).lower()
 
 
+def _row(setting: Setting) -> dict[str, object]:
+    """A setting as the scripts show it. Those from 0 to 1 are shown as percentages, and stored as they are."""
+    is_percent = setting.kind is float and (setting.low, setting.high) == (0, 1)
+    return {
+        "name": setting.name,
+        "label": label_of(setting.name),
+        "kind": setting.kind.__name__,
+        "low": setting.low,
+        "high": setting.high,
+        "step": setting.travel[2] if setting.travel else (setting.high - setting.low) / 100,
+        "usual": setting.default,
+        "is_percent": is_percent,
+        "span": "0 to 100 %" if is_percent else "on, off" if setting.kind is bool else setting.span,
+        "choices": setting.choices,
+    }
+
+
 def _installed() -> str:
     """What the scripts cannot find out: a DAW does not see the shell's PATH or RETIMBRE_HOME."""
     command = start_command()
     if quoted := next((word for word in command if '"' in word), None):
         raise RetimbreError("bad_request", f"Reaper cannot run a path with a double quote in it. Rename {quoted}.")
-    settings = [
-        {"name": s.name, "kind": s.kind.__name__, "low": s.low, "high": s.high, "span": s.span, "choices": s.choices}
-        for s in SOUND_SETTINGS
-    ]
     sliders = [{"name": name, "low": low, "high": high} for name, (low, high) in curve_ranges().items()]
     quoted = " ".join(f'"{word}"' for word in command)
-    facts = {"home": str(home()), "command": quoted, "settings": settings, "sliders": sliders}
+    facts: dict[str, object] = {"home": str(home()), "command": quoted, "sliders": sliders}
+    facts["front"] = [_row(SETTINGS[name]) for name in FRONT_ROW]
+    facts["advanced"] = [_row(setting) for setting in SOUND_SETTINGS if setting.name not in FRONT_ROW]
     return f"-- Written by `retimbre install reaper`.\nreturn {lua(facts)}\n"

@@ -130,7 +130,7 @@ class Device:
         self.host, self.boxes = host, {item["box"]["id"]: item["box"] for item in patcher["boxes"]}
         self.cords = [line["patchline"] for line in patcher["lines"]]
         self.queue, self.sent, self.received, self.opened = deque(), [], [], []
-        self.port = self.engine_port = None
+        self.port, self.engine_port, self.width = None, None, patcher["devicewidth"]
         self.listening, self.files_read, self.open_files = [], [], 0
         self.is_ready = self.is_deferred = False
         for box in self.boxes.values():
@@ -172,6 +172,13 @@ class Device:
     def style(self):
         return self.items[self.box("styles")["value"]]
 
+    def in_view(self):
+        """The boxes that Live shows at the device's present width, from left to right."""
+        shown = [box for box in self.boxes.values() if box.get("presentation")]
+        return sorted(
+            (b for b in shown if b["presentation_rect"][0] < self.width), key=lambda b: b["presentation_rect"]
+        )
+
     def saved(self):
         """What a Set stores of the device."""
         return {box["varname"]: box["value"] for box in self.boxes.values() if self._is_stored(box)}
@@ -182,7 +189,9 @@ class Device:
         self.drain()
 
     def press(self, label):
-        self.emit(next(box for box in self.boxes.values() if box.get("texton") == label), 0, ["bang"])
+        [box] = [box for box in self.in_view() if box.get("texton") == label]
+        box["value"] = int(not box["value"]) if box["mode"] else "bang"
+        self._output(box)
         self.drain()
 
     def until_sent(self, verb):
@@ -252,7 +261,11 @@ class Device:
                 box["items"].append(item)
             case (("umenu" | "live.numbox" | "live.comment"), "set", value):
                 box["value"] = value
-            case ("pattr", "bang") | ("live.dial" | "live.menu" | "live.numbox", "outputvalue"):
+            case "live.thisdevice", "setwidth", int(width):
+                self.width = width
+            case "live.text", ("text" | "texton") as state, str(label):
+                box[state] = label
+            case ("pattr", "bang") | ("live.dial" | "live.menu" | "live.numbox" | "live.text", "outputvalue"):
                 self._output(box)
             case ("pattr", str(value)) | ("live.numbox", int(value)):
                 box["value"] = value

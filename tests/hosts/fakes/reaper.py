@@ -125,19 +125,30 @@ class Reaper:
         self._run(script)
         self.tick()
 
-    def click(self, label):
-        [(x, y)] = [(x, y) for text, x, y in self.screen if text.startswith(label) and y < 100 and y != 43]
-        for down in (1, 0):
-            self._mouse = (x + 2, y + 2, down)
+    def click(self, label, *, button=1, rise=0):
+        """Press the mouse on a text, move it up by `rise` pixels, and let go."""
+        [(x, y)] = [(x, y) for text, x, y in self.screen if text.startswith(label) and y < 190 and y != 137]
+        for up, down in ((0, button), *[(rise, button)] * bool(rise), (rise, 0)):
+            self._mouse = (x + 2, y + 2 - up, down)
             self.tick()
 
     @property
+    def dials(self):
+        """Each one's label, and the value that it shows."""
+        labels, values = ([text for text, _, y in self.screen if low < y < low + 40] for low in (40, 90))
+        return dict(zip(labels, values, strict=True))
+
+    @property
+    def advanced(self):
+        return "".join(text for text, _, y in self.screen if y == 137)
+
+    @property
     def activity(self):
-        return "".join(text for text, _, y in self.screen if 110 < y < 130)
+        return "".join(text for text, _, y in self.screen if 200 < y < 225)
 
     @property
     def message(self):
-        return "".join(text for text, _, y in self.screen if y > 130)
+        return "".join(text for text, _, y in self.screen if y > 225)
 
     def tick(self):
         self.clock += 0.05
@@ -302,6 +313,8 @@ class Reaper:
     def gfx_setfont(self, index, face, size): ...
 
     def gfx_rect(self, x, y, width, height, filled): ...
+
+    def gfx_circle(self, x, y, radius, filled, smooth): ...
 
     # Projects, items and takes
 
