@@ -1,6 +1,8 @@
-"""A running engine as a `Stylizer`, which an engine in this process is too."""
+"""A running engine in place of one in this process: a `Stylizer` that can also train."""
 
 import os
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +12,14 @@ from retimbre.errors import Cancelled, RetimbreError
 from retimbre.files import draft_in, unlimited
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.progress import Progress, no_progress
-from retimbre.request import RenderRequest
-from retimbre.results import Result
+from retimbre.request import RenderRequest, TrainRequest
+from retimbre.results import Result, Step, Trained
 from retimbre.styles.blend import locate
 from retimbre.styles.library import Library
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import discard
+
+_LOOK_EVERY_S = 0.3
 
 
 class Remote:
@@ -24,7 +28,7 @@ class Remote:
 
     @classmethod
     def find(cls, name: str, device: str, backbone: str | None) -> "Remote | None":
-        """None if no engine runs, or if it would not render what this process would."""
+        """None if no engine runs, or if it would not make what this process would."""
         client = Client(name=name)
         if backbone not in (None, *NAMES) or not client.heartbeat():
             return None
@@ -63,3 +67,40 @@ class Remote:
                 return replace(result, path=path, notes=result.notes + notes)
             finally:
                 discard(beside)
+
+    def train(
+        self, request: TrainRequest, progress: Progress, on_steps: Callable[[list[Step], Sequence[str]], object]
+    ) -> Trained:
+        """`progress` follows the run until its first step. Then `on_steps` gets the new steps, and all notes so far.
+
+        After Ctrl-C this waits until the run has kept its place, so that the next one can resume it.
+        """
+        client, seen, looked = self._client, 0, 0.0
+
+        def look() -> None:
+            nonlocal seen, looked
+            losses = client.losses(job, seen)
+            seen, looked = seen + len(losses), time.monotonic()
+            on_steps(
+                [Step(one.step, one.iterations, one.loss, one.probe_loss) for one in losses], client.job(job).notes
+            )
+
+        def follow(fraction: float, stage: str) -> None:
+            if time.monotonic() - looked > _LOOK_EVERY_S:
+                look()
+            if not seen:
+                progress(fraction, stage)
+
+        job = client.submit(request)
+        try:
+            return client.wait(job, follow).trained
+        except Cancelled:
+            raise RetimbreError(
+                "cancelled", "Another client of the engine cancelled the run. Start it again to go on from there."
+            ) from None
+        except KeyboardInterrupt as interrupt:
+            try:
+                return client.wait(job).trained  # it may have been done already
+            except Cancelled:
+                look()
+                raise interrupt from None

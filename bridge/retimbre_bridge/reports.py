@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from retimbre.results import Result
+from pydantic import TypeAdapter
+
+from retimbre.results import Result, Trained
 from retimbre.settings import Value
 from retimbre_bridge.midimap import MidiMap
 
@@ -19,7 +21,7 @@ class JobReport:
 
     `origin` is the request's `from`, or else OSC, job folder or MIDI. `created` is in Unix seconds. `output` is the
     path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`:
-    for a run it has the fields of `retimbre.results.Trained`.
+    for a run it has the fields of `retimbre.results.Trained`. `notes` is what a run has had to say so far.
     """
 
     id: str
@@ -37,6 +39,7 @@ class JobReport:
     error_code: str | None
     error: str | None
     details: dict[str, Any] | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def ended(self) -> bool:
@@ -49,6 +52,11 @@ class JobReport:
         plain = {name: value for name, value in self.details.items() if name != "seed"}
         plain.update(path=Path(plain["path"]), styles=list(map(tuple, plain["styles"])))
         return Result(**plain)
+
+    @property
+    def trained(self) -> Trained:
+        """A finished run's result, from `Client.job` or `Client.wait`."""
+        return TypeAdapter(Trained).validate_python(self.details)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
-"""`stylize` and `doctor` beside a running engine."""
+"""`stylize`, `train` and `doctor` beside a running engine."""
 
 import json
+import signal
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import soundfile
 
 from asking import stylize
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.styles.library import Library
 from retimbre_bridge.cli import doctor
 from retimbre_bridge.remote import Remote
-from serving import QUICK, QUICK_PAIRS
+from serving import QUICK, QUICK_PAIRS, until
 from sounds import note, save
 
 REPORTING_TORCH = """
@@ -83,3 +86,28 @@ def test_doctor_reaches_the_running_engine(served):
 def test_doctor_with_no_engine():
     assert doctor.CHECKS["engine"]().startswith("not running")
     assert "rendered 1 s" in doctor.CHECKS["bridge"]()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_train_goes_to_the_engine_and_resumes_after_ctrl_c(served, clip, job, tmp_path):
+    (folder := tmp_path / "examples").mkdir()
+    save(folder / "hum.wav", note(220, 1))
+    (folder / "broken.wav").write_text("not audio")
+    program = f"import signal; signal.signal(2, signal.default_int_handler)\n{REPORTING_TORCH}"
+    command = [sys.executable, "-c", program, "train", job, "examples", "--iterations", "9999"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as run:
+        next(line for line in run.stderr if "Left out" in line)
+        [queued] = [one for one in served.client.overview().jobs if one.style == job]
+        until(lambda: served.client.losses(queued.id, first=1))
+        run.send_signal(signal.SIGINT)
+        said = run.stderr.read()
+    reached = served.client.losses(queued.id)[-1].step
+    assert run.returncode == 130 and f"Stopped at step {reached}. Run the same command" in said
+    assert (queued.origin, served.client.job(queued.id).state) == ("command line", "cancelled")
+
+    again = retimbre("train", job, "examples", "--iterations", reached + 1, cwd=tmp_path)
+    assert again.stderr.count(f"Resumed from step {reached}.") == again.stderr.count("Left out") == 1
+    assert f"Learned '{job}' on compact from 1 clip (1.0 s) in {reached + 1} steps" in again.stdout
+    refused = retimbre("train", job, clip)
+    assert refused.returncode == 1 and "Error: There is already a style" in refused.stderr
+    Library(served.home).delete(job)

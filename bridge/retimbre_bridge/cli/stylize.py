@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.home import home
 from retimbre.progress import stage, within
 from retimbre.settings import SETTINGS, Setting, validate
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
-from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
     from retimbre.audio.decode import Clip
-    from retimbre.request import RenderRequest, Stylizer
+    from retimbre.request import RenderRequest
     from retimbre.results import Result
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -165,7 +164,7 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
     from retimbre_bridge.batch import run_batch, workers_for
 
     first, several, engine = requests[0], len(requests) > 1, Engine(device)
-    remote = None if several else _running_engine(device, first.backbone)
+    remote = None if several else running_engine(device, first.backbone)
     with progress_bar(f"{len(requests)} clips" if several else first.source.name) as progress:
         stylize, workers = (remote or engine).stylize, 1
         if several or (takes > 1 and not remote):
@@ -174,7 +173,7 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
             method = choose(blend.presets, validate(first.settings), blend.settings, first.backbone)[0].method
             if not METHODS[method].uses_torch:
                 workers = jobs or workers_for(requests)
-            elif remote := _running_engine(device, first.backbone):
+            elif remote := running_engine(device, first.backbone):
                 stylize = remote.stylize
             for line in blend.notes:
                 note(line)
@@ -182,15 +181,6 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
         with closing(run_batch(requests, stylize, takes=takes, workers=workers, progress=progress)) as outcomes:
             for index, outcome in outcomes:
                 report.add(requests[index].source, outcome)
-
-
-def _running_engine(device: str, backbone: str | None) -> "Stylizer | None":
-    """If one runs and will do. It has its models and styles in memory."""
-    if not JobFolder(home()).heartbeat.exists():  # importing the client would be time lost
-        return None
-    from retimbre_bridge.remote import Remote
-
-    return Remote.find("command line", device, backbone)
 
 
 def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, force: bool) -> None:

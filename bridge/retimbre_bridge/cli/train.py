@@ -1,15 +1,21 @@
 """`retimbre train`."""
 
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from retimbre.methods.registry import USUAL_LEARNER, learners
+from retimbre.progress import Progress
 from retimbre_bridge.cli.console import Backbone, Device, note, progress_bar, say
+from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
-    from retimbre.results import Step
+    from retimbre.request import TrainRequest
+    from retimbre.results import Step, Trained
+    from retimbre_bridge.remote import Remote
 
 
 def train(
@@ -30,9 +36,6 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace a preset of that name, even a voice.")] = False,
 ) -> None:
     """Learn a style from examples, and save it as a preset."""
-    from contextlib import closing
-
-    from retimbre.engine import Engine
     from retimbre.request import TrainRequest
 
     request = TrainRequest(
@@ -44,21 +47,14 @@ def train(
         backbone=backbone,
         force=force,
     )
-    with progress_bar(name) as progress:
-        run = Engine(device).train(request, progress)
-    told = len(run.notes)
-    for line in run.notes:
-        note(line)
+    remote, report = running_engine(device, backbone), _Report()
     try:
-        with progress_bar(name) as progress, closing(run.steps()) as steps:
-            for step in steps:
-                progress(step.fraction, _status(step, run.probes[-1][1]))
+        trained = _in_engine(request, remote, report) if remote else _here(request, device, report)
     except KeyboardInterrupt:
-        note(f"Stopped at step {run.learner.step}. Run the same command to go on from there.")
+        if report.step:
+            note(f"Stopped at step {report.step.number}. Run the same command to go on from there.")
         raise typer.Exit(130) from None
-    trained = run.save()
-    for line in trained.notes[told:]:
-        note(line)
+    report.tell(trained.notes)
     how, measure = (f"on {trained.backbone}", "Probe loss") if trained.backbone else ("by CycleBEGAN", "Convergence")
     say(
         f"Learned {trained.name!r} {how} from {trained.clips} clip{'s' * (trained.clips != 1)} "
@@ -67,5 +63,38 @@ def train(
     )
 
 
-def _status(step: "Step", probe_loss: float) -> str:
-    return f"step {step.number} of {step.iterations}, probe loss {probe_loss:.4f}"
+class _Report:
+    """Prints each of a run's notes once, as it comes, and knows how far the run has got."""
+
+    def __init__(self) -> None:
+        self.step: Step | None = None
+        self._told, self._probe_loss = 0, 0.0
+
+    def tell(self, notes: Sequence[str]) -> None:
+        for line in notes[self._told :]:
+            note(line)
+        self._told = max(len(notes), self._told)
+
+    def follow(self, progress: Progress, steps: Sequence["Step"], notes: Sequence[str]) -> None:
+        self.tell(notes)
+        for step in steps:
+            self.step, self._probe_loss = step, self._probe_loss if step.probe_loss is None else step.probe_loss
+        if last := self.step:
+            progress(last.fraction, f"step {last.number} of {last.iterations}, probe loss {self._probe_loss:.4f}")
+
+
+def _here(request: "TrainRequest", device: str, report: _Report) -> "Trained":
+    from retimbre.engine import Engine
+
+    with progress_bar(request.name) as progress:
+        run = Engine(device).train(request, progress)
+    report.tell(run.notes)
+    with progress_bar(request.name) as progress, closing(run.steps()) as steps:
+        for step in steps:
+            report.follow(progress, [step], run.notes)
+    return run.save()
+
+
+def _in_engine(request: "TrainRequest", remote: "Remote", report: _Report) -> "Trained":
+    with progress_bar(request.name) as progress:
+        return remote.train(request, progress, lambda steps, notes: report.follow(progress, steps, notes))

@@ -52,6 +52,7 @@ class Progressed:
 class Stepped:
     job: str
     losses: list[Loss]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ class _Worker:
                         losses = [Loss(number, step.iterations, None, loss) for number, loss in run.probes]
                     else:
                         losses = [Loss(step.number, step.iterations, step.loss, step.probe_loss)]
-                    self._send(messages.Stepped(job, losses))
+                    self._send(messages.Stepped(job, losses, tuple(run.notes)))
                     self._report(job, step.fraction, "learning")
                     self._run_all(RenderRequest)
         finally:
@@ -148,6 +148,7 @@ class _Worker:
                 last = run.snapshot()
                 self._snapshots = {job: lambda: last}
         trained = run.save()
+        self._send(messages.Stepped(job, [], trained.notes))
         return Done(trained.name, 0, asdict(trained) | {"path": str(trained.path)})
 
     def _report(self, job: str, fraction: float, stage: str) -> None:

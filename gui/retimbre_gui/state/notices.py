@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.errors import RetimbreError, printable
+from retimbre_gui.cures import for_window
 
 Action = tuple[str, Callable[[], object]]
 """A button's text, and what it does."""
@@ -23,10 +24,10 @@ class Notices(QObject):
     posted = pyqtSignal(Notice)
 
     def say(self, text: str, action: Action | None = None) -> None:
-        self.posted.emit(Notice(text, False, action))
+        self.posted.emit(Notice(for_window(text), False, action))
 
     def warn(self, text: str, action: Action | None = None) -> None:
-        self.posted.emit(Notice(text, True, action))
+        self.posted.emit(Notice(for_window(text), True, action))
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, RetimbreError):
