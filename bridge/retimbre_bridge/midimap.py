@@ -27,6 +27,17 @@ CONTROLLABLE = (*(setting.name for setting in SOUND_SETTINGS), ANY_METHOD)
 _ANY_METHOD_CONTROLLER, _SLOT_WIDTH, _FIRST_METHODS = 119, 8, 4
 TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
 _FIRST_NOTE = 36  # the first pad of a drum rack
+FIXED_PROGRAMS = dict(
+    enumerate(
+        (
+            *("alto-sax", "body-percussion", "breathy-flute", "choir-aah", "high-wind", "machine-kit", "rain-shower"),
+            *("reese-bass", "soft-harp", "solo-cello", "squelch-bass", "string-section", "studio-kit", "sub-bass"),
+            *("synth-brass", "tine-piano", "tuned-tabla", "upright-bass", "warm-pad", "wood-marimba"),
+        ),
+        100,
+    )
+)
+"""Factory styles that the count through the library passes over, so that no saved program change moves. Append only."""
 _Number = Annotated[int, Field(ge=0, le=127)]
 
 
@@ -81,10 +92,11 @@ def parse_map(text: str) -> MidiMap:
 
 
 def style_at(program: int, midi_map: MidiMap, library: Library) -> str | None:
-    """The style that is pinned to a program number, or else the one at that place in the library."""
+    """The style that is pinned to a program number, else the one at that place in the library, else a fixed one."""
     if pinned := midi_map.programs.get(program):
         return library.entry(pinned).name
-    return next((entry.name for entry in library.scan()[0][program:]), None)
+    counted = [one.name for one in library.scan()[0] if not (one.factory and one.name in FIXED_PROGRAMS.values())]
+    return counted[program] if program < len(counted) else FIXED_PROGRAMS.get(program)
 
 
 def read_map(home: Path) -> edited.Reading[MidiMap]:

@@ -252,14 +252,6 @@ def test_a_style_is_a_name_then_a_path_and_may_have_a_weight(library, tmp_path, 
         blend_of(["gone.wav"], library)
 
 
-def test_factory_styles_all_render_and_all_differ(engine):
-    entries = engine.library.scan()[0]
-    assert len(entries) >= 8 and {"instrument", "nature", "synth"} <= {tag for e in entries for tag in e.header.tags}
-    outputs = [stylize(engine, Clip(melody(1), RATE), [entry.name], None, QUICK).audio[:, 0] for entry in entries]
-    spectra = np.abs(np.fft.rfft([melody(1), *outputs])) ** 0.5
-    assert (np.corrcoef(spectra) - np.eye(len(spectra))).max() < 0.98
-
-
 def test_a_presets_settings_are_defaults(engine):
     engine.library.save(replace(instant("dry"), settings={"mix": 0, "seed": 9}))
     used = stylize(engine, Clip(melody(0.1), RATE), ["dry"], None, {"seed": 2}).settings

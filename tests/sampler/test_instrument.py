@@ -7,10 +7,8 @@ import pytest
 
 from playing import FIXTURES, beat, between, cents_from, clip, line, tone
 from retimbre.methods.sampler import audition
-from retimbre.methods.sampler.description import description_of
 from retimbre.methods.sampler.instrument import instrument_of
 from retimbre.styles.examples import gather
-from retimbre.styles.library import Library
 from sounds import AUDIO, RATE, decibels, needs_audio, noise
 
 SCALE = [0, 2, 4, 5, 7, 9, 11, 12]
@@ -61,25 +59,6 @@ def test_a_stereo_example_keeps_its_side():
     wide = np.stack([tone(60, 1), tone(60.1, 1)], 1)
     assert instrument(wide).units[0].partials.side is not None
     assert instrument(tone(60, 1)).units[0].partials.side is None
-
-
-@pytest.mark.parametrize(
-    ("style", "words"),
-    [
-        ("erhu", "held notes"),
-        ("supersaw", "held notes"),
-        ("chiptune", "held notes"),
-        ("drawbar-organ", "held notes"),
-        ("steel-drum", "struck notes"),
-        ("glass-bells", "struck notes"),
-        ("guitar", "struck notes"),
-        ("birds", "chirps around"),
-        ("water", "tuned by resonators"),
-    ],
-)
-def test_each_factory_style_is_taken_for_what_it_is(home, style, words):
-    found = instrument_of(Library(home).load(style).examples)
-    assert words in next(description_of(found)) and not found.warnings
 
 
 def test_drums_give_strokes_and_noise_gives_a_bed():

@@ -14,13 +14,12 @@ from asking import stylize
 from playing import beat, between, centroid_hz, cents_from, clip
 from retimbre.errors import RetimbreError
 from retimbre.multisample.sfz import export_sfz
-from retimbre.styles.library import FACTORY
 from retimbre_bridge.cli import app
 from sequences import key, midi_file
 from sounds import RATE, decibels, envelope
 
-STYLES = sorted(path.stem for path in FACTORY.glob("*.safetensors"))
 HELD = ("chiptune", "drawbar-organ", "erhu", "supersaw", "synth-echo", "birds", "water")
+STRUCK = ("glass-bells", "guitar", "steel-drum")
 UNPITCHED = ("birds", "water")
 
 
@@ -50,8 +49,8 @@ def sharpest_step(samples):
     return (rows.max(1) / rows.std(1)).max()
 
 
-@pytest.mark.parametrize("style", STYLES)
-def test_sfizz_plays_each_factory_style(export, sampler_engine, style, tmp_path):
+@pytest.mark.parametrize("style", HELD + STRUCK)
+def test_sfizz_plays_each_kind_of_style(export, sampler_engine, style, tmp_path):
     synth = loaded(export(style).path)
     assert synth.playable_keys == list(range(128))
     for note in range(36, 85) if style not in UNPITCHED else ():

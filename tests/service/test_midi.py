@@ -10,7 +10,6 @@ import toy_method
 from jacks import jack_server, keyboard
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
-from retimbre.styles.library import Library
 from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, change_at, load_map
 from retimbre_bridge.transports import midi_input
 from serving import QUICK_PAIRS, until
@@ -26,7 +25,7 @@ def client(served):
 
 
 def test_controls_reach_listeners_and_a_note_renders_the_last_clip_with_them(served, client, osc, clip, job, tmp_path):
-    second_style = Library(served.home).scan()[0][1].name
+    second_style = "chiptune"
     client.send_midi(CONTROLLER, DEFAULT.controllers["mix"], 0)
     request = ("output", tmp_path / "first.wav", "mix", 0.9, "strength", 0, *QUICK_PAIRS)
     assert osc.finish("stylize", job, clip, "erhu", *request)[0] == "done"

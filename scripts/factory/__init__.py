@@ -1,0 +1,1 @@
+"""How each factory style's example is made. `build_factory_presets.py` writes them to `presets/`."""
