@@ -1,4 +1,15 @@
-"""Give a clip the sound of any example, and keep its melody and timing."""
+"""Give a clip the sound of any example, and keep its melody and timing.
+
+`stylize` renders a clip in a style, and `train` learns a style. `Clip` is audio in memory. Both calls raise
+`RetimbreError` for an expected failure, such as a missing file: its `code` is for programs, and its text for people.
+
+>>> import retimbre
+>>> try:
+...     retimbre.stylize("lead.wav", "erhoo")
+... except retimbre.RetimbreError as error:
+...     print(error.code, "-", error)
+unknown_style - There is no style called 'erhoo'. Did you mean 'erhu'?
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -39,10 +39,44 @@ def stylize(
     progress: Progress = no_progress,
     **settings: object,
 ) -> Result:
-    """Give `audio` the sound of `style`, or of a list of styles blended.
+    """Give `audio` the sound of `style`, and keep its melody and timing. Call it from one thread at a time.
 
-    `rate` is the sample rate of any bare array, and of the result of a MIDI file.
-    Without `output`, the result's `audio` holds the sound.
+    Args:
+        audio: The path of an audio or MIDI file, a `Clip`, or a float array shaped (frames,) or (frames, channels).
+        style: A preset's name; the path of an audio file, a folder of audio or a preset file; a `Clip`; or an array.
+            A list of up to 8 is a blend, where `(style, weight)` gives one its share.
+        output: A `.wav`, `.flac`, `.aif` or `.aiff` file, or a folder, which gets the next free name.
+            Left out, nothing is written and the result holds the samples.
+        rate: The sample rate in Hz of every bare array, or of the result if `audio` is a MIDI file.
+        backbone: The diffusion model: "compact", "riffusion" or a folder. Left out, the style decides.
+        device: "auto", "cpu", "cuda" or "mps". The sampler always runs on the CPU.
+        force: Replace `output` if it exists. An input is never replaced.
+        progress: Called with the fraction done and the stage's name. It may raise to stop the render.
+        **settings: Any of those in docs/settings.md, such as `strength`, `mix`, `transpose`, `seed` or `curve`.
+
+    Returns:
+        A `Result`. It has `path`, or else `audio`, as float32 in the input's shape; `rate`, `channels`, `frames` and
+        `peak_db`; the `styles`, `method`, `backbone`, `device`, `settings` and `seed` that were used; and `notes`,
+        which are sentences to show to the user.
+
+    Raises:
+        RetimbreError: A file, a style or a setting cannot be used, or the output cannot be written.
+
+    Examples:
+        From file to file, in a factory style:
+
+        >>> import retimbre
+        >>> result = retimbre.stylize("lead.wav", "erhu", "lead-erhu.wav", mix=0.8)
+        >>> result.path.name, result.method
+        ('lead-erhu.wav', 'sampler')
+
+        From array to array, blending an example of your own with a preset:
+
+        >>> import soundfile
+        >>> samples, rate = soundfile.read("lead.wav")
+        >>> result = retimbre.stylize(samples, ["example.wav", ("birds", 0.3)], rate=rate, seed=2)
+        >>> result.audio.shape == samples.shape, result.styles
+        (True, [('example', 0.7), ('birds', 0.3)])
     """
     source = _source(audio, rate)
     styles = [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
@@ -73,9 +107,40 @@ def train(
     force: bool = False,
     on_step: Callable[[Step], None] = no_progress,
 ) -> Trained:
-    """Learn a style from clips or folders, and save it as the preset `name`. A repeated call resumes.
+    """Learn a style from examples, and save it as a preset. After an interruption, the same call resumes.
 
-    The learner "cyclebegan" also takes `source`, the singer to convert from.
+    This is optional: `stylize` takes any audio as a style at once.
+
+    Args:
+        name: The preset's name, of 1 to 80 printable characters.
+        clips: The examples, each an audio file, a folder of them, a `Clip` or an array. Left out, the preset `name` is
+            learned from the audio that it holds.
+        rate: The sample rate in Hz of every bare array.
+        learner: "tve" for time-varying inversion, "ti" for plain textual inversion, or "cyclebegan" for a voice.
+        source: For "cyclebegan" only: recordings of the singer to convert from.
+        iterations: The most training steps to take. Left out, the learner and the backbone decide.
+        backbone: The diffusion model: "compact", "riffusion" or a folder. Left out, it is Riffusion if that is
+            installed and there is a GPU, and otherwise Compact.
+        device: "auto", "cpu", "cuda" or "mps".
+        force: Replace a preset of that name. The old one goes to the trash folder.
+        on_step: Called with each `Step`, which has `number`, `iterations`, `fraction`, `loss` and `probe_loss`.
+            It may raise to stop the run.
+
+    Returns:
+        A `Trained`. It has the preset's `name` and `path`; the `learner`, `backbone` and `iterations` that were used;
+        the count of `clips` and their length in `seconds`; the probe loss before and after, as `first_loss` and `loss`;
+        and `notes`, which are sentences to show to the user.
+
+    Raises:
+        RetimbreError: The name is taken or not allowed, an example cannot be used, or the backbone is missing.
+
+    Examples:
+        A very short run. Leave `iterations` out for a real one.
+
+        >>> import retimbre
+        >>> trained = retimbre.train("my-sound", ["example.wav"], iterations=1)
+        >>> retimbre.stylize("lead.wav", trained.name).styles
+        [('my-sound', 1.0)]
     """
     request = TrainRequest(
         name=name,
