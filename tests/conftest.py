@@ -4,6 +4,29 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
+QUICK = {
+    "cli": ("sampler_commands",),
+    "docs": ("examples", "links"),
+    "engine": ("arithmetic", "audio_files", "registry", "shared_stage"),
+    "evaluation": ("measures",),
+    "gui": ("ab_loop", "window"),
+    "hosts": ("live_midi", "patcher", "reaper_midi"),
+    "sampler": ("factory", "score"),
+    "service": ("jobs", "job_folder", "reference"),
+}
+"""By folder, the files that `pytest -m quick` runs. Together they take under two minutes on 2 cores."""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: part of the short round, which samples every package")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_") in QUICK.get(item.path.parent.name, ()):
+            item.add_marker("quick")
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
