@@ -39,6 +39,8 @@ class MelRenderer:
     settings: Settings
     device: torch.device
     notes: Sequence[str] = ()
+    only_filters: bool = False
+    """Whether the transform is a moving filter. That adds no noise and smears no partial, so neither is mended."""
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
@@ -99,15 +101,18 @@ class MelRenderer:
         if not profile:
             stylize_windows(content, styled, self.transform, tick)
             return
+        pitched = 0 if self.only_filters else profile.pitched
         with content.blank(BANDS) as raw:
             stylize_windows(content, raw, self.transform, tick)
-            clean_up(raw, content, styled, amount=settings.cleanup, pitched=profile.pitched)
+            clean_up(raw, content, styled, amount=settings.cleanup, pitched=pitched)
+        match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
         shape(
             styled,
             content,
             profile,
-            match=settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH),
-            cleanup=settings.cleanup,
+            match=match,
+            sharpen=0 if self.only_filters else match,
+            clear=settings.cleanup * pitched,
             follow=settings.follow_level,
             top_hz=0.47 * rate,
         )

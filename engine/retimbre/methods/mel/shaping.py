@@ -32,16 +32,21 @@ def shape(
     profile: Profile,
     *,
     match: float,
-    cleanup: float,
+    sharpen: float,
+    clear: float,
     follow: float,
     top_hz: float,
 ) -> None:
-    """Change `styled` in place. Bands above `top_hz` go, since the clip's rate cannot hold them."""
+    """Change `styled` in place. `clear` is how far what lies under the clip's lowest note is taken out.
+
+    Bands above `top_hz` go, since the clip's rate cannot hold them.
+    """
     work = Spectra(styled, content)
+    if sharpen:
+        _sharpen(work, profile, sharpen)
     if match:
-        _sharpen(work, profile, match)
         _match_tone(work, profile, match)
-    _clear_the_bottom(work, cleanup * profile.pitched)
+    _clear_the_bottom(work, clear)
     work.change(lambda power, _: power * (band_centres() < top_hz))
     follow_level(work, follow)
     work.finish()

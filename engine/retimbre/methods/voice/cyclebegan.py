@@ -2,6 +2,9 @@
 
 Each singer has an auto-encoder for a discriminator, which learns to rebuild the real voice well and the generated one
 badly. A balance term sets how much the second aim counts, as in BEGAN (Berthelot, Schumm and Metz, 2017).
+
+Two losses are added. One pulls each frame toward its nearest neighbours in the other singer, which says which vowel
+becomes which. The other holds the global variance at that singer's, since averaged neighbours would blur the diction.
 """
 
 import copy
@@ -14,15 +17,17 @@ from torch.nn import functional
 
 from retimbre.errors import not_finite
 from retimbre.methods.voice.conversion import Generator
-from retimbre.methods.voice.formants import POINTS
+from retimbre.methods.voice.formants import POINTS, cepstra_of
+from retimbre.methods.voice.neighbours import nearest_frames
 
-ITERATIONS = 3000
+ITERATIONS = 500
 _BATCH, _CROP = 12, 48
 _PROBE_CROPS = 64
 _RATE = 5e-4
 _DIVERSITY = 0.9  # BEGAN's gamma: the share of the real voice's error at which the generated one's is held
 _BALANCE_RATE = 0.02
-_CYCLE_WEIGHT, _CHANGE_WEIGHT = 0.3, 0.15
+_CYCLE_WEIGHT, _CHANGE_WEIGHT, _NEIGHBOUR_WEIGHT, _VARIANCE_WEIGHT = 0.3, 0.15, 2.0, 1.0
+_VARIANCE_COEFFICIENTS = 24
 _AVERAGING = 0.01
 
 
@@ -54,12 +59,14 @@ class CycleBegan:
     settles = False
 
     def __init__(self, target: Tensor, source: Tensor) -> None:
-        self.step, self._voices = 0, [target, source]
+        self.step, voices = 0, [target, source]
+        self._pairs = [torch.stack([own, nearest_frames(own, other)]) for own, other in (voices, voices[::-1])]
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
             self.generators = nn.ModuleList([Generator(), Generator()])
             self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
-        self._averages = torch.stack([voice.mean(1, keepdim=True) for voice in self._voices])
+        self._averages = torch.stack([voice.mean(1, keepdim=True) for voice in voices])
+        self._spreads = [_spread(voice[None] - average) for voice, average in zip(voices, self._averages, strict=True)]
         for generator, averages in zip(self.generators, (self._averages.flip(0), self._averages), strict=True):
             generator.get_parameter("averages").copy_(averages)
         self.smoothed = copy.deepcopy(self.generators).requires_grad_(False)
@@ -75,8 +82,8 @@ class CycleBegan:
     def advance(self) -> float:
         """The loss that it returns is the convergence measure."""
         with torch.enable_grad():
-            real, fake, drift = self._errors(self.generators, self._crops(self.step + 1, _BATCH))
-            losses = (fake.sum() + drift, (real - self.balances * fake).sum())
+            real, fake, others = self._errors(self.generators, self._crops(self.step + 1, _BATCH))
+            losses = (fake.sum() + others, (real - self.balances * fake).sum())
             if not (losses[0] + losses[1]).isfinite():
                 raise not_finite()
             for optimizer, loss in zip(self._optimizers, losses, strict=True):
@@ -112,25 +119,34 @@ class CycleBegan:
         return [self.generators, self.smoothed, self.discriminators, *self._optimizers]
 
     def _crops(self, seed: int, count: int) -> list[Tensor]:
+        """For each singer, (2, count, POINTS, _CROP): crops of the voice, and their neighbours in the other's."""
         draw = torch.Generator().manual_seed(seed)
-        starts = (torch.randint(voice.shape[1], (count, 1), generator=draw) for voice in self._voices)
+        starts = (torch.randint(pair.shape[2], (count, 1), generator=draw) for pair in self._pairs)
         return [
-            voice[:, (start + torch.arange(_CROP)) % voice.shape[1]].transpose(0, 1)
-            for voice, start in zip(self._voices, starts, strict=True)
+            pair[..., (start + torch.arange(_CROP)) % pair.shape[2]].transpose(1, 2)
+            for pair, start in zip(self._pairs, starts, strict=True)
         ]
 
     def _errors(self, generators: nn.ModuleList, crops: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """Each discriminator's error on the real voice and on the generated one; and the cost of losing the words."""
-        real, fake, drift = [], [], []
+        """Each discriminator's error on the real voice and on the generated one; and the generators' other losses."""
+        real, fake, others = [], [], []
         for singer, (judge, average) in enumerate(zip(self.discriminators, self._averages, strict=True)):
-            heard = crops[1 - singer]
+            heard, neighbours = crops[1 - singer].unbind()
             made = generators[singer](heard)
-            real.append(judge(crops[singer] - average))
+            real.append(judge(crops[singer][0] - average))
             fake.append(judge(made - average))
-            cycle = functional.l1_loss(generators[1 - singer](made), heard)
-            change = functional.l1_loss(made - average, heard - self._averages[1 - singer])
-            drift.append(_CYCLE_WEIGHT * cycle + _CHANGE_WEIGHT * change)
-        return torch.stack(real), torch.stack(fake), torch.stack(drift).sum()
+            others += [
+                _CYCLE_WEIGHT * functional.l1_loss(generators[1 - singer](made), heard),
+                _CHANGE_WEIGHT * functional.l1_loss(made - average, heard - self._averages[1 - singer]),
+                _NEIGHBOUR_WEIGHT * functional.l1_loss(made, neighbours),
+                _VARIANCE_WEIGHT * functional.l1_loss(_spread(made - average), self._spreads[singer]),
+            ]
+        return torch.stack(real), torch.stack(fake), torch.stack(others).sum()
+
+
+def _spread(deviations: Tensor) -> Tensor:
+    """(batch, POINTS, frames) -> the RMS of each cepstral coefficient."""
+    return (cepstra_of(deviations, _VARIANCE_COEFFICIENTS).square().mean((0, 2)) + 1e-12).sqrt()
 
 
 def _convergence(real: Tensor, fake: Tensor) -> float:

@@ -28,6 +28,13 @@ def formants_of(mel: Tensor) -> Tensor:
     return (levels - levels.mean(1, keepdim=True)).T
 
 
+def cepstra_of(formants: Tensor, count: int) -> Tensor:
+    """(..., POINTS, frames) -> (..., count, frames): the orthonormal DCT, from the first coefficient after the mean."""
+    angles = torch.arange(1, count + 1).outer(torch.arange(POINTS) + 0.5) * (torch.pi / POINTS)
+    cepstra: Tensor = (2 / POINTS) ** 0.5 * angles.cos() @ formants
+    return cepstra
+
+
 def reshaped(mel: Tensor, change: Tensor) -> Tensor:
     """`mel` with `change` added to its formants, and each frame at the level that it had."""
     mel = mel / mel.max()

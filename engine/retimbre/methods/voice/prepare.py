@@ -22,4 +22,4 @@ def prepare(blend: Blend, settings: Settings, resources: Resources) -> MelRender
             )
         generators.append((Generator.of(torch.tensor(preset.generator)), share * settings.strength / USUAL_STRENGTH))
     profile = Profile.blend([Profile.stored_in(preset) for preset in blend.presets], blend.weights)
-    return MelRenderer(Conversion(generators), profile, settings, resources.device)
+    return MelRenderer(Conversion(generators), profile, settings, resources.device, only_filters=True)
