@@ -19,8 +19,10 @@ from retimbre.engine import Engine
 from retimbre.methods.voice.conversion import Generator
 from retimbre.methods.voice.cyclebegan import CycleBegan
 from retimbre.methods.voice.formants import POINTS, formants_of
+from retimbre.methods.voice.neighbours import nearest_frames
 from retimbre.styles.format import GENERATOR_SIZE, read_preset
-from sounds import RATE, decibels, envelope, noise, note, singing, strongest_hz
+from retimbre_evaluation.distortion import mel_cepstral_distortion, spread_ratio
+from sounds import RATE, band, decibels, envelope, noise, note, singing, strongest_hz
 
 LOW, HIGH = (130, (500, 1500)), (260, (900, 3000))
 SOURCE, TARGET = Clip(singing(*LOW, seconds=9), RATE), Clip(singing(*HIGH, seconds=9, seed=1), RATE)
@@ -132,6 +134,58 @@ def test_training_learns_what_swapping_averages_cannot():
     for _ in range(120):
         learner.advance()
     assert left_of_the_source() < before / 2 and learner.probe() < first
+
+
+def vowels_sung(singer, seed, count):
+    """A seed is a song: its notes, and which of the singer's vowels each has."""
+    draws = np.random.default_rng(seed).integers(1000, size=count)
+    notes = [singing(200, singer[draw % len(singer)], 0.3, draw, MODEL_RATE) for draw in draws]
+    return Clip(np.concatenate(notes), MODEL_RATE)
+
+
+def test_training_brings_an_unheard_song_nearer_to_the_target_singing_it_than_one_step_does(engine):
+    """The singers have one range, and differ in another way on each vowel, which no equalizer can follow."""
+    his = [(300, 2200, 3000), (750, 1200, 2600), (350, 750, 2400)]
+    hers = [(300, 2700, 3900), (950, 1500, 2300), (450, 800, 3200)]
+    clip, answer = vowels_sung(his, 3, 9), vowels_sung(hers, 3, 9)
+
+    def converted(iterations):
+        given = {"learner": "cyclebegan", "source": [vowels_sung(his, 1, 30)], "iterations": iterations}
+        run = train(engine, f"after {iterations}", [vowels_sung(hers, 2, 30)], **given)
+        list(run.steps())
+        return Clip(stylize(engine, clip, [run.snapshot()]).audio, MODEL_RATE)
+
+    untrained, trained = converted(1), converted(60)
+    assert mel_cepstral_distortion(trained, answer) < 0.7 * mel_cepstral_distortion(untrained, answer)
+    assert spread_ratio([trained], [answer]) > 0.7
+
+
+def test_distortion_hears_the_vowels_and_not_the_level_or_the_timing():
+    vowels = [singing(200, formants, 0.4, rate=MODEL_RATE) for formants in ((300, 2200), (750, 1200))]
+    said, slower, swapped, one = (
+        Clip(gain * np.concatenate([vowels[index] for index in order]), MODEL_RATE)
+        for gain, order in ((1, (0, 1)), (0.1, (0, 0, 1)), (1, (1, 0)), (1, (0, 0)))
+    )
+    assert mel_cepstral_distortion(slower, said) < mel_cepstral_distortion(swapped, said) / 5
+    assert spread_ratio([swapped], [said]) == pytest.approx(1, abs=0.1) and spread_ratio([one], [said]) < 0.6
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 999), st.sampled_from([10, 230]))
+def test_each_frame_is_paired_with_its_own_vowel_under_any_equalizer(seed, notes):
+    draw = torch.Generator().manual_seed(seed)
+    vowels, equalizer = (torch.randn(count, POINTS, generator=draw).cumsum(1).T for count in (5, 1))
+    heard, wanted = (vowels[:, torch.randperm(notes, generator=draw) % 5].repeat_interleave(40, 1) for _ in range(2))
+    middles = slice(20, None, 40)
+    assert torch.allclose(nearest_frames(heard + equalizer, wanted)[:, middles], heard[:, middles], atol=1e-4)
+
+
+def test_a_voices_cleanup_leaves_the_breath_under_its_notes(engine, voice):
+    clip = Clip(note(400, 1) + 0.05 * noise(1), RATE)
+    cleaned, raw = (
+        stylize(engine, clip, [voice], None, QUICK | {"octave": 0, "cleanup": amount}).audio for amount in (1, 0)
+    )
+    assert decibels(band(cleaned, 80, 250)) > decibels(band(raw, 80, 250)) - 3
 
 
 def test_the_balance_rises_only_for_a_discriminator_that_finds_the_generated_voice_too_easy():
