@@ -2,20 +2,23 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import soxr
 from scipy.signal import spectrogram
 
 from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Source, open_audio
 from retimbre.files import write_whole
 
-LOWEST_HZ, HIGHEST_HZ = 60, 20_000
-_COLUMNS, _ROWS, _RANGE_DB = 4000, 360, 80
-_TICKS_HZ = {100: "100", 300: "300", 1000: "1k", 3000: "3k", 10_000: "10k"}
+LOWEST_HZ, HIGHEST_HZ = 25, 20_000
+_COLUMNS, _ROWS, _RANGE_DB = 4000, 400, 80
+_HERTZ = np.geomspace(LOWEST_HZ, HIGHEST_HZ, _ROWS)
+_WINDOW_S, _BASS_RATE, _CROSSFADE_HZ = 0.045, 1400, (90, 220)
+_TICKS_HZ = {30: "30", 100: "100", 300: "300", 1000: "1k", 3000: "3k", 10_000: "10k"}
 
 
 @dataclass(frozen=True)
@@ -32,30 +35,51 @@ class Overview:
 
 
 def overview(source: Source) -> Overview:
-    """A spectrogram to look at. A long file is averaged as it streams."""
+    """A spectrogram to look at. Its window is four times as long in the bass, where notes lie a few Hz apart."""
     with open_audio(source) as stream:
-        size = 2 ** round(np.log2(stream.rate * 0.045))
-        hop = size // 8 if stream.seconds < 30 else size // 2
-        pooled = max(1, round(stream.seconds * stream.rate / hop / _COLUMNS))
-        bins = np.geomspace(LOWEST_HZ, HIGHEST_HZ, _ROWS) * size / stream.rate
-        columns, frames, pending = [], 0, np.zeros((size // 2, stream.channels), np.float32)
+        decimator, bass, frames = soxr.ResampleStream(stream.rate, _BASS_RATE, stream.channels), [], 0
 
-        def take(block: Samples) -> Samples:
-            span = pooled * hop
-            count = (len(block) - size + hop) // span
-            if count <= 0:
-                return block
-            used = block[: count * span + size - hop].T
-            power = spectrogram(used, window="hann", nperseg=size, noverlap=size - hop, detrend=False)[2].sum(0)
-            for column in power.reshape(len(power), count, pooled).mean(2).T:
-                columns.append(np.interp(bins, np.arange(len(column)), column, right=0))
-            return block[count * span :]
+        def blocks() -> Iterator[Samples]:
+            nonlocal frames
+            for block in stream.blocks:
+                frames += len(block)
+                bass.append(decimator.resample_chunk(np.ascontiguousarray(block, np.float32)))
+                yield block
+            bass.append(decimator.resample_chunk(np.zeros((0, stream.channels), np.float32), last=True))
 
-        for block in stream.blocks:
-            frames += len(block)
-            pending = take(np.concatenate([pending, block]))
-        take(np.pad(pending, ((0, size // 2 + (pooled - 1) * hop), (0, 0))))
-        return Overview((10 * np.log10(np.array(columns).T + 1e-20)).astype(np.float32), frames / stream.rate)
+        times, decibels = _decibels(blocks(), stream.rate, stream.channels, stream.seconds, _WINDOW_S)
+        bass_times, lows = _decibels(bass, _BASS_RATE, stream.channels, stream.seconds, 4 * _WINDOW_S)
+    shares = np.interp(np.log(_HERTZ), np.log(_CROSSFADE_HZ), (1, 0))
+    for row in np.flatnonzero(shares):
+        decibels[row] += shares[row] * (np.interp(times, bass_times, lows[row]) - decibels[row])
+    return Overview(decibels, frames / stream.rate)
+
+
+def _decibels(
+    blocks: Iterable[Samples], rate: int, channels: int, seconds: float, window_s: float
+) -> tuple[Samples, Samples]:
+    """Each column's time, and the (rows, columns) power spectrum. A long file is averaged as it streams."""
+    size = 2 ** round(np.log2(rate * window_s))
+    hop = size // 8 if seconds < 30 else size // 2
+    pooled = max(1, round(seconds * rate / hop / _COLUMNS))
+    bins, columns, pending = _HERTZ * size / rate, [], np.zeros((size // 2, channels), np.float32)
+
+    def take(block: Samples) -> Samples:
+        span = pooled * hop
+        count = (len(block) - size + hop) // span
+        if count <= 0:
+            return block
+        used = block[: count * span + size - hop].T
+        power = spectrogram(used, 1, "hann", size, size - hop, detrend=False, scaling="spectrum")[2].sum(0)
+        for column in power.reshape(len(power), count, pooled).mean(2).T:
+            columns.append(np.interp(bins, np.arange(len(column)), column, right=0))
+        return block[count * span :]
+
+    for block in blocks:
+        pending = take(np.concatenate([pending, block]))
+    take(np.pad(pending, ((0, size // 2 + (pooled - 1) * hop), (0, 0))))
+    times = (np.arange(len(columns)) * pooled + (pooled - 1) / 2) * hop / rate
+    return times.astype(np.float32), (10 * np.log10(np.array(columns).T + 1e-20)).astype(np.float32)
 
 
 def plot(rows: Sequence[Mapping[str, Overview]], path: Path, *, replace: bool = False) -> None:
