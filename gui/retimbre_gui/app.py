@@ -15,6 +15,7 @@ from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.window import Window
 
 _SWITCH_INTERVAL_S = 0.0005
+_SLOW_IMPORTS = ("retimbre.plot", "retimbre.audio.loudness", "retimbre.methods.sampler.description")
 
 
 def open_window(folder: Path) -> Window:
@@ -35,9 +36,11 @@ def open_window(folder: Path) -> Window:
 
 
 def _warm_up(app_state: AppState) -> None:
-    """Load what spectrograms need, and keep the garbage collector off all that is loaded: a pass stalls the window."""
+    """Load what spectrograms and auditions need. The garbage collector is kept off it: a pass stalls the window."""
     gc.freeze()
-    app_state.worker().run(partial(import_module, "retimbre.plot"), lambda _: gc.freeze())
+    app_state.worker().run(lambda: list(map(import_module, _SLOW_IMPORTS)), lambda _: gc.freeze())
+    for entry, _ in app_state.controls.styles[:1]:
+        app_state.auditions.warm_up(entry.path)
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from retimbre.front_row import FRONT_ROW
 from retimbre.settings import Value
 from retimbre_bridge.reports import JobReport
 
@@ -17,7 +18,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def title_of(setting: str) -> str:
-    return setting.replace("_", " ").capitalize()
+    return FRONT_ROW.get(setting) or setting.replace("_", " ").capitalize()
 
 
 def spoken(value: Value) -> str:

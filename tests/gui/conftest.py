@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QApplication, QFileDialog
 from jacks import jack_server
 from retimbre_bridge.client import Client
 from retimbre_gui.app import open_window
+from retimbre_gui.state import auditions
 from retimbre_gui.state.engine_connection import EngineConnection
 from serving import PATIENCE_S, serving
 
@@ -51,8 +52,8 @@ class User:
         self.until(lambda: widget.isVisible() and widget.isEnabled())
         QTest.mouseClick(widget, LEFT)
 
-    def click_row(self, view, row):
-        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(view.model().index(row, 0)).center())
+    def click_row(self, view, row, column=0):
+        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(view.model().index(row, column)).center())
 
     def press(self, keys):
         QTest.keySequence(QApplication.focusWidget() or self.window, QKeySequence(keys))
@@ -76,13 +77,14 @@ class User:
         QTest.mouseMove(timeline, last)
         QTest.mouseRelease(timeline, LEFT, pos=last)
 
-    def drop(self, *paths):
+    def drop(self, *paths, on=None):
         """Return the action that the window took, of the move and the copy on offer."""
+        place = on.mapTo(self.window, on.rect().center()) if on else QPoint(400, 300)
         data, offered = QMimeData(), Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         shift = Qt.KeyboardModifier.ShiftModifier
-        QApplication.sendEvent(self.window, QDragEnterEvent(QPoint(300, 300), offered, data, LEFT, shift))
-        QApplication.sendEvent(self.window, event := QDropEvent(QPointF(300, 300), offered, data, LEFT, shift))
+        QApplication.sendEvent(self.window, QDragEnterEvent(place, offered, data, LEFT, shift))
+        QApplication.sendEvent(self.window, event := QDropEvent(QPointF(place), offered, data, LEFT, shift))
         return event.dropAction()
 
     def open(self, path):
@@ -91,14 +93,32 @@ class User:
         self.drop(path)
         return self.until(lambda: self.app_state.session.ab_loop is not before and self.app_state.session.ab_loop)
 
-    def render(self):
+    def choose(self, style):
+        styles = self.window.try_.styles.list
+        row = self.until(lambda: [at for at, entry in enumerate(styles.entries) if entry.name == style])[0]
+        styles.scrollTo(styles.model().index(row, 0))
+        self.click_row(styles, row)
+
+    def audition(self):
+        """Return that of the controls as they stand, once it is there."""
+        return self.until(lambda: self.app_state.session.audition)
+
+    def unfold_dials(self):
+        dials = self.window.try_.sound.dials
+        self.click(dials.advanced)
+        return dials.rows
+
+    def keep(self):
         """Return the new take, once it can be heard."""
-        session = self.app_state.session
-        before = session.ab_loop.patch
-        self.click(self.window.try_.render_)
-        self.until(lambda: session.ab_loop.patch not in (before, None))
+        session, known = self.app_state.session, len(self.app_state.keeper.takes)
+        self.click(self.window.try_.sound.keep)
+        self.until(lambda: len(self.app_state.keeper.takes) > known)
+        self.until(lambda: session.take and session.ab_loop.patch and self.hears(session.take))
         self.sees("is ready")
         return session.take
+
+    def hears(self, take):
+        return self.app_state.session.ab_loop.patch.sound.name == take.path.stem
 
     def select_style(self, name):
         library = self.go("Library")
@@ -115,7 +135,13 @@ class User:
 
 @pytest.fixture
 def launch(qtbot, monkeypatch):
-    """Opens a window on a home. It reaches no JACK server but a test's own."""
+    """Opens a window on a home. It reaches no JACK server but a test's own.
+
+    To save time, it auditions only the chosen style and the next, in one process that starts when it is needed.
+    """
+    monkeypatch.setattr(auditions, "MOST_AHEAD", 2)
+    monkeypatch.setattr(auditions, "MOST_PROCESSES", 1)
+    monkeypatch.setattr(auditions.Auditions, "warm_up", lambda *_: None)
     monkeypatch.setenv("JACK_NO_START_SERVER", "1")
     monkeypatch.setenv("JACK_DEFAULT_SERVER", f"retimbre-test-{os.getpid()}")
     users = []

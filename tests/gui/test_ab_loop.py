@@ -76,3 +76,28 @@ def test_a_time_reads_back_and_never_shows_sixty_seconds(seconds, decimals):
     assert float(rest) < 60
     assert len(rest.split(".")[0]) == 2
     assert int(minutes) * 60 + float(rest) == pytest.approx(seconds, abs=0.5001 * 10**-decimals)
+
+
+@pytest.mark.parametrize("alike", [0, 0.7, 1, -0.4])
+def test_every_mix_is_as_loud_as_the_clip_and_none_clips(alike):
+    dry = noise(1) / np.abs(noise(1)).max()
+    ab_loop = ABLoop(sound_of(dry))
+    wet = (alike * noise(1) + (1 - alike**2) ** 0.5 * noise(1, seed=1)) / 3
+    ab_loop.patch = patch_over(ab_loop.sound, sound_of(wet), 0)
+    for ab_loop.mix in (0, 0.2, 0.5, 0.8, 1):
+        sides = []
+        for ab_loop.on_b in (False, True):
+            ab_loop.read(1000)
+            sides.append(ab_loop.read(RATE))
+        assert decibels(sides[1]) == pytest.approx(decibels(sides[0]), abs=0.15)
+        assert np.abs(sides[1]).max() <= 1 + 1e-6
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from([-0.5, 0.5]), st.integers(1, 30)), min_size=2, max_size=9))
+def test_no_run_of_changes_clicks(changes):
+    ab_loop, heard = ABLoop(sound_of(np.zeros(500), 4000)), []
+    ab_loop.on_b = True
+    for ab_loop.mix, level, count in changes:
+        ab_loop.patch = Patch(sound_of(np.full(500, level), 4000), 0, 1, correlation=1)
+        heard.append(ab_loop.read(count)[:, 0])
+    assert np.abs(np.diff(np.concatenate(heard))).max() <= 1 / 40 + 1e-6

@@ -52,8 +52,10 @@ def test_sfz_export(alone, save_as, tmp_path):
 
 def test_a_midi_file_is_a_clip(user, tmp_path):
     user.open(midi_file(tmp_path / "riff.mid", key(60, 0, 0.5), key(67, 0.5, 1)))
-    assert user.window.try_.about.text().endswith("MIDI") and user.window.try_.title.whole == "riff"
-    assert soundfile.info(user.render().path).duration > 1 and user.app_state.session.ab_loop.on_b
+    assert user.window.try_.stage.about.text().endswith("MIDI") and user.window.try_.stage.title.whole == "riff"
+    assert [note[2] for note in user.until(lambda: user.app_state.session.heard).notes] == [60, 67]
+    assert user.audition().patch.sound.seconds > 1
+    assert soundfile.info(user.keep().path).duration > 1 and user.app_state.session.ab_loop.on_b
     (tmp_path / "cut.mid").write_bytes((tmp_path / "riff.mid").read_bytes()[:25])
     user.drop(tmp_path / "cut.mid")
     user.sees("cut off")
@@ -61,7 +63,7 @@ def test_a_midi_file_is_a_clip(user, tmp_path):
 
 def test_a_drawn_curve_is_rendered_recalled_and_left_with_its_clip(user, tmp_path):
     user.open(save(tmp_path / "drawn.wav", melody(2) * 0.77))
-    view, session = user.window.try_, user.app_state.session
+    view, controls = user.window.try_.stage, user.app_state.controls
     user.pick(view.curve, "Mix curve")
     user.until(lambda: view.editor.isVisible() and view.editor.width() == view.timeline.width())
 
@@ -74,13 +76,14 @@ def test_a_drawn_curve_is_rendered_recalled_and_left_with_its_clip(user, tmp_pat
     QTest.mousePress(view.editor, LEFT, pos=at(1.5, 1))
     QTest.mouseMove(view.editor, at(1.8, 1))
     QTest.mouseRelease(view.editor, LEFT, pos=at(1.8, 1))
-    drawn = session.curves["mix"]
+    drawn = controls.curves["mix"]
     assert sum(drawn, ()) == pytest.approx((0.5, 0, 1.8, 1), abs=0.01)
-    assert not view.dials.rows["mix"].control.isEnabled()
-    assert "mix curve" in user.render().describe(brief=True)
+    assert not user.window.try_.sound.dials.rows["mix"].control.isEnabled()
+    assert "mix curve" in user.keep().describe(brief=True)
     user.click(view.erase)
-    assert not session.curves and not view.editor.isVisible()
-    user.click(view.recall)
-    assert session.curves == {"mix": drawn} and view.editor.isVisible()
+    assert not controls.curves and not view.editor.isVisible()
+    user.click_row(user.window.try_.takes.list, 0, 2)
+    user.click(user.window.try_.takes.recall)
+    assert controls.curves == {"mix": drawn} and view.editor.isVisible()
     user.open(save(tmp_path / "other.wav", melody(1)))
-    assert not session.curves
+    assert not controls.curves

@@ -63,7 +63,7 @@ def test_rename_duplicate_delete_and_undo(hum, alone, library):
     assert view.name.text() == "hum"
     alone.type(view.name, "buzz")
     alone.sees("Renamed to “buzz”")
-    assert alone.window.try_.style_.chosen == "buzz"
+    assert alone.window.try_.styles.list.chosen == "buzz"
     alone.click(view.duplicate)
     alone.sees("Made “buzz 2”")
     alone.click(view.delete)
@@ -82,7 +82,7 @@ def test_a_changed_factory_style_can_be_deleted_and_brought_back(alone, library)
     alone.click(view.save)
     alone.sees("Saved “erhu”")
     assert library.entry("erhu").header.settings == {"strength": 0.3, "mix": 0.4}
-    assert alone.window.try_.dials.rows["strength"].control.value() == 0.3
+    assert alone.window.try_.sound.dials.rows["strength"].control.value() == 0.3
     alone.click(view.delete)
     alone.until(lambda: view.cards.current.factory)
     alone.press("Ctrl+Z")
@@ -107,7 +107,7 @@ def test_changes_made_elsewhere_appear_and_leave_typing_alone(hum, alone, librar
     alone.type(view.tags, "half typ", enter=False)
     library.add(FACTORY / "erhu.safetensors", name="from a DAW")
     alone.until(lambda: "from a DAW" in names(view))
-    assert alone.window.try_.style_.findText("from a DAW") >= 0
+    assert "from a DAW" in (entry.name for entry in alone.window.try_.styles.list.entries)
     assert (view.name.text(), view.tags.text()) == ("hum", "half typ")
 
 
@@ -142,7 +142,7 @@ def test_markup_in_a_name_stays_text(hum, alone):
     tooltip.setHtml(view.cards.currentIndex().data(Qt.ItemDataRole.ToolTipRole))
     assert tooltip.toPlainText() == name
     alone.click(view.try_)
-    assert alone.window.try_.style_.currentText() == name
+    assert alone.window.try_.styles.list.chosen == name
     ours = [label for label in alone.window.findChildren(QLabel) if label.text()]
     assert {label.textFormat() for label in ours} == {Qt.TextFormat.PlainText}
 

@@ -10,11 +10,12 @@ needs_portaudio = pytest.mark.skipif(not find_library("portaudio"), reason="the 
 
 
 def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
-    clip, view = note(440, 0.5, harmonics=1), alone.window.try_
+    clip, view = note(440, 0.5, harmonics=1), alone.window.try_.stage
     path = save(tmp_path / "a.wav", clip)
     save(folder_for(alone.open(path).sound, alone.home) / "take.wav", note(660, 0.5, harmonics=1) / 10)
     ab_loop = alone.open(path)
-    alone.until(lambda: ab_loop.patch)
+    alone.click_row(alone.window.try_.takes.list, 0, 2)
+    alone.until(lambda: ab_loop.patch and ab_loop.patch.sound.name == "take")
     alone.play_through_jack()
     alone.go("Try")
     alone.press("Space")
@@ -25,6 +26,7 @@ def test_both_sides_reach_a_real_stream_at_one_level(jack, alone, tmp_path):
     before = record(tmp_path / "a-heard.wav", alone.until)
     assert (before[0], after[0]) == pytest.approx((440, 660), abs=5)
     assert (before[1], after[1]) == pytest.approx((decibels(clip),) * 2, abs=0.5)
+    assert view.meter.held == pytest.approx(decibels(clip) + 3, abs=0.5)
     alone.press("Space")
     alone.until(lambda: not audio_ports())
     assert not alone.window.notice.bad

@@ -8,6 +8,7 @@ import pytest
 from PyQt6.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QFileDialog, QPushButton, QSplitter
 
 from retimbre.errors import RetimbreError
+from retimbre.front_row import FRONT_ROW
 from retimbre.home import store_device, stored_device
 from retimbre.methods.diffusion.backbones import download
 from retimbre.methods.registry import METHODS
@@ -45,8 +46,8 @@ def test_with_no_display_the_command_says_so():
 
 def test_layout_theme_clip_and_settings_are_remembered(alone, launch, tmp_path):
     alone.open(save(tmp_path / "riff.wav", melody(1)))
-    alone.pick(alone.window.try_.other, "water")
-    alone.type(alone.window.try_.dials.rows["strength"].control, "0.4")
+    alone.pick(alone.window.try_.sound.other, "water")
+    alone.type(alone.window.try_.sound.dials.rows["strength"].control, "0.4")
     dark = alone.window.grab().toImage().pixelColor(3, 300).lightness()
     alone.press("Ctrl+T")
     alone.window.findChild(QSplitter, "takes").setSizes([300, 310])
@@ -58,8 +59,8 @@ def test_layout_theme_clip_and_settings_are_remembered(alone, launch, tmp_path):
     assert again.window.view is again.window.training
     assert again.window.grab().toImage().pixelColor(3, 300).lightness() > dark + 150
     view = again.go("Try")
-    again.until(lambda: view.title.whole == "riff")
-    assert (view.other.chosen, view.dials.rows["strength"].control.value()) == ("water", 0.4)
+    again.until(lambda: view.stage.title.whole == "riff")
+    assert (view.sound.other.chosen, view.sound.dials.rows["strength"].control.value()) == ("water", 0.4)
     now = again.window.findChild(QSplitter, "takes").sizes()
     assert now[0] / sum(now) == pytest.approx(sizes[0] / sum(sizes), abs=0.05)
 
@@ -108,7 +109,7 @@ def test_the_choice_of_device_is_stored_for_every_way_in(alone):
 
 def test_every_sound_setting_has_a_dial_and_every_control_a_tooltip(alone):
     sound = {name for name, setting in SETTINGS.items() if setting.sound}
-    assert sound == set(alone.window.library.dials.rows) < set(alone.window.try_.dials.rows)
+    assert sound == set(alone.window.library.dials.rows) < set(alone.window.try_.sound.dials.rows)
     controls = alone.window.findChildren((QPushButton, QComboBox, QAbstractSpinBox, QAbstractSlider))
     bare = [each for each in controls if not each.toolTip() and not each.inherits("QScrollBar")]
     assert bare == [alone.window.remedy]
@@ -117,7 +118,7 @@ def test_every_sound_setting_has_a_dial_and_every_control_a_tooltip(alone):
 
 
 def test_a_region_is_dragged_typed_and_cleared(alone, tmp_path):
-    ab_loop, view = alone.open(save(tmp_path / "riff.wav", melody(2))), alone.window.try_
+    ab_loop, view = alone.open(save(tmp_path / "riff.wav", melody(2))), alone.window.try_.stage
     alone.drag(view.timeline, 1.5, 0.5)
     assert (view.region.start.value(), view.region.end.value()) == pytest.approx((0.5, 1.5), abs=0.01)
     alone.drag(view.timeline, 1.5, 1.0)
@@ -136,7 +137,7 @@ def test_a_bad_clip_leaves_the_open_one(alone, tmp_path):
     alone.drop(tmp_path / "empty.wav")
     alone.sees("is empty. Export it again")
     assert alone.app_state.session.ab_loop is ab_loop
-    assert alone.window.try_.title.whole == "riff"
+    assert alone.window.try_.stage.title.whole == "riff"
 
 
 def test_the_download_shows_progress_and_can_be_stopped_retried_and_finished(alone, monkeypatch):
@@ -181,12 +182,20 @@ def test_a_daw_part_is_installed_where_the_user_says_and_removed(alone, monkeypa
     assert not list(folder.rglob("Retimbre/*"))
 
 
-def test_only_the_dials_of_the_method_are_shown(alone):
-    dials = alone.go("Try").dials.rows
-    for method in METHODS:
-        alone.pick(dials["method"].control, method)
-        shown = {name for name, dial in dials.items() if dial.control.isVisible() or dial.name.isVisible()}
-        assert shown == {name for name in dials if method in SETTINGS[name].methods}
+def test_the_front_row_comes_first_and_only_the_dials_of_the_method_are_shown(alone):
+    def shown():
+        return {name for name, dial in dials.items() if dial.control.isVisible() or dial.name.isVisible()}
+
+    dials = alone.go("Try").sound.dials.rows
+    assert {name: dials[name].name.text() for name in shown()} == FRONT_ROW
+    choice = alone.unfold_dials()["method"].control
+    offered = [choice.itemText(at) for at in range(1, choice.count())]
+    assert {*METHODS} - {*offered} == {"cyclebegan"}, "which needs a style that was learned as a voice"
+    for method in offered:
+        alone.pick(choice, method)
+        assert shown() == {name for name in dials if method in SETTINGS[name].methods}
     assert dials["ceiling"].control.text() == "auto" and alone.app_state.prefs.settings == {"method": method}
     dials["keep_below"].slider.setValue(12)
     assert alone.app_state.prefs.settings["keep_below"] == 120
+    alone.click(advanced := alone.window.try_.sound.dials.advanced)
+    assert shown() <= {*FRONT_ROW} and advanced.text() == "Advanced · 2 changed"

@@ -32,25 +32,25 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
     try:
         user = launch(home)
         view = user.window.try_
-        user.click(view.demo)
+        user.click(view.stage.demo)
         user.until(lambda: user.app_state.session.ab_loop)
-        take = user.render()
+        take = user.keep()
         assert soundfile.info(take.path).frames == len(demo_melody().samples)
-        assert view.transport.button.isEnabled()
-        assert view.after.isChecked()
+        assert view.stage.transport.button.isEnabled()
+        assert view.stage.after.isChecked()
 
-        user.pick(view.dials.rows["method"].control, "diffusion")
-        user.type(view.dials.rows["steps"].control, "100")
-        user.click(view.reroll)
-        user.until(lambda: user.app_state.session.rendering)
+        user.pick(user.unfold_dials()["method"].control, "diffusion")
+        user.type(view.sound.dials.rows["steps"].control, "100")
+        user.click(view.sound.keep)
+        user.until(lambda: user.app_state.keeper.rendering)
         engine = psutil.Process(user.app_state.connection.overview.pid)
         for process in (engine, *engine.children()):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         user.sees("The engine has stopped")
         assert user.window.state.text() == "Engine off"
-        assert not view.progress.isVisible()
-        assert rows(user.go("Engine").jobs)[0][-1] == "The engine stopped."
+        assert not view.sound.progress.isVisible()
+        assert next(row for row in rows(user.go("Engine").jobs) if row[1] == "Window")[-1] == "The engine stopped."
         user.click(user.window.remedy)
         user.until(lambda: user.app_state.connection.overview)
         user.click(user.window.engine.power)
@@ -78,34 +78,35 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     user.click(training.try_)
     view = user.window.view
     user.open(riff)
-    user.type(view.region.start, "0.25")
-    user.pick(view.other, "erhu")
-    view.share.setValue(30)
-    user.until(view.dials.rows["steps"].control.isVisible)  # once the library has read that the new style is learned
-    user.type(view.dials.rows["steps"].control, "1", enter=False)
-    take = user.render()
+    user.type(view.stage.region.start, "0.25")
+    user.pick(view.sound.other, "erhu")
+    view.sound.share.setValue(30)
+    user.pick(user.unfold_dials()["method"].control, "diffusion")
+    user.type(view.sound.dials.rows["steps"].control, "1", enter=False)
+    take = user.keep()
     assert take.recipe.styles == [(name, 0.7), ("erhu", 0.3)]
     assert take.recipe.settings["steps"] == 1
     assert soundfile.info(take.path).frames == RATE * 0.75
-    assert [lane.start for lane in view.timeline.lanes] == [0, 0.25]
-    assert rows(view.takes)[0][:3] == ["1", f"{name} 70% + erhu 30%", "0:00.25 to 0:01.00"]
+    assert [lane.start for lane in view.stage.timeline.lanes] == [0, 0.25]
+    assert rows(view.takes.list)[0][1:3] == ["1", f"{name} 70% + erhu 30%"]
+    assert rows(view.takes.list)[0][3].startswith("0:00.25 to 0:01.00")
 
     save_as(copy := tmp_path / "keeper.wav")
-    user.click(view.export)
+    user.click(view.takes.export)
     user.sees("Saved")
     assert copy.read_bytes() == take.path.read_bytes()
     save_as(copy.with_suffix(".flac"))
-    user.click(view.export)
+    user.click(view.takes.export)
     user.sees("keeper.flac")
     assert soundfile.info(copy.with_suffix(".flac")).format == "FLAC"
     assert soundfile.read(copy.with_suffix(".flac"))[0] == pytest.approx(soundfile.read(copy)[0], abs=1e-5)
     for precious in (riff, take.path):
         save_as(precious)
-        user.click(view.export)
+        user.click(view.takes.export)
         user.sees(f"{precious} is the clip or one of the takes")
     dragged = []
     monkeypatch.setattr(QDrag, "exec", lambda drag, action: dragged.append((drag.mimeData().urls(), action)))
-    view.takes.startDrag(Qt.DropAction.MoveAction)
+    view.takes.list.startDrag(Qt.DropAction.MoveAction)
     [([url], action)] = dragged
     assert (url.toLocalFile(), action) == (take.path.as_posix(), Qt.DropAction.CopyAction)
 
@@ -130,71 +131,74 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     user.click(user.window.training.try_)
 
     user.open(riff)
-    dials = user.window.try_.dials.rows
+    dials = user.unfold_dials()
     assert dials["octave"].control.value() == 1 and dials["octave"].control.isVisible()
     assert not dials["guidance"].control.isVisible()
-    assert user.render().recipe.settings.items() >= {"method": "cyclebegan", "octave": 1}.items()
+    assert user.keep().recipe.settings.items() >= {"method": "cyclebegan", "octave": 1}.items()
     user.pick(dials["method"].control, "gram-time")
     user.type(dials["steps"].control, "1")
-    assert user.render().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isVisible()
-    user.click(user.window.try_.reset)
-    user.click(user.window.try_.recall)
+    assert user.keep().recipe.settings["method"] == "gram-time" and not dials["octave"].control.isVisible()
+    user.click(user.window.try_.sound.reset)
+    user.click_row(user.window.try_.takes.list, 0, 2)
+    user.click(user.window.try_.takes.recall)
     assert user.app_state.prefs.settings == {"method": "gram-time", "steps": 1}
 
 
 def test_takes_keep_their_settings_and_are_never_lost(user, client, launch, riff):
     view = user.window.try_
     user.open(riff)
-    user.type(view.dials.rows["ceiling"].control, "-3")
-    user.type(view.dials.rows["strength"].control, "0.3")
-    first = user.render()
-    user.click(view.reset)
-    user.pick(view.style_, "water")
-    user.click(view.recall)
+    user.type(user.unfold_dials()["ceiling"].control, "-3")
+    user.type(view.sound.dials.rows["strength"].control, "0.3")
+    first = user.keep()
+    user.click(view.sound.reset)
+    user.choose("water")
+    user.click_row(view.takes.list, 0, 2)
+    user.click(view.takes.recall)
     assert user.app_state.prefs.settings == {"ceiling": -3, "strength": 0.3}
-    second = user.render()
+    second = user.keep()
     assert second.path != first.path
     assert np.array_equal(soundfile.read(first.path)[0], soundfile.read(second.path)[0])
 
-    user.drag(view.timeline, 0.25, 0.75)
+    user.drag(view.stage.timeline, 0.25, 0.75)
     loop = user.app_state.session.region
-    user.click(view.remove)
+    user.click(view.takes.remove)
     user.click(user.window.remedy)
     user.until(lambda: user.app_state.session.take == second)
-    user.click(view.remove)
-    user.until(lambda: user.app_state.session.ab_loop.patch.sound.name == first.path.stem)
+    user.click(view.takes.remove)
+    user.click_row(view.takes.list, 0, 2)
+    user.until(lambda: user.hears(first))
     assert user.app_state.session.region == loop == pytest.approx((0.25, 0.75), abs=0.01)
-    assert [row[0] for row in rows(view.takes)] == ["1"]
+    assert [row[1] for row in rows(view.takes.list)] == ["1"]
     known = len(user.app_state.connection.jobs)
-    user.click(view.reroll)
+    user.click(view.sound.vary)
+    user.click(view.sound.keep)
     [job] = user.until(lambda: user.app_state.connection.jobs[known:])
     user.close()
     third = client.wait(job.id).result
 
     again = launch(user.home)
     again.open(riff.rename(riff.with_name("moved.wav")))
-    assert [take.path for take in again.app_state.session.takes] == [first.path, third.path]
-    assert f"seed {third.seed}" in rows(again.window.try_.takes)[0][-1]
+    assert [take.path for take in again.app_state.keeper.takes] == [first.path, third.path]
+    assert f"seed {third.seed}" in rows(again.window.try_.takes.list)[0][-1]
     assert second.path.is_file()
 
 
 def test_a_take_that_arrives_during_playback_is_heard_without_a_stop(jack, user, riff):
     user.play_through_jack()
     ab_loop, view = user.open(riff), user.window.try_
-    user.click(view.transport.button)
-    user.pick(view.dials.rows["quality"].control, "draft")
-    user.render()
+    user.click(view.stage.transport.button)
+    user.keep()
     position = ab_loop.position
     user.until(lambda: ab_loop.position != position)
-    assert view.transport.playing
-    assert view.after.isChecked()
+    assert view.stage.transport.playing
+    assert view.stage.after.isChecked()
 
 
 def test_a_clip_that_was_exported_again_is_read_again(user, riff):
     user.open(riff)
-    user.type(user.window.try_.dials.rows["strength"].control, "0")
+    user.type(user.window.try_.sound.dials.rows["strength"].control, "0")
     save(riff, note(330, 0.5))
-    take = user.render()
+    take = user.keep()
     assert user.app_state.session.ab_loop.sound.seconds == soundfile.info(take.path).duration == 0.5
 
 
@@ -246,7 +250,7 @@ def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
     client.send_midi(0xB0, 74, 0)
     client.send_midi(0xC0, 1)
     view = user.window.try_
-    user.until(lambda: view.dials.rows["mix"].control.value() == 0)
-    user.until(lambda: view.style_.chosen == user.app_state.library_model.names[1])
+    user.until(lambda: view.sound.dials.rows["mix"].control.value() == 0)
+    user.until(lambda: view.styles.list.chosen == user.app_state.library_model.names[1])
     user.click(midi.clear)
     user.until(lambda: rows(midi.table)[row][1] == "")

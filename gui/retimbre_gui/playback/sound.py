@@ -1,6 +1,7 @@
 """Audio made ready to see and to hear. All of it is slow, so call it from a worker."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -9,20 +10,22 @@ import numpy as np
 import pyqtgraph
 from PyQt6.QtGui import QImage
 
-from retimbre.audio.buffer import BLOCK, Samples
+from retimbre.audio.buffer import BLOCK, Samples, spans
 from retimbre.audio.decode import Clip, Source, name_of, open_audio
 from retimbre.audio.encode import Destination
+from retimbre.audio.metadata import Tempo
 from retimbre.audio.names import is_midi
 from retimbre.errors import writing_to
 from retimbre.synth import demo_melody
 
 _RANGE_DB = 80
+_LEAST_HOP, _MOST_POINTS = 16, 400_000  # of a waveform
 _COLOURS = [colour.rgb() for colour in pyqtgraph.colormap.get("magma").getLookupTable(nPts=256, mode="qcolor")]
 
 
 @dataclass(frozen=True, eq=False)
 class Sound:
-    """`samples` is (frames, 2) whatever `channels` the source has, and lies on scratch disk."""
+    """`samples` is (frames, 2) whatever `channels` the source has. Those of a file lie on scratch disk."""
 
     name: str
     samples: Samples
@@ -30,7 +33,10 @@ class Sound:
     channels: int
     peak: float
     digest: str
-    picture: QImage
+    picture: QImage | None = None
+    outline: Samples | None = None
+    """The waveform: (2, points) of the lowest and the highest sample. It is there if `picture` is."""
+    tempo: Tempo | None = None
 
     @property
     def seconds(self) -> float:
@@ -38,10 +44,28 @@ class Sound:
 
     def power(self, first: int = 0, last: int | None = None) -> float:
         """The loudness of a run of frames."""
-        from retimbre.audio.loudness import gated_power
+        return power_of(_blocks(self.samples[first:last]), self.rate)
 
-        span = self.samples[first:last]
-        return gated_power((span[at : at + BLOCK] for at in range(0, len(span), BLOCK)), self.rate, 2)
+    def drawn(self) -> "Sound":
+        """With its spectrogram and its waveform."""
+        return replace(self, picture=picture_of(Clip(self.samples, self.rate)), outline=outline_of(self.samples))
+
+
+def power_of(blocks: Iterable[Samples], rate: int) -> float:
+    """The loudness of stereo blocks."""
+    from retimbre.audio.loudness import gated_power
+
+    return gated_power(blocks, rate, 2)
+
+
+def _blocks(samples: Samples) -> Iterator[Samples]:
+    return (samples[start:stop] for start, stop in spans(len(samples), BLOCK))
+
+
+def outline_of(samples: Samples) -> Samples:
+    flat = samples.reshape(-1)
+    starts = np.arange(0, len(samples), max(_LEAST_HOP, len(samples) // _MOST_POINTS)) * samples.shape[1]
+    return np.stack([np.minimum.reduceat(flat, starts), np.maximum.reduceat(flat, starts)])
 
 
 def load_clip(path: Path, home: Path) -> Sound:
@@ -50,14 +74,14 @@ def load_clip(path: Path, home: Path) -> Sound:
         return load_sound(path, home)
     from retimbre.engine import Engine
     from retimbre.request import RenderRequest
+    from retimbre.score.midi_reading import read_midi
 
-    with writing_to(scratch := home / "scratch"):
-        scratch.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=scratch) as folder:
+    with scratch_folder(home) as folder:
         request = RenderRequest(source=path, styles=[demo_melody()], output=(played := Path(folder) / "played.wav"))
         Engine("cpu", home).stylize(request)
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        return replace(load_sound(played, home), name=name_of(path), channels=0, digest=digest)
+        digest, sequence = hashlib.sha256(path.read_bytes()).hexdigest(), read_midi(path)
+        tempo = Tempo(sequence.bpm, meter=sequence.meter) if sequence.bpm else None
+        return replace(load_sound(played, home), name=name_of(path), channels=0, digest=digest, tempo=tempo)
 
 
 def load_sound(source: Source, home: Path) -> Sound:
@@ -73,8 +97,14 @@ def load_sound(source: Source, home: Path) -> Sound:
                 file.write(stereo.tobytes())
             file.flush()
             samples = np.asarray(np.memmap(file, np.float32, "r")).reshape(-1, 2)
-    picture = picture_of(Clip(samples, stream.rate))
-    return Sound(name_of(source), samples, stream.rate, stream.channels, peak, digest.hexdigest(), picture)
+    tempo = stream.metadata.tempo
+    return Sound(name_of(source), samples, stream.rate, stream.channels, peak, digest.hexdigest(), tempo=tempo).drawn()
+
+
+def scratch_folder(home: Path) -> TemporaryDirectory[str]:
+    with writing_to(scratch := home / "scratch"):
+        scratch.mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(dir=scratch)
 
 
 def demo_file(home: Path) -> Path:

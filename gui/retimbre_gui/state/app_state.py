@@ -4,6 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from retimbre_gui.playback.player import Player
+from retimbre_gui.state.auditions import Auditions
+from retimbre_gui.state.batch import Batch
+from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.download import Download
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.library_model import LibraryModel
@@ -11,6 +14,7 @@ from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
 from retimbre_gui.state.prefs import Prefs, read_prefs, write_prefs
 from retimbre_gui.state.runs import Runs
+from retimbre_gui.state.take_keeper import TakeKeeper
 from retimbre_gui.state.try_session import TrySession
 from retimbre_gui.state.worker import Worker
 
@@ -25,8 +29,14 @@ class AppState:
         self.connection = EngineConnection(home, self.notices)
         self.library_model = LibraryModel(home, self.notices, self.connection.is_learning)
         self._workers: list[Worker] = []
-        self.session = TrySession(home, self.prefs, self.notices, self.connection, self.library_model, self.worker())
-        self.playing = PlaySession(home, self.prefs, self.notices, self.session, self.worker())
+        self.controls = Controls(self.prefs, self.notices, self.connection, self.library_model, self.worker())
+        self.auditions = Auditions(home, self.notices, self.connection)
+        self.keeper = TakeKeeper(home, self.prefs, self.notices, self.connection, self.worker())
+        self.session = TrySession(
+            home, self.prefs, self.notices, self.controls, self.auditions, self.keeper, self.worker()
+        )
+        self.batch = Batch(home, self.notices, self.connection)
+        self.playing = PlaySession(home, self.prefs, self.notices, self.controls, self.worker())
         self.runs = Runs(home, self.prefs, self.notices, self.connection, self.worker())
         self.download = Download(home, self.notices)
         self._saved, self._saver = self.prefs.model_copy(deep=True), Worker(self.notices)
@@ -51,6 +61,8 @@ class AppState:
         self._saver.close(finish=True)
         for worker in self._workers:
             worker.close()
+        self.auditions.close()
+        self.batch.close()
         self.playing.stop()
         self.download.close()
         self.player.close()

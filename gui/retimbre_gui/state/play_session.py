@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre_gui.playback.speaker import CURE
+from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import Prefs
-from retimbre_gui.state.try_session import TrySession
 from retimbre_gui.state.worker import Worker
 
 if TYPE_CHECKING:
@@ -23,14 +23,14 @@ class PlaySession(QObject):
 
     changed = pyqtSignal()
 
-    def __init__(self, home: Path, prefs: Prefs, notices: Notices, session: TrySession, worker: Worker) -> None:
+    def __init__(self, home: Path, prefs: Prefs, notices: Notices, controls: Controls, worker: Worker) -> None:
         super().__init__()
-        self._home, self._prefs, self._notices, self._session, self._worker = home, prefs, notices, session, worker
+        self._home, self._prefs, self._notices, self._controls, self._worker = home, prefs, notices, controls, worker
         self.keyboard: Keyboard | None = None
         self.ports: list[str] = []
         self.ports_problem = ""
         self._asked = self._sounding = self._output = ""
-        session.settings_changed.connect(self._follow_style)
+        controls.changed.connect(self._follow_style)
 
     def start(self) -> None:
         from retimbre_bridge.play.keyboard import Keyboard
@@ -94,5 +94,5 @@ class PlaySession(QObject):
             self._sounding = self.keyboard.style
             if self.keyboard.by_program:
                 self._asked = self._sounding
-                self._session.choose(self._sounding, self._prefs.other)
+                self._controls.choose(self._sounding, self._prefs.other)
         self.changed.emit()

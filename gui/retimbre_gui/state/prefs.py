@@ -10,6 +10,7 @@ from retimbre.settings import Value, validate
 from retimbre_bridge import edited
 
 FILE = "window.json"
+MOST_BPM = 999
 
 
 class Plan(BaseModel):
@@ -20,6 +21,13 @@ class Plan(BaseModel):
     backbone: str | None = None
     source: Path | None = None
     force: bool = False
+
+
+class Mark(BaseModel):
+    """What the user has said of a take. Its file never changes, since a project may point at it."""
+
+    name: str = ""
+    starred: bool = False
 
 
 class Prefs(BaseModel):
@@ -43,6 +51,14 @@ class Prefs(BaseModel):
     settings: Annotated[dict[str, Value], AfterValidator(lambda settings: validate(settings))] = {}
     hidden: list[str] = []
     """Takes that were removed from the list."""
+    marks: dict[str, Mark] = {}
+    """By the take's path."""
+    tempos: dict[str, Annotated[float, Field(ge=0, le=MOST_BPM)]] = {}
+    """Those that were typed for recent clips, by path. 0 is no beat grid."""
+    snap: bool = True
+    show_notes: bool = True
+    advanced: bool = False
+    """Whether the Try view shows all the dials."""
     plans: dict[str, Plan] = {}
     """How each unfinished run was started, by its style's name, so that it can be resumed."""
 

@@ -4,7 +4,7 @@ Each clip has a folder, found by its audio rather than its path, and each take c
 no index to lose, and a take that was finished while the window was closed is listed like any other.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import soundfile
@@ -12,10 +12,15 @@ from pydantic import BaseModel, ValidationError
 
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
+from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS, Value, curves_in, validate
 from retimbre_gui.formatting import blend_name, spoken, title_of
 from retimbre_gui.playback.ab_loop import Span
 from retimbre_gui.playback.sound import Sound
+from retimbre_gui.state.prefs import Mark
+
+COPY_FORMATS = {".wav": "WAV, 32-bit float", ".flac": "FLAC, 24-bit", ".aiff": "AIFF, 24-bit", ".aif": "AIFF, 24-bit"}
+_USUAL_METHOD = max(METHODS.values(), key=lambda method: method.instant_rank).name
 
 
 class Recipe(BaseModel):
@@ -31,10 +36,23 @@ class Take:
     path: Path
     number: int
     recipe: Recipe
+    mark: Mark = field(default_factory=Mark)
+
+    @property
+    def style(self) -> str:
+        return blend_name(self.recipe.styles) or self.path.stem
 
     @property
     def name(self) -> str:
-        return blend_name(self.recipe.styles) or self.path.stem
+        return self.mark.name or self.style
+
+    @property
+    def file_name(self) -> str:
+        """For a copy. A name that ends in .flac, say, asks for that format."""
+        stem, dot, ending = self.mark.name.rpartition(".")
+        if dot + ending.lower() in COPY_FORMATS:
+            return f"{slug(stem)}.{ending.lower()}"
+        return slug(self.mark.name) + self.path.suffix if self.mark.name else self.path.name
 
     @property
     def start(self) -> float:
@@ -48,11 +66,11 @@ class Take:
         return (start, min(float(end or seconds), seconds)) if start or end else None
 
     def describe(self, *, brief: bool) -> str:
-        """Its sound settings. The brief form leaves out those at a fixed default, but for strength and seed."""
+        """Its sound settings. The brief form leaves out those at their default, and the usual method."""
         shown = [
             f"{title_of(name).lower()} {spoken(value)}"
             for name, value in self.recipe.settings.items()
-            if SETTINGS[name].sound and (not brief or name in ("strength", "seed") or SETTINGS[name].default != value)
+            if SETTINGS[name].sound and not (brief and value in (SETTINGS[name].default, _USUAL_METHOD))
         ]
         curves = curves_in(self.recipe.settings.get("curve", ""))
         return " · ".join([*(f"{title_of(name).lower()} curve" for name in curves), *shown])

@@ -1,85 +1,104 @@
-"""The work in the Try view: a clip and its region, the style and settings, and the takes."""
+"""The work in the Try view: a clip and its region, and what is heard beside it, an audition or a take."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from retimbre.audio.encode import Destination, save_as
-from retimbre.curves import BLEND, Points, spelled
 from retimbre.errors import RetimbreError
-from retimbre.files import draft_in
 from retimbre.progress import no_progress
-from retimbre.settings import MAX_SEED, SETTINGS, Value, curves_in, validate
-from retimbre_bridge.client import Style
-from retimbre_bridge.reports import JobReport
+from retimbre_gui.audition.tasks import Heard, Transcribe
 from retimbre_gui.playback.ab_loop import ABLoop, Patch, Span, patch_over
 from retimbre_gui.playback.sound import Sound, demo_file, load_clip, load_sound
-from retimbre_gui.state.engine_connection import ORIGIN, EngineConnection
-from retimbre_gui.state.library_model import LibraryModel, in_effect
+from retimbre_gui.state.auditions import Audition, Auditions, Outcome, room_for
+from retimbre_gui.state.controls import Controls
+from retimbre_gui.state.grid import Grid
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import Prefs
-from retimbre_gui.state.takes import Take, folder_for, takes_in, takes_root
+from retimbre_gui.state.take_keeper import TakeKeeper
+from retimbre_gui.state.takes import Take, folder_for, takes_in
+from retimbre_gui.state.wishes import Wish, Wisher, mixes_live, region_settings
 from retimbre_gui.state.worker import Worker
 
+LONGEST_AUDITION_S = 40  # 16 bars at 96 BPM
 _RECENT = 12
 _Stamp = tuple[int, int] | None
 
 
 class TrySession(QObject):
-    """The style and the dials that were moved live in `prefs`, so they are there at the next launch."""
+    """Side B is the chosen `take`, or with none the audition of the controls as they stand."""
 
-    audio_changed = pyqtSignal()
-    settings_changed = pyqtSignal()
-    sending_changed = pyqtSignal()
+    changed = pyqtSignal()
 
     def __init__(
         self,
         home: Path,
         prefs: Prefs,
         notices: Notices,
-        connection: EngineConnection,
-        library_model: LibraryModel,
+        controls: Controls,
+        auditions: Auditions,
+        keeper: TakeKeeper,
         worker: Worker,
     ) -> None:
         super().__init__()
-        self._home, self._prefs, self._notices = home, prefs, notices
-        self._connection, self._library_model, self._worker = connection, library_model, worker
+        self._home, self._prefs, self._notices, self._worker = home, prefs, notices, worker
+        self._controls, self._auditions, self._keeper, self._wisher = controls, auditions, keeper, Wisher(controls)
+        self.path = Path()
         self.opening: Path | None = None
+        self.asked: Path | None = None
+        """The clip that was last asked for, whether or not it opened."""
         self.ab_loop: ABLoop | None = None
         self.region: Span | None = None
-        self.folder = takes_root(home)
-        self.takes: list[Take] = []
-        self.take: Take | None = None
-        self.sending = 0
-        self._path = Path()
+        self.wishes: list[Wish] = []
+        self.picture: Patch | None = None
+        """Side B with its spectrogram, which comes a moment after its sound."""
+        self._take: Path | None = None
         self._stamp: _Stamp = None
-        connection.ended.connect(self._job_ended)
-        connection.controlled.connect(self._follow_midi)
-        library_model.changed.connect(self.settings_changed)
-        library_model.renamed.connect(self._follow_rename)
+        self._excerpt_start, self._touched = 0.0, False
+        controls.edited.connect(self._return_to_audition)
+        controls.changed.connect(self._wish)
+        auditions.changed.connect(self._follow_audition)
+        keeper.changed.connect(self._follow_takes)
+        keeper.arrived.connect(lambda take: self._touched or self.select(take))
 
     @property
-    def values(self) -> dict[str, Value | None]:
-        """Every setting as the next render will have it."""
-        prefs = self._prefs
-        names = (prefs.other, prefs.style) if prefs.other and prefs.share > 0.5 else (prefs.style, prefs.other)
-        heaviest, other = (self._library_model.header(name) if name else None for name in names)
-        return in_effect(prefs.settings, heaviest.settings if heaviest else {}, heaviest, other)
+    def take(self) -> Take | None:
+        return next((take for take in self._keeper.takes if take.path == self._take), None)
 
     @property
-    def curves(self) -> dict[str, Points]:
-        return curves_in(self._prefs.settings.get("curve", ""))
+    def excerpt(self) -> Span | None:
+        """The part of a long region that is auditioned. None if all of it is."""
+        start, end = self._whole
+        first = min(max(self._excerpt_start, start), end - LONGEST_AUDITION_S)
+        return (first, first + LONGEST_AUDITION_S) if end - start > LONGEST_AUDITION_S else None
 
     @property
-    def rendering(self) -> list[JobReport]:
-        return [
-            job for job in self._connection.jobs if job.kind == "stylize" and job.origin == ORIGIN and not job.ended
-        ]
+    def audition(self) -> Outcome | None:
+        """That of the controls as they stand, or why there is none. None while it is being rendered."""
+        if problem := self._controls.problem:
+            return RetimbreError("unknown_style", problem)
+        return self._auditions.outcome(self.wishes[0].task) if self.wishes else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What the render of side B had to say."""
+        if self._take:
+            return self._keeper.notes.get(self._take, [])
+        return audition.notes if isinstance(audition := self.audition, Audition) else []
+
+    @property
+    def heard(self) -> Heard | None:
+        heard = self._auditions.outcome(self._transcription) if self._prefs.show_notes else None
+        return heard if isinstance(heard, Heard) else None
+
+    @property
+    def grid(self) -> Grid | None:
+        tempo = self.ab_loop.sound.tempo if self.ab_loop else None
+        bpm = self._prefs.tempos.get(str(self.path), tempo.bpm if tempo else 0)
+        return Grid(bpm, tempo.meter if tempo and all(tempo.meter) else Grid.meter) if bpm >= 1 else None
 
     def open(self, path: Path, then: Callable[[], object] = no_progress) -> None:
         def load() -> tuple[_Stamp, Sound, Path, list[Take]]:
@@ -89,23 +108,26 @@ class TrySession(QObject):
 
         def loaded(found: tuple[_Stamp, Sound, Path, list[Take]]) -> None:
             if self.opening is path:
-                self._stamp, clip, self.folder, takes = found
-                self._path, self.opening, self.ab_loop, self.region = path, None, ABLoop(clip), None
-                if self._prefs.clips[:1] != [str(path)]:  # a curve is in the seconds of the clip that it was drawn on
-                    self.set("curve", None)
-                self._prefs.clips = list(dict.fromkeys([str(path), *self._prefs.clips]))[:_RECENT]
-                self._list(takes)
-                self.select(self.takes[-1] if self.takes else None)
+                (self._stamp, clip, folder, takes), prefs = found, self._prefs
+                region, another = self.region if path == self.path else None, prefs.clips[:1] != [str(path)]
+                self.path, self.opening, self.ab_loop, self.picture, self._take = path, None, ABLoop(clip), None, None
+                self.ab_loop.on_b, self._excerpt_start = True, 0.0
+                prefs.clips = list(dict.fromkeys([str(path), *prefs.clips]))[:_RECENT]
+                prefs.tempos = {clip: bpm for clip, bpm in prefs.tempos.items() if clip in prefs.clips}
+                self.set_region(region)
+                if another and self._controls.curves:  # a curve is in the seconds of the clip that it was drawn on
+                    self._controls.set("curve", None)
+                self._keeper.follow(path, folder, takes)
                 then()
 
         def failed(error: BaseException) -> None:
             self._prefs.clips = [clip for clip in self._prefs.clips if clip != str(path)]
             self.opening = None if self.opening is path else self.opening
             self._notices.fail(error)
-            self.audio_changed.emit()
+            self.changed.emit()
 
-        self.opening = path
-        self.audio_changed.emit()
+        self.opening = self.asked = path
+        self.changed.emit()
         self._worker.run(load, loaded, failed)
 
     def open_demo(self) -> None:
@@ -120,58 +142,42 @@ class TrySession(QObject):
             seconds = self.ab_loop.sound.seconds
             whole = region is None or (region[0] <= 0 and region[1] >= seconds - 0.001) or region[0] >= seconds
             self.region = None if whole or not region else (region[0], min(region[1], seconds))
-            self.ab_loop.loop(self.region)
-            self.audio_changed.emit()
+            self._wish()
 
-    def choose(self, style: str | None, other: str | None) -> None:
-        self._prefs.style, self._prefs.other = style or self._prefs.style, other
-        self.draw(BLEND, self.curves.get(BLEND, ()) if other else ())
+    def seek(self, seconds: float) -> None:
+        """A click outside the excerpt moves it there."""
+        if (excerpt := self.excerpt) and not excerpt[0] <= seconds < excerpt[1]:
+            self._excerpt_start = seconds
+            self._wish()
 
-    def set_share(self, share: float) -> None:
-        self._prefs.share = share
-        self.settings_changed.emit()
+    def set_tempo(self, bpm: float) -> None:
+        self._prefs.tempos[str(self.path)] = bpm
+        self.changed.emit()
 
-    def set(self, name: str, value: Value | None) -> None:
-        """None gives a setting back to the style."""
-        self._prefs.settings = validate(self._prefs.settings | {name: value})
-        self.settings_changed.emit()
+    def show_notes(self, shown: bool) -> None:
+        self._prefs.show_notes = shown
+        self._wish()
 
-    def draw(self, name: str, points: Points) -> None:
-        """No points take a setting's curve away."""
-        self.set("curve", spelled({key: one for key, one in (self.curves | {name: points}).items() if one}) or None)
+    def keep(self) -> None:
+        """Have the engine render the whole region as a take."""
 
-    def reset(self) -> None:
-        self._prefs.settings = {}
-        self.settings_changed.emit()
+        def send() -> None:
+            if styles := self._controls.styles:
+                self._keeper.render(styles, self._controls.settings_for(styles) | region_settings(self.region))
 
-    def render(self) -> None:
-        def checked(stamp: _Stamp) -> None:
-            if stamp == self._stamp:
-                self._send()
-            else:  # exported again from a DAW: its takes must be compared with what is in the file now
-                self.open(self._path, partial(self._send_region, self.region))
-
-        prefs = self._prefs
         if not self.ab_loop:
-            self._notices.warn("There is nothing to render yet. Drop a clip on the Try view.")
-        elif gone := [name for name in (prefs.style, prefs.other) if name and not self._library_model.find(name)]:
-            self._notices.warn(f"“{gone[0]}” is no longer in the library. Choose another style.")
+            self._notices.warn("There is nothing to keep yet. Drop a clip on the Try view.")
+        elif problem := self._controls.problem:
+            self._notices.warn(problem)
         else:
-            self._worker.run(partial(_stamp_of, self._path), checked)
-
-    def reroll(self) -> None:
-        self.set("seed", secrets.randbelow(MAX_SEED) + 1)
-        self.render()
-
-    def cancel(self) -> None:
-        for job in reversed(self.rendering):
-            self._connection.cancel(job)
+            self._touched = False
+            self._when_fresh(send)
 
     def select(self, take: Take | None) -> None:
         """Playback goes on, with the take as side B once that is loaded. The loop stays if the take covers it."""
 
         def load(clip: Sound, take: Take) -> Patch | None:
-            if take is not self.take:
+            if take.path != self._take:
                 return None
             sound = load_sound(take.path, self._home)
             if sound.rate != clip.rate:
@@ -179,9 +185,9 @@ class TrySession(QObject):
             return patch_over(clip, sound, take.start)
 
         def loaded(patch: Patch | None) -> None:
-            if ab_loop and take is self.take:
-                ab_loop.patch, ab_loop.on_b = patch, patch is not None
-                changed, now = take.region(ab_loop.sound.seconds) if take else None, self.region
+            if ab_loop and take and take.path == self._take:
+                ab_loop.patch, ab_loop.mix, ab_loop.on_b, self.picture = patch, 1.0, True, patch
+                changed, now = take.region(ab_loop.sound.seconds), self.region
                 covers = not changed or (now and changed[0] <= now[0] and now[1] <= changed[1])
                 self.set_region(now if covers else changed)
 
@@ -189,114 +195,87 @@ class TrySession(QObject):
             self._notices.fail(error)
             loaded(None)
 
-        ab_loop, self.take = self.ab_loop, take
+        ab_loop, self._take = self.ab_loop, take.path if take else None
         if ab_loop and take:
             self._worker.run(partial(load, ab_loop.sound, take), loaded, failed)
-            self.audio_changed.emit()
-        else:
-            loaded(None)
+        self._follow_audition()
 
     def hear(self, *, after: bool) -> None:
         if self.ab_loop:
-            self.ab_loop.on_b = after and self.ab_loop.patch is not None
-        self.audio_changed.emit()
+            self.ab_loop.on_b = after
+        self.changed.emit()
 
     def switch(self) -> None:
         self.hear(after=not (self.ab_loop and self.ab_loop.on_b))
 
     def recall(self) -> None:
-        """Set the controls so that a render would make the chosen take again."""
-        if not self.take or not self.ab_loop or not self.take.recipe.styles:
-            return
-        prefs, (style, *others), used = self._prefs, self.take.recipe.styles, self.take.recipe.settings
-        prefs.style, prefs.settings = style[0], {}
-        prefs.other, prefs.share = others[0] if others else (None, prefs.share)
-        for name in sorted(used.keys() - {"start", "end"}, key=lambda name: (name == "steps", name != "method")):
-            if used[name] != self.values.get(name):  # in this order, since later ones follow from earlier ones
-                prefs.settings[name] = used[name]
-        self.settings_changed.emit()
-        self.set_region(self.take.region(self.ab_loop.sound.seconds))
+        """Set the controls so that they would make the chosen take again."""
+        if (take := self.take) and self.ab_loop and take.recipe.styles:
+            self._controls.recall(take.recipe)
+            self.set_region(take.region(self.ab_loop.sound.seconds))
 
-    def hide(self) -> None:
-        if take := self.take:
-            self._prefs.hidden.append(str(take.path))
-            self._list(self.takes)
-            self.select(self.takes[-1] if self.takes else None)
-            said = f"Removed take {take.number} from the list. Its file stays in the takes folder."
-            self._notices.say(said, ("Undo", partial(self._refresh, take.path)))
+    @property
+    def _whole(self) -> Span:
+        return self.region or (0, self.ab_loop.sound.seconds if self.ab_loop else 0)
 
-    def export(self, take: Take, file: Path) -> None:
-        """In the format that `file` names. It is replaced, as the dialog has asked, unless it is a take or the clip."""
+    @property
+    def _transcription(self) -> Transcribe:
+        return Transcribe(self.path, *(self.excerpt or self._whole))
 
-        def copy() -> str:
-            place = file.resolve()
-            if place.exists() and (place == self._path.resolve() or takes_root(self._home).resolve() in place.parents):
-                raise RetimbreError("exists", f"{file} is the clip or one of the takes. Choose another name.")
-            if file.suffix.lower() == take.path.suffix:
-                with draft_in(file.parent) as draft:
-                    shutil.copyfile(take.path, draft)
-                    path, notes = Destination(file, file.stem, replace=True).place(draft)
-            else:
-                path, notes = save_as(take.path, file, replace=True)
-            return " ".join([f"Saved {path}.", *notes])
+    def _return_to_audition(self) -> None:
+        self._take, self._touched = None, True
+        self._auditions.retry()
+        if self.ab_loop:
+            self.ab_loop.on_b = True
+            self._when_fresh(no_progress)
 
-        self._worker.run(copy, self._notices.say)
+    def _when_fresh(self, then: Callable[[], object]) -> None:
+        """A clip that was exported again from a DAW is read again, so that side A is what a render reads."""
 
-    def find_folder(self, then: Callable[[Path], object]) -> None:
-        """This clip's folder, or if it has no takes the one above, where those of a clip that is gone can be found."""
-        folder = self.folder if self.takes else takes_root(self._home)
-        self._worker.run(partial(folder.mkdir, parents=True, exist_ok=True), lambda _: then(folder))
+        def checked(stamp: _Stamp) -> None:
+            if path == self.path and stamp == self._stamp:
+                then()
+            elif path == self.path and (then is not no_progress or not self.opening):
+                self.open(path, then)
 
-    def _send_region(self, region: Span | None) -> None:
-        self.select(None)
-        self.set_region(region)
-        self._send()
+        self._worker.run(partial(_stamp_of, path := self.path), checked)
 
-    def _send(self) -> None:
-        prefs, path, folder = self._prefs, self._path, self.folder
-        styles: list[Style] = [prefs.style]
-        if prefs.other:
-            styles = [(prefs.style, round(1 - prefs.share, 4)), (prefs.other, prefs.share)]
-        settings = prefs.settings | dict(zip(("start", "end"), self.region or (), strict=False))
-        self._count_sending(1)
-        self._connection.submit(
-            lambda client: client.stylize(path, styles, folder, settings), lambda _: self._count_sending(-1)
-        )
+    def _wish(self) -> None:
+        if self.ab_loop:
+            clip, span = self.ab_loop.sound, self.excerpt or self._whole
+            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, room_for(clip, span))
+            notes = [Wish(self._transcription)] * self._prefs.show_notes
+            self._auditions.want([*wishes[:1], *notes, *wishes[1:]], clip, span)
+        self._follow_audition()
 
-    def _count_sending(self, change: int) -> None:
-        self.sending += change
-        self.sending_changed.emit()
+    def _follow_takes(self) -> None:
+        if self._take and not self.take:
+            self._take = None
+        self._follow_audition()
 
-    def _job_ended(self, job: JobReport) -> None:
-        def tell(report: JobReport) -> None:
-            self._notices.say(" ".join([f"{path.name} is ready.", *(report.result.notes or [hint])]))
+    def _follow_audition(self) -> None:
+        """What was heard before plays on until the next audition is ready."""
+        if ab_loop := self.ab_loop:
+            ab_loop.loop(self.region if self._take else self.excerpt or self.region)
+            if not self._take and (audition := self.audition):
+                patch = audition.patch if isinstance(audition, Audition) else None
+                live = mixes_live(self.path, self._controls)
+                ab_loop.mix = float(self._controls.values["mix"] or 0) if live else 1.0
+                if patch is not ab_loop.patch:
+                    ab_loop.patch = patch
+                    self._draw(ab_loop, patch)
+        self.changed.emit()
 
-        path, hint = Path(job.output or ""), "Space plays it, and B switches between before and after."
-        if job.kind == "stylize" and path.parent == self.folder:
-            self._refresh(path)
-            self._connection.ask(lambda client: client.job(job.id), tell, no_progress)
+    def _draw(self, ab_loop: ABLoop, patch: Patch | None) -> None:
+        def draw() -> Patch | None:
+            return replace(patch, sound=patch.sound.drawn()) if patch and patch is ab_loop.patch else None
 
-    def _refresh(self, chosen: Path) -> None:
-        def listed(takes: list[Take]) -> None:
-            if chosen.parent == self.folder:
-                self._list(takes)
-                self.select(next((take for take in self.takes if take.path == chosen), None))
+        def drawn(picture: Patch | None) -> None:
+            if ab_loop is self.ab_loop and patch is ab_loop.patch and (picture or not patch):
+                self.picture = picture
+                self.changed.emit()
 
-        self._prefs.hidden = [path for path in self._prefs.hidden if path != str(chosen)]
-        self._worker.run(partial(takes_in, self.folder), listed)
-
-    def _list(self, takes: list[Take]) -> None:
-        self.takes = [take for take in takes if str(take.path) not in self._prefs.hidden]
-
-    def _follow_midi(self, name: str, value: Value) -> None:
-        if name in SETTINGS:
-            self.set(name, value)
-        else:
-            self.choose(str(value), None)
-
-    def _follow_rename(self, old: str, new: str) -> None:
-        prefs = self._prefs
-        self.choose(new if prefs.style == old else prefs.style, new if prefs.other == old else prefs.other)
+        self._worker.run(draw, drawn)
 
 
 def _stamp_of(path: Path) -> _Stamp:

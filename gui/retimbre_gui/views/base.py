@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QTimer
+from PyQt6.QtCore import QPoint, QTimer
 from PyQt6.QtWidgets import QFileDialog, QPushButton, QWidget
 
 from retimbre.audio.encode import slug
@@ -12,6 +12,7 @@ from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import button
 from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.meter import Meter
 from retimbre_gui.widgets.timeline import Timeline
 
 _FRAME_MS = 33
@@ -34,6 +35,9 @@ class View(QWidget):
     def take_files(self, paths: Sequence[Path]) -> None:
         """Act on files that were dropped or opened."""
 
+    def take_drop(self, paths: Sequence[Path], place: QPoint) -> None:
+        self.take_files(paths)
+
     def play(self) -> None:
         """The space bar."""
         self.app_state.player.stop()
@@ -47,10 +51,11 @@ class View(QWidget):
             self.take_files([Path(name) for name in names])
 
     def ask_to_save(self, name: str, kinds: str) -> Path | None:
-        """The dialog adds the suffix of `name` if it is left off, and asks before a file is replaced."""
+        """The dialog adds the chosen kind's suffix if that is left off, and asks before a file is replaced."""
         dialog = QFileDialog(self, "Save as", "", kinds)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(name).suffix)
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition("*")[2].rstrip(")")))
         dialog.selectFile(name)
         chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
         dialog.deleteLater()
@@ -62,16 +67,18 @@ class View(QWidget):
 
 
 class Transport:
-    """Ties a play button and a timeline's playhead to an A/B loop."""
+    """Ties a play button, a timeline's playhead and perhaps a meter to an A/B loop."""
 
-    def __init__(self, app_state: AppState, timeline: Timeline, hint: str) -> None:
-        self._player, self._timeline = app_state.player, timeline
+    def __init__(
+        self, app_state: AppState, timeline: Timeline, hint: str, meter: Meter | None = None, *, keys: str = " (Space)"
+    ) -> None:
+        self._player, self._timeline, self._meter = app_state.player, timeline, meter
         self.ab_loop: ABLoop | None = None
-        self.button: QPushButton = button("Play", f"{hint} (Space)", self.toggle, picture="play")
+        self.button: QPushButton = button("Play", hint + keys, self.toggle, picture="play")
         self.button.setFixedWidth(84)
         self._frames = QTimer(timeline)
         self._frames.timeout.connect(self._follow)
-        timeline.sought.connect(self._seek)
+        timeline.sought.connect(self.seek)
         app_state.player.changed.connect(self._show)
         self._show()
 
@@ -90,13 +97,17 @@ class Transport:
     def toggle(self) -> None:
         self._player.toggle(self.ab_loop)
 
-    def _seek(self, seconds: float) -> None:
+    def seek(self, seconds: float) -> None:
         if self.ab_loop:
             self.ab_loop.seek(seconds)
             self._follow()
 
     def _follow(self) -> None:
         self._timeline.set_playhead(self.ab_loop.position if self.ab_loop else 0)
+        if self._meter and self.ab_loop and self.playing:
+            self._meter.show_peaks(self.ab_loop.take_peaks())
+        elif self._meter:
+            self._meter.rest()
 
     def _show(self) -> None:
         self.button.setEnabled(self.ab_loop is not None)

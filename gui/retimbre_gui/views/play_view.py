@@ -42,7 +42,7 @@ class PlayView(View):
         self._frames.timeout.connect(
             lambda: self.piano.light(playing.keyboard.keys_down if playing.keyboard else set())
         )
-        self.style_.activated.connect(lambda: app_state.session.choose(self.style_.chosen, app_state.prefs.other))
+        self.style_.activated.connect(lambda: app_state.controls.choose(self.style_.chosen, app_state.prefs.other))
         self.port.activated.connect(lambda: playing.listen_to(self.port.chosen))
         for signal in (self.style_.activated, self.port.activated, self.power.clicked):
             signal.connect(lambda: self.piano.setFocus())
@@ -51,7 +51,7 @@ class PlayView(View):
         self.wheel.valueChanged.connect(lambda value: playing.send("pitchwheel", pitch=value - _WHEEL))
         self.wheel.sliderReleased.connect(lambda: self.wheel.setValue(_WHEEL))
         self.wheel.actionTriggered.connect(self._ignore_clicks)
-        for signal in (playing.changed, app_state.session.settings_changed, self.piano.adjusted):
+        for signal in (playing.changed, app_state.controls.changed, self.piano.adjusted):
             signal.connect(self._show)
         self._show()
 

@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QByteArray, QMimeData, Qt, QTimer
-from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeySequence
 from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
 
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.notices import Notice
 from retimbre_gui.views.base import View
 from retimbre_gui.views.engine_view import EngineView
+from retimbre_gui.views.help_view import HelpView
 from retimbre_gui.views.library_view import LibraryView
 from retimbre_gui.views.play_view import PlayView
 from retimbre_gui.views.training_view import TrainingView
@@ -21,6 +22,8 @@ from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, dress, use_palette
 
 _GOOD_NEWS_MS = 15_000
+_Command = tuple[str, str, Callable[[], object]]
+"""Its name, its keys, and what it does."""
 
 
 class Window(QMainWindow):
@@ -36,16 +39,20 @@ class Window(QMainWindow):
         self.training, self.engine = TrainingView(app_state), EngineView(app_state)
         self.views: dict[str, View] = {"Try": self.try_, "Library": self.library, "Training": self.training}
         self.views |= {"Engine": self.engine, "Play": PlayView(app_state)}
+        tab_keys = {name: f"Ctrl+{number}" for number, name in enumerate(self.views, 1)} | {"Help": "F1"}
+        commands = self._commands(tab_keys)
+        keys = [(text.rstrip("…"), _native(keys)) for group in commands for text, keys, _ in group]
+        self.views["Help"] = HelpView(app_state, [("Next or previous style", "↓ ↑"), *keys])
         self.tabs, self._stack = {}, QStackedWidget()
-        for number, (name, view) in enumerate(self.views.items(), 1):
-            self.tabs[name] = tab = button(name, f"Ctrl+{number}", partial(self.go, name), "tab")
+        for name, view in self.views.items():
+            self.tabs[name] = tab = button(name, _native(tab_keys[name]), partial(self.go, name), "tab")
             tab.setCheckable(True)
             tab.setAutoExclusive(True)
             self._stack.addWidget(view)
         logo, self.lamp, self.state = label(), label("●"), label(kind="muted")
         logo.setPixmap(icon("logo", ACCENT).pixmap(22))
         more = button("", "Commands and their shortcuts", None, "flat", "menu")
-        more.setMenu(self._menu(more))
+        more.setMenu(self._menu(more, commands))
         tabs = framed(row(*self.tabs.values(), gap=0), margins=(16, 0))
         top = framed(row(logo, label("Retimbre", "brand"), tabs, None, self.lamp, self.state, more), "bar", (14, 0))
 
@@ -108,7 +115,7 @@ class Window(QMainWindow):
             event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the sender delete the user's file
             event.accept()
             self._tell(Notice(""))
-            self.view.take_files(paths)
+            self.view.take_drop(paths, self.view.mapFrom(self, event.position().toPoint()))
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         states = {splitter.objectName(): splitter.saveState() for splitter in self.findChildren(QSplitter)}
@@ -120,23 +127,32 @@ class Window(QMainWindow):
     def _saved(self, name: str) -> QByteArray:
         return QByteArray.fromBase64(self.app_state.prefs.layout.get(name, "").encode())
 
-    def _menu(self, parent: QWidget) -> QMenu:
-        menu, session = QMenu(parent), self.app_state.session
-        groups: list[list[tuple[str, str, Callable[[], object]]]] = [
-            [(name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(self.views, 1)],
+    def _commands(self, tab_keys: dict[str, str]) -> list[list[_Command]]:
+        session, try_ = self.app_state.session, self.try_
+        return [
+            [
+                ("Play or stop", "Space", lambda: self.view.play()),
+                ("Before or after", "B", session.switch),
+                ("Keep as a take", "Ctrl+R", session.keep),
+                ("Vary", "Ctrl+Shift+R", self.app_state.controls.vary),
+                ("Save as style…", "Ctrl+S", partial(self._in_try, try_.sound.ask_name)),
+            ],
             [
                 ("Open audio…", "Ctrl+O", lambda: self.view.browse()),
-                ("Play or stop", "Space", lambda: self.view.play()),
-                ("Switch before and after", "B", session.switch),
-                ("Render", "Ctrl+R", session.render),
-                ("Render with a new seed", "Ctrl+Shift+R", session.reroll),
+                ("Open a folder…", "Ctrl+Shift+O", partial(self._in_try, try_.browse_folder)),
+                ("Next clip", "Ctrl+Down", partial(try_.batch.step, 1)),
+                ("Previous clip", "Ctrl+Up", partial(try_.batch.step, -1)),
             ],
             [
                 ("Find a style", "Ctrl+F", self._find),
-                ("Bring back a deleted style", "Ctrl+Z", self.app_state.library_model.undo_delete),
+                ("Undo a style's delete", "Ctrl+Z", self.app_state.library_model.undo_delete),
             ],
+            [(name, keys, partial(self.go, name)) for name, keys in tab_keys.items()],
             [("Light or dark", "Ctrl+T", self.switch_theme), ("Close", "Ctrl+Q", self.close)],
         ]
+
+    def _menu(self, parent: QWidget, groups: list[list[_Command]]) -> QMenu:
+        menu = QMenu(parent)
         for group in groups:
             for text, keys, command in group:
                 action = QAction(text, self)
@@ -148,14 +164,19 @@ class Window(QMainWindow):
             menu.addSeparator()
         return menu
 
+    def _in_try(self, command: Callable[[], object]) -> None:
+        self.go("Try")
+        command()
+
     def _find(self) -> None:
-        self.go("Library")
-        self.library.search.setFocus()
-        self.library.search.selectAll()
+        if self.view is not self.try_:
+            self.go("Library")
+        search = self.try_.styles.search if self.view is self.try_ else self.library.search
+        search.setFocus()
+        search.selectAll()
 
     def _try_style(self, name: str) -> None:
-        self.app_state.session.choose(name, None)
-        self.go("Try")
+        self._in_try(partial(self.try_.try_style, name))
 
     def _learn_style(self, name: str) -> None:
         self.training.learn_stored(name)
@@ -182,6 +203,10 @@ class Window(QMainWindow):
         connection = self.app_state.connection
         self.state.setText(connection.summary)
         set_tone(self.lamp, {"off": "bad", "idle": "good"}.get(connection.state, "ink"))
+
+
+def _native(keys: str) -> str:
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
 
 
 def _paths(data: QMimeData | None) -> list[Path]:

@@ -79,6 +79,15 @@ def button(text: str, hint: str, action: Callable[[], object] | None, kind: str 
     return made
 
 
+def toggle(text: str, hint: str, action: Callable[[bool], object] | None, kind: str = "") -> QPushButton:
+    """A button that stays down. `action` is told which way the user has put it."""
+    made = button(text, hint, None, kind)
+    made.setCheckable(True)
+    if action:
+        made.clicked.connect(action)
+    return made
+
+
 def _box(direction: QBoxLayout.Direction, parts: Iterable[Part], gap: int) -> QBoxLayout:
     box = QBoxLayout(direction)
     box.setSpacing(gap)

@@ -41,11 +41,11 @@ class CurveEditor(QWidget):
         low, high = curve_ranges()[self._name]
         return QPointF(self._timeline.x_of(time), _EDGE + (high - value) / (high - low) * (self.height() - 2 * _EDGE))
 
-    def _point_at(self, place: QPointF) -> tuple[float, float]:
+    def _point_at(self, event: QMouseEvent) -> tuple[float, float]:
         """A setting in semitones moves in whole ones."""
         low, high = curve_ranges()[self._name]
-        value = high - (place.y() - _EDGE) / (self.height() - 2 * _EDGE) * (high - low)
-        return round(self._timeline.time_at(place.x()), 3), round(min(max(value, low), high), 2 * (high - low <= 10))
+        value = high - (event.position().y() - _EDGE) / (self.height() - 2 * _EDGE) * (high - low)
+        return round(self._timeline.time_under(event), 3), round(min(max(value, low), high), 2 * (high - low <= 10))
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if not event:
@@ -54,7 +54,7 @@ class CurveEditor(QWidget):
         near = gaps.index(min(gaps)) if gaps and min(gaps) <= _GRIP else None
         if event.button() == Qt.MouseButton.LeftButton:
             if near is None:
-                point = self._point_at(event.position())
+                point = self._point_at(event)
                 self._points.insert(near := bisect(self._points, point[0], key=lambda one: one[0]), point)
             self._held = near
         elif near is not None and self._held is None:
@@ -63,7 +63,7 @@ class CurveEditor(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if event and (index := self._held) is not None:
-            (time, value), times = self._point_at(event.position()), [0, *(one[0] for one in self._points), 1e9]
+            (time, value), times = self._point_at(event), [0, *(one[0] for one in self._points), 1e9]
             self._points[index] = min(max(time, times[index]), times[index + 2]), value
             self.update()
 

@@ -1,16 +1,20 @@
-"""A control for each row of the settings table."""
+"""A control for each row of the settings table: the front row first, and the rest under Advanced."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QWidget
 
+from retimbre.front_row import FRONT_ROW
+from retimbre.progress import no_progress
 from retimbre.settings import Setting, Value, curves_in
 from retimbre_gui.formatting import title_of
-from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip
+from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip, toggle
+from retimbre_gui.widgets.icons import icon
 
 _SLIDER_STEPS = 100
+_TECHNICAL = ("method", "quality", "guidance", "steps", "seed")  # these come last
 
 
 class Dials(QWidget):
@@ -26,15 +30,34 @@ class Dials(QWidget):
         grid.setVerticalSpacing(spacing)
         grid.setColumnStretch(1, 1)
         grid.setColumnMinimumWidth(3, 18)
-        self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(settings)}
+        by_name = {setting.name: setting for setting in settings}
+        front = [by_name.pop(name) for name in FRONT_ROW]
+        behind = sorted(by_name.values(), key=lambda setting: setting.name in _TECHNICAL)
+        self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(front)}
+        self.advanced = toggle("Advanced", "Show or hide the other settings", None, "fold")
+        grid.addWidget(self.advanced, len(front), 0, 1, 4)
+        self.rows |= {one.name: Dial(one, self, grid, line) for line, one in enumerate(behind, len(front) + 1)}
+        self._show: Callable[[], object] = no_progress
+        self.advanced.toggled.connect(lambda: self._show())
 
-    def display(self, values: Mapping[str, Value | None], given: Mapping[str, Value]) -> None:
-        """Only the dials that act on the method are shown. One that a curve overrides cannot be moved."""
-        curves = curves_in(values.get("curve") or "")
+    def display(
+        self, values: Mapping[str, Value | None], given: Mapping[str, Value], methods: Sequence[str] | None = None
+    ) -> None:
+        """Only the dials that act on the method are shown, and of the methods only those given.
+
+        A dial that a curve overrides cannot be moved.
+        """
+        self._show = partial(self.display, values, given, methods)
+        curves, unfolded = curves_in(values.get("curve") or ""), self.advanced.isChecked()
+        acting = {name for name, dial in self.rows.items() if values.get("method") in dial.setting.methods}
         for name, dial in self.rows.items():
-            dial.display(values.get(name), name in given, shown=values.get("method") in dial.setting.methods)
+            shown, choices = name in acting and (unfolded or name in FRONT_ROW), methods if name == "method" else None
+            dial.display(values.get(name), name in given, choices or dial.setting.choices, shown=shown)
             for control in filter(None, (dial.slider, dial.control)):
                 control.setEnabled(name not in curves)
+        moved = len((acting - FRONT_ROW.keys()) & given.keys())
+        self.advanced.setText(f"Advanced · {moved} changed" if moved else "Advanced")
+        self.advanced.setIcon(icon("down" if unfolded else "right"))
 
 
 class Dial:
@@ -72,7 +95,7 @@ class Dial:
         grid.addWidget(self.control, line, 2 if self.slider else 1, 1, 1 if self.slider else 2)
         grid.addWidget(self.reset, line, 3)
 
-    def display(self, value: Value | None, moved: bool, *, shown: bool) -> None:
+    def display(self, value: Value | None, moved: bool, choices: Sequence[str], *, shown: bool) -> None:
         setting = self.setting
         set_tone(self.name, "ink" if moved else "")
         self.reset.setVisible(moved and shown)
@@ -80,7 +103,7 @@ class Dial:
         for part in filter(None, (self.name, self.slider, self.control)):
             part.setVisible(shown)
         if isinstance(self.control, Choice):
-            self.control.offer(setting.choices, None if value is None else str(value))
+            self.control.offer(choices, None if value is None else str(value))
         elif isinstance(self.control, Switch):
             self.control.setChecked(bool(value))
         else:

@@ -19,9 +19,9 @@ class RegionFields(QWidget):
         super().__init__()
         self.start, self.end = (Number(0, 0, 3, f"Where it {verb}, in seconds", " s") for verb in ("starts", "ends"))
         self.whole = button("All", "Use the whole clip (or double-click it)", partial(self.edited.emit, None))
-        self.setLayout(row(label(title, "muted"), self.start, label("to", "muted"), self.end, self.whole, gap=6))
+        self.setLayout(row(label(title, "muted"), self.start, label("to", "muted"), self.end, self.whole, gap=4))
         for field in (self.start, self.end):
-            field.setFixedWidth(88)
+            field.setFixedWidth(80)
             field.valueChanged.connect(lambda: self.edited.emit((self.start.value(), self.end.value())))
         timeline.selected.connect(self.edited)
 

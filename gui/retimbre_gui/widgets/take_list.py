@@ -1,26 +1,56 @@
-"""The list of takes, from which one is dragged out as a file."""
+"""The list of takes, in which one is starred and named, and from which it is dragged out as a file."""
 
 from collections.abc import Sequence
 
-from PyQt6.QtCore import QMimeData, Qt, QUrl
-from PyQt6.QtGui import QDrag
+from PyQt6.QtCore import QAbstractItemModel, QMimeData, QModelIndex, Qt, QUrl, pyqtSignal
+from PyQt6.QtGui import QDrag, QMouseEvent
+from PyQt6.QtWidgets import QLineEdit, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from retimbre.styles.format import MAX_NAME
 from retimbre_gui.formatting import span_name
 from retimbre_gui.state.takes import Take
 from retimbre_gui.widgets.table import Table
 
+_COLUMNS = {"★": 30, "Take": 48, "Name": 200, "Settings": 0}
+STAR, NAME = 0, 2
+
 
 class TakeList(Table[Take]):
+    starred = pyqtSignal(Take)
+    renamed = pyqtSignal(Take, str)
+
     def __init__(self) -> None:
-        columns = {"Take": 56, "Style": 230, "Region": 150, "Settings": 0}
-        super().__init__(columns, "Each render is kept here as a take. Drag one into your DAW.", key=lambda t: t.path)
+        super().__init__(_COLUMNS, "Press Keep, and the sound is here to drag into your DAW.", key=lambda t: t.path)
         self.setDragEnabled(True)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setItemDelegateForColumn(NAME, _Naming(self))
+        self.doubleClicked.connect(self.rename)
 
     def list_takes(self, takes: Sequence[Take], chosen: Take | None, seconds: float) -> None:
         def cells(take: Take) -> list[str]:
-            return [str(take.number), take.name, span_name(take.region(seconds)), take.describe(brief=True)]
+            region = take.region(seconds)
+            about = [
+                take.style if take.mark.name else "",
+                span_name(region) if region else "",
+                take.describe(brief=True),
+            ]
+            return ["★" if take.mark.starred else "☆", str(take.number), take.name, " · ".join(filter(None, about))]
 
         self.display(takes[::-1], cells, chosen, lambda take: f"{take.path.name}: {take.describe(brief=False)}")
+
+    def rename(self) -> None:
+        """Start typing the chosen take's name."""
+        if item := self.currentItem():
+            item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+            self.editItem(item, NAME)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if not event or not self._star(event):
+            super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
+        if not event or not self._star(event):
+            super().mouseDoubleClickEvent(event)
 
     def startDrag(self, _: Qt.DropAction) -> None:
         if take := self.current:
@@ -28,3 +58,31 @@ class TakeList(Table[Take]):
             data.setUrls([QUrl.fromLocalFile(str(take.path))])
             drag.setMimeData(data)
             drag.exec(Qt.DropAction.CopyAction)  # never a move: another project may point at the file
+
+    def _star(self, event: QMouseEvent) -> bool:
+        if hit := (index := self.indexAt(event.pos())).column() == STAR:
+            self.starred.emit(self.rows[index.row()])
+        return hit
+
+
+class _Naming(QStyledItemDelegate):
+    """The name goes to the take that the typing began on, even if a new one has pushed that down the list."""
+
+    def __init__(self, takes: TakeList) -> None:
+        super().__init__(takes)
+        self._takes = takes
+
+    def createEditor(self, parent: QWidget | None, option: QStyleOptionViewItem, index: QModelIndex) -> QWidget:
+        self._take = self._takes.rows[index.row()]
+        field = QLineEdit(self._take.name, parent)
+        field.setObjectName("cell")
+        field.setMaxLength(MAX_NAME)
+        field.selectAll()
+        return field
+
+    def setEditorData(self, editor: QWidget | None, index: QModelIndex) -> None:
+        """A refresh of the list must not wipe what is being typed."""
+
+    def setModelData(self, editor: QWidget | None, model: QAbstractItemModel | None, index: QModelIndex) -> None:
+        if isinstance(editor, QLineEdit) and editor.text() != self._take.name:
+            self._takes.renamed.emit(self._take, editor.text())

@@ -78,6 +78,8 @@ def _sheet(t: Theme) -> str:
     #brand {{ font-size: 16px; font-weight: 600; }}
     #title {{ font-size: 15px; font-weight: 600; }}
     #heading {{ color: {t.muted}; font-size: 11px; font-weight: 600; }}
+    #strong {{ font-weight: 600; }}
+    #remarks {{ background: {t.field}; color: {t.muted}; border: 1px solid {t.line}; border-radius: 5px; }}
     #muted {{ color: {t.muted}; }}
     QLabel[tone="good"] {{ color: {t.good}; }}
     QLabel[tone="bad"] {{ color: {t.bad}; }}
@@ -96,6 +98,9 @@ def _sheet(t: Theme) -> str:
     #primary:hover, #primary:focus {{ border-color: {t.text}; }}
     #flat {{ background: transparent; border-color: transparent; padding: 0 6px; height: 20px; }}
     #flat:hover, #flat:focus {{ background: {t.control}; }}
+    #fold, #fold:checked {{ background: transparent; border-color: transparent; padding: 0; height: 24px;
+            text-align: left; color: {t.muted}; }}
+    #fold:hover, #fold:focus {{ color: {t.text}; }}
     #tab {{ background: transparent; border: 0; border-bottom: 2px solid transparent; border-radius: 0;
             padding: 2px 14px 0; height: 38px; color: {t.muted}; font-weight: 600; }}
     #tab:hover, #tab:focus {{ color: {t.text}; }}
@@ -106,6 +111,7 @@ def _sheet(t: Theme) -> str:
     QLineEdit:focus, QComboBox:focus, QAbstractSpinBox:focus {{ border-color: {t.ink}; }}
     QLineEdit:read-only {{ background: transparent; border: 1px solid transparent; padding: 0; margin-left: -3px; }}
     #dials QComboBox, #dials QAbstractSpinBox {{ padding: 0 4px; min-height: 20px; max-height: 20px; }}
+    #cell {{ padding: 0 4px; min-height: 18px; }}
     QComboBox {{ combobox-popup: 0; }}
     QComboBox::drop-down {{ border: 0; width: 20px; }}
     QComboBox QAbstractItemView, QMenu {{ background: {t.panel}; border: 1px solid {t.line}; padding: 4px; }}

@@ -1,22 +1,22 @@
-"""Spectrograms on one time axis, with a region and a playhead."""
+"""Sounds on one time axis, with a region, a beat grid and a playhead."""
 
-import math
 from dataclasses import dataclass
 
-from PyQt6.QtCore import QPointF, QRectF, Qt, pyqtSignal
+from PyQt6.QtCore import QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPalette, QPixmap, QWheelEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
-from retimbre_gui.formatting import clock
+from retimbre_gui.audition.tasks import Heard
 from retimbre_gui.playback.ab_loop import Span
 from retimbre_gui.playback.sound import Sound
+from retimbre_gui.state.grid import Grid
+from retimbre_gui.widgets.ruler import GRID_PIXELS, draw_grid, draw_ruler
+from retimbre_gui.widgets.sound_painting import SHADE, draw_sound, wave_height
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
 _RULER, _GAP, _GRIP = 20, 4, 6
 SHORTEST_S = 0.05
-_TICKS_S = (0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
-_TICKS_HZ = {100: "100 Hz", 1000: "1 kHz", 10_000: "10 kHz"}
-_SHADE = QColor(5, 4, 9, 150)
+_HEADROOM = 1.5
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 
@@ -29,6 +29,7 @@ class Lane:
     start: float = 0.0
     hint: str = ""
     lit: bool = False
+    heard: Heard | None = None
 
 
 class Timeline(QWidget):
@@ -43,6 +44,8 @@ class Timeline(QWidget):
         self.lanes: tuple[Lane, ...] = (Lane(),)
         self.region: Span | None = None
         self.view: Span = (0.0, 1.0)
+        self.grid: Grid | None = None
+        self.snaps = False
         self._selectable, self._playhead = selectable, -1.0
         self._press: tuple[float, float] | None = None
         """Where the button went down, in pixels, and the time of the region's end that stays put."""
@@ -57,9 +60,9 @@ class Timeline(QWidget):
     def seconds(self) -> float:
         return self.lanes[0].sound.seconds if self.lanes[0].sound else 0.0
 
-    def display(self, *lanes: Lane, region: Span | None = None) -> None:
+    def display(self, *lanes: Lane, region: Span | None = None, grid: Grid | None = None) -> None:
         another = lanes[0].sound is not self.lanes[0].sound
-        self.lanes, self.region = lanes, region
+        self.lanes, self.region, self.grid = lanes, region, grid
         if another:
             self.view = (0.0, self.seconds or 1.0)
         self.update()
@@ -75,6 +78,14 @@ class Timeline(QWidget):
     def time_at(self, x: float) -> float:
         return min(max(self.view[0] + x / self.width() * (self.view[1] - self.view[0]), 0), self.seconds)
 
+    def time_under(self, event: QMouseEvent) -> float:
+        """On the nearest line of the grid, or the clip's end, unless snap is off or Alt is held."""
+        time = self.time_at(event.position().x())
+        if not self.grid or not self.snaps or event.modifiers() & Qt.KeyboardModifier.AltModifier:
+            return time
+        line = self.grid.snapped(time, GRID_PIXELS * (self.view[1] - self.view[0]) / self.width())
+        return min(min(line, self.seconds), self.seconds, key=lambda one: abs(one - time))
+
     def _far_end(self, x: float) -> float | None:
         """If `x` is on one end of the region, the time of the other."""
         ends = zip(self.region, self.region[::-1], strict=True) if self.region else ()
@@ -84,7 +95,7 @@ class Timeline(QWidget):
         if event and self.seconds and event.button() == Qt.MouseButton.LeftButton:
             x = event.position().x()
             far = self._far_end(x)
-            self._press, self._dragged = (x, self.time_at(x) if far is None else far), False
+            self._press, self._dragged = (x, self.time_under(event) if far is None else far), False
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if not event or not self._selectable:
@@ -94,13 +105,13 @@ class Timeline(QWidget):
             self.setCursor(Qt.CursorShape.ArrowCursor if self._far_end(x) is None else Qt.CursorShape.SizeHorCursor)
         elif self._dragged or abs(x - self._press[0]) > _GRIP / 2:
             self._dragged = True
-            start, end = sorted((self._press[1], self.time_at(x)))
-            if end - start >= SHORTEST_S:
+            start, end = sorted((self._press[1], self.time_under(event)))
+            if end - start >= SHORTEST_S and (start, end) != self.region:
                 self.selected.emit((start, end))
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
-        if self._press and not self._dragged:
-            self.sought.emit(self.time_at(self._press[0]))
+        if event and self._press and not self._dragged:
+            self.sought.emit(self.time_under(event))
         self._press = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
@@ -119,7 +130,8 @@ class Timeline(QWidget):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         ratio, ink = self.devicePixelRatioF(), colour(QPalette.ColorRole.PlaceholderText)
-        key = (self.size(), ratio, self.view, ink, [(lane.sound, lane.start, lane.hint) for lane in self.lanes])
+        lanes = [(lane.sound, lane.start, lane.hint, lane.heard) for lane in self.lanes]
+        key = (self.size(), ratio, self.view, ink, self.grid, lanes)
         if key != self._backdrop[0]:
             self._backdrop = (key, self._draw_backdrop(ratio, ink))
         height = self.height() - _RULER
@@ -131,7 +143,7 @@ class Timeline(QWidget):
                 for index in range(len(self.lanes)):
                     top, tall = self._box(index).top(), self._box(index).height()
                     for outside in (QRectF(0, top, max(left, 0), tall), QRectF(right, top, self.width(), tall)):
-                        painter.fillRect(outside, _SHADE)
+                        painter.fillRect(outside, SHADE)
                 for x in (left, right):
                     painter.fillRect(QRectF(x - 1, 0, 2, height), QColor(ACCENT))
                 painter.fillRect(QRectF(left - 1, height, right - left + 2, 3), QColor(ACCENT))
@@ -147,8 +159,8 @@ class Timeline(QWidget):
 
     def _draw_title(self, painter: QPainter, lane: Lane, box: QRectF) -> None:
         metrics = painter.fontMetrics()
-        text = metrics.elidedText(lane.title, Qt.TextElideMode.ElideRight, self.width() // 2)
-        pill = QRectF(8, box.top() + 8, metrics.horizontalAdvance(text) + 16, metrics.height() + 6)
+        text = metrics.elidedText(lane.title, Qt.TextElideMode.ElideRight, self.width() - 70)
+        pill = QRectF(4, box.top() + wave_height(box) + 2, metrics.horizontalAdvance(text) + 14, metrics.height() + 4)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(ACCENT) if lane.lit else QColor(40, 42, 52, 220))
         painter.drawRoundedRect(pill, 4, 4)
@@ -161,6 +173,8 @@ class Timeline(QWidget):
         pixmap.fill(Qt.GlobalColor.transparent)
         small = self.font()
         small.setPixelSize(10)
+        first = self.lanes[0].sound  # a quiet one is drawn larger, and the others at its scale
+        scale = min(_HEADROOM * first.peak, 1) if first and first.peak else 1
         with QPainter(pixmap) as painter:
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             for index, lane in enumerate(self.lanes):
@@ -171,33 +185,15 @@ class Timeline(QWidget):
                 painter.setPen(QColor(255, 255, 255, 190))
                 painter.setFont(small if lane.sound else self.font())
                 if lane.sound:
-                    self._draw_sound(painter, lane.sound, lane.start, box)
+                    draw_sound(painter, lane.sound, lane.start, lane.heard, box, self.x_of, scale)
+                    if self.grid:
+                        draw_grid(painter, self.view, self.grid, box, self.x_of)
                 else:
                     painter.drawText(box.adjusted(20, 0, -20, 0), _CENTRE | Qt.TextFlag.TextWordWrap, lane.hint)
                 painter.setClipping(False)
             if self.seconds:
                 painter.setFont(small)
                 painter.setPen(ink)
-                self._draw_ruler(painter)
+                ruler = QRectF(0, self.height() - _RULER + 4, self.width(), _RULER - 4)
+                draw_ruler(painter, self.view, self.grid, ruler, self.x_of)
         return pixmap
-
-    def _draw_sound(self, painter: QPainter, sound: Sound, start: float, box: QRectF) -> None:
-        from retimbre.plot import HIGHEST_HZ, LOWEST_HZ
-
-        left, right = self.x_of(start), self.x_of(start + sound.seconds)
-        painter.drawImage(QRectF(left, box.top(), right - left, box.height()), sound.picture)
-        for hertz, text in _TICKS_HZ.items():
-            y = box.bottom() - box.height() * math.log(hertz / LOWEST_HZ, HIGHEST_HZ / LOWEST_HZ)
-            tag = QRectF(box.width() - 42, y - 6, 42, 12)
-            painter.fillRect(tag, _SHADE)
-            painter.drawText(tag, _CENTRE, text)
-
-    def _draw_ruler(self, painter: QPainter) -> None:
-        start, end = self.view
-        step = next((step for step in _TICKS_S if self.x_of(start + step) >= 60), _TICKS_S[-1])
-        top = self.height() - _RULER + 4
-        for number in range(math.ceil(start / step), math.floor(end / step) + 1):
-            x = self.x_of(number * step)
-            if x < self.width() - 40:
-                painter.drawLine(QPointF(x + 0.5, top), QPointF(x + 0.5, top + 12))
-                painter.drawText(QPointF(x + 5, top + 11), clock(number * step, (step < 1) + (step < 0.1)))

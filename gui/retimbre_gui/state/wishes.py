@@ -1,0 +1,72 @@
+"""Which auditions are wanted, and in what order."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from retimbre.audio.names import is_midi
+from retimbre.methods.registry import METHODS
+from retimbre.settings import Value
+from retimbre.styles.format import Header
+from retimbre.styles.library import Entry
+from retimbre_gui.audition.tasks import Render, Task
+from retimbre_gui.playback.ab_loop import Span
+from retimbre_gui.state.controls import Controls
+
+
+@dataclass(frozen=True)
+class Wish:
+    """`place` is the style's in the list, by which it goes to the process that has analysed it before."""
+
+    task: Task
+    style: str = ""
+    place: int = 1
+    needs_engine: bool = False
+
+
+def neighbours_first(count: int, at: int) -> Iterator[int]:
+    """The indices of a list, outward from `at`. Below comes before above, since most people step down."""
+    pairs = itertools.zip_longest(range(at, -1, -1), range(at + 1, count))
+    return (index for pair in pairs for index in pair if index is not None)
+
+
+def mixes_live(clip: Path, controls: Controls) -> bool:
+    """Whether playback does the mix. A curve of it is rendered, and MIDI has no dry sound."""
+    return not is_midi(clip) and "mix" not in controls.curves
+
+
+def region_settings(region: Span | None) -> dict[str, Value]:
+    return dict(zip(("start", "end"), region or (), strict=False))
+
+
+class Wisher:
+    def __init__(self, controls: Controls) -> None:
+        self._controls = controls
+        self._editions: dict[Path, tuple[Header, int]] = {}
+
+    def wishes(self, clip: Path, region: Span | None, count: int) -> list[Wish]:
+        """For the chosen style, and then for its neighbours in the list: `count` at the most."""
+        controls = self._controls
+        if controls.problem:
+            return []
+        chosen, listed, other = controls.styles[0][0], controls.listed, controls.other
+        fixed = region_settings(region) | {"keep_length": False} | ({"mix": 1.0} if mixes_live(clip, controls) else {})
+
+        def wish(place: int, entry: Entry) -> Wish:
+            styles = controls.blended(entry, other)
+            files = tuple((one.path, weight, self._edition(one)) for one, weight in styles)
+            task = Render(clip, files, tuple(sorted((controls.settings_for(styles) | fixed).items())))
+            return Wish(task, entry.name, place, METHODS[str(controls.values_for(styles)["method"])].uses_torch)
+
+        if all(entry is not chosen for entry in listed):
+            listed.insert(0, chosen)
+        at = next(at for at, entry in enumerate(listed) if entry is chosen)
+        return [wish(place, listed[place]) for place in itertools.islice(neighbours_first(len(listed), at), count)]
+
+    def _edition(self, entry: Entry) -> int:
+        """The library reads a file's header again only when the file has changed."""
+        header, edition = self._editions.setdefault(entry.path, (entry.header, 0))
+        if header is not entry.header:
+            self._editions[entry.path] = (entry.header, edition := edition + 1)
+        return edition

@@ -1,0 +1,40 @@
+"""All that a render had to say, in a box that takes only the room it needs."""
+
+from collections.abc import Sequence
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QResizeEvent, QTextCursor
+from PyQt6.QtWidgets import QTextEdit
+
+_TALLEST = 140
+
+
+class Remarks(QTextEdit):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: Sequence[str] = ()
+        self.setObjectName("remarks")
+        self.setAccessibleName("Notes on this sound")
+        self.setReadOnly(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.hide()
+
+    def display(self, lines: Sequence[str]) -> None:
+        if lines != self.lines:
+            known = len(self.lines) if lines[: len(self.lines)] == self.lines else 0  # a batch's only ever grow
+            if not known:
+                self.clear()
+            cursor = QTextCursor(self.document())
+            cursor.movePosition(QTextCursor.MoveOperation.End)
+            cursor.insertText("\n\n" * bool(known) + "\n\n".join(lines[known:]))
+            self.lines = lines
+            self.setVisible(bool(lines))
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        if document := self.document():
+            self.setFixedHeight(min(round(document.size().height()) + 2 * self.frameWidth(), _TALLEST))

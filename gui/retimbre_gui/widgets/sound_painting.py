@@ -1,0 +1,105 @@
+"""A sound on a time axis: its waveform, its spectrogram below that, and the notes that were heard in it."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
+from PyQt6.QtGui import QColor, QImage, QPainter, QPen
+
+from retimbre.audio.buffer import Samples
+from retimbre_gui.audition.tasks import Heard
+from retimbre_gui.playback.sound import Sound
+
+SHADE = QColor(5, 4, 9, 150)
+_WAVE, _OVER, _HEARD = QColor("#8f9bc4"), QColor("#ff5a52"), QColor("#6ff3ff")
+_WAVE_SHARE, _TALLEST_WAVE = 0.26, 80
+_TICKS_HZ = {1000: "1 kHz", 100: "100 Hz", 10_000: "10 kHz", 30: "30 Hz"}  # the later ones give way
+_TAG_WIDTH, _TAG_HEIGHT = 42, 12
+
+
+def wave_height(box: QRectF) -> float:
+    return min(round(box.height() * _WAVE_SHARE), _TALLEST_WAVE)
+
+
+def draw_sound(
+    painter: QPainter,
+    sound: Sound,
+    start: float,
+    heard: Heard | None,
+    box: QRectF,
+    x_of: Callable[[float], float],
+    scale: float,
+) -> None:
+    """`x_of` gives the place of a time, and the sound begins at the time `start`. A sample of `scale` is at the top."""
+    left, right = x_of(start), x_of(start + sound.seconds)
+    wave = QRectF(0, box.top(), box.width(), wave_height(box))
+    spectrum = box.adjusted(0, wave.height(), 0, 0)
+    if sound.picture and sound.outline is not None:
+        painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.picture)
+        _draw_waveform(painter, sound.outline, left, right, wave.adjusted(0, 2, 0, -2), scale)
+    taken = list[QRectF]()
+    for hertz, text in _TICKS_HZ.items():
+        top = min(max(_y_of(hertz, spectrum) - _TAG_HEIGHT / 2, spectrum.top()), spectrum.bottom() - _TAG_HEIGHT)
+        tag = QRectF(box.width() - _TAG_WIDTH, top, _TAG_WIDTH, _TAG_HEIGHT)
+        if not any(map(tag.intersects, taken)):
+            taken.append(tag)
+            painter.fillRect(tag, SHADE)
+            painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, text)
+    if heard:
+        _draw_heard(painter, heard, spectrum, x_of, taken)
+
+
+def extremes(outline: Samples, edges: Samples) -> Samples:
+    """(2, columns): the lowest and the highest sample between each two `edges`, which are shares of the whole."""
+    points = outline.shape[1]
+    bounds = (edges * points).astype(np.intp).clip(0, points)
+    starts = np.minimum(bounds[:-1], points - 1)
+    lows, highs = outline[:, : max(bounds[-1], starts[-1] + 1)]
+    return np.stack([np.minimum.reduceat(lows, starts), np.maximum.reduceat(highs, starts)])
+
+
+def _y_of(hertz: float, box: QRectF) -> float:
+    from retimbre.plot import HIGHEST_HZ, LOWEST_HZ
+
+    return box.bottom() - box.height() * math.log(hertz / LOWEST_HZ, HIGHEST_HZ / LOWEST_HZ)
+
+
+def _draw_waveform(painter: QPainter, outline: Samples, left: float, right: float, box: QRectF, scale: float) -> None:
+    """What passes full scale is red."""
+    first, last = max(left, 0), min(right, box.right())
+    ratio = device.devicePixelRatioF() if (device := painter.device()) else 1
+    columns, rows = round((last - first) * ratio), round(box.height() * ratio)
+    if columns > 0 and rows > 0:
+        lows, highs = extremes(outline, (np.linspace(first, last, columns + 1) - left) / (right - left))
+        levels, half_row = np.linspace(scale, -scale, rows)[:, None], scale / rows
+        colours = np.where(np.maximum(highs, -lows) > 1, _OVER.rgba(), _WAVE.rgba()).astype(np.uint32)
+        pixels = (((levels <= highs + half_row) & (levels >= lows - half_row)) * colours).tobytes()
+        image = QImage(pixels, columns, rows, QImage.Format.Format_ARGB32_Premultiplied)
+        painter.drawImage(QRectF(first, box.top(), last - first, box.height()), image)
+
+
+def _draw_heard(
+    painter: QPainter, heard: Heard, box: QRectF, x_of: Callable[[float], float], taken: list[QRectF]
+) -> None:
+    """A note is a bar at its pitch, named where there is room. Kicks, snares and hats are ticks, from low to high."""
+    from retimbre.methods.sampler.description import key_name
+
+    bars, names = [], []
+    for start, end, key in heard.notes:
+        left, right, y = x_of(start), x_of(end), _y_of(440 * 2 ** ((key - 69) / 12), box)
+        if right > 0 and left < box.right():
+            bars.append(QLineF(left + 1, y, max(right - 1, left + 2), y))
+            names.append((QRectF(max(left, 0), y + 3, 24, 11), key_name(key), right - left))
+    for time, drum in heard.hits:
+        x, y = x_of(time), _y_of({"kick": 50, "snare": 1500}.get(drum, 12_000), box)
+        bars.append(QLineF(x, y - 3, x, y + 3))
+    for pen in (QPen(SHADE, 4.5), QPen(_HEARD, 2)):
+        painter.setPen(pen)
+        for bar in bars:
+            painter.drawLine(bar)
+    for tag, name, room in names:
+        if room >= tag.width() and not any(map(tag.intersects, taken)):
+            taken.append(tag)
+            painter.fillRect(tag, SHADE)
+            painter.drawText(tag.bottomLeft() + QPointF(1, -1), name)

@@ -1,0 +1,131 @@
+"""The styles to audition, one to a line, each with a dot that fills when it is ready to hear."""
+
+from collections.abc import Mapping
+
+from PyQt6.QtCore import QAbstractListModel, QItemSelection, QModelIndex, QPointF, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPalette
+from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from retimbre.styles.library import Entry, key_of
+from retimbre_gui.widgets.basic import tip
+from retimbre_gui.widgets.theme import ACCENT, colour
+
+_HEIGHT, _INDENT, _LEAST_FOR_TAGS = 24, 22, 36
+
+
+class _Model(QAbstractListModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[Entry] = []
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.entries)
+
+    def data(self, index: QModelIndex, role: int = 0) -> str | None:
+        entry, roles = self.entries[index.row()], Qt.ItemDataRole
+        if role == roles.ToolTipRole:
+            return tip(" · ".join([entry.name, *entry.header.tags]))
+        return entry.name if role == roles.DisplayRole else None
+
+
+class StyleList(QListView):
+    """`picked` carries the name of a style that the user has clicked, or moved to with the keys."""
+
+    picked = pyqtSignal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model, self._showing = _Model(), False
+        self.ready: Mapping[str, bool] = {}
+        """By name: whether a style's audition can be heard, or has failed. One that is still to come is left out."""
+        self.setModel(self._model)
+        self.setItemDelegate(_Row(self))
+        self.setUniformItemSizes(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setAccessibleName("Styles")
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._model.entries
+
+    @property
+    def chosen(self) -> str | None:
+        return next((self.entries[index.row()].name for index in self.selectedIndexes()), None)
+
+    def display(self, entries: list[Entry], chosen: str) -> None:
+        self._showing = True
+        if len(entries) != len(self.entries) or any(a is not b for a, b in zip(entries, self.entries, strict=True)):
+            self._model.beginResetModel()
+            self._model.entries = entries
+            self._model.endResetModel()
+        key = key_of(chosen)
+        index = self._model.index(next((at for at, entry in enumerate(entries) if key_of(entry.name) == key), -1))
+        if index != self.currentIndex() or not self.chosen:
+            self.setCurrentIndex(index)
+        self._showing = False
+
+    def show_ready(self, ready: Mapping[str, bool]) -> None:
+        if ready != self.ready and (viewport := self.viewport()):
+            self.ready = ready
+            viewport.update()
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        super().selectionChanged(selected, deselected)
+        if not self._showing and self.chosen:
+            self.picked.emit(self.chosen)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        """A click on the chosen style counts too: it leads back from a take to the audition."""
+        if event and (row := self.indexAt(event.pos()).row()) >= 0 and self.entries[row].name == self.chosen:
+            self.picked.emit(self.entries[row].name)
+        else:
+            super().mousePressEvent(event)
+
+    def keyboardSearch(self, _: str | None) -> None:
+        """Letters are shortcuts here."""
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        super().paintEvent(event)
+        if not self.entries and (viewport := self.viewport()):
+            with QPainter(viewport) as painter:
+                painter.setPen(colour(QPalette.ColorRole.PlaceholderText))
+                painter.drawText(viewport.rect(), Qt.AlignmentFlag.AlignCenter, "No style matches.")
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, styles: StyleList) -> None:
+        super().__init__(styles)
+        self._styles = styles
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        return QSize(0, _HEIGHT)
+
+    def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        assert painter
+        role, entry, box = QPalette.ColorRole, self._styles.entries[index.row()], QRectF(option.rect)
+        ready, elide, flags = self._styles.ready.get(entry.name), Qt.TextElideMode.ElideRight, Qt.AlignmentFlag
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setBrush(colour(role.Highlight))
+            painter.drawRoundedRect(box, 4, 4)
+        painter.setPen(QColor(ACCENT) if ready else colour(role.PlaceholderText))
+        painter.setBrush(QColor(ACCENT) if ready else QColor(Qt.GlobalColor.transparent))
+        if ready is False:
+            painter.drawText(QRectF(box.left(), box.top(), _INDENT, _HEIGHT), flags.AlignCenter, "!")
+        else:
+            painter.drawEllipse(QPointF(box.left() + _INDENT / 2, box.center().y()), 3, 3)
+        box.adjust(_INDENT, 0, -6, 0)
+        painter.setPen(colour(role.Text))
+        name = painter.fontMetrics().elidedText(entry.name, elide, round(box.width()))
+        painter.drawText(box, flags.AlignVCenter, name)
+        if (room := round(box.width()) - painter.fontMetrics().horizontalAdvance(name) - 10) >= _LEAST_FOR_TAGS:
+            small = painter.font()
+            small.setPixelSize(10)
+            painter.setFont(small)
+            painter.setPen(colour(role.PlaceholderText))
+            tags = [", ".join(entry.header.tags[:count]) for count in range(len(entry.header.tags) + 1)]
+            fitting = [text for text in tags if painter.fontMetrics().horizontalAdvance(text) <= room]
+            painter.drawText(box, flags.AlignVCenter | flags.AlignRight, fitting[-1])
+        painter.restore()
