@@ -1,23 +1,47 @@
-"""How soon the window opens with 500 presets, and the longest that each action holds it up.
+"""How soon the window opens and auditions are ready, and the longest that each action holds it up.
 
-Run `python benchmarks/window.py` on a desktop, or under `xvfb-run`. It works in a temporary home with an engine of its
-own, plays nothing, and exits non-zero if a target is missed.
+Run `python benchmarks/window.py [LOOP]` on a desktop, or under `xvfb-run`. It opens a window with the factory's styles
+and auditions LOOP's first 8 s, or a synthetic stereo loop. Then it opens another with 500 more styles. Each works in a
+temporary home with an engine of its own. It plays nothing, and exits non-zero if a target is missed.
 """
 
-import subprocess
+import multiprocessing
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from retimbre_gui.views.window import Window
 
 PRESETS, OPEN_TARGET_S, STALL_TARGET_S = 500, 2.0, 0.1
+STYLES, LOOP_S, FIRST_TARGET_S, ALL_TARGET_S = 24, 8, 1.0, 10.0
 _PATIENCE_S = 300
+Action = tuple[str, Callable[[], object], Callable[[], object]]
+"""Its title, what the user does, and whether the work that follows is done."""
 
 
-def prepare(home: Path) -> None:
+def write_loop(path: Path, source: Path | None) -> None:
+    import numpy as np
+    import soundfile
+
+    from retimbre.synth import RATE, keys, play
+
+    if source:
+        rate = soundfile.info(source).samplerate
+        soundfile.write(path, soundfile.read(source, LOOP_S * rate)[0], rate, "FLOAT")
+        return
+    lead = play([(step / 4, 0.2, 69 + (0, 3, 7, 10, 5)[step % 5]) for step in range(4 * LOOP_S)], keys, LOOP_S).samples
+    chords = play(
+        [(bar * 2, 1.9, key - bar) for bar in range(LOOP_S // 2) for key in (45, 57, 64)], keys, LOOP_S
+    ).samples
+    soundfile.write(path, np.stack([lead + chords / 2, lead / 2 + chords], 1), RATE, "FLOAT")
+
+
+def add_presets(home: Path) -> None:
     import numpy as np
     import soundfile
 
@@ -37,46 +61,102 @@ def prepare(home: Path) -> None:
     (home / "window.json").write_text('{"view": "Library"}')
 
 
-def measure(home: Path, launched: float) -> bool:
-    """Runs in a fresh process, so that opening includes starting Python and every import."""
+def longest_stall(action: Callable[[], object], done: Callable[[], object], settle_s: float = 0.3) -> float:
+    """The longest gap between the ticks of a 2 ms timer, from the action until its work is done and drawn."""
     from PyQt6.QtCore import QEventLoop, Qt, QTimer
-    from PyQt6.QtWidgets import QApplication
 
-    from retimbre_gui.app import open_window
+    loop, timer, ticks, finished = QEventLoop(), QTimer(), [time.perf_counter()], list[float]()
+
+    def tick() -> None:
+        ticks.append(now := time.perf_counter())
+        if not finished and done():
+            finished.append(now)
+        if (finished and now - finished[0] >= settle_s) or now - ticks[0] > _PATIENCE_S:
+            loop.quit()
+
+    timer.setTimerType(Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(tick)
+    timer.start(2)
+    action()
+    loop.exec()
+    if not finished:
+        raise TimeoutError
+    return max(later - earlier for earlier, later in pairwise(ticks))
+
+
+def stall_of(actions: list[Action]) -> float:
+    stalls = []
+    for title, action, done in actions:
+        print(f"{title:34}", end="", flush=True)
+        stalls.append(longest_stall(action, done))
+        print(f"{stalls[-1] * 1000:7.0f} ms", flush=True)
+    return max(stalls)
+
+
+def at_once() -> bool:
+    return True
+
+
+def dial(window: "Window", name: str, value: float) -> Callable[[], object]:
     from retimbre_gui.widgets.basic import Number
 
-    application = QApplication([])
-    window = open_window(home)
+    return lambda: cast(Number, window.try_.sound.dials.rows[name].control).setValue(value)
+
+
+def met(title: str, seconds: float, target: float) -> bool:
+    print(f"{title}: {seconds:.3f} s (target {target:g} s).{' MISSED' * (seconds > target)}")
+    return seconds <= target
+
+
+def measure_auditions(window: "Window", home: Path, _: float) -> bool:
+    """The clip is dropped once the window has settled after its launch, which analyses only the chosen style."""
+    from retimbre_gui.state.auditions import Audition
+
+    app_state, try_ = window.app_state, window.try_
+    session, auditions, controls = app_state.session, app_state.auditions, app_state.controls
+
+    def all_ready() -> bool:
+        return sum(try_.styles.list.ready.values()) >= STYLES
+
+    def heard() -> bool:
+        return isinstance(session.audition, Audition)
+
+    longest_stall(at_once, lambda: controls.styles and not auditions.busy and app_state.connection.state == "idle")
+    assert len(controls.listed) >= STYLES, f"the factory has fewer than {STYLES} styles"
+    dropped = time.perf_counter()
+    stall = longest_stall(lambda: try_.take_files([home / "loop.wav"]), heard, 0)
+    first = time.perf_counter() - dropped
+    stall = max(stall, longest_stall(at_once, all_ready, 0))
+    everything = time.perf_counter() - dropped
+    print(f"{'Drop the loop, and audition all':34}{stall * 1000:7.0f} ms")
+    actions: list[Action] = [
+        *(("Step to the next style", lambda: controls.step(1), heard) for _ in range(3)),
+        ("Move Mix", dial(window, "mix", 0.5), heard),
+        ("Move Tone, and audition all", dial(window, "tone", 0.5), all_ready),
+        ("Type a tempo", lambda: try_.stage.tempo.setValue(120), at_once),
+        ("Show Advanced", try_.sound.dials.advanced.click, at_once),
+        ("Blend", lambda: controls.choose(None, controls.listed[0].name), heard),
+        ("Keep", try_.sound.keep.click, lambda: session.take),
+        (
+            "Save as style",
+            lambda: controls.save_style("found", home, at_once),
+            lambda: app_state.library_model.find("found"),
+        ),
+    ]
+    stall = max(stall, stall_of(actions))
+    return all([
+        met("The first audition", first, FIRST_TARGET_S),
+        met(f"{STYLES} auditions", everything, ALL_TARGET_S),
+        met("The longest stall", stall, STALL_TARGET_S),
+    ])  # fmt: skip
+
+
+def measure_library(window: "Window", home: Path, launched: float) -> bool:
     app_state, library, try_, training = window.app_state, window.library, window.try_, window.training
     session, cards = app_state.session, library.cards
-
-    def longest_stall(action: Callable[[], object], done: Callable[[], object], settle_s: float = 0.3) -> float:
-        """The longest gap between the ticks of a 2 ms timer, from the action until its work is done and drawn."""
-        loop, timer, ticks, finished = QEventLoop(), QTimer(), [time.perf_counter()], list[float]()
-
-        def tick() -> None:
-            ticks.append(now := time.perf_counter())
-            if not finished and done():
-                finished.append(now)
-            if (finished and now - finished[0] >= settle_s) or now - ticks[0] > _PATIENCE_S:
-                loop.quit()
-
-        timer.setTimerType(Qt.TimerType.PreciseTimer)
-        timer.timeout.connect(tick)
-        timer.start(2)
-        action()
-        loop.exec()
-        if not finished:
-            raise TimeoutError(window.message.whole)
-        return max(later - earlier for earlier, later in pairwise(ticks))
-
-    longest_stall(lambda: None, lambda: len(cards.entries) >= PRESETS, 0)
-    application.processEvents()
+    longest_stall(at_once, lambda: len(cards.entries) >= PRESETS, 0)
+    window.repaint()
     opened = time.time() - launched
-    print(f"{'Open, with every style listed':34}{opened:7.2f} s")
-
-    def at_once() -> bool:
-        return True
 
     def named(name: str) -> Callable[[], object]:
         return lambda: app_state.library_model.find(name)
@@ -85,7 +165,7 @@ def measure(home: Path, launched: float) -> bool:
         training.new.steps.setValue(20)
         training.new.learn.click()
 
-    actions: list[tuple[str, Callable[[], object], Callable[[], object]]] = [
+    actions: list[Action] = [
         (
             "First spectrograms, engine loading",
             at_once,
@@ -100,41 +180,62 @@ def measure(home: Path, launched: float) -> bool:
         ("Delete", library.delete.click, lambda: not app_state.library_model.find("mine 2")),
         ("Undo", app_state.library_model.undo_delete, named("mine 2")),
         *((f"Show {name}", tab.click, at_once) for name, tab in reversed(window.tabs.items())),
-        ("Open the list of styles", try_.style_.showPopup, at_once),
-        ("Close it", try_.style_.hidePopup, at_once),
-        ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: session.ab_loop),
-        ("Choose a region", lambda: try_.timeline.selected.emit((60, 65)), at_once),
-        ("Move a dial", lambda: cast(Number, try_.dials.rows["strength"].control).setValue(0.5), at_once),
-        ("Render", try_.render_.click, lambda: session.ab_loop and session.ab_loop.patch),
-        ("Switch A/B", try_.before.click, at_once),
+        ("Open the list of blends", try_.sound.other.showPopup, at_once),
+        ("Close it", try_.sound.other.hidePopup, at_once),
+        ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: session.picture),
+        ("Choose a region", lambda: try_.stage.timeline.selected.emit((60, 65)), lambda: session.audition),
+        ("Search the styles", lambda: try_.styles.search.setText("style"), at_once),
+        ("Step to the next style", lambda: app_state.controls.step(1), lambda: session.audition),
+        ("Move a dial", dial(window, "strength", 0.5), lambda: session.audition),
+        ("Keep", try_.sound.keep.click, lambda: session.take),
+        ("Switch A/B", try_.stage.before.click, at_once),
         ("Switch theme", window.switch_theme, at_once),
         ("Resize", lambda: window.resize(1600, 900), at_once),
         ("Go to Training", lambda: window.go("Training"), at_once),
         ("Drop an example", lambda: training.take_files([home / "short.wav"]), at_once),
         ("Learn", learn, lambda: app_state.runs.watched and app_state.runs.watched.ended),
     ]
-    stalls = []
-    for title, action, done in actions:
-        stalls.append(longest_stall(action, done))
-        print(f"{title:34}{stalls[-1] * 1000:7.0f} ms", flush=True)
-    window.close()
-    print(f"Opened in {opened:.2f} s (target {OPEN_TARGET_S:g} s).", end=" ")
-    print(f"Longest stall {max(stalls) * 1000:.0f} ms (target {STALL_TARGET_S * 1000:g} ms).")
-    return opened <= OPEN_TARGET_S and max(stalls) < STALL_TARGET_S
+    stall = stall_of(actions)
+    return all(
+        [met(f"Opening with {PRESETS} styles", opened, OPEN_TARGET_S), met("The longest stall", stall, STALL_TARGET_S)]
+    )
+
+
+def measure(how: Callable[["Window", Path, float], bool], home: Path, launched: float) -> None:
+    """Runs in a fresh process, so that opening includes starting Python and every import."""
+    from PyQt6.QtWidgets import QApplication
+
+    from retimbre_gui.app import open_window
+
+    application = QApplication([])
+    window = open_window(home)
+    try:
+        sys.exit(not how(window, home, launched))
+    finally:
+        window.close()
+        application.quit()
 
 
 def main() -> int:
-    if sys.argv[1:]:
-        return 0 if measure(Path(sys.argv[1]), float(sys.argv[2])) else 1
     from retimbre_bridge.client import Client
 
-    with tempfile.TemporaryDirectory() as folder:
-        prepare(Path(folder))
-        Client(Path(folder)).start(port=0)  # it loads while the window opens, as on a first launch
-        try:
-            return subprocess.run([sys.executable, "-P", __file__, folder, str(time.time())]).returncode
-        finally:
-            Client(Path(folder)).stop()
+    missed = False
+    for how in (measure_auditions, measure_library):
+        with tempfile.TemporaryDirectory() as folder:
+            home = Path(folder)
+            if how is measure_library:
+                add_presets(home)
+            else:
+                write_loop(home / "loop.wav", Path(sys.argv[1]) if sys.argv[1:] else None)
+            Client(home).start(port=0)  # it loads while the window opens, as on a first launch
+            try:
+                process = multiprocessing.get_context("spawn").Process(target=measure, args=(how, home, time.time()))
+                process.start()
+                process.join()
+                missed |= process.exitcode != 0
+            finally:
+                Client(home).stop()
+    return missed
 
 
 if __name__ == "__main__":

@@ -48,8 +48,6 @@ def test_styles_are_auditioned_with_no_engine_and_leave_no_file(alone, tmp_path)
         child.kill()
     alone.until(lambda: not multiprocessing.active_children())
     alone.type(alone.unfold_dials()["ceiling"].control, "-40")
-    alone.audition()
-    alone.choose(name)
     alone.until(lambda: "Turned down by" in view.sound.remarks.toPlainText())
     alone.close()
     alone.until(lambda: not multiprocessing.active_children())
@@ -117,7 +115,7 @@ def test_an_audition_on_the_engine_gives_way_to_a_daw(user, client, tmp_path):
     def running():
         return [job for job in user.app_state.connection.jobs if job.origin == "Audition" and job.state == "running"]
 
-    user.open(save(tmp_path / "slow.wav", melody(5)))
+    user.open(save(tmp_path / "slow.wav", melody(3)))
     dials = user.unfold_dials()
     user.pick(dials["method"].control, "gram-2d")
     user.type(dials["steps"].control, "100")

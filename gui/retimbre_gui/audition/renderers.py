@@ -38,7 +38,7 @@ class OwnProcess:
         self._running: tuple[BaseProcess, Connection] | None = None
 
     def run(self, task: Task, stop: threading.Event) -> Result | Heard | None:
-        process, pipe = self._running or self._start()
+        process, pipe = self._running if self._running and self._running[0].is_alive() else self._start()
         try:
             pipe.send(task)
             while not pipe.poll(_POLL_S):

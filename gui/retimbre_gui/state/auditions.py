@@ -79,6 +79,10 @@ class Auditions(QObject):
         self._engine_was_on = False
         connection.changed.connect(self._follow_engine)
 
+    @property
+    def busy(self) -> bool:
+        return any(slot.task for slot in self._slots)
+
     def outcome(self, task: Task | None) -> Outcome | None:
         return self._cache.get(task) if task else None
 

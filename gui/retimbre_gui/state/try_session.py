@@ -57,7 +57,9 @@ class TrySession(QObject):
         """Side B with its spectrogram, which comes a moment after its sound."""
         self._take: Path | None = None
         self._stamp: _Stamp = None
-        self._excerpt_start, self._touched = 0.0, False
+        self._excerpt_start, self._opened, self._ahead = 0.0, 0, False
+        self._touched = False
+        """Whether the controls have moved since a take was asked for, which then does not take over side B."""
         controls.edited.connect(self._return_to_audition)
         controls.changed.connect(self._wish)
         auditions.changed.connect(self._follow_audition)
@@ -107,7 +109,7 @@ class TrySession(QObject):
             return stamp, clip, folder, takes_in(folder)
 
         def loaded(found: tuple[_Stamp, Sound, Path, list[Take]]) -> None:
-            if self.opening is path:
+            if turn == self._opened:
                 (self._stamp, clip, folder, takes), prefs = found, self._prefs
                 region, another = self.region if path == self.path else None, prefs.clips[:1] != [str(path)]
                 self.path, self.opening, self.ab_loop, self.picture, self._take = path, None, ABLoop(clip), None, None
@@ -122,11 +124,12 @@ class TrySession(QObject):
 
         def failed(error: BaseException) -> None:
             self._prefs.clips = [clip for clip in self._prefs.clips if clip != str(path)]
-            self.opening = None if self.opening is path else self.opening
+            self.opening = None if turn == self._opened else self.opening
             self._notices.fail(error)
             self.changed.emit()
 
         self.opening = self.asked = path
+        self._opened = turn = self._opened + 1
         self.changed.emit()
         self._worker.run(load, loaded, failed)
 
@@ -156,6 +159,11 @@ class TrySession(QObject):
 
     def show_notes(self, shown: bool) -> None:
         self._prefs.show_notes = shown
+        self._wish()
+
+    def look_ahead(self, ahead: bool) -> None:
+        """While another view is shown, the cores are left to that, and only the chosen style is auditioned."""
+        self._ahead = ahead
         self._wish()
 
     def keep(self) -> None:
@@ -243,8 +251,9 @@ class TrySession(QObject):
     def _wish(self) -> None:
         if self.ab_loop:
             clip, span = self.ab_loop.sound, self.excerpt or self._whole
-            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, room_for(clip, span))
-            notes = [Wish(self._transcription)] * self._prefs.show_notes
+            count = room_for(clip, span) if self._ahead else 1
+            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, count)
+            notes = [Wish(self._transcription)] * (self._prefs.show_notes and self._ahead)
             self._auditions.want([*wishes[:1], *notes, *wishes[1:]], clip, span)
         self._follow_audition()
 

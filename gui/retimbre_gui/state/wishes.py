@@ -53,16 +53,21 @@ class Wisher:
         chosen, listed, other = controls.styles[0][0], controls.listed, controls.other
         fixed = region_settings(region) | {"keep_length": False} | ({"mix": 1.0} if mixes_live(clip, controls) else {})
 
-        def wish(place: int, entry: Entry) -> Wish:
+        def wish(place: int, entry: Entry) -> Wish | None:
+            """Not ahead on a large backbone, whose every step would keep a DAW's job waiting."""
             styles = controls.blended(entry, other)
-            files = tuple((one.path, weight, self._edition(one)) for one, weight in styles)
-            task = Render(clip, files, tuple(sorted((controls.settings_for(styles) | fixed).items())))
-            return Wish(task, entry.name, place, METHODS[str(controls.values_for(styles)["method"])].uses_torch)
+            values, files = controls.values_for(styles), [(one.path, w, self._edition(one)) for one, w in styles]
+            method = METHODS[str(values["method"])]
+            if entry is not chosen and values["backbone"] != next(iter(method.backbones), None):
+                return None
+            task = Render(clip, tuple(files), tuple(sorted((controls.settings_for(styles) | fixed).items())))
+            return Wish(task, entry.name, place, method.uses_torch)
 
         if all(entry is not chosen for entry in listed):
             listed.insert(0, chosen)
         at = next(at for at, entry in enumerate(listed) if entry is chosen)
-        return [wish(place, listed[place]) for place in itertools.islice(neighbours_first(len(listed), at), count)]
+        places = itertools.islice(neighbours_first(len(listed), at), count)
+        return [one for place in places if (one := wish(place, listed[place]))]
 
     def _edition(self, entry: Entry) -> int:
         """The library reads a file's header again only when the file has changed."""

@@ -8,6 +8,7 @@ from PyQt6.QtWidgets import QMenu, QWidget
 
 from retimbre.curves import BLEND
 from retimbre.settings import SETTINGS, curve_ranges
+from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import blend_name, channel_name, clock, span_name, title_of
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.app_state import AppState
@@ -127,7 +128,7 @@ class StagePanel(QWidget):
         else:
             title = blend_name([(entry.name, weight) for entry, weight in self._controls.styles])
             if isinstance(audition, BaseException):
-                picture, hint = None, str(audition)
+                picture, hint = None, for_window(str(audition))
             elif not audition and session.wishes:
                 waits = session.wishes[0].needs_engine and not self._app_state.connection.overview
                 title += " · waiting for the engine" if waits else " · rendering…"

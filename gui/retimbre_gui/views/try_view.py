@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PyQt6.QtCore import QPoint
+from PyQt6.QtGui import QHideEvent, QShowEvent
 from PyQt6.QtWidgets import QAbstractButton, QComboBox, QFileDialog, QSlider
 
 from retimbre.audio.names import AUDIO_SUFFIXES, CLIP_SUFFIXES
@@ -43,6 +44,12 @@ class TryView(View):
         self.styles.add_pressed.connect(self._browse_examples)
         self.sound.named.connect(lambda: self.setFocus())
         app_state.library_model.touched.connect(lambda name: self.isVisible() and self.try_style(name))
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self.app_state.session.look_ahead(True)
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        self.app_state.session.look_ahead(False)
 
     def try_style(self, name: str) -> None:
         """Audition it alone: on the demo melody, if no clip is open."""

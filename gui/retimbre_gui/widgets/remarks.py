@@ -6,6 +6,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent, QTextCursor
 from PyQt6.QtWidgets import QTextEdit
 
+from retimbre_gui.cures import for_window
+
 _TALLEST = 140
 
 
@@ -26,7 +28,7 @@ class Remarks(QTextEdit):
                 self.clear()
             cursor = QTextCursor(self.document())
             cursor.movePosition(QTextCursor.MoveOperation.End)
-            cursor.insertText("\n\n" * bool(known) + "\n\n".join(lines[known:]))
+            cursor.insertText("\n\n" * bool(known) + "\n\n".join(map(for_window, lines[known:])))
             self.lines = lines
             self.setVisible(bool(lines))
             self._fit()
