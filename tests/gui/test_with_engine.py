@@ -251,6 +251,6 @@ def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
     client.send_midi(0xC0, 1)
     view = user.window.try_
     user.until(lambda: view.sound.dials.rows["mix"].control.value() == 0)
-    user.until(lambda: view.styles.list.chosen == user.app_state.library_model.names[1])
+    user.until(lambda: view.styles.list.chosen == "chiptune")
     user.click(midi.clear)
     user.until(lambda: rows(midi.table)[row][1] == "")
