@@ -13,7 +13,7 @@ from retimbre import Clip, RetimbreError
 from retimbre.styles.blend import blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Learned, Preset, read_preset
-from retimbre.styles.library import Library
+from retimbre.styles.library import Library, contents_of
 from sounds import RATE, melody, noise, note, save
 
 QUICK = {"quality": "draft", "method": "diffusion"}
@@ -105,6 +105,13 @@ def test_version_4_keeps_an_adapter_and_corrections_through_an_edit(library, tmp
     plain = replace(uncorrected, adapter=None)
     assert len({preset.digest, uncorrected.digest, plain.digest}) == 3
     assert (uncorrected.header.version, plain.header.version) == (4, 2)
+
+
+def test_without_its_audio_a_style_does_not_ask_for_the_sampler_and_is_said_to_differ(library, tmp_path):
+    library.add(written(tmp_path / "a", {"version": 3, "settings": {"method": "sampler", "tone": 0.5}}))
+    bare = library.export(HEADER["name"], tmp_path / "b", audio=False)
+    assert read_preset(tmp_path / "b").settings == {"tone": 0.5}
+    assert "will sound different" in contents_of(bare)
 
 
 @pytest.mark.parametrize(

@@ -231,14 +231,18 @@ class Preset:
         return digest.hexdigest()
 
     def without_audio(self) -> "Preset":
+        """Only the method that it was learned for can render it then, so it stores no other."""
+        own = {method_of(member.learned.learner).name for member, _ in self.members if member.learned}
+        settings = {name: value for name, value in self.settings.items() if name != "method" or value in own}
         if self.parts:
-            return replace(self, parts=tuple((part.without_audio(), weight) for part, weight in self.parts))
+            parts = tuple((part.without_audio(), weight) for part, weight in self.parts)
+            return replace(self, settings=settings, parts=parts)
         if not self.learned:
             raise RetimbreError(
                 "bad_request",
                 f"{self.name!r} is only its recording. Learn it with `retimbre train`, or keep the audio.",
             )
-        return replace(self, examples=())
+        return replace(self, examples=(), settings=settings)
 
     def to_bytes(self) -> bytes:
         data = bytes(safetensors.numpy.save(self._arrays(), {_KEY: self.header.model_dump_json()}))
