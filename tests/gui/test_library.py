@@ -5,10 +5,12 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QTextDocument
 from PyQt6.QtWidgets import QFileDialog, QLabel
 
+from playing import clip, line
+from retimbre.styles.blend import blend_of, saved_blend
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset, read_preset
 from retimbre.styles.library import FACTORY, Library
-from sounds import note, save
+from sounds import RATE, note, save, strongest_hz
 
 
 @pytest.fixture
@@ -47,7 +49,10 @@ def test_search_and_tags_narrow_the_grid(hum, alone):
     alone.type(view.search, "low HU")
     assert names(view) == ["hum"]
     alone.type(view.search, "")
-    alone.pick(view.tag, "lead")
+    shelves = [shelf.title for shelf in view.shelves.rows]
+    alone.click_row(view.shelves, shelves.index("Yours"))
+    assert names(view) == ["hum"]
+    alone.click_row(view.shelves, shelves.index("lead"))
     assert names(view) == ["chiptune", "supersaw"]
     alone.type(view.search, "no such thing")
     assert names(view) == []
@@ -77,6 +82,7 @@ def test_rename_duplicate_delete_and_undo(hum, alone, library):
 def test_a_changed_factory_style_can_be_deleted_and_brought_back(alone, library):
     view = alone.select_style("erhu")
     assert not view.delete.isEnabled()
+    alone.click(view.tabs["Settings"])
     alone.type(view.dials.rows["strength"].control, "0.3", enter=False)
     view.dials.rows["mix"].slider.setValue(40)
     alone.click(view.save)
@@ -160,3 +166,44 @@ def test_a_long_recording_shows_its_progress_and_can_be_cancelled(hum, alone, li
     alone.click(alone.window.remedy)
     alone.sees("No style was made")
     assert not library.find("hum 2")
+
+
+def test_a_unit_is_heard_corrected_and_switched_off(alone, library):
+    def corrections():
+        return [(round(one.heard), one.root, one.off) for one in library.entry("two").header.clips[0].corrections]
+
+    library.save(Preset("two", gather([clip(line([64, 57]))])[0]))
+    view = alone.select_style("two")
+    units = view.units
+    assert [unit.root for unit in alone.until(lambda: units.units)] == ["A3", "E4"]
+    alone.click_row(units.table, 1)
+    sound = alone.until(lambda: view.transport.ab_loop).sound
+    assert strongest_hz(sound.samples[:, 0]) == pytest.approx(220, rel=0.01)
+
+    alone.pick(units.root, "A4")
+    alone.until(lambda: units.current.about == "Corrected from A3")
+    assert corrections() == [(57, 69, False)]
+    alone.click(units.check)
+    alone.until(lambda: view.transport.ab_loop and "plain A4" in view.timeline.lanes[0].title)
+    both = view.transport.ab_loop.sound.samples[:, 0]
+    assert [strongest_hz(both[: RATE // 3]), strongest_hz(both[-RATE // 2 :])] == pytest.approx([220, 440], rel=0.02)
+
+    alone.click(units.use)
+    alone.until(lambda: units.current.about == "Switched off")
+    assert corrections() == [(57, 69, True)]
+    alone.click_row(units.table, 2)
+    assert units.use.isChecked() and not units.use.isEnabled()
+    alone.click_row(units.table, 1)
+    alone.pick(units.root, "A3")
+    alone.until(lambda: units.current.about == "Held note")
+    assert corrections() == []
+
+
+def test_a_saved_blend_is_heard_and_sampled_but_not_learned(hum, alone, library, tmp_path, save_as):
+    library.save(saved_blend("pair", blend_of(["hum", "hum:0.25"], library), {}))
+    view = alone.select_style("pair")
+    assert alone.until(lambda: view.timeline.seconds) == pytest.approx(1)
+    assert "Saved blend" in view.about.whole and not view.learn.isEnabled() and not view.export_bare.isEnabled()
+    save_as(tmp_path / "pair.sfz")
+    view.export_keys.trigger()
+    alone.sees("Keep the two together")

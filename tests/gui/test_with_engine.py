@@ -13,6 +13,8 @@ from PyQt6.QtWidgets import QFileDialog
 from retimbre.styles.library import Library
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
+from retimbre_gui.playback.sound import Sound
+from retimbre_gui.state.comparison import excerpt_of
 from sounds import RATE, melody, noise, note, save, singing
 
 
@@ -66,16 +68,18 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     user.drop(save(tmp_path / "buzz.wav", np.concatenate([noise(0.5), note(220, 1)])))
     user.until(lambda: training.new.timeline.seconds)
     user.type(training.new.trim.start, "0.5")
+    assert not training.new.steps.isVisible() and not training.run.plot.isVisible()
+    user.click(training.new.advanced)
     user.type(training.new.steps, "2")
     user.type(training.new.name, name)
     user.sees(f"Learned “{name}”")
     header = Library(user.home).entry(name).header
     assert (header.learned.iterations, header.seconds) == (2, 1)
     assert rows(training.table)[0] == [name, "Window", "Done"]
-    user.until(lambda: training.status.text() == "Step 2 of 2")
-    assert training.plot.probes.yData[0] == pytest.approx(header.learned.first_loss)
+    user.until(lambda: training.run.steps.text() == "Step 2 of 2")
+    assert training.run.plot.probes.yData[0] == pytest.approx(header.learned.first_loss)
 
-    user.click(training.try_)
+    user.click(training.run.try_)
     view = user.window.view
     user.open(riff)
     user.type(view.stage.region.start, "0.25")
@@ -114,6 +118,7 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
 def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, riff, tmp_path, monkeypatch):
     new = user.go("Training").new
     user.drop(save(tmp_path / "her.wav", singing(260, (900, 3000), seconds=9)))
+    user.click(new.advanced)
     user.pick(new.learner, "Voice (CycleBEGAN)")
     assert new.source.isVisible() and not new.learn.isEnabled()
     him = save(tmp_path / "him/1.wav", singing(130, (500, 1500), seconds=9)).parent
@@ -126,9 +131,9 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     user.pick(new.learner, new.learner.itemText(0))
     runs = user.app_state.runs.all
     user.click(user.select_style("her").learn)
-    user.sees("Choose another learner, or replace it")
+    user.sees("Choose another learner under Advanced, or replace it")
     assert user.window.remedy.text() == "Replace it" and user.app_state.runs.all == runs
-    user.click(user.window.training.try_)
+    user.click(user.window.training.run.try_)
 
     user.open(riff)
     dials = user.unfold_dials()
@@ -205,9 +210,11 @@ def test_a_clip_that_was_exported_again_is_read_again(user, riff):
 def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch, tmp_path):
     training = user.go("Training")
     user.drop(save(tmp_path / "long run.wav", note(330, 1)))
+    user.click(training.new.advanced)
+    user.click(training.run.advanced)
     user.type(training.new.steps, "5000")
     user.click(training.new.learn)
-    assert user.until(lambda: training.transport.ab_loop).sound.peak > 0.01
+    assert user.until(lambda: training.run.transport.ab_loop).sound.peak > 0.01
     user.until(lambda: "left" in rows(training.table)[0][-1])
     run = user.app_state.runs.watched
     user.click(user.select_style("long run").delete)
@@ -218,14 +225,14 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
     user = launch(user.home)
     training = user.go("Training")
     user.until(lambda: len(user.app_state.runs.history.losses) > steps)
-    user.click(training.cancel)
-    user.until(training.resume.isVisible)
+    user.click(training.run.cancel)
+    user.until(training.run.resume.isVisible)
     reached = client.losses(run.id)[-1].step
-    user.click(training.resume)
+    user.click(training.run.resume)
     user.until(lambda: user.app_state.runs.watched.id != run.id and user.app_state.runs.history.losses[2:])
     assert next(loss.step for loss in user.app_state.runs.history.losses if loss.loss is not None) > reached
-    user.click(training.cancel)
-    user.until(training.resume.isVisible)
+    user.click(training.run.cancel)
+    user.until(training.run.resume.isVisible)
 
 
 def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):
@@ -236,7 +243,7 @@ def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):
     user.click(view.cancel)
     user.until(lambda: rows(view.jobs)[0][-1] == "Cancelled")
     assert client.job(job).state == "cancelled"
-    assert (view.facts["Device"].whole, view.facts["Backbone"].whole) == ("CPU", "Compact")
+    assert (view.facts["Device"].whole, view.facts["Model"].whole) == ("CPU", "Compact")
 
 
 def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
@@ -254,3 +261,31 @@ def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
     user.until(lambda: view.styles.list.chosen == "chiptune")
     user.click(midi.clear)
     user.until(lambda: rows(midi.table)[row][1] == "")
+
+
+def test_a_run_ends_with_its_notes_and_with_before_and_after_on_the_users_clip(user, client, tmp_path):
+    riff, folder = save(tmp_path / "riff.wav", melody(1)), save(tmp_path / "reed" / "1.wav", note(220, 1)).parent
+    (folder / "2.wav").write_text("not audio")
+    user.open(riff)
+    client.wait(client.train("reed", [folder], iterations=1))
+    Library(user.home).edit("reed", settings={"method": "sampler"})
+    user.until(lambda: (header := user.app_state.library_model.header("reed")) and header.settings)
+    run = user.go("Training").run
+    ab_loop = user.until(lambda: run.transport.ab_loop)
+
+    assert "Left out" in run.remarks.toPlainText() and run.clip.whole == "on riff.wav"
+    assert [lane.title for lane in run.timeline.lanes] == ["Instant, which the style keeps using", "Learned"]
+    for sound, method in (ab_loop.sound, "sampler"), (ab_loop.patch.sound, "diffusion"):
+        result = client.wait(client.stylize(riff, ["reed"], tmp_path, {"method": method})).result
+        assert np.array_equal(sound.samples[:, 0], soundfile.read(result.path, dtype="float32")[0])
+    assert ab_loop.on_b
+    user.click(run.before)
+    assert not ab_loop.on_b and run.timeline.lanes[0].lit and not run.after.isChecked()
+    assert not list(user.app_state.runs.folder.glob("riff_*"))
+
+
+def test_a_long_clip_is_compared_from_where_its_sound_starts():
+    samples = np.repeat(np.r_[np.zeros(20 * RATE, np.float32), note(220, 15)][:, None], 2, 1)
+    sound = Sound("late", samples, RATE, 2, float(samples.max()), "").drawn()
+    assert excerpt_of(sound, None) == pytest.approx((19.9, 31.9), abs=0.05)
+    assert excerpt_of(sound, (1, 30)) == (1, 13) and excerpt_of(sound, (1, 2)) == (1, 2)

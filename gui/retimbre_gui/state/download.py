@@ -56,7 +56,7 @@ class Download(QObject):
         self.fraction = None
         self.check()
         if isinstance(outcome, Path):
-            self._notices.say("Riffusion is installed. Choose it as the backbone when you learn a style.")
+            self._notices.say("Riffusion is installed. Choose it under Advanced when you learn a style.")
         elif isinstance(outcome, Cancelled):
             self._notices.say("Stopped the download. The files that were finished are kept for next time.")
         elif isinstance(outcome, RetimbreError) and outcome.code == "download_failed":

@@ -15,6 +15,7 @@ from retimbre.errors import Cancelled, RetimbreError
 from retimbre.methods.choice import choose
 from retimbre.progress import Tick, no_progress
 from retimbre.settings import Value
+from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, contents_of, key_of
@@ -31,7 +32,7 @@ def kind_of(entry: Entry) -> str:
         return "Saved blend"
     if not learned:
         return "Instant"
-    return f"Learned on {learned.backbone.title()}" if learned.backbone else "CycleBEGAN voice"
+    return "Voice" if not learned.backbone else "Learned" if learned.backbone == "compact" else "Learned on Riffusion"
 
 
 def in_effect(
@@ -122,7 +123,10 @@ class LibraryModel(QObject):
 
     def edit(self, name: str, **changes: Any) -> None:
         """Change tags or settings. A factory style stays as it is, behind the changed copy."""
-        self._change(partial(self._library.edit, name, **changes), "Saved “{}”.")
+        self._change(partial(self._library.edit, name, **changes), self._saved(name))
+
+    def correct(self, name: str, example: int, correction: Correction) -> None:
+        self._change(partial(self._library.correct, name, example, correction), self._saved(name))
 
     def export(self, name: str, file: Path, *, audio: bool) -> None:
         """Replaces `file`: the save dialog has asked about that."""
@@ -161,6 +165,10 @@ class LibraryModel(QObject):
 
     def close(self) -> None:
         self._worker.close(finish=True)
+
+    def _saved(self, name: str) -> str:
+        copied = (entry := self.find(name)) and entry.factory
+        return "Saved “{}” as your own copy. Delete that to get the factory style back." if copied else "Saved “{}”."
 
     def _reading(self, name: str) -> Tick:
         """Shows how far a long recording has been read, with a button that stops it."""

@@ -28,6 +28,13 @@ class History:
     seen: JobReport | None = None
 
 
+def take_sound(path: Path, home: Path) -> Sound:
+    """Load a render that was made only to be heard, and delete its file."""
+    sound = load_sound(path, home)
+    path.unlink()
+    return sound
+
+
 class Runs(QObject):
     changed = pyqtSignal()
 
@@ -42,7 +49,8 @@ class Runs(QObject):
             connection,
             worker,
         )
-        self._folder = home / "scratch" / "previews"
+        self.folder = home / "scratch" / "previews"
+        self.previewing = False
         self._histories: dict[str, History] = {}
         self._watched: str | None = None
         self._fetching = False
@@ -50,7 +58,7 @@ class Runs(QObject):
         """The one under way: its job's id once that is known, its run's history, and the step."""
         connection.changed.connect(self._follow)
         connection.ended.connect(self._job_ended)
-        worker.run(partial(shutil.rmtree, self._folder, ignore_errors=True))  # no preview is ever handed to a DAW
+        worker.run(partial(shutil.rmtree, self.folder, ignore_errors=True))  # no preview is ever handed to a DAW
 
     @property
     def all(self) -> list[JobReport]:
@@ -69,6 +77,11 @@ class Runs(QObject):
 
     def watch(self, job: str | None) -> None:
         self._watched = job
+        self._follow()
+
+    def preview(self, wanted: bool) -> None:
+        """A preview holds the run up, so none is rendered unless it is on the screen."""
+        self.previewing = wanted
         self._follow()
 
     def start(self, name: str, plan: Plan) -> None:
@@ -103,7 +116,7 @@ class Runs(QObject):
         elif job and job != history.seen and not self._fetching:
             self._fetching, first = True, len(history.losses)
             self._connection.ask(lambda client: client.losses(job.id, first), fetched, lambda _: fetched([]))
-        if job and job.state == "running" and not self._preview:
+        if self.previewing and job and job.state == "running" and not self._preview:
             step = max((loss.step for loss in history.losses if loss.probe_loss is not None), default=-1)
             if step > history.previewed:
                 self._ask_for_preview(job, history, step)
@@ -118,7 +131,7 @@ class Runs(QObject):
 
         self._preview, history.previewed = (None, history, step), step
         self._connection.ask(
-            lambda client: client.preview(run.id, demo_file(self._home), self._folder), sent, lambda _: sent(None)
+            lambda client: client.preview(run.id, demo_file(self._home), self.folder), sent, lambda _: sent(None)
         )
 
     def _job_ended(self, job: JobReport) -> None:
@@ -126,19 +139,11 @@ class Runs(QObject):
             (_, history, step), self._preview = self._preview, None
             if job.output:
                 self._worker.run(
-                    partial(self._collect, Path(job.output)), partial(self._keep, history, step), no_progress
+                    partial(take_sound, Path(job.output), self._home), partial(self._keep, history, step), no_progress
                 )
         elif job.kind == "train" and job.state == "done":
             self._prefs.plans.pop(job.style, None)
-            self._connection.ask(lambda client: client.job(job.id), self._announce, no_progress)
-
-    def _announce(self, job: JobReport) -> None:
-        self._notices.say(" ".join([f"Learned “{job.output}”.", *(job.details or {}).get("notes", ())]))
-
-    def _collect(self, path: Path) -> Sound:
-        sound = load_sound(path, self._home)
-        path.unlink()
-        return sound
+            self._notices.say(" ".join([f"Learned “{job.output}”.", *job.notes]))
 
     def _keep(self, history: History, step: int, sound: Sound) -> None:
         history.previews[step] = sound

@@ -12,6 +12,7 @@ from retimbre.home import store_device, stored_device
 from retimbre.methods.diffusion.backbones.download import GIGABYTES, LICENCE, LICENCE_URL
 from retimbre_bridge.protocol import JobFolder
 from retimbre_bridge.reports import JobReport, Overview
+from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import progress_of
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import View
@@ -20,7 +21,7 @@ from retimbre_gui.views.midi_panel import MidiPanel
 from retimbre_gui.widgets.basic import GAP, Bar, Choice, Line, button, column, label, panel, reveal, row, set_tone
 from retimbre_gui.widgets.table import Table
 
-_FACTS = ("Device", "Backbone", "Memory", "OSC port")
+_FACTS = ("Device", "Model", "Memory", "OSC port")
 _DEVICES = {"cpu": "CPU"} | ({"mps": "Apple GPU (MPS)"} if sys.platform == "darwin" else {"cuda": "NVIDIA GPU (CUDA)"})
 _JOBS_SHOWN = 100
 
@@ -37,7 +38,8 @@ def _facts(overview: Overview) -> list[str]:
 
 def _cells(job: JobReport) -> list[str]:
     what = {"stylize": f"{job.clip} as {job.style}", "train": f"Learn {job.style}", "preview": f"Preview {job.style}"}
-    return [time.strftime("%H:%M:%S", time.localtime(job.created)), job.origin, what[job.kind], progress_of(job)]
+    progress = for_window(progress_of(job))
+    return [time.strftime("%H:%M:%S", time.localtime(job.created)), job.origin, what[job.kind], progress]
 
 
 class EngineView(View):
@@ -62,7 +64,7 @@ class EngineView(View):
         self.fetch = button("", "Download Riffusion, under its licence", self._fetch)
         self.fetched, self.bar = Line("muted"), Bar()
         licence = button("Read the licence", LICENCE_URL, partial(QDesktopServices.openUrl, QUrl(LICENCE_URL)), "flat")
-        about = f"A larger backbone, which wants a GPU. It is a {GIGABYTES} GB download, under the {LICENCE} licence."
+        about = f"An optional larger model, which wants a GPU. It is {GIGABYTES} GB, under the {LICENCE} licence."
         riffusion = panel(
             label("Riffusion", "heading"),
             label(about, wrap=True),
@@ -154,5 +156,5 @@ class EngineView(View):
     def _show_outputs(self) -> None:
         player = self.app_state.player
         self.output.offer(player.outputs, self.app_state.prefs.output)
-        self.no_output.setText(player.problem)
+        self.no_output.setText(for_window(player.problem))
         self.no_output.setVisible(bool(player.problem))

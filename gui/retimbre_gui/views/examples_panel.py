@@ -19,7 +19,8 @@ from retimbre_gui.playback.ab_loop import ABLoop, Span
 from retimbre_gui.playback.sound import Sound, load_sound
 from retimbre_gui.state.prefs import Plan
 from retimbre_gui.views.base import Transport, View
-from retimbre_gui.widgets.basic import Choice, Line, Number, button, label, panel, row
+from retimbre_gui.widgets.basic import Choice, Line, Number, button, column, framed, label, panel, row
+from retimbre_gui.widgets.fold import Fold
 from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.table import Table
 from retimbre_gui.widgets.timeline import Lane, Timeline
@@ -52,7 +53,7 @@ class ExamplesPanel(QWidget):
         self._chosen: Example | None = None
 
         empty = "Drop recordings of the sound to learn. A few seconds are enough."
-        self.table = Table[Example]({"Recording": 260, "Part used": 0}, empty, key=id)
+        self.table = Table[Example]({"Recording": 240, "Part used": 0}, empty, key=id)
         add = button("Add clips", "Choose recordings of the sound (Ctrl+O)", view.browse, picture="plus")
         self.remove = button("Remove", "Leave this recording out", lambda: self._drop([self._chosen]))
         self.timeline = Timeline()
@@ -82,10 +83,15 @@ class ExamplesPanel(QWidget):
         ):
             options.addWidget(label(title, "muted"), 0, place)
             options.addWidget(field, 1, place)
-            options.setColumnStretch(place, 1)
+            options.setColumnStretch(place, 5 if field is self.learner else 3)
             field.setAccessibleName(title)
         options.setVerticalSpacing(3)
-        self.learn = button("Learn", "Queue a run. It goes on when the window is closed", self._learn, "primary")
+        options_box = framed(column(options, row(self.source, (self.source_name, 1))))
+        self.advanced = Fold(
+            "Show or hide the learner, which also makes voices, the steps and the backbone", options_box
+        )
+        hint = "Make a style of these recordings, and learn it. That goes on when the window is closed"
+        self.learn = button("Learn", hint, self._learn, "primary")
         self.learn.setMinimumWidth(120)
         self.setLayout(
             row(
@@ -94,15 +100,16 @@ class ExamplesPanel(QWidget):
                     (self.table, 2),
                     (self.timeline, 3),
                     row(self.transport.button, None, self.trim),
-                    options,
-                    row(self.source, (self.source_name, 1)),
+                    self.advanced,
+                    options_box,
                     row((self.name, 1), self.learn),
                 )
             )
         )
         self.table.chosen.connect(self._choose)
         self.trim.edited.connect(self._set_trim)
-        self.learner.currentIndexChanged.connect(self._show)
+        for signal in (self.learner.currentIndexChanged, self.backbone.currentIndexChanged, self.steps.valueChanged):
+            signal.connect(self._show)
         self.name.textChanged.connect(self._show)
         self.name.returnPressed.connect(self.learn.click)
         self._show()
@@ -171,7 +178,9 @@ class ExamplesPanel(QWidget):
         self.remove.setEnabled(chosen is not None)
         for part in (self.source, self.source_name):
             part.setVisible(self._is_voice)
-        self.source_name.say(str(self._source or "Choose a folder of the voice that you will be converting."))
+        self.source_name.say(str(self._source or "A folder of the voice to convert from"))
+        changed = sum(getattr(self.plan, name) != usual for name, usual in Plan() if name != "source")
+        self.advanced.setText(f"Advanced · {changed} changed" if changed else "Advanced")
         self.backbone.setEnabled(not self._is_voice)
         self.learn.setEnabled(bool(self.name.text().strip() and self.examples and (self._source or not self._is_voice)))
 

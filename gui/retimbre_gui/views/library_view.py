@@ -7,8 +7,9 @@ from pathlib import Path
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QKeySequence, QShortcut
-from PyQt6.QtWidgets import QLineEdit, QMenu
+from PyQt6.QtWidgets import QLineEdit, QMenu, QStackedWidget
 
+from retimbre.audio.decode import Clip
 from retimbre.audio.encode import slug
 from retimbre.settings import SETTINGS, Value
 from retimbre.styles.format import MAX_NAME, SUFFIX, check_name
@@ -17,10 +18,11 @@ from retimbre_gui.formatting import counted
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.playback.sound import Sound, load_sound
 from retimbre_gui.state.app_state import AppState
+from retimbre_gui.state.controls import methods_for
 from retimbre_gui.state.library_model import in_effect, kind_of, matching
 from retimbre_gui.views.base import Transport, View
+from retimbre_gui.views.units_panel import UnitsPanel
 from retimbre_gui.widgets.basic import (
-    Choice,
     Line,
     button,
     framed,
@@ -32,10 +34,12 @@ from retimbre_gui.widgets.basic import (
     set_tone,
     split,
     tip,
+    toggle,
 )
 from retimbre_gui.widgets.cards import Cards, example_of
 from retimbre_gui.widgets.dials import Dials
 from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.shelves import ALL, Shelf, Shelves
 from retimbre_gui.widgets.timeline import Lane, Timeline
 
 _STYLE_FILES = f"Retimbre styles (*{SUFFIX})"
@@ -54,13 +58,14 @@ class LibraryView(View):
         self._shown: Entry | None = None
         self._defaults: dict[str, Value] = {}
         self._play_when_loaded = False
+        self._turn = 0
+        """Counts up whenever another sound is wanted."""
 
         self.search = QLineEdit()
         self.search.setPlaceholderText("Search names and tags")
         self.search.setClearButtonEnabled(True)
         self.search.addAction(icon("search"), QLineEdit.ActionPosition.LeadingPosition)
-        self.tag = Choice("Show only the styles with this tag", "All tags")
-        self.tag.setMinimumWidth(130)
+        self.shelves = Shelves()
         self.cards, self.count, self.problem = Cards(app_state.worker()), Line("muted"), label(wrap=True)
         set_tone(self.problem, "bad")
         self.problems = framed(
@@ -71,7 +76,8 @@ class LibraryView(View):
         )
         new = button("New style", "Make a style from recordings of any sound (Ctrl+O)", self.browse, picture="plus")
         self.import_ = button("Import", "Add style files", partial(self.ask_for, "Import styles", _STYLE_FILES))
-        grid = panel(row((self.search, 1), self.tag, new, self.import_), (self.cards, 1), self.problems, self.count)
+        browser = row(self.shelves, (self.cards, 1))
+        grid = panel(row((self.search, 1), new, self.import_), (browser, 1), self.problems, self.count)
 
         self.name, self.tags, self.about = QLineEdit(), QLineEdit(), Line("muted")
         self.name.setObjectName("title")
@@ -79,13 +85,13 @@ class LibraryView(View):
         self.tags.setPlaceholderText("With commas between")
         self.timeline = Timeline(selectable=False)
         self.timeline.setMaximumHeight(260)
-        self.transport = Transport(app_state, self.timeline, "Hear the recording that this style comes from")
+        self.transport = Transport(app_state, self.timeline, "Hear the style's recording, or the chosen unit")
         self.try_ = button(
             "Try it", "Use this style on your clip", partial(self._with_name, self.try_pressed.emit), "primary"
         )
         self.learn = button(
             "Learn",
-            "Train on its recording, as the Training view is set",
+            "Study its recording to bring it closer, and then compare",
             partial(self._with_name, self.learn_pressed.emit),
         )
         self.duplicate = button("Duplicate", "Make a copy to change", partial(self._with_name, library_model.duplicate))
@@ -99,20 +105,28 @@ class LibraryView(View):
         self.export.setMenu(menu)
         self.dials = Dials((setting for setting in SETTINGS.values() if setting.sound), 4)
         self.save = button("Save", "Start from these settings whenever this style is used", self._save_defaults)
+        self.units, self._pages, self.tabs = UnitsPanel(app_state), QStackedWidget(), {}
+        for title, hint, page in (
+            ("Units", "The notes and strokes that the sampler found in the recording", self.units),
+            ("Settings", "The dials that this style starts from", scrolled(self.dials, row(None, self.save), None)),
+        ):
+            self.tabs[title] = tab = toggle(title, hint, partial(self._turn_to, self._pages.addWidget(page)), "tab")
+            tab.setAutoExclusive(True)
+        self.tabs["Units"].setChecked(True)
         self.details = panel(
             self.name,
             self.about,
-            (self.timeline, 2),
+            (self.timeline, 3),
             row(self.transport.button, (self.learn, 1), (self.try_, 1)),
             row(label("Tags", "muted"), self.tags),
             row(self.duplicate, self.export, self.delete),
-            row(label("Default settings", "heading"), None, self.save),
-            (scrolled(self.dials, None), 5),
+            row(*self.tabs.values(), None, gap=0),
+            (self._pages, 5),
         )
-        self.details.setMinimumWidth(330)
-        self.setLayout(row(split("library", {grid: 900, self.details: 350})))
+        self.details.setMinimumWidth(370)
+        self.setLayout(row(split("library", {grid: 870, self.details: 380})))
 
-        for signal in (library_model.changed, self.search.textChanged, self.tag.activated):
+        for signal in (library_model.changed, self.search.textChanged, self.shelves.chosen):
             signal.connect(lambda *_: self._list())
         library_model.touched.connect(self._reveal)
         self.cards.chosen.connect(self._show)
@@ -120,6 +134,8 @@ class LibraryView(View):
         self.cards.doubleClicked.connect(self.try_.click)
         self.name.editingFinished.connect(self._rename)
         self.tags.editingFinished.connect(self._retag)
+        self.units.changed.connect(self._show_sound)
+        self.units.table.doubleClicked.connect(self.play)
         self.dials.edited.connect(self._edit_default)
         app_state.player.changed.connect(self._mark_playing)
         for keys, action in ("Delete", self.delete.click), ("F2", self._start_rename), ("Ctrl+D", self.duplicate.click):
@@ -133,22 +149,23 @@ class LibraryView(View):
         if self.transport.ab_loop:
             self.transport.toggle()
         else:
-            self._play_when_loaded = True
+            self._play_when_loaded = bool(self._loader.pending)
 
     def _with_name(self, action: Callable[[str], object]) -> None:
         if self._shown:
             action(self._shown.name)
 
-    def _reveal(self, name: str) -> None:
-        if name not in (entry.name for entry in self.cards.entries):
-            self.tag.setCurrentIndex(0)
-            self.search.clear()
-        self._list(name)
+    def _turn_to(self, page: int, _: bool) -> None:
+        self._pages.setCurrentIndex(page)
 
-    def _list(self, select: str | None = None) -> None:
+    def _reveal(self, name: str) -> None:
+        if hidden := name not in (entry.name for entry in self.cards.entries):
+            self.search.clear()
+        self._list(name, ALL if hidden else None)
+
+    def _list(self, select: str | None = None, shelf: Shelf | None = None) -> None:
         entries, problems = self._library_model.entries, self._library_model.problems
-        self.tag.offer(sorted({tag for entry in entries for tag in entry.header.tags}), self.tag.chosen)
-        found = matching(entries, self.search.text(), self.tag.chosen)
+        found = list(filter(self.shelves.offer(entries, shelf).holds, matching(entries, self.search.text(), None)))
         self.cards.display(found, select)
         some = "" if len(found) == len(entries) else f"{len(found)} of "
         self.count.say(f"{some}{counted(len(entries), 'style')}")
@@ -170,41 +187,55 @@ class LibraryView(View):
         if not (before and header and (before.name, before.header.settings) == (header.name, header.settings)):
             self._defaults = dict(header.settings) if header else {}  # unsaved moves outlast a change of tags
         self._show_defaults()
-        self._play_when_loaded = self.transport.playing
-        self.transport.load(None)
-        self.timeline.display(Lane(hint="" if header else "No style matches."))
+        self.units.display(entry)
+        self._show_sound()
         self.about.say("")
         if not entry or not header:
             return
-        source = f"{counted(len(header.clips), 'clip')}, {header.seconds:.1f} s" if header.clips else "no recording"
+        clips = sum(len(member.clips) for member in header.members)
+        source = f"{counted(clips, 'clip')}, {header.seconds:.1f} s" if clips else "no recording"
         self.about.say(f"{'Factory' if entry.factory else 'Yours'} · {kind_of(entry)} · {source}")
         self.name.setReadOnly(entry.factory)
         self.name.setToolTip(tip("Duplicate a factory style to rename it" if entry.factory else "Type to rename (F2)"))
         self.delete.setEnabled(not entry.factory)
         self.learn.setEnabled(bool(header.clips))
         assert self.export_whole and self.export_bare and self.export_keys
-        self.export_keys.setEnabled(bool(header.clips))
-        self.export_whole.setEnabled(bool(header.clips))
-        self.export_bare.setEnabled(bool(header.learned))
-        self._loader.run(partial(self._load, entry), partial(self._loaded, entry), partial(self._not_loaded, entry))
+        self.export_keys.setEnabled(header.has_audio)
+        self.export_whole.setEnabled(bool(clips))
+        self.export_bare.setEnabled(all(member.learned for member in header.members))
 
-    def _wanted(self, entry: Entry) -> bool:
-        return self._shown is not None and self._shown.header is entry.header
+    def _show_sound(self) -> None:
+        """The chosen unit, or else the whole example. If something was playing, this plays on."""
 
-    def _load(self, entry: Entry) -> Sound | None:
-        example = example_of(entry.path) if self._wanted(entry) else None
-        return load_sound(example, self.app_state.home) if example else None
+        def load() -> Sound | None:
+            clip = make() if turn == self._turn else None
+            return load_sound(clip, self.app_state.home) if clip else None
 
-    def _loaded(self, entry: Entry, sound: Sound | None) -> None:
-        if self._wanted(entry):
-            self.timeline.display(Lane(sound=sound, hint="This style came without its recording."))
-            self.transport.load(ABLoop(sound) if sound else None)
-            if sound and self._play_when_loaded:
-                self.transport.toggle()
+        def loaded(sound: Sound | None) -> None:
+            if turn == self._turn:
+                self.timeline.display(Lane(title, sound, hint="This style came without its recording."))
+                self.transport.load(ABLoop(sound) if sound else None)
+                if sound and self._play_when_loaded:
+                    self.transport.toggle()
+                self._play_when_loaded = False
 
-    def _not_loaded(self, entry: Entry, error: BaseException) -> None:
-        if entry.path.exists():  # or else it was renamed or deleted meanwhile
-            self.app_state.notices.fail(error)
+        def failed(error: BaseException) -> None:
+            if entry and entry.path.exists():  # or else it was renamed or deleted meanwhile
+                self.app_state.notices.fail(error)
+
+        entry, unit = self._shown, self.units.current
+        self._turn = turn = self._turn + 1
+        self._play_when_loaded |= self.transport.playing
+        self.transport.load(None)
+        self.timeline.display(Lane(hint="" if entry else "No style matches."))
+        if not entry:
+            self._play_when_loaded = False
+            return
+        make: Callable[[], Clip | None] = unit.recording if unit else partial(example_of, entry.path)
+        title = unit.source if unit else ""
+        if unit and unit.root and self.units.check.isChecked():
+            make, title = unit.beside_its_root, f"The unit, then a plain {unit.root}"
+        self._loader.run(load, loaded, failed)
 
     def _mark_playing(self) -> None:
         self.cards.playing = self._shown.name if self._shown and self.transport.playing else None
@@ -235,7 +266,9 @@ class LibraryView(View):
 
     def _show_defaults(self) -> None:
         header = self._shown.header if self._shown else None
-        self.dials.display(in_effect({}, self._defaults, header), self._defaults)
+        self.dials.display(
+            in_effect({}, self._defaults, header), self._defaults, methods_for([header] if header else [])
+        )
         self.save.setEnabled(header is not None and self._defaults != header.settings)
 
     def _save_defaults(self) -> None:

@@ -9,6 +9,7 @@ from retimbre.settings import SETTINGS
 from retimbre_bridge.client import Client
 from retimbre_bridge.midimap import ACTIONS, ANY_METHOD, CONTROLLABLE, TARGETS, MidiMap
 from retimbre_bridge.transports.midi_input import EXCLUSIVE
+from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import title_of
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, set_tone
@@ -81,7 +82,7 @@ class MidiPanel(QWidget):
         self.learn.setChecked(bool(midi and midi.learning))
         if midi:
             self.port.offer(self._ports, midi.map.port)
-        problem = (midi and midi.problem) or self._problem
+        problem = for_window((midi and midi.problem) or self._problem)
         heard = f"Last heard: {midi.last.rstrip('.')}." if midi and midi.last else "A program change chooses the style."
         if midi and midi.connected and sys.platform == "win32":
             heard += f" {EXCLUSIVE} Choose no input to give it back to your DAW."

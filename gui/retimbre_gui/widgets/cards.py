@@ -19,7 +19,8 @@ from retimbre_gui.widgets.basic import tip
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
-_LEAST_WIDTH, _HEIGHT, _CAPTION, _MARGIN = 190, 158, 46, 5
+_LEAST_WIDTH, _MOST_COLUMNS, _CAPTION, _MARGIN = 160, 6, 46, 5
+_PICTURE_ASPECT = 0.45
 _THUMBNAIL = QSize(320, 160)
 _THUMBNAIL_S, _HEARD_S = 5, 60
 
@@ -118,7 +119,8 @@ class Cards(QListView):
     def viewportEvent(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Resize and (viewport := self.viewport()):
             room = viewport.width() - 2
-            self.setGridSize(QSize(room // max(room // _LEAST_WIDTH, 1), _HEIGHT))
+            width = room // min(max(room // _LEAST_WIDTH, 1), _MOST_COLUMNS)
+            self.setGridSize(QSize(width, round(width * _PICTURE_ASPECT) + _CAPTION + 2 * _MARGIN))
         return super().viewportEvent(event)
 
     def _keep(self, entry: Entry, picture: QImage | None) -> None:
@@ -127,7 +129,7 @@ class Cards(QListView):
 
 
 def _play_button(cell: QRectF) -> QRectF:
-    return QRectF(cell.right() - _MARGIN - 36, cell.bottom() - _MARGIN - _CAPTION / 2 - 14, 28, 28)
+    return QRectF(cell.right() - _MARGIN - 36, cell.bottom() - _MARGIN - _CAPTION - 34, 28, 28)
 
 
 class _Card(QStyledItemDelegate):
@@ -163,8 +165,9 @@ class _Card(QStyledItemDelegate):
             (icon("stop", ON_ACCENT) if playing else icon("play")).paint(
                 painter, circle.adjusted(7, 7, -7, -7).toRect()
             )
-        about = " · ".join([*(["learned"] if entry.header.learned else []), *entry.header.tags]) or "instant"
-        font, width = painter.font(), round(card.width()) - 52
+        kind = "blend" if entry.header.parts else "learned" if entry.header.learned else "instant"
+        about = " · ".join([*([] if kind == "instant" else [kind]), *entry.header.tags]) or kind
+        font, width = painter.font(), round(card.width()) - 18
         for text, ink, pixels, down in ((entry.name, role.Text, 13, 6), (about, role.PlaceholderText, 11, 25)):
             font.setPixelSize(pixels)
             painter.setFont(font)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtGui import QPainter, QPaintEvent, QPalette
+from PyQt6.QtGui import QIcon, QPainter, QPaintEvent, QPalette
 from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from retimbre_gui.widgets.basic import tip
@@ -43,6 +43,7 @@ class Table(QTreeWidget, Generic[T]):
         cells: Callable[[T], list[str]],
         chosen: T | None,
         hint: Callable[[T], str] | None = None,
+        picture: Callable[[T], QIcon] | None = None,
     ) -> None:
         before, self.rows, self._cells = self._cells, list(rows), [cells(each) for each in rows]
         self.blockSignals(True)
@@ -50,16 +51,24 @@ class Table(QTreeWidget, Generic[T]):
             self.takeTopLevelItem(len(rows))
         self.addTopLevelItems([QTreeWidgetItem() for _ in range(len(rows) - len(before))])
         for index, texts in enumerate(self._cells):
-            if before[index : index + 1] != [texts] and (item := self.topLevelItem(index)) is not None:
+            if (picture or before[index : index + 1] != [texts]) and (item := self.topLevelItem(index)) is not None:
                 whole = hint(rows[index]) if hint else ""
                 for place, text in enumerate(texts):
                     item.setText(place, text)
                     item.setToolTip(place, tip(whole or text))
+                if picture:
+                    item.setIcon(0, picture(rows[index]))
         wanted = None if chosen is None else self._key(chosen)
         index = next((at for at, each in enumerate(rows) if self._key(each) == wanted), -1)
         if index != self.currentIndex().row():
             self.setCurrentItem(self.topLevelItem(index))
         self.blockSignals(False)
+
+    def say(self, empty: str) -> None:
+        """Change what stands in for the rows when there are none."""
+        self._empty = empty
+        if viewport := self.viewport():
+            viewport.update()
 
     def keyboardSearch(self, _: str | None) -> None:
         """Letters are shortcuts here."""
