@@ -80,6 +80,7 @@ def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch
     assert training.run.plot.probes.yData[0] == pytest.approx(header.learned.first_loss)
 
     user.click(training.run.try_)
+    user.until(lambda: user.app_state.session.ab_loop)
     view = user.window.view
     user.open(riff)
     user.type(view.stage.region.start, "0.25")
@@ -134,6 +135,7 @@ def test_a_voice_is_learned_from_two_singers_and_its_takes_are_recalled(user, ri
     user.sees("Choose another learner under Advanced, or replace it")
     assert user.window.remedy.text() == "Replace it" and user.app_state.runs.all == runs
     user.click(user.window.training.run.try_)
+    user.until(lambda: user.app_state.session.ab_loop)
 
     user.open(riff)
     dials = user.unfold_dials()
