@@ -48,7 +48,8 @@ def patch_over(under: Sound, sound: Sound, start: float) -> Patch:
     gain = (wanted / present) ** 0.5 if wanted and present else 1.0
 
     def average() -> Iterator[Samples]:
-        return ((covered[at:stop] + gain * sound.samples[at:stop]) / 2 for at, stop in spans(len(covered), BLOCK))
+        for start, stop in spans(len(covered), BLOCK):
+            yield (covered[start:stop] + sound.samples[start:stop] * np.float32(gain)) * np.float32(0.5)
 
     correlation = min(2 * power_of(average(), under.rate) / wanted - 1, 1) if wanted and present else 1
     return Patch(sound, first, gain, correlation, peak_of(average()))

@@ -143,7 +143,9 @@ class Auditions(QObject):
     def _start(self, slot: _Slot, task: Task) -> None:
         def work(clip: Sound | None, span: Span, stop: threading.Event) -> Outcome | None:
             made = slot.renderer.run(task, stop)
-            return (clip and _audition_of(made, clip, span)) if isinstance(made, Result) else made
+            if not isinstance(made, Result):
+                return made
+            return _audition_of(made, clip, span) if clip else None
 
         def done(clip: Sound | None, outcome: Outcome | None) -> None:
             slot.task = None

@@ -106,8 +106,8 @@ class TakeKeeper(QObject):
         self._worker.run(partial(folder.mkdir, parents=True, exist_ok=True), lambda _: then(folder))
 
     def _mark(self, take: Take, **changes: object) -> None:
-        marks = self._prefs.marks
-        marks[key] = marks.get(key := str(take.path), Mark()).model_copy(update=changes)
+        marks, key = self._prefs.marks, str(take.path)
+        marks[key] = marks.get(key, Mark()).model_copy(update=changes)
         if marks[key] == Mark():
             del marks[key]
         self.changed.emit()

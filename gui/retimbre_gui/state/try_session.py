@@ -56,6 +56,7 @@ class TrySession(QObject):
         self.picture: Patch | None = None
         """Side B with its spectrogram, which comes a moment after its sound."""
         self._take: Path | None = None
+        self._notes: list[str] = []
         self._stamp: _Stamp = None
         self._excerpt_start, self._opened, self._ahead = 0.0, 0, False
         self._touched = False
@@ -64,7 +65,7 @@ class TrySession(QObject):
         controls.changed.connect(self._wish)
         auditions.changed.connect(self._follow_audition)
         keeper.changed.connect(self._follow_takes)
-        keeper.arrived.connect(lambda take: self._touched or self.select(take))
+        keeper.arrived.connect(lambda take: None if self._touched else self.select(take))
 
     @property
     def take(self) -> Take | None:
@@ -87,9 +88,7 @@ class TrySession(QObject):
     @property
     def notes(self) -> list[str]:
         """What the render of side B had to say."""
-        if self._take:
-            return self._keeper.notes.get(self._take, [])
-        return audition.notes if isinstance(audition := self.audition, Audition) else []
+        return self._keeper.notes.get(self._take, []) if self._take else self._notes
 
     @property
     def heard(self) -> Heard | None:
@@ -113,7 +112,7 @@ class TrySession(QObject):
                 (self._stamp, clip, folder, takes), prefs = found, self._prefs
                 region, another = self.region if path == self.path else None, prefs.clips[:1] != [str(path)]
                 self.path, self.opening, self.ab_loop, self.picture, self._take = path, None, ABLoop(clip), None, None
-                self.ab_loop.on_b, self._excerpt_start = True, 0.0
+                self.ab_loop.on_b, self._excerpt_start, self._notes = True, 0.0, []
                 prefs.clips = list(dict.fromkeys([str(path), *prefs.clips]))[:_RECENT]
                 prefs.tempos = {clip: bpm for clip, bpm in prefs.tempos.items() if clip in prefs.clips}
                 self.set_region(region)
@@ -267,7 +266,7 @@ class TrySession(QObject):
         if ab_loop := self.ab_loop:
             ab_loop.loop(self.region if self._take else self.excerpt or self.region)
             if not self._take and (audition := self.audition):
-                patch = audition.patch if isinstance(audition, Audition) else None
+                patch, self._notes = (audition.patch, audition.notes) if isinstance(audition, Audition) else (None, [])
                 live = mixes_live(self.path, self._controls)
                 ab_loop.mix = float(self._controls.values["mix"] or 0) if live else 1.0
                 if patch is not ab_loop.patch:

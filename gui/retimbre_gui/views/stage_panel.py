@@ -134,7 +134,8 @@ class StagePanel(QWidget):
                 title += " · waiting for the engine" if waits else " · rendering…"
             elif session.excerpt:
                 title += f" · {span_name(session.excerpt)}. Click elsewhere to hear that part"
-        return Lane(f"B  {title}", picture and picture.sound, picture.first / clip.rate if picture else 0, hint, lit)
+        sound, start = (picture.sound, picture.first / clip.rate) if picture else (None, 0)
+        return Lane(f"B  {title}", sound, start, hint, lit)
 
     def _show(self) -> None:
         session, prefs, ab_loop, grid = self._session, self._app_state.prefs, self._session.ab_loop, self._session.grid

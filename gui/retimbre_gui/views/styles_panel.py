@@ -15,7 +15,6 @@ from retimbre_gui.state.auditions import Audition
 from retimbre_gui.views.base import Transport
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, tip
 from retimbre_gui.widgets.cards import example_of
-from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.style_list import StyleList
 from retimbre_gui.widgets.timeline import Lane, Timeline
 
@@ -35,23 +34,23 @@ class StylesPanel(QWidget):
         self.search, self.tag = QLineEdit(), Choice("Show only the styles with one tag", "All tags")
         self.search.setPlaceholderText("Search")
         self.search.setToolTip(tip("Find styles by name or tag (Ctrl+F)"))
-        self.search.addAction(icon("search"), QLineEdit.ActionPosition.LeadingPosition)
         self.add = button("Add", "Make a style of any audio file, or drop one on this list", None, "flat", "plus")
         self.list, self.example = StyleList(), Timeline(selectable=False)
         self.example.setFixedHeight(96)
         self.transport = Transport(app_state, self.example, "Hear the recording that this style is made from", keys="")
+        self.transport.button.setFixedWidth(76)
         parts = (row(label("Styles", "heading"), None, self.add), row((self.search, 1), (self.tag, 1), gap=4))
         self.setLayout(
             row(
                 panel(
                     *parts,
                     (self.list, 1),
-                    row(label("Its example", "heading"), None, self.transport.button),
+                    row(label("Example", "heading"), None, self.transport.button),
                     self.example,
                 )
             )
         )
-        self.setMinimumWidth(184)
+        self.setMinimumWidth(176)
 
         self.add.clicked.connect(self.add_pressed)
         self.search.installEventFilter(self)

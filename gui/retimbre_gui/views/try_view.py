@@ -43,7 +43,7 @@ class TryView(View):
         self.stage.recalled.connect(lambda path: self.take_files([path]))
         self.styles.add_pressed.connect(self._browse_examples)
         self.sound.named.connect(lambda: self.setFocus())
-        app_state.library_model.touched.connect(lambda name: self.isVisible() and self.try_style(name))
+        app_state.library_model.touched.connect(lambda name: self.try_style(name) if self.isVisible() else None)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.app_state.session.look_ahead(True)

@@ -1,5 +1,6 @@
 """All that a render had to say, in a box that takes only the room it needs."""
 
+import math
 from collections.abc import Sequence
 
 from PyQt6.QtCore import Qt
@@ -39,4 +40,8 @@ class Remarks(QTextEdit):
 
     def _fit(self) -> None:
         if document := self.document():
-            self.setFixedHeight(min(round(document.size().height()) + 2 * self.frameWidth(), _TALLEST))
+            height, policy = math.ceil(document.size().height()) + 2 * self.frameWidth(), Qt.ScrollBarPolicy
+            self.setVerticalScrollBarPolicy(
+                policy.ScrollBarAlwaysOn if height > _TALLEST else policy.ScrollBarAlwaysOff
+            )
+            self.setFixedHeight(min(height, _TALLEST))

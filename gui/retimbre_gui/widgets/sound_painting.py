@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QImage, QPainter, QPen
 
@@ -16,6 +17,7 @@ _WAVE, _OVER, _HEARD = QColor("#8f9bc4"), QColor("#ff5a52"), QColor("#6ff3ff")
 _WAVE_SHARE, _TALLEST_WAVE = 0.26, 80
 _TICKS_HZ = {1000: "1 kHz", 100: "100 Hz", 10_000: "10 kHz", 30: "30 Hz"}  # the later ones give way
 _TAG_WIDTH, _TAG_HEIGHT = 42, 12
+_LEAST_FOR_TAGS = 260  # pixels
 
 
 def wave_height(box: QRectF) -> float:
@@ -39,7 +41,7 @@ def draw_sound(
         painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.picture)
         _draw_waveform(painter, sound.outline, left, right, wave.adjusted(0, 2, 0, -2), scale)
     taken = list[QRectF]()
-    for hertz, text in _TICKS_HZ.items():
+    for hertz, text in _TICKS_HZ.items() if box.width() >= _LEAST_FOR_TAGS else ():
         top = min(max(_y_of(hertz, spectrum) - _TAG_HEIGHT / 2, spectrum.top()), spectrum.bottom() - _TAG_HEIGHT)
         tag = QRectF(box.width() - _TAG_WIDTH, top, _TAG_WIDTH, _TAG_HEIGHT)
         if not any(map(tag.intersects, taken)):
@@ -50,7 +52,7 @@ def draw_sound(
         _draw_heard(painter, heard, spectrum, x_of, taken)
 
 
-def extremes(outline: Samples, edges: Samples) -> Samples:
+def extremes(outline: Samples, edges: NDArray[np.float64]) -> Samples:
     """(2, columns): the lowest and the highest sample between each two `edges`, which are shares of the whole."""
     points = outline.shape[1]
     bounds = (edges * points).astype(np.intp).clip(0, points)
@@ -90,7 +92,8 @@ def _draw_heard(
         left, right, y = x_of(start), x_of(end), _y_of(440 * 2 ** ((key - 69) / 12), box)
         if right > 0 and left < box.right():
             bars.append(QLineF(left + 1, y, max(right - 1, left + 2), y))
-            names.append((QRectF(max(left, 0), y + 3, 24, 11), key_name(key), right - left))
+            width = painter.fontMetrics().horizontalAdvance(name := key_name(key)) + 2
+            names.append((QRectF(max(left, 0), y + 3, width, 11), name, right - left))
     for time, drum in heard.hits:
         x, y = x_of(time), _y_of({"kick": 50, "snare": 1500}.get(drum, 12_000), box)
         bars.append(QLineF(x, y - 3, x, y + 3))
@@ -99,7 +102,7 @@ def _draw_heard(
         for bar in bars:
             painter.drawLine(bar)
     for tag, name, room in names:
-        if room >= tag.width() and not any(map(tag.intersects, taken)):
+        if room >= tag.width() + 6 and not any(map(tag.intersects, taken)):
             taken.append(tag)
             painter.fillRect(tag, SHADE)
             painter.drawText(tag.bottomLeft() + QPointF(1, -1), name)
