@@ -137,5 +137,4 @@ class UnitsPanel(QWidget):
         if self._entry and self.current:
             found = self.current.found
             correction = found.changed(used=used or self.use.isChecked(), root=self._roots.get(self.root.currentText()))
-            if correction != found.correction:
-                self._app_state.library_model.correct(self._entry.name, found.example, correction)
+            self._app_state.library_model.correct(self._entry.name, found.example, correction)

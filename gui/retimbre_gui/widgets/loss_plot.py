@@ -32,7 +32,7 @@ class LossPlot(QWidget):
         self.setToolTip(
             tip("How far the style is from the recordings, measured the same way each time. Lower is closer")
         )
-        self.setMinimumHeight(130)
+        self.setMinimumHeight(90)
         self.setLayout(row(plot))
         self._recolour()
 
