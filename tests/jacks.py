@@ -45,7 +45,12 @@ def keyboard(port):
     """It sends to the input of that name, or else is a port of that name itself."""
     pytest.importorskip("rtmidi")
     with subprocess.Popen([sys.executable, "-c", _KEYBOARD, port], stdin=subprocess.PIPE, text=True) as process:
-        yield lambda *data: print(bytes(data).hex(" "), file=process.stdin, flush=True)
+        try:
+            yield lambda *data: print(bytes(data).hex(" "), file=process.stdin, flush=True)
+        finally:
+            with suppress(subprocess.TimeoutExpired):  # on a busy machine, a JACK client can hang as it closes
+                process.communicate(timeout=30)
+            process.kill()
 
 
 def audio_ports():
