@@ -1,4 +1,4 @@
-"""A running engine in place of one in this process: a `Stylizer` that can also train."""
+"""A running engine in place of one in this process. It renders and trains."""
 
 import os
 import time

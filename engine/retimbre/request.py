@@ -3,15 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Protocol, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, InstanceOf, PlainValidator, model_validator
 
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import USUAL_LEARNER, learners
-from retimbre.progress import Progress, no_progress
-from retimbre.results import Result
 from retimbre.settings import validate
 from retimbre.styles.blend import Style
 from retimbre.styles.examples import Trimmed
@@ -73,11 +71,3 @@ class TrainRequest(_Request):
         else:
             return self
         raise RetimbreError("bad_request", problem)
-
-
-class Stylizer(Protocol):
-    """An engine, in this process or resident."""
-
-    def stylize(self, request: RenderRequest, progress: Progress = no_progress) -> Result:
-        """`progress` may raise `Cancelled`."""
-        ...

@@ -21,7 +21,7 @@ class Output:
     def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object]) -> None:
         self.problem: str | None = None
         self.is_open = False
-        self.latency_s, self.dropouts = 0.0, 0
+        self.dropouts = 0
         self._arguments, self._changed = (name, str(block), cure), changed
         self._zones: Sequence[Zone] = ()
         self._pipe: IO[bytes] | None = None
@@ -68,9 +68,9 @@ class Output:
         for facts in map(json.loads, process.stdout or ()):
             if "problem" in facts:
                 return str(facts["problem"])
-            if "latency_s" in facts:
+            if "started" in facts:
                 with self._loading:
-                    self._pipe, self.problem, self.latency_s = process.stdin, None, facts["latency_s"]
+                    self._pipe, self.problem = process.stdin, None
                     self.load(self._zones)
                 self.is_open = True
                 self._changed()

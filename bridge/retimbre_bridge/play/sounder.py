@@ -1,8 +1,8 @@
 """The process that sounds the notes. It does nothing else, so no work of the window or the engine can hold it up.
 
 Its arguments are an output's name, a block's frames, and the cure for a missing output. It reads pickles: MIDI
-messages, zones, and then a count, which makes that many of the latest zones the instrument. It tells its `latency_s`,
-and then how many `dropouts` it has had, twice a second.
+messages, zones, and then a count, which makes that many of the latest zones the instrument. It tells that it has
+`started`, and then how many `dropouts` it has had, twice a second.
 """
 
 import faulthandler
@@ -17,7 +17,7 @@ from typing import Any
 
 import mido
 
-from retimbre.multisample.mixer import LOOK_AHEAD, Mixer
+from retimbre.multisample.mixer import Mixer
 from retimbre.multisample.zone import Zone
 from retimbre_bridge.play.outputs import Parent, open_stream, serve
 
@@ -61,7 +61,7 @@ def _play(parent: Parent) -> None:
     gc.freeze()  # a pass over all that was imported would take several blocks
     sounder.stream.start()
     faulthandler.cancel_dump_traceback_later()  # setting that timer again would hold the audio thread up
-    parent.tell(latency_s=sounder.stream.latency + LOOK_AHEAD / sounder.mixer.rate)
+    parent.tell(started=True)
     threading.Thread(target=sounder.obey, daemon=True).start()
     while stalled_s < _STALLED_S:
         time.sleep(_REPORT_S)
