@@ -1,6 +1,6 @@
 """Each factory style's scores on some clips, as a Markdown table. The measures are those of `retimbre evaluate`.
 
-Usage: python benchmarks/factory.py CLIP...
+Usage: python benchmarks/factory_scores.py CLIP...
 """
 
 import sys
