@@ -23,7 +23,7 @@ def drum_machine() -> list[Wave]:
     def hat(decay_s: float) -> Wave:
         metal = sum((partials(hertz, age, range(1, 80, 2), lambda n: 1 / n) for hertz in _METAL_HZ), 0 * age)
         metal = highpassed(metal, 7000)
-        return 0.12 * (metal / metal.std() * np.exp(-age / decay_s) + hiss(7000, 16_000, decay_s))
+        return np.asarray(0.12 * (metal / metal.std() * np.exp(-age / decay_s) + hiss(7000, 16_000, decay_s)))
 
     kick = np.tanh(1.8 * _swept_sine(age, 50, 170, 0.014) * np.exp(-age / 0.11)) + 0.1 * hiss(1000, 5000, 0.003)
     snare = 0.45 * _swept_sine(age, 185, 90, 0.01) * np.exp(-age / 0.035) + 0.28 * hiss(900, 9000, 0.05)

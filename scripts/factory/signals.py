@@ -23,7 +23,7 @@ def highpassed(samples: Wave, hertz: float, rate: int = RATE) -> Wave:
 def noise(rng: np.random.Generator, frames: int, low_hz: float, high_hz: float, order: int = 2) -> Wave:
     """A band of white noise, with an RMS of 1."""
     band = bandpassed(rng.standard_normal(frames), low_hz, high_hz, order)
-    return band / band.std()
+    return np.asarray(band / band.std())
 
 
 def drift(rng: np.random.Generator, age: Wave, hertz: float) -> Wave:

@@ -82,20 +82,21 @@ def samples(names: str, seconds: float, rumble_hz: float = 20) -> Recipe:
 
 
 def body(**rumble_hz: float) -> Recipe:
+    """Body percussion, as an example each: a keyword names the file, and its value is the high-pass frequency."""
     return lambda folders: [
         _one_shot(folders.audio / "instruments" / "body" / f"{name}.flac", 0.35, hertz)
         for name, hertz in rumble_hz.items()
     ]
 
 
-def kit(recipe: Recipe) -> Recipe:
-    """The one-shots as a single example, so that they keep their levels and all are heard in a preview."""
+def joined(recipe: Recipe) -> Recipe:
+    """The one-shots as a single example, so that they keep their relative levels."""
     return lambda folders: [np.concatenate([one.samples if isinstance(one, Clip) else one for one in recipe(folders)])]
 
 
 def phrase(voice: Voice, root: int, release_s: float) -> Recipe:
     tune = [(0.55 * n, 0.48, root + step) for n, step in enumerate((0, 7, 3, 10, 5, 14, 9, 2, 12))]
-    return lambda _: [play(tune, voice, 5, release_s=release_s).samples]
+    return lambda _: [np.asarray(play(tune, voice, 5, release_s=release_s).samples)]
 
 
 def _scale(voice: Voice, keys: Sequence[int], seconds: float, release_s: float) -> Wave:
@@ -149,11 +150,14 @@ STYLES: dict[str, tuple[str, Recipe]] = {
     "choir-aah": ("synth choir pad", wide_scale(synthesizers.choir, (50, 57, 64, 71), 1.3, 0.08)),
     "studio-kit": (
         "instrument kit",
-        kit(samples(_STUDIO_KIT, 0.45)),
+        joined(samples(_STUDIO_KIT, 0.45)),
     ),
     "machine-kit": ("synth kit", lambda _: [in_sequence(noises.drum_machine())]),
-    "tuned-tabla": ("instrument struck", kit(samples("tabla_tun1 tabla_tun2 tabla_tun3", 0.9, rumble_hz=120))),
-    "body-percussion": ("instrument kit", kit(body(stomp=45, snap=400, handclap=200, chestthump=55, fingerclap=300))),
+    "tuned-tabla": ("instrument struck", joined(samples("tabla_tun1 tabla_tun2 tabla_tun3", 0.9, rumble_hz=120))),
+    "body-percussion": (
+        "instrument kit",
+        joined(body(stomp=45, snap=400, handclap=200, chestthump=55, fingerclap=300)),
+    ),
     "rain-shower": ("nature synth", weather(noises.rain)),
     "high-wind": ("nature synth", weather(noises.wind)),
 }

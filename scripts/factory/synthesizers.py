@@ -61,7 +61,7 @@ def flute(hertz: float, age: Wave) -> Wave:
 
     def level(n: int, frequency: Wave) -> Wave:
         wobble = 1 + 0.07 * min(n, 5) * vibrato + 0.03 * drift(rng, age, 6)
-        return (
+        return np.asarray(
             n**-1.3 * (1 if n % 2 else 0.7) * _lowpass(frequency, 1500 + hertz) * wobble * _swell(age, 0.01 * (1 + n))
         )
 
