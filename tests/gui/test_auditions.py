@@ -41,6 +41,7 @@ def test_styles_are_auditioned_with_no_engine_and_leave_no_file(alone, tmp_path)
     assert (ab_loop.patch, ab_loop.mix) == (first.patch, 0.5), "mix needs no render"
     alone.type(view.sound.dials.rows["transpose"].control, "2")
     assert ab_loop.patch is first.patch and "rendering" in view.stage.timeline.lanes[1].title
+    assert view.styles.list.hasFocus(), "Enter gives the arrow keys back"
     pitches = [strongest_hz(one.patch.sound.samples[:, 0], under=600) for one in (first, alone.audition())]
     assert pitches == pytest.approx([440, 494], rel=0.02)
 
@@ -157,5 +158,8 @@ def test_a_folder_is_stepped_through_and_rendered_as_a_batch(user, tmp_path, mon
     user.sees("Rendered 2 of 3 clips")
     made = sorted(path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*"))
     assert made == ["a_erhu_1.wav", "keys/c_erhu_1.wav"] and "b.wav: Failed" in view.sound.remarks.toPlainText()
+    user.click(view.batch.render_)
+    user.click(view.batch.cancel)
+    user.sees("Cancelled. What was finished is in")
     user.open(loops / "a.wav")
     assert not view.batch.isVisible()

@@ -75,6 +75,30 @@ def test_saved_preferences_open_whoever_wrote_them(no_engine, launch, home):
     assert read_prefs(home)[0].theme == "dark"
 
 
+def test_the_preferences_of_version_0_3_open_whole(no_engine, launch, home, tmp_path):
+    home.mkdir()
+    stored = {
+        "version": 1,
+        "theme": "light",
+        "view": "Try",
+        "output": "Speakers",
+        "keyboard": "Keys",
+        "clips": [str(save(tmp_path / "riff.wav", melody(1))), str(tmp_path / "older.wav")],
+        "style": "water",
+        "other": "birds",
+        "share": 0.255,
+        "settings": {"strength": 0.4, "method": "cyclebegan", "seed": 7, "curve": "mix=0:0,1:1"},
+        "hidden": [str(home / "takes" / "riff" / "riff_erhu_1.wav")],
+        "plans": {"mine": {"learner": "ti", "iterations": 9, "backbone": "compact", "source": None, "force": True}},
+    }
+    (home / "window.json").write_text(json.dumps(stored))
+    user = launch(home)
+    user.until(lambda: user.app_state.session.ab_loop)
+    assert user.app_state.controls.values["method"] == "sampler", "as these styles are no voices"
+    user.close()
+    assert json.loads((home / "window.json").read_text()).items() >= stored.items()
+
+
 def test_a_typo_in_the_preferences_costs_one_value_and_the_file_is_kept(no_engine, launch, home, monkeypatch):
     home.mkdir()
     text = '{"theme": "light" "share": "0.25", "settings": {"mix": "0.5", "strength": 7}, "style": "water",}'

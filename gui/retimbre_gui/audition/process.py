@@ -14,7 +14,6 @@ from pathlib import Path
 import psutil
 from threadpoolctl import threadpool_limits
 
-from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError
 
 _NICENESS = 5
@@ -22,6 +21,7 @@ _NICENESS = 5
 
 def serve(pipe: Connection, home: Path, threads: int) -> None:
     """Answer each task with its result or its error. None, sent meanwhile, cancels it."""
+    from retimbre.engine import Engine  # not in the window's process, which imports this module too
 
     def progress(*_: object) -> None:
         if pipe.poll():

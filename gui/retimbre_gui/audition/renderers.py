@@ -14,6 +14,7 @@ from retimbre.audio.decode import open_audio
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.results import Result
 from retimbre_bridge.client import Client
+from retimbre_gui.audition.process import serve
 from retimbre_gui.audition.tasks import Heard, Render, Task
 from retimbre_gui.playback.sound import scratch_folder
 
@@ -62,8 +63,6 @@ class OwnProcess:
             running[0].kill()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
-        from retimbre_gui.audition.process import serve
-
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=serve, args=(theirs, *self._options), daemon=True)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from retimbre.audio.names import is_midi
 from retimbre.progress import Progress
 from retimbre.request import RenderRequest
@@ -73,7 +71,7 @@ class WarmUp:
         from retimbre.synth import demo_melody
 
         melody = demo_melody()
-        clip = Clip(np.asarray(melody.samples[: melody.rate // 2]), melody.rate)
+        clip = Clip(melody.samples[: melody.rate // 2], melody.rate)
         engine.stylize(RenderRequest(source=clip, styles=[self.style]), progress)
 
 

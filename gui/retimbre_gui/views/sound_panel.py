@@ -94,6 +94,8 @@ class SoundPanel(QWidget):
             show()
 
     def ask_name(self) -> None:
+        """Side B returns from any take to the audition, since that is the sound that will be saved."""
+        self._app_state.session.select(None)
         prefs = self._app_state.prefs
         self.name.setText(f"{prefs.style} + {prefs.other}" if prefs.other else f"my {prefs.style}")
         self.naming.show()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtCore import QPoint
 from PyQt6.QtGui import QHideEvent, QShowEvent
-from PyQt6.QtWidgets import QAbstractButton, QComboBox, QFileDialog, QSlider
+from PyQt6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QFileDialog, QSlider
 
 from retimbre.audio.names import AUDIO_SUFFIXES, CLIP_SUFFIXES
 from retimbre.styles.format import SUFFIX
@@ -38,6 +38,8 @@ class TryView(View):
             widget.installEventFilter(self.styles)
         for choice in self.findChildren(QComboBox):
             choice.activated.connect(lambda: self.setFocus())
+        for number in self.findChildren(QAbstractSpinBox):  # after Enter, the arrow keys step through styles again
+            number.editingFinished.connect(lambda number=number: self.setFocus() if number.hasFocus() else None)
         self.stage.open_pressed.connect(self.browse)
         self.stage.folder_pressed.connect(self.browse_folder)
         self.stage.recalled.connect(lambda path: self.take_files([path]))

@@ -83,6 +83,7 @@ class Dial:
             self.control.clicked.connect(edit)
         else:
             self.control = Number(setting.low, setting.high, self._decimals, setting.help)
+            self.control.setSingleStep(max(self._step, self.control.singleStep()))
             self.control.valueChanged.connect(lambda value: edit(setting.parse(value)))
             if setting.travel or setting.high - setting.low <= _SLIDER_STEPS:
                 self.slider = Slider(_SLIDER_STEPS, setting.help)

@@ -80,6 +80,10 @@ class _Naming(QStyledItemDelegate):
         field.selectAll()
         return field
 
+    def updateEditorGeometry(self, editor: QWidget | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        if editor:
+            editor.setGeometry(option.rect)
+
     def setEditorData(self, editor: QWidget | None, index: QModelIndex) -> None:
         """A refresh of the list must not wipe what is being typed."""
 
