@@ -18,7 +18,7 @@ from retimbre.progress import Tick, part
 
 ITERATIONS_PER_STEP = 10
 _CHANNELS = {False: (1, 16, 32, 64, 128, 128), True: (1, 16, 32, 32)}
-_STYLE_SCALE = {False: 100.0, True: 1.0}
+_STYLE_SCALE = {False: 100.0, True: 0.2}
 _GRIDS = ((1, 2), (4, 16), (16, 128))  # the bands and frames of a cell
 _GRID_LEAN = -0.3  # A large cell gathers more gradient. This takes back some of that lead.
 _BIAS, _BIAS_KNOTS = 2.0, 8
