@@ -15,10 +15,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import jiwer
+import jiwer  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
-import onnxruntime
-import piper
+import onnxruntime  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import piper  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import soundfile
 import transformers
 from huggingface_hub import hf_hub_download
