@@ -1,6 +1,6 @@
 """A folder laid out as riffusion/riffusion-model-v1 is, with random weights.
 
-`python tests/fake_riffusion.py FOLDER` writes one at full size (4.3 GB), for timing.
+`python tests/fake_riffusion.py FOLDER` writes one at full size (4.3 GB), for timing, or a small one with `--tiny`.
 """
 
 import json
@@ -85,4 +85,4 @@ def build(folder, *, full_size=False, seed=0):
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]), full_size=True)
+    build(Path(sys.argv[1]), full_size="--tiny" not in sys.argv[2:])
