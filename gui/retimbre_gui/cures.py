@@ -9,7 +9,6 @@ _CURES = {
     r"Try lower guidance or --device cpu, or": f"Lower Guidance under Advanced, or {_CPU}, or",
     r"Use auto or [^`]*, or run `retimbre doctor`\.": "Choose Automatic under “Run models on” in the Engine view.",
     r"`retimbre doctor` gives the cure\.": f"Update its driver, or {_CPU}.",
-    r"use another --device": _CPU,
     r"use the CPU with `retimbre device cpu`": _CPU,
     r"choose the CPU in the window's Engine view or with `retimbre device cpu`": _CPU,
     r"with `retimbre device NAME`": "under “Run models on” in the Engine view",

@@ -58,7 +58,7 @@ class Download(QObject):
         if isinstance(outcome, Path):
             self._notices.say("Riffusion is installed. Choose it under Advanced when you learn a style.")
         elif isinstance(outcome, Cancelled):
-            self._notices.say("Stopped the download. The files that were finished are kept for next time.")
+            self._notices.say("Stopped the download. It will go on from there next time.")
         elif isinstance(outcome, RetimbreError) and outcome.code == "download_failed":
             self._notices.warn("Could not download Riffusion. Check the connection.", ("Try again", self.start))
         else:
