@@ -27,9 +27,10 @@ from transformers.models.whisper.english_normalizer import BasicTextNormalizer
 from retimbre.audio.decode import Clip, read_audio
 from retimbre.engine import Engine
 from retimbre.methods.voice.cyclebegan import ITERATIONS
-from retimbre.request import RenderRequest, TrainRequest
+from retimbre.request import TrainRequest
 from retimbre_evaluation.distortion import mel_cepstral_distortion, spread_ratio
 from retimbre_evaluation.measures import RATE, mono_of
+from retimbre_evaluation.systems import rendered_by
 
 SENTENCES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 SPEAKERS = {
@@ -46,8 +47,10 @@ def speech(work: Path, speaker: str, sentences: str, take: int = 0) -> list[Clip
     if not all(path.exists() for path in paths):
         work.mkdir(parents=True, exist_ok=True)
         onnxruntime.set_seed(take)
-        files = (hf_hub_download("rhasspy/piper-voices", SPEAKERS[speaker][0] + suffix) for suffix in ("", ".json"))
-        voice = piper.PiperVoice.load(*files)
+        model, config = (
+            hf_hub_download("rhasspy/piper-voices", SPEAKERS[speaker][0] + suffix) for suffix in ("", ".json")
+        )
+        voice = piper.PiperVoice.load(model, config)
         for path, text in zip(paths, SENTENCES[sentences], strict=True):
             samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
             soundfile.write(path, samples / 2, voice.config.sample_rate)
@@ -84,8 +87,8 @@ def systems(
                 TrainRequest(name="voice", clips=theirs, learner="cyclebegan", source=ours, iterations=count)
             )
             list(run.steps())
-            results = [engine.stylize(RenderRequest(source=clip, styles=[run.snapshot()])) for clip in clips]
-        yield f"step {count}", [Clip(result.audio, result.rate) for result in results]
+            outputs = [rendered_by(engine, {})(clip, run.snapshot()) for clip in clips]
+        yield f"step {count}", outputs
 
 
 def main() -> None:

@@ -64,7 +64,7 @@ def test_the_tone_goes_as_far_toward_the_examples_as_asked(tmp_path):
     def distance(match):
         styled, content = buffers(tmp_path, clip, clip)
         with styled, content:
-            shape(styled, content, profile, match=match, sharpen=0, clear=0, follow=0.6, top_hz=RATE)
+            shape(styled, content, profile, match=match, trim=False, clear=0, follow=0.6, top_hz=RATE)
             return float((Profile.of([torch.from_numpy(styled.read(0, len(clip)))]).tone - profile.tone).std())
 
     assert [distance(match) / distance(0) for match in (0.5, 1)] == pytest.approx([0.5, 0], abs=0.05)

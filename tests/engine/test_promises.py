@@ -45,7 +45,9 @@ def rendered(engine, method):
         if any(learner.takes_source for learner in METHODS[method].learners):
             [preset] = blend_of([style], engine.library).presets
             style = Profile.of(list(example_windows(preset.examples))).stored_with(preset)
-            style = replace(style, generator=Generator().vector().numpy())
+            voice = Generator()
+            voice.averages[1, :16] = -1.5  # the target is far thinner under 1 kHz
+            style = replace(style, generator=voice.vector().numpy())
         quick = {"method": method, "register": "clip"} | (
             {} if "quality" in given else {"quality": "draft", "steps": 1}
         )

@@ -105,13 +105,12 @@ class MelRenderer:
         with content.blank(BANDS) as raw:
             stylize_windows(content, raw, self.transform, tick)
             clean_up(raw, content, styled, amount=settings.cleanup, pitched=pitched)
-        match = settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH)
         shape(
             styled,
             content,
             profile,
-            match=match,
-            sharpen=0 if self.only_filters else match,
+            match=settings.tone * min(1, settings.strength / _FULL_MATCH_AT_STRENGTH),
+            trim=self.only_filters,
             clear=settings.cleanup * pitched,
             follow=settings.follow_level,
             top_hz=0.47 * rate,

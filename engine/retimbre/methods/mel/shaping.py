@@ -22,7 +22,7 @@ from retimbre.methods.mel.spectra import Spectra
 
 _SHARPENING_RANGE = (1.0, 2.0)
 _SHARPENING = 0.75
-_TONE_RANGE_DB = (-30, 20)
+_TONE_RANGE_DB, _TRIM_RANGE_DB = (-30, 20), (-3, 3)
 _BOTTOM_SHARE, _SKIRT_BANDS = 5e-3, 6
 
 
@@ -32,20 +32,22 @@ def shape(
     profile: Profile,
     *,
     match: float,
-    sharpen: float,
+    trim: bool,
     clear: float,
     follow: float,
     top_hz: float,
 ) -> None:
     """Change `styled` in place. `clear` is how far what lies under the clip's lowest note is taken out.
 
+    `trim` is for a method that has set the tone itself, and has smeared no partials. What it left unmatched is mostly
+    the noise of the example's room, and a full match would raise the clip's own rumble and hiss to meet that.
     Bands above `top_hz` go, since the clip's rate cannot hold them.
     """
     work = Spectra(styled, content)
-    if sharpen:
-        _sharpen(work, profile, sharpen)
+    if match and not trim:
+        _sharpen(work, profile, match)
     if match:
-        _match_tone(work, profile, match)
+        _match_tone(work, profile, match, _TRIM_RANGE_DB if trim else _TONE_RANGE_DB)
     _clear_the_bottom(work, clear)
     work.change(lambda power, _: power * (band_centres() < top_hz))
     follow_level(work, follow)
@@ -69,12 +71,12 @@ def _gains(decibels: Tensor) -> Tensor:
     return torch.pow(10, decibels @ zones().T / 10)
 
 
-def _match_tone(work: Spectra, profile: Profile, amount: float) -> None:
+def _match_tone(work: Spectra, profile: Profile, amount: float, range_db: tuple[int, int]) -> None:
     decibels = torch.zeros_like(profile.tone)
     for _ in range(3):  # zones overlap, so a gain on one spills into its neighbours
         gains = _gains(decibels)
         decibels += profile.tone - tone_of(power * gains for power in work.powers())[0]
-        decibels = (decibels - decibels.median()).clamp(*_TONE_RANGE_DB)
+        decibels = (decibels - decibels.median()).clamp(*range_db)
     gains = _gains(amount * decibels)
     work.change(lambda power, _: power * gains)
 
