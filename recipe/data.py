@@ -1,7 +1,9 @@
-"""Training clips, in groups where a few scores are each played by a few sounds, so that the right answer is known."""
+"""Training clips, in groups where a few scores are each played by a few sounds, and drafted by the sampler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,23 @@ from torch import Tensor
 
 from recipe import instruments, textures
 from recipe.instruments import PITCHED_PROGRAMS, Player, Recordings, log_uniform, unit
-from recipe.scores import SAMPLES, Part, Signal, random_score
+from recipe.scores import SAMPLES, Part, Signal, random_score, separate_notes
+from retimbre.audio.decode import Clip
 from retimbre.dsp.mel import FRAMES, RATE, centred_mel_of, picture_of
+from retimbre.methods.diffusion.backbones import envelopes
+from retimbre.methods.diffusion.drafts import draft_of
+from retimbre.methods.mel.examples import example_windows
+from retimbre.methods.resources import Resources
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset
 
 SIDE = 3
-SOURCES, EXAMPLES = SIDE * SIDE, SIDE * SIDE + SIDE
-"""In a group, clip `SIDE * score + sound` is a target. Each score's source and each sound's example follow."""
+DRAFTS, SOURCES, EXAMPLES, CLIPS = SIDE**2, 2 * SIDE**2, 2 * SIDE**2 + SIDE, 2 * SIDE**2 + 2 * SIDE
+"""Clip `SIDE * score + sound` is a true performance. Then come its draft, each score's source and each example."""
+_MOST_HISS = 0.006  # A true performance has the example's room tone, but no more than -44 dB of it.
 _KINDS = {
-    "program": 0.36, "layers": 0.07, "wavetable": 0.11, "bell": 0.07, "singer": 0.07,
-    "sample": 0.08, "bed": 0.11, "grains": 0.13,
+    "program": 0.52, "layers": 0.07, "wavetable": 0.1, "bell": 0.05, "singer": 0.04,
+    "sample": 0.06, "bed": 0.07, "grains": 0.09,
 }  # fmt: skip
 _PITCHED = ("program", "layers", "wavetable", "bell", "singer")
 
@@ -88,37 +98,39 @@ def random_sound(rng: Generator, recordings: Recordings, *, pitched: bool = Fals
     return Sound(player, _effects(rng, example is not None), example)
 
 
-def _recorded(rng: Generator, audio: Signal) -> Signal:
-    """Most real recordings have a floor of hiss and rumble, which the model must not take for part of the sound."""
+def _hiss(rng: Generator) -> tuple[Signal, float]:
+    """Most real recordings have a floor of hiss and rumble. Returns one, and its level."""
     hiss = textures.filtered(rng.standard_normal(SAMPLES), textures.random_colour(rng, 4, rng.uniform(-8, -2)))
-    return unit(audio + (rng.random() < 0.85) * log_uniform(rng, 6e-4, 0.12) * hiss)
+    return hiss, (rng.random() < 0.85) * log_uniform(rng, 6e-4, 0.08)
 
 
-def group_audio(seed: int, recordings: Recordings) -> tuple[list[Signal], list[bool]]:
-    """A group's clips, and whether each of its sounds is pitched."""
-    rng = np.random.default_rng(seed)
-    sounds = [random_sound(rng, recordings) for _ in range(SIDE)]
-    targets, sources = [], []
-    for score in (random_score(rng) for _ in range(SIDE)):
-        beat = np.zeros(SAMPLES, np.float32)
-        if score.drums:
-            looped = bool(score.parts) and rng.random() < 0.4
-            kit = recordings.player(int(rng.choice(recordings.kits)), bank=128)
-            loop = recordings.loops[rng.integers(len(recordings.loops))]
-            beat = unit(np.resize(loop, SAMPLES) if looped else kit(score.drums)) * np.float32(rng.uniform(0.3, 1.1))
-        # Drums stay drums, unless they play alone.
-        targets += [sound.play(score.pitched()) + beat * bool(score.parts) for sound in sounds]
-        desks = [[part] for part in score.parts] if rng.random() < 0.6 else [score.parts]
-        band = [random_sound(rng, recordings, pitched=True).play(desk) * rng.uniform(0.6, 1) for desk in desks if desk]
-        sources.append(_recorded(rng, unit(unit(np.sum([0 * beat, *band], 0)) + beat)))
+def _example(rng: Generator, sound: Sound, centre: float) -> Signal:
+    if sound.example:
+        return sound.effects(sound.example())
+    if rng.random() < 0.45:
+        return sound.play([separate_notes(rng, rng.normal(centre, 3))])
+    return sound.play(random_score(rng, example=True, centre=centre).parts)
+
+
+def group(seed: int, recordings: Recordings) -> tuple[Tensor, Tensor]:
+    """A group's clips as latents, (CLIPS, channels, rows, columns), and each example's picture."""
+    rng, resources = np.random.default_rng(seed), Resources(Path(gettempdir()))
+    centre, sounds = rng.normal(62, 11), [random_sound(rng, recordings) for _ in range(SIDE)]
+    floors = [_hiss(rng) for _ in sounds]
     examples = [
-        _recorded(
-            rng, sound.effects(sound.example()) if sound.example else sound.play(random_score(rng, example=True).parts)
-        )
-        for sound in sounds
+        unit(_example(rng, one, centre) + level * hiss) for one, (hiss, level) in zip(sounds, floors, strict=True)
     ]
-    return targets + sources + examples, [sound.example is None for sound in sounds]
-
-
-def pictures_of(clips: list[Signal]) -> Tensor:
-    return picture_of(torch.stack([centred_mel_of(torch.from_numpy(unit(clip))[None])[:FRAMES] for clip in clips]))
+    styles = [Preset("example", gather([Clip(audio, RATE)])[0]) for audio in examples]
+    targets, drafts, sources = [], [], []
+    for _ in range(SIDE):
+        parts = random_score(rng, centre=centre).pitched()
+        desks = [[part] for part in parts] if rng.random() < 0.6 else [parts]
+        band = [random_sound(rng, recordings, pitched=True).play(desk) * rng.uniform(0.6, 1) for desk in desks]
+        hiss, level = _hiss(rng)
+        sources.append(unit(unit(np.sum(band, 0)) + level * hiss) / 10)
+        drafts += [draft_of(sources[-1], style, resources) for style in styles]
+        for sound, (hiss, level) in zip(sounds, floors, strict=True):
+            targets.append(sound.play(parts) + min(level, _MOST_HISS) * hiss)
+    mels = [centred_mel_of(torch.from_numpy(unit(clip))[None])[:FRAMES] for clip in targets + drafts + sources]
+    pictures = picture_of(torch.stack([next(example_windows(style.examples)) for style in styles]))
+    return envelopes.encode(torch.cat([picture_of(torch.stack(mels)), pictures])), pictures

@@ -94,12 +94,24 @@ def _beat(rng: Generator, beat: float) -> Part:
     return Part(notes, np.zeros(FRAMES))
 
 
-def random_score(rng: Generator, *, example: bool = False) -> Score:
-    """An `example` is what a user would bring to show a sound: mostly one line, and never with drums."""
+def separate_notes(rng: Generator, centre: float) -> Part:
+    """One note or a few, each left to end, as in a folder of samples."""
+    count = int(rng.choice([1, 1, 2, 3, 4]))
+    slot_s, gate = SECONDS / count, rng.uniform(0.3, 0.9)
+    keys = np.clip(np.sort(rng.normal(centre, 4, count)).round(), 28, 96)
+    return Part([Note(n * slot_s, gate * slot_s, int(key), 0.75) for n, key in enumerate(keys)], np.zeros(FRAMES))
+
+
+def random_score(rng: Generator, *, example: bool = False, centre: float | None = None) -> Score:
+    """An `example` is what a user would bring to show a sound: mostly one line, and never with drums.
+
+    `centre` is the key that the tune lies around.
+    """
     beat, tonic, mode = 60 / rng.uniform(55, 170), rng.integers(12), _MODES[rng.choice(4, p=[0.4, 0.3, 0.2, 0.1])]
     keys = [key for key in range(28, 100) if (key - tonic) % 12 in mode]
     values = ((0.25, 0.5), (0.5, 0.5, 1), (0.5, 1, 2), (2, 4, 6))[rng.choice(4, p=[0.2, 0.33, 0.27, 0.2])]
-    tune = _tune(rng, beat, keys, min(max(rng.normal(66, 11), 36), 90), values, rng.random() < 0.45)
+    middle = rng.normal(66, 11) if centre is None else rng.normal(centre, 4)
+    tune = _tune(rng, beat, keys, min(max(middle, 36), 90), values, rng.random() < 0.45)
     bass, chords = _tune(rng, beat, keys, rng.uniform(33, 46), (0.5, 1, 2), False), _chords(rng, beat, keys)
     line_ups: tuple[list[Part], ...] = ([tune], [chords], [tune, chords], [tune, chords, bass], [])
     parts = line_ups[rng.choice(5, p=[0.75, 0.1, 0.1, 0.05, 0] if example else [0.38, 0.12, 0.17, 0.27, 0.06])]

@@ -1,8 +1,6 @@
-"""The training loop. It keeps its data and its place in a work folder, so it can be stopped and run again."""
+"""The training loop. It keeps its place in a work folder, so it can be stopped and run again."""
 
-import io
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,30 +9,33 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recipe.data import EXAMPLES, SIDE, SOURCES
-from recipe.networks import Describer, export, fit_codec, forget
-from retimbre.files import write_whole
-from retimbre.methods.diffusion.backbones.compact import Compact
-from retimbre.methods.diffusion.backbones.loading import load_backbone
+from recipe.corpus import keep
+from recipe.data import DRAFTS, EXAMPLES, SIDE, SOURCES
+from recipe.networks import export
+from retimbre.methods.diffusion.backbones import envelopes
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
+from retimbre.methods.diffusion.backbones.compact import Compact, word_of
+from retimbre.methods.diffusion.backbones.refiner import Refiner
 
-Groups = Callable[[int], tuple[Tensor, list[bool]]]
-"""A seed -> a group's pictures, and whether each of its sounds is pitched."""
-_SHARD = 20
 _SAVE_EVERY = 100
 _WARM_UP = 100
+_COOLING = 0.5  # of the run
+_COLUMNS = 64
+_FROM_THE_CLIP, _ONE_TOKEN, _NO_PROMPT = 0.08, 0.5, 0.06  # chances. The second is out of the first.
+_COLOUR_KNOTS, _COLOUR_DB = 5, 4.0
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The rate rises for 100 steps, holds, and falls to nothing over the last `cooling` steps."""
+    """The rate rises for 100 steps, holds, and falls to nothing over the second half.
+
+    The run ends after `steps`, or after `seconds` of training if that is sooner.
+    """
 
     steps: int
-    cooling: int
-    groups: int
     batch: int
-    columns: int
     rate: float
-    afresh: bool
+    seconds: float = float("inf")
 
 
 class Muon(torch.optim.Optimizer):
@@ -58,104 +59,67 @@ class Muon(torch.optim.Optimizer):
                 weight.sub_(update + 0.03 * weight, alpha=group["lr"])
 
 
-def _kept(path: Path, make: Callable[[], Any]) -> Any:
-    if not path.exists():
-        _keep(path, make())
-    return torch.load(path, map_location="cpu", weights_only=True)
-
-
-def _keep(path: Path, value: Any) -> None:
-    buffer = io.BytesIO()
-    torch.save(value, buffer)
-    write_whole(path, buffer.getvalue(), replace=True)
-
-
-def _corpus(model: Compact, groups: Groups, plan: Plan, work: Path) -> tuple[Tensor, Tensor]:
-    def codec() -> dict[str, Tensor]:
-        if plan.afresh:
-            pictures = torch.cat([groups(seed)[0][::3] for seed in range(min(plan.groups, 60))])
-            fit_codec(model.codec, pictures.to(model.device))
-        return model.codec.state_dict()
-
-    def shard(first: int) -> tuple[Tensor, Tensor]:
-        made = [groups(seed) for seed in range(first, min(first + _SHARD, plan.groups))]
-        print(f"made {first + len(made)} of {plan.groups} groups", flush=True)
-        latents = torch.stack([model.encode(pictures.to(model.device)).half() for pictures, _ in made])
-        return latents, torch.tensor([pitched for _, pitched in made])
-
-    model.codec.load_state_dict(_kept(work / "codec.pt", codec))
-    shards = [_kept(work / f"groups-{at}.pt", lambda at=at: shard(at)) for at in range(0, plan.groups, _SHARD)]  # type: ignore[misc]
-    return torch.cat([latents for latents, _ in shards]), torch.cat([pitched for _, pitched in shards])
-
-
-def _losses(
-    model: Compact, describer: Describer, latents: Tensor, pitched: Tensor, plan: Plan
-) -> tuple[Tensor, Tensor]:
+def _loss(model: Compact, latents: Tensor, first_tokens: Tensor, batch: int) -> Tensor:
     def pick(count: int) -> Tensor:
-        return torch.randint(count, (plan.batch,))
+        return torch.randint(count, (batch,))
 
     def chance(share: float) -> Tensor:
-        return torch.rand(plan.batch) < share
+        return torch.rand(batch) < share
 
     group, score, sound = pick(len(latents)), pick(SIDE), pick(SIDE)
-    other_score, other_sound = ((own + 1 + pick(SIDE - 1)) % SIDE for own in (score, sound))
-    source = torch.where(chance(0.45) & pitched[group, other_sound], SIDE * score + other_sound, SOURCES + score)
-    example = torch.where(chance(0.5) & pitched[group, sound], SIDE * other_score + sound, EXAMPLES + sound)
-    whole, guide, heard = (
-        latents[group, clip].to(model.device).float() for clip in (SIDE * score + sound, source, example)
+    # A preset without audio has no draft, and one from before there were several tokens has only the first.
+    undrafted = chance(_FROM_THE_CLIP)
+    start = torch.where(undrafted, SOURCES + score, DRAFTS + SIDE * score + sound)
+    colour = functional.interpolate(torch.randn(batch, 1, _COLOUR_KNOTS) * _COLOUR_DB, envelopes.ROWS, mode="linear")
+    clean, content, example = (
+        envelopes.equalized(latents[group, clip].to(model.device).float(), colour.to(model.device))
+        for clip in (SIDE * score + sound, start, EXAMPLES + sound)
     )
-    columns = (pick(whole.shape[3] - plan.columns + 1)[:, None] + torch.arange(plan.columns)).to(model.device)
-    clean, guide = (x.take_along_dim(columns[:, None, None], 3) for x in (whole, guide))
-    guided, styled = (chance(share).to(model.device)[:, None, None] for share in (0.85, 0.88))
-    words = model.style_encoder(heard)
-    context = torch.where(styled, model.embed(words[:, None]), model.embed(None))
-    # Timesteps lean to the noisy end, where only the clip and the word can help, and where a render decides the sound.
-    timesteps = (torch.rand(plan.batch) ** 0.6 * 1100).long().clamp(max=999).to(model.device)
+    columns = (pick(clean.shape[3] - _COLUMNS + 1)[:, None] + torch.arange(_COLUMNS)).to(model.device)
+    clean, content = (x.take_along_dim(columns[:, None, None], 3) for x in (clean, content))
+    tokens = torch.where(undrafted & chance(_ONE_TOKEN), 1, model.tokens) * ~chance(_NO_PROMPT)
+    given = (torch.arange(model.tokens) < tokens[:, None])[..., None].to(model.device)
+    words = word_of(first_tokens[group, sound].to(model.device), envelopes.describe(example)) * given
+    # Timesteps lean to the noisy end, where only the draft and the word can help, and where a render decides the sound.
+    timesteps = (torch.rand(batch) ** 0.5 * 1200).long().clamp(max=999).to(model.device)
     noise = torch.randn(clean.shape).to(model.device)
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=model.device.type == "cuda"):
-        output = model.predict(model.add_noise(clean, noise, timesteps), timesteps, context, guide * guided[..., None])
-    return functional.mse_loss(output, model.target(clean, noise, timesteps)), describer.loss(words, whole)
+    return model.loss(clean, content, noise, timesteps, model.embed(words))
 
 
-def train(start: Path, groups: Groups, plan: Plan, work: Path, device: torch.device) -> Path:
-    """Train the backbone in `start`, or only its architecture if the plan says afresh. Return the new one's folder."""
+def train(start: Path | None, corpus: tuple[Tensor, Tensor], plan: Plan, work: Path, device: torch.device) -> Path:
+    """Go on from the backbone in `start`, or else from nothing. Return the new one's folder."""
     torch.manual_seed(0)
-    model = load_backbone(start, device, torch.float32)
-    assert isinstance(model, Compact)
-    if plan.afresh:
-        forget(model)
-    latents, pitched = _corpus(model, groups, plan, work)
-    describer = Describer(model.width).to(device)
-    networks = nn.ModuleList([model.unet, model.text_encoder, model.style_encoder, describer]).requires_grad_()
-    matrices, others = list[nn.Parameter](), list[nn.Parameter]()
-    for name, weight in networks.named_parameters():
-        outer = weight.ndim < 2 or any(word in name for word in ("conv_in", "conv_out", "embeddings"))
-        (others if outer else matrices).append(weight)
+    model = Compact(start or COMPACT_FOLDER, device, torch.float32)
+    if not start:
+        model.unet.load_state_dict(Refiner().state_dict())
+    unet, matrices, others = model.unet.requires_grad_(), list[nn.Parameter](), list[nn.Parameter]()
+    for name, weight in unet.named_parameters():
+        (others if weight.ndim < 2 or name.startswith(("down.0", "out")) else matrices).append(weight)
     optimizers = [Muon(matrices), torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0)]
-    parts: list[Any] = [networks, *optimizers]
-    checkpoint, done = work / "checkpoint.pt", 0
+    parts: list[Any] = [unet, *optimizers]
+    checkpoint, step, spent_s = work / "checkpoint.pt", 0, 0.0
     if checkpoint.exists():
-        done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        step, spent_s, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    recent = []
-    for step in range(done + 1, plan.steps + 1):
-        torch.manual_seed(step)
-        denoising, describing = _losses(model, describer, latents, pitched, plan)
-        networks.zero_grad()
-        (denoising + 0.3 * describing).backward()
-        nn.utils.clip_grad_norm_(networks.parameters(), 1.0)
+    recent, began = list[Tensor](), time.monotonic() - spent_s
+
+    def left() -> float:
+        return 1 - max(step / plan.steps, (time.monotonic() - began) / plan.seconds)
+
+    while (share := left()) > 0:
+        torch.manual_seed(step := step + 1)
+        loss = _loss(model, *corpus, plan.batch)
+        unet.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(unet.parameters(), 1.0, error_if_nonfinite=True)
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = plan.rate * min(
-                step / _WARM_UP, 1, (plan.steps + 1 - step) / plan.cooling
-            )
+            optimizer.param_groups[0]["lr"] = plan.rate * min(step / _WARM_UP, 1, share / _COOLING)
             optimizer.step()
-        recent.append(denoising.item())
-        if step % _SAVE_EVERY == 0 or step == plan.steps:
-            _keep(checkpoint, (step, [part.state_dict() for part in parts]))
-            export(model, work / "model")
-            print(
-                f"{time.strftime('%X')} step {step} of {plan.steps}, loss {sum(recent) / len(recent):.4f}", flush=True
-            )
+        recent.append(loss.detach())
+        if step % _SAVE_EVERY == 0:
+            keep(checkpoint, (step, time.monotonic() - began, [part.state_dict() for part in parts]))
+            export(unet, work / "model")
+            print(f"{time.strftime('%X')} step {step}, loss {torch.stack(recent).mean():.4f}", flush=True)
             recent.clear()
-    return work / "model"
+    return export(unet, work / "model")

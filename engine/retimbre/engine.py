@@ -132,19 +132,21 @@ class Engine:
     ) -> "TrainingRun":
         """Set a run up. The caller takes its steps, and then saves it. A run that has waited has a `baseline`.
 
-        `progress` follows the reading of the clips, and may raise to cancel.
+        `progress` follows the reading and the analysis of the clips, and may raise to cancel.
         """
         target = Target(request.name, self.library, baseline)
         if request.clips:
             target.for_new_examples(force=request.force)
-            examples, notes = gather(request.clips, self.scratch, stage(progress, "loading", 0, 1))
+            examples, notes = gather(request.clips, self.scratch, stage(progress, "loading", 0, 0.5))
             preset = Preset(request.name, examples)
         else:
             preset, notes = target.for_stored_examples(request.learner, force=request.force), []
         require_torch()
         from retimbre.training import TrainingRun
 
-        setup = learners()[request.learner].set_up(preset, request, self.resources)
+        setup = learners()[request.learner].set_up(
+            preset, request, self.resources, stage(progress, "analysing", 0.5, 1)
+        )
         return TrainingRun(
             preset, request, setup, target, self.home / "checkpoints", notes + list(self.resources.device_notes)
         )

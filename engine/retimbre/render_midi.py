@@ -13,7 +13,7 @@ from retimbre.automation import prepare
 from retimbre.curves import BLEND, spelled
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.master import level
-from retimbre.methods.registry import METHODS
+from retimbre.methods.registry import METHODS, instant_method
 from retimbre.methods.resources import Resources
 from retimbre.progress import Progress, within
 from retimbre.region import Region, check_region
@@ -69,12 +69,14 @@ def render_midi(
     path: Path, blend: Blend, settings: Settings, resources: Resources, *, scratch: Path, progress: Progress
 ) -> Iterator[Rendered]:
     method, rate = METHODS[settings.method], settings.rate or USUAL_RATE
-    player = next(one for one in (method, *METHODS.values()) if one.plays_midi)
+    player = method if method.plays_midi else instant_method()
     if silent := [preset.name for preset in blend.presets if not preset.examples]:
         raise RetimbreError("wrong_method", f"MIDI is played on a style's audio, and {silent[0]!r} has none.")
     has_drums = settings.drums != "mute"
     settings = settings if has_drums else replace(settings, drums=Settings.drums)
-    settings, notes = _without(settings, ("mix", "keep_below", "drums", *(["strength"] if method is player else [])))
+    settings, notes = _without(
+        settings, ("mix", "keep_below", "drums", *(["strength"] if method is instant_method() else []))
+    )
     progress(0, "reading")
     sequence = read_midi(path)
     end = sequence.seconds if settings.end is None else settings.end

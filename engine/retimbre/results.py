@@ -53,6 +53,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Trained:
+    """`closer` is the share of the instant style's distance from a held-out part of the example that learning closed.
+
+    If that was too little, `stays_instant` is set, and the preset stores `method sampler`. A voice is not judged.
+    """
+
     name: str
     path: Path
     learner: str
@@ -63,3 +68,5 @@ class Trained:
     first_loss: float
     loss: float
     notes: tuple[str, ...]
+    closer: float | None = None
+    stays_instant: bool = False

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -21,7 +22,14 @@ from retimbre.styles.target import Target
 _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes
 _LEAST_GAIN = 0.999
-_CHECKPOINT_EVERY_S = 10
+_CHECKPOINT_EVERY_S, _CHECKPOINT_BYTES_PER_S = 10, 1e6  # A large one is written less often, to spare the disk.
+_INSTANT = ("method", "sampler")
+_LEAST_CLOSER = 0.01
+_WON = "On a part of the example that it did not learn from, it is {closer:.0%} closer than the instant style."
+_LOST = (
+    "Learning did not make it better than the instant style, so it goes on sounding as it did. "
+    "What was learned is saved: choose the diffusion method to hear it."
+)
 
 
 class TrainingRun:
@@ -55,7 +63,7 @@ class TrainingRun:
             yield from self._steps()
 
     def _steps(self) -> Generator[Step]:
-        learner, saved = self.learner, time.monotonic()
+        learner, due = self.learner, time.monotonic() + _CHECKPOINT_EVERY_S
         interval = min(max(self.iterations // _PROBES_PER_RUN, 20), 300)
         if not self.probes:
             self._probe()
@@ -65,9 +73,9 @@ class TrainingRun:
                 loss = learner.advance()
                 probed = learner.step % interval == 0 or learner.step == self.iterations
                 probe_loss = self._probe() if probed else None
-                if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
-                    self._save_checkpoint()
-                    saved = time.monotonic()
+                if time.monotonic() > due:
+                    wait_s = self._save_checkpoint() / _CHECKPOINT_BYTES_PER_S
+                    due = time.monotonic() + max(wait_s, _CHECKPOINT_EVERY_S)
                 yield Step(learner.step, self.iterations, loss, probe_loss)
         except (GeneratorExit, KeyboardInterrupt):
             self._save_checkpoint()
@@ -89,10 +97,18 @@ class TrainingRun:
                 "loss": min(losses) if self.learner.settles else losses[-1],
             }
         )
-        return replace(setup.preset, learned=learned, **{setup.tensor: self._best.numpy()})  # type: ignore[arg-type]
+        tensors: dict[str, Any] = {name: tensor.numpy() for name, tensor in self._best.items()}
+        settings = {name: value for name, value in setup.preset.settings.items() if (name, value) != _INSTANT}
+        return replace(setup.preset, learned=learned, settings=settings, **tensors)
 
     def save(self) -> Trained:
-        entry, notes = self._target.save(self.snapshot())
+        """What was learned is always saved. If it does not beat the instant style, the preset stays on the sampler."""
+        preset, judge = self.snapshot(), self._setup.judge
+        closer = judge(preset).closer if judge else None
+        if lost := closer is not None and closer < _LEAST_CLOSER:
+            preset = replace(preset, settings=preset.settings | dict([_INSTANT]))
+        self.notes += [] if closer is None else [_LOST if lost else _WON.format(closer=closer)]
+        entry, notes = self._target.save(preset)
         self.notes += notes
         self._checkpoint.unlink(missing_ok=True)
         header, learned = entry.header, entry.header.learned
@@ -103,6 +119,8 @@ class TrainingRun:
             clips=len(header.clips),
             seconds=header.seconds,
             notes=tuple(self.notes),
+            closer=closer,
+            stays_instant=lost,
             **learned.model_dump(exclude={"fingerprint"}),
         )
 
@@ -119,24 +137,27 @@ class TrainingRun:
             return False
         return min(losses[-_PATIENCE:]) > _LEAST_GAIN * min(losses[:-_PATIENCE])
 
-    def _save_checkpoint(self) -> None:
-        """A disk that is too full for it may still have room for the preset, so the run goes on."""
+    def _save_checkpoint(self) -> int:
+        """Returns its bytes. A disk that is too full for it may have room for the preset, so the run goes on."""
         buffer = io.BytesIO()
-        torch.save({"inversion": self.learner.state(), "best": self._best, "probes": self.probes}, buffer)
+        torch.save({"trainer": self.learner.state(), "best": self._best, "probes": self.probes}, buffer)
         try:
             write_whole(self._checkpoint, buffer.getvalue(), replace=True)
         except RetimbreError as error:
             if (note := f"A checkpoint could not be saved. {error}") not in self.notes:
                 self.notes.append(note)
+        return buffer.tell()
 
     def _resume(self) -> None:
         if not self._checkpoint.exists():
             return
         try:
             state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+            trainer, self._best, self.probes = state["trainer"], state["best"], state["probes"]
         except Exception:  # a damaged archive fails in many ways
-            self.notes.append("The checkpoint of an earlier run was damaged, so this one started afresh.")
+            self.notes.append(
+                "An earlier run's checkpoint was damaged or of another release, so this one started afresh."
+            )
             return
-        self.learner.restore(state["inversion"])
-        self._best, self.probes = state["best"], state["probes"]
+        self.learner.restore(trainer)
         self.notes.append(f"Resumed from step {self.learner.step}.")

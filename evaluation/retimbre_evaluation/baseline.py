@@ -24,12 +24,13 @@ class Baseline:
         self._backbone, self._audio = backbone, audio[: (FRAMES - 1) * _HOP].to(backbone.device)
         self._window = torch.hann_window(_WINDOW, device=backbone.device)
         self._bank = functional.pad(mel_bank(), (0, 0, 0, _FFT // 2 + 1 - len(mel_bank()))).to(backbone.device)
-        self._encoder = TimeVaryingEncoder(backbone.first_word(self._latents())).to(backbone.device)
+        self._encoder = TimeVaryingEncoder(backbone.first_word(self._picture())).to(backbone.device)
         self._optimizer = torch.optim.AdamW(self._encoder.parameters(), 1e-3)
 
     @torch.no_grad()
     def stylize(self, steps: int = STEPS) -> Tensor:
-        backbone, content = self._backbone, self._latents()
+        backbone, picture = self._backbone, self._picture()
+        content = backbone.encode(picture)
         times = torch.tensor([*schedule(0.7, steps), -1], device=backbone.device)[:, None]
         self._encoder.eval()
 
@@ -45,15 +46,15 @@ class Baseline:
         noised = backbone.add_noise(content, denoise(noised, times[0], False)[1], times[0])
         for step in range(steps):
             noised = backbone.add_noise(*denoise(noised, times[step], True), times[step + 1])
-        return self._griffin_lim(mel_from(backbone.decode(noised))[0]).cpu()
+        return self._griffin_lim(mel_from(backbone.decode(noised, picture))[0]).cpu()
 
     def learn(self) -> float:
         """One step of batch 1, which encodes its picture afresh."""
-        backbone, clean = self._backbone, self._latents()
+        backbone = self._backbone
+        clean = backbone.encode(self._picture())
         time, noise = torch.randint(1000, (1,), device=backbone.device), torch.randn_like(clean)
         context = backbone.embed(self._encoder.train()(time))
-        output = backbone.predict(backbone.add_noise(clean, noise, time), time, context, None)
-        loss = functional.mse_loss(output, backbone.target(clean, noise, time))
+        loss = backbone.loss(clean, clean, noise, time, context)
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()
@@ -62,9 +63,8 @@ class Baseline:
     def _stft(self, audio: Tensor) -> Tensor:
         return torch.stft(audio, _FFT, _HOP, _WINDOW, self._window, return_complex=True)
 
-    @torch.no_grad()
-    def _latents(self) -> Tensor:
-        return self._backbone.encode(picture_of((self._stft(self._audio).abs().T @ self._bank)[None]))
+    def _picture(self) -> Tensor:
+        return picture_of((self._stft(self._audio).abs().T @ self._bank)[None])
 
     def _griffin_lim(self, mel: Tensor) -> Tensor:
         magnitude = self._bank @ (mel / self._bank.sum(0)).T

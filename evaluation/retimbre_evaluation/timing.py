@@ -69,14 +69,14 @@ def compare(backbone: str, device: str, folder: Path) -> dict[str, Any]:
 
     from retimbre.engine import Engine
     from retimbre.methods.diffusion.backbones.graphs import PLAIN_CALLS
-    from retimbre.methods.diffusion.embeddings import encode_examples
     from retimbre.methods.diffusion.inversion import Inversion
+    from retimbre.methods.diffusion.material import windows_of
     from retimbre_evaluation.baseline import STEPS, Baseline
 
     engine, melody = Engine(device, folder), demo_melody()
     model, style = engine.backbone(backbone), _style(engine, backbone)
     baseline = Baseline(Engine(device, folder).backbone(backbone), torch.from_numpy(np.tile(melody.samples, 2)))
-    inversion = Inversion(model, encode_examples(style.examples, model)[0], "tve")
+    inversion = Inversion(model, windows_of(style), "tve")
 
     def ours(settings: dict[str, object]) -> None:
         chosen = {**settings, "method": "diffusion"}
@@ -108,12 +108,15 @@ def _instant_style() -> Preset:
 
 def _style(engine: "Engine", backbone: str) -> Preset:
     """The backbone's first word as a learned preset. What a word says has no bearing on time."""
-    from retimbre.methods.diffusion.embeddings import encode_examples
+    from retimbre.dsp.mel import picture_of
+    from retimbre.methods.mel.examples import example_windows
+    from retimbre.methods.mel.profile import Profile
 
     model, preset = engine.backbone(backbone), _instant_style()
-    latents, profile = encode_examples(preset.examples, model)
+    mel = next(example_windows(preset.examples))
+    profile, picture = Profile.of([mel]), picture_of(mel[None].to(model.device))
     facts = {"backbone": model.name, "fingerprint": model.fingerprint, "iterations": 0, "first_loss": 0, "loss": 0}
-    words = model.first_word(latents).cpu().expand(TIMESTEPS, -1, -1).numpy()
+    words = model.first_word(picture).cpu().expand(TIMESTEPS, -1, -1).numpy()
     return replace(profile.stored_with(preset), learned=Learned.model_validate({"learner": "ti", **facts}), words=words)
 
 

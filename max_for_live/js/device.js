@@ -119,11 +119,13 @@ function regionOf(clip) {
     return ["start", clip.start.toFixed(6), "end", clip.end.toFixed(6)];
 }
 
+var NOT_IMPROVED = " Learning did not improve it, so it plays on the sampler.";
+
 function submit(verb, words, title, done, pages) {
     say(" ");
-    link.submit(verb, words, title, function (outcome, value) {
+    link.submit(verb, words, title, function (outcome, value, number) {
         if (outcome === "done") {
-            done(value);
+            done(value, number);
         } else {
             say(outcome === "error" ? value : "Cancelled.");
         }
@@ -197,9 +199,10 @@ var BUTTONS = {
         if (clip.notes) {
             throw new Error("A MIDI clip has no sound to learn. Select an audio clip.");
         }
-        submit("train", [name, clip.file].concat(regionOf(clip)), "Learning " + name, function (learned) {
+        var words = [name, clip.file].concat(regionOf(clip), "verdict", 1);
+        submit("train", words, "Learning " + name, function (learned, staysInstant) {
             remember(menus.style, learned);
-            say("Learned " + learned + ", which is now the style.");
+            say("Learned " + learned + ", which is now the style." + (staysInstant ? NOT_IMPROVED : ""));
         });
     },
     cancel: function () {

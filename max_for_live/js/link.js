@@ -25,11 +25,11 @@ function Link(hooks) {
         hooks.listen(port);
     }
 
-    function end(job, outcome, value) {
+    function end(job, outcome, value, number) {
         link.jobs.splice(link.jobs.indexOf(job), 1);
         key = link.jobs.length ? key : null;
         if (!job.cancelled) {
-            job.ended(outcome, value);
+            job.ended(outcome, value, number);
         }
     }
 
@@ -102,7 +102,7 @@ function Link(hooks) {
         } else if (kind === "error") {
             end(job, "error", words[0] === "unknown_job" ? "The engine was restarted. Try again." : String(words[1]));
         } else if (kind === "done" || kind === "cancelled") {
-            end(job, kind, String(words[0]));
+            end(job, kind, String(words[0]), words[1]);
         } else if (kind === "queued" || kind === "progress") {
             job.accepted = true;
             job.progress = kind === "progress" ? {fraction: words[0], stage: words[1], left: words[2]} : null;
@@ -154,8 +154,8 @@ function Link(hooks) {
         hooks.changed();
     };
 
-    // `ended` is given "done" and the result, "error" and its text, or "cancelled". A MIDI clip's `pages` go first,
-    // and the file that the engine makes of them takes the place of the first word.
+    // `ended` is given "done" with its two values, "error" and its text, or "cancelled". A MIDI clip's `pages` go
+    // first, and the file that the engine makes of them takes the place of the first word.
     link.submit = function (verb, words, title, ended, pages) {
         var job = {id: newId(), verb: verb, words: words.concat("from", "Live"), title: title, ended: ended};
         job.pages = pages;

@@ -88,11 +88,11 @@ function jobs.learn(clips, name, learned)
   local exports = {}
   for index, clip in ipairs(clips) do exports[index] = Export.new(clip, clip.from, clip.to) end
   local function words()
-    local list = { name, exports[1].path }
+    local list = { name, exports[1].path, "verdict", 1 }
     for index = 2, #exports do table.move({ "clip", exports[index].path }, 1, 2, #list + 1, list) end
     return list
   end
-  local function done(job) learned(job.request.value) end
+  local function done(job) learned(job.request.value, job.request.number == 1) end
   enqueue({ verb = "train", title = "Learning " .. name, exports = exports, words = words, done = done })
 end
 

@@ -71,6 +71,7 @@ local function hear(job, message)
   if message.kind == "error" then
     finish(job, "error", message[2] == "unknown_job" and "The engine was restarted. Try again." or message[3])
   elseif ENDS[message.kind] then
+    job.number = tonumber(message[3] or "")
     finish(job, message.kind, message[2])
   elseif message.kind == "progress" then
     job.progress = { fraction = tonumber(message[2]), stage = message[3], left = tonumber(message[4]) }
@@ -141,6 +142,7 @@ function link.styles(listed)
 end
 
 -- The job gains `progress`, and at its end an `outcome` ("done", "cancelled" or "error") and that one's `value`.
+-- After "done" it also has that message's `number`.
 function link.submit(verb, words)
   local job = { id = new_name(), ask_at = reaper.time_precise() + STATUS_S }
   jobs[job.id] = job

@@ -46,9 +46,10 @@ function commands.learn()
   if not clips[1] then return end
   local ok, name = reaper.GetUserInputs("Retimbre: learn a style", 1, "Name,extrawidth=200,separator=\n", clips[1].name)
   if not ok then return end
-  jobs.learn(clips, name, function(learned)
+  jobs.learn(clips, name, function(learned, stays_instant)
     settings.set("style", learned)
-    say(("Learned %s, which is now the style."):format(learned))
+    local verdict = stays_instant and " Learning did not improve it, so it plays on the sampler." or ""
+    say(("Learned %s, which is now the style.%s"):format(learned, verdict))
   end)
 end
 

@@ -134,13 +134,13 @@ def test_the_benchmark_times_every_stage(cli):
     figures = json.loads(
         cli("bench", "--seconds", 1, "--no-baseline", "--method", "diffusion", "--quality", "draft", "--json").out
     )
-    assert {"reading", "analysing", "stylizing", "phase", "finishing", "writing"} < figures["warm"].keys()
+    assert {"reading", "analysing", "stylizing", "finishing", "writing"} < figures["warm"].keys()
     assert figures["cold"].keys() - figures["warm"].keys() == {"importing"}
 
 
-def test_the_baseline_does_the_whole_job(engine):
+def test_the_baseline_does_the_whole_job(engine, monkeypatch):
     model, texts = engine.backbone("compact"), []
-    model.text_encoder.register_forward_hook(lambda *_: texts.append(1))
+    monkeypatch.setattr(model, "embed", lambda words, embed=model.embed: texts.append(1) or embed(words))
     baseline = Baseline(model, torch.from_numpy(note(440, 6, harmonics=1)))
     audio = baseline.stylize(2).numpy()
     assert len(texts) == 5 and len(audio) == 511 * 441

@@ -20,7 +20,7 @@ from retimbre.render import render
 from retimbre.styles.examples import EXAMPLE_RATE, Example
 from sounds import RATE, band, decibels, envelope, lag_ms, melody, noise, note, roughness, save
 
-QUICK = {"quality": "draft", "method": "diffusion"}
+QUICK = {"quality": "draft", "method": "gram-time"}
 SEAM_S = (4.48 - 0.04, 5.12 - 0.04)  # where the first two windows overlap
 FLAT = Profile(torch.zeros(16, 14))
 
@@ -38,7 +38,7 @@ class Plain:
 
 
 def rendering(method, source, scratch, profile=FLAT, **given):
-    settings = decide({"method": "diffusion", "tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
+    settings = decide({"tone": 0, **QUICK, **given}, {}, TUNINGS["compact"])
     renderer = MelRenderer(method, profile, settings, torch.device("cpu"))
     return render(source, renderer, settings, scratch=scratch, progress=no_progress)
 

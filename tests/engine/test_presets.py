@@ -272,7 +272,7 @@ def test_the_style_decides_what_runs(engine, tmp_path):
     assert np.array_equal(result.audio, stylize(engine, clip, [instant("x")], None, QUICK).audio)
     foreign = replace(old, learned=Learned(**LEARNED | {"backbone": "riffusion"}))
     for styles, backbone, words in (
-        ([old.without_audio()], None, "copy that has its audio"),
+        ([foreign.without_audio()], "compact", "copy that has its audio"),
         ([foreign], None, "pull riffusion`, or learn it again"),
         ([foreign], "compact", "learned on riffusion, not compact"),
         ([foreign, "erhu"], None, "needs one backbone"),

@@ -1,5 +1,6 @@
 """The recipe that trains Compact."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 from asking import stylize
 from recipe import instruments, textures, training
-from recipe.data import group_audio, pictures_of
+from recipe.corpus import corpus_of
+from recipe.data import CLIPS, DRAFTS, EXAMPLES, SIDE, SOURCES
 from recipe.scores import SECONDS, Note, Part, random_score
 from recipe.training import Plan, train
 from retimbre import Clip
@@ -43,27 +45,39 @@ def test_a_sound_plays_the_note_it_is_given(make, seed):
 
 
 @pytest.mark.skipif(not (FONT.exists() and SAMPLES.exists()), reason="the sound font or Sonic Pi's samples are absent")
-def test_a_group_is_the_same_whatever_came_before_it():
+def test_a_groups_drafts_are_nearer_the_truth_than_its_sources_are(tmp_path):
     pytest.importorskip("tinysoundfont")
-    recordings = instruments.Recordings(FONT, SAMPLES)
-    first, other, again = (pictures_of(group_audio(seed, recordings)[0]) for seed in (1, 2, 1))
-    assert first.shape == (15, 1, 512, 512) and (first.amin((1, 2, 3)) == -1).all()
-    assert (first - again).abs().mean() < 1e-3 < (first - other).abs().mean()
+    (latents,), tokens = corpus_of(1, tmp_path, (FONT, SAMPLES))
+    assert latents.shape == (CLIPS, 2, 64, 128) and tokens.norm(dim=2).flatten().tolist() == pytest.approx([1] * SIDE)
+    truths, drafts, sources = latents[:DRAFTS], latents[DRAFTS:SOURCES], latents[SOURCES:EXAMPLES]
+    assert (drafts - truths).abs().mean() < 0.9 * (sources.repeat_interleave(SIDE, 0) - truths).abs().mean()
+    assert torch.equal(corpus_of(1, tmp_path, (tmp_path, tmp_path))[0][0], latents)  # it is not made again
 
 
-def groups(seed):
-    return torch.rand(15, 1, 512, 64, generator=torch.Generator().manual_seed(seed)), [True, True, False]
+def random_corpus():
+    generator = torch.Generator().manual_seed(0)
+    return torch.randn(2, CLIPS, 2, 64, 64, generator=generator) - 2, torch.randn(
+        2, SIDE, 192, generator=generator
+    ) / 14
 
 
 def test_training_from_nothing_resumes_exactly_and_gives_a_backbone(engine, compact, tmp_path, monkeypatch):
-    plan = Plan(steps=4, cooling=1, groups=2, batch=2, columns=4, rate=0.05, afresh=True)
-    whole = train(COMPACT_FOLDER, groups, plan, tmp_path / "whole", CPU)
+    plan, corpus = Plan(steps=4, batch=2, rate=0.05), random_corpus()
+    whole = train(None, corpus, plan, tmp_path / "whole", CPU)
     monkeypatch.setattr(training, "_SAVE_EVERY", 2)
     with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
         crash.setattr(training, "export", lambda *_: 1 / 0)
-        train(COMPACT_FOLDER, groups, plan, tmp_path / "broken", CPU)
-    resumed = train(COMPACT_FOLDER, None, plan, tmp_path / "broken", CPU)
+        train(None, corpus, plan, tmp_path / "broken", CPU)
+    resumed = train(None, corpus, plan, tmp_path / "broken", CPU)
     first, second = (load_backbone(folder, CPU, torch.float32) for folder in (whole, resumed))
     assert first.fingerprint == second.fingerprint != compact.fingerprint
-    assert first.unet.conv_out.weight.any()
+    assert first.unet.out.weight.any()
     assert stylize(engine, Clip(melody(0.5), RATE), ["erhu"], None, {"steps": 1}, backbone=str(resumed)).audio.any()
+
+
+def test_a_run_ends_when_its_time_is_up(tmp_path, monkeypatch):
+    clock, losses = itertools.count(), []
+    monkeypatch.setattr(training.time, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(training, "_loss", lambda *given, real=training._loss: losses.append(1) or real(*given))
+    train(COMPACT_FOLDER, random_corpus(), Plan(steps=1000, batch=1, rate=0.01, seconds=3), tmp_path, CPU)
+    assert 0 < len(losses) < 4

@@ -28,7 +28,7 @@ class Counter:
         return 1.0
 
     def bake(self):
-        return torch.ones(1000, 1, 8)
+        return {"words": torch.ones(1000, 1, 8)}
 
     def state(self):
         return {}
@@ -38,7 +38,7 @@ class Counter:
 def library(engine, monkeypatch):
     def set_up(preset, *_):
         prepared = replace(preset, profile=PROFILE, settings=preset.settings | {"octave": 1})
-        return TrainingSetup(Counter(), prepared, "words", 2, "0" * 16, "compact")
+        return TrainingSetup(Counter(), prepared, 2, "0" * 16, "compact")
 
     monkeypatch.setattr("retimbre.methods.diffusion.learning.set_up", set_up)
     engine.library.save(instant("hum", 110, tags=("old",), settings={"mix": 0.5, "seed": 1}))

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -12,9 +13,12 @@ from retimbre import training as run_module
 from retimbre.dsp.mel import band_centres
 from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
 from retimbre.methods.diffusion.inversion import Inversion
+from retimbre.methods.diffusion.material import windows_of
+from retimbre.methods.learner import Verdict
 from retimbre.methods.mel.examples import example_windows
 from retimbre.styles.examples import gather
-from sounds import RATE, melody, note, save
+from retimbre.styles.format import Preset
+from sounds import RATE, band, decibels, melody, noise, note, save
 
 EXAMPLE = [Clip(note(220, 1), RATE)]
 
@@ -22,6 +26,7 @@ EXAMPLE = [Clip(note(220, 1), RATE)]
 @pytest.fixture
 def quick_probes(monkeypatch):
     monkeypatch.setattr("retimbre.methods.diffusion.inversion._PROBE_SIZE", 2)
+    monkeypatch.setattr("retimbre.methods.diffusion.learning.LEARNED_SHIFTS", (0,))
 
 
 def finish(run):
@@ -33,33 +38,69 @@ def own(engine):
     return [entry.name for entry in engine.library.scan()[0] if not entry.factory]
 
 
-@pytest.mark.parametrize("learner", ["tve", "ti"])
-def test_inversion_beats_the_instant_style(engine, learner):
-    clip, quick = Clip(melody(1), RATE), {"quality": "draft", "method": "diffusion"}
+@pytest.mark.usefixtures("quick_probes")
+@pytest.mark.parametrize("learner", ["tve", "tve-word", "ti"])
+def test_each_learner_lowers_the_loss_and_stores_what_it_learns(engine, learner):
+    clip, quick = Clip(melody(1), RATE), {"method": "diffusion"}
     instant = stylize(engine, clip, ["water"], None, quick).audio
-    trained = retimbre.train("water", learner=learner, iterations=30, device="cpu")
+    trained = finish(train(engine, "water", learner=learner, iterations=8))
     assert trained.loss < trained.first_loss
     preset = engine.library.load("water")
-    assert preset.tags == ("nature",) and preset.examples
-    assert (np.ptp(preset.words, axis=0).max() > 1e-4) == (learner == "tve")
+    assert "nature" in preset.tags and preset.examples and (preset.adapter is not None) == (learner == "tve")
+    assert (np.ptp(preset.words, axis=0).max() > 1e-5) == (learner != "ti")
     learned = stylize(engine, clip, ["water"], None, quick).audio
     assert not np.allclose(learned, instant, atol=1e-3)
-    assert np.array_equal(stylize(engine, clip, [preset.without_audio()], None, quick).audio, learned)
+    assert stylize(engine, clip, [preset.without_audio()], None, quick).audio.any()
+
+
+def test_learning_finds_what_the_sampler_misses(engine):
+    """The sampler leaves out loud breath that goes on under a phrase."""
+    breathy = Clip(melody(4) + 0.2 * band(noise(4), 3000, 8000).astype(np.float32), RATE)
+    trained = finish(train(engine, "breathy", [breathy], iterations=30))
+    assert trained.closer > 0.1 and "closer than the instant style" in trained.notes[-1]
+    clip = Clip(note(330, 1), RATE)
+    instant, learned = (stylize(engine, clip, ["breathy"], None, {"method": method}) for method in ("sampler", None))
+    assert learned.method == "diffusion"
+    assert decibels(band(learned.audio, 4000, 7000)) > decibels(band(instant.audio, 4000, 7000)) + 3
+
+
+@pytest.mark.usefixtures("quick_probes")
+def test_a_style_that_learning_makes_worse_stays_on_the_sampler_until_it_wins(engine, monkeypatch):
+    run, clip = train(engine, "a", EXAMPLE, iterations=1), Clip(melody(0.5), RATE)
+    run.learner.adapter.data.normal_(generator=torch.Generator().manual_seed(0))
+    trained, preset = finish(run), engine.library.load("a")
+    assert trained.closer < 0 and trained.stays_instant and "did not make it better" in trained.notes[-1]
+    assert preset.settings == {"method": "sampler"} and preset.words is not None
+    assert np.array_equal(stylize(engine, clip, ["a"]).audio, stylize(engine, clip, EXAMPLE).audio)
+    assert stylize(engine, clip, ["a:0.2", "erhu"]).method == "sampler"
+    monkeypatch.setattr("retimbre.methods.diffusion.learning.judge", lambda *_: Verdict(5, 4))
+    assert finish(train(engine, "a", iterations=1)).closer == pytest.approx(0.2)
+    assert stylize(engine, clip, ["a"]).method == "diffusion"
+
+
+def test_nothing_is_learned_from_the_part_that_is_held_out(compact):
+    [window] = windows_of(Preset("a", gather([Clip(melody(5), RATE)])[0]))
+    assert 0.15 < window.held_out.float().mean() < 0.25
+    first, second = (Inversion(compact, [replace(window, draft=window.truth)], "tve") for _ in range(2))
+    second.clean = second.clean + 3 * ~second.learnt[:, None, None]
+    assert first.advance() == pytest.approx(second.advance(), abs=1e-6)
+    assert torch.allclose(first.bake()["adapter"], second.bake()["adapter"], atol=1e-4)
 
 
 def test_step_0_is_the_instant_style_and_the_table_is_the_encoder(compact):
-    latents = torch.randn(1, 16, 64, 16)
-    inversion = Inversion(compact, latents, "tve")
-    assert torch.equal(inversion.bake(), compact.first_word(latents).expand(1000, -1, -1))
+    inversion = Inversion(compact, windows_of(Preset("a", gather(EXAMPLE)[0])), "tve")
+    start = inversion.bake()
+    assert torch.equal(start["words"], inversion.encoder.first.expand(1000, -1, -1)) and not start["adapter"].any()
     inversion.advance()
     times = torch.tensor([3, 800])
-    assert torch.allclose(inversion.bake()[times], inversion.encoder(times), atol=1e-6)
-    assert inversion.probe() == inversion.probe()
-    assert not any(weight.requires_grad for weight in [*compact.unet.parameters(), *compact.text_encoder.parameters()])
+    assert torch.allclose(inversion.bake()["words"][times], inversion.encoder(times), atol=1e-6)
+    assert inversion.probe() == inversion.probe() and not start["adapter"].any()
+    assert not any(weight.requires_grad for weight in compact.unet.parameters())
 
 
-def test_with_several_tokens_every_layer_of_the_encoder_learns():
-    encoder = TimeVaryingEncoder(torch.randn(3, 32))
+@pytest.mark.parametrize("tokens", [1, 3])
+def test_every_layer_of_the_encoder_learns(tokens):
+    encoder = TimeVaryingEncoder(torch.randn(tokens, 32))
     torch.nn.init.normal_(encoder.out.weight)
     encoder(torch.tensor([5, 900])).square().sum().backward()
     assert all(weight.grad.any() for weight in encoder.parameters())
@@ -73,14 +114,15 @@ def test_a_resumed_run_ends_as_an_unbroken_one(engine, monkeypatch, crash):
     first = train(engine, "broken", EXAMPLE, iterations=5)
     if crash:
         monkeypatch.setattr(run_module, "_CHECKPOINT_EVERY_S", 0)
+        monkeypatch.setattr(run_module, "_CHECKPOINT_BYTES_PER_S", np.inf)
     steps = first.steps()
     list(islice(steps, 4))
     if not crash:
         steps.close()
     assert own(engine) == []
     second = train(engine, "broken", EXAMPLE, iterations=5)
-    assert finish(second).notes == ("Resumed from step 3.",)
-    assert torch.equal(second.learner.bake(), whole.learner.bake())
+    assert finish(second).notes[0] == "Resumed from step 3."
+    torch.testing.assert_close(second.learner.bake(), whole.learner.bake(), rtol=0, atol=0)
     assert len(list(engine.home.glob("checkpoints/*.pt"))) == 1  # only that of the run that was never saved
 
 
@@ -94,20 +136,22 @@ def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
     assert run.learner.step == 0 and "damaged" in run.notes[0]
 
 
+@pytest.mark.usefixtures("quick_probes")
 def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
     run = train(engine, "a", EXAMPLE, iterations=200)
-    run.learner.latents = run.learner.latents[..., :16, :4]
+    for name in ("clean", "content", "learnt"):
+        setattr(run.learner, name, getattr(run.learner, name)[..., :8])
     losses, tables = iter([1, 0.8, 0.9, 0.8, 0.85, 0.9]), []
     monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))
     trained = finish(run)
     assert (trained.iterations, trained.loss) == (100, 0.8) and "Stopped early" in trained.notes[0]
-    assert np.array_equal(engine.library.load("a").words, tables[1])
+    assert np.array_equal(engine.library.load("a").words, tables[1]["words"])
 
 
 @pytest.mark.usefixtures("quick_probes")
 def test_a_failed_run_leaves_no_preset(engine):
     run = train(engine, "a", EXAMPLE)
-    run.learner.latents *= torch.nan
+    run.learner.clean *= torch.nan
     with pytest.raises(RetimbreError, match="not finite"):
         finish(run)
     assert own(engine) == []

@@ -127,7 +127,7 @@ def test_training_learns_what_swapping_averages_cannot():
     learner = CycleBegan(target, source)
 
     def left_of_the_source():
-        made = Generator.of(learner.bake())(source[None])[0].detach()
+        made = Generator.of(learner.bake()["generator"])(source[None])[0].detach()
         return float((made * axes[1]).sum(0).abs().mean())
 
     before, first = left_of_the_source(), learner.probe()

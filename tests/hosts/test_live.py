@@ -134,7 +134,9 @@ def test_a_learned_style_becomes_the_chosen_one(studio, served):
     studio.session_clip(name="808", loop_start=0.5, loop_end=1.5)
     send = studio.device._send
     studio.device._send = lambda address, words: send(address, words + ["iterations", 1] * address.endswith("train"))
-    assert studio.do("Learn this clip") == "Learned 808, which is now the style."
+    said, _, verdict = studio.do("Learn this clip").partition(".")
+    assert said == "Learned 808, which is now the style"
+    assert ("did not improve it" in verdict) == ("method" in Library(served.home).load("808").settings)
     studio.max.wait(lambda: studio.device.style == "808")
     assert Library(served.home).load("808").examples[0].seconds == pytest.approx(1)
     Library(served.home).delete("808")

@@ -12,12 +12,18 @@ def sampler_engine(tmp_path_factory):
 
 
 @pytest.fixture
-def rendered(sampler_engine):
+def method():
+    """A test that is parametrized by this name runs on those methods."""
+    return
+
+
+@pytest.fixture
+def rendered(sampler_engine, method):
     """A render at the default settings, but in the clip's own octave."""
 
     def render(samples, *styles, **settings):
         styles = [clip(one, "example") if isinstance(one, np.ndarray) else one for one in styles]
-        return stylize(sampler_engine, clip(samples), styles, None, {"register": "clip"} | settings)
+        return stylize(sampler_engine, clip(samples), styles, None, {"register": "clip", "method": method} | settings)
 
     return render
 

@@ -16,7 +16,7 @@ from retimbre.methods.sampler.instrument import survey
 from retimbre.methods.sampler.inventory import likeness
 from retimbre.multisample.sampling import Multisample
 from retimbre.styles.corrections import HIGHEST_ROOT, LOWEST_ROOT, Correction
-from retimbre.styles.examples import Example, gather
+from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
 from retimbre.styles.library import Library
 from sounds import RATE, strongest_hz
@@ -122,10 +122,3 @@ places = spans.map(lambda span: Correction(start=span[0], end=span[0] + span[1],
 def test_no_place_is_liker_than_a_corrections_own(one, other):
     assert likeness(one, other) <= likeness(one, one) == 1
     assert likeness(one, other) <= 0 or (one.start < other.end and other.start < one.end)
-
-
-@given(places, st.integers(0, 500), st.integers(500, 1000))
-def test_a_cut_keeps_a_correction_on_its_frames(place, start, stop):
-    cut = Example("a", np.arange(1000, dtype=np.int16), (place,)).cut(start, stop)
-    covered = [frame for one in cut.corrections for frame in cut.pcm[one.start : one.end]]
-    assert covered == list(range(max(place.start, start), min(place.end, stop)))

@@ -1,4 +1,4 @@
-"""What a producer listens for in a render by the sampler."""
+"""What a producer listens for in a render by the sampler, and by diffusion from its draft."""
 
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ from playing import FIXTURES, beat, between, centroid_hz, cents_from, clip, hert
 from sounds import AUDIO, RATE, band, decibels, envelope, melody, needs_audio, noise, strongest_hz
 
 CELLO, BASS = FIXTURES / "cello-57.flac", FIXTURES / "bass-36.flac"
+PRE_ECHO_DB = {"sampler": 3, "diffusion": 6}
+diffusion_too = pytest.mark.parametrize("method", ["sampler", "diffusion"])
 
 
 def vibrato_cents(samples, key):
@@ -75,6 +77,7 @@ def test_a_note_holds_far_longer_than_the_example_without_a_seam(played):
 
 
 @pytest.mark.parametrize("style", ["supersaw", "erhu", "steel-drum", BASS])
+@diffusion_too
 def test_a_bass_line_stays_in_tune_even_and_in_its_octave(rendered, style):
     keys = [26, 28, 31, 33, 36, 38, 40]
     result = rendered(line(keys, harmonics=60), style, register="auto")
@@ -87,6 +90,7 @@ def test_a_bass_line_stays_in_tune_even_and_in_its_octave(rendered, style):
     assert min(subs) > -12 and not result.notes
 
 
+@diffusion_too
 def test_sub_bass_sines_keep_their_own_pitches(played):
     out = played(line([28, 33, 38], harmonics=1), "erhu", register="auto")
     for n, key in enumerate([28, 33, 38]):
@@ -142,9 +146,10 @@ def rise_before_hits(out, dry, times):
 
 
 @pytest.mark.parametrize("style", ["erhu", "steel-drum", "water", "birds", "glass-bells"])
-def test_nothing_swells_ahead_of_a_hit(played, style):
+@diffusion_too
+def test_nothing_swells_ahead_of_a_hit(played, style, method):
     drums = beat(["kick", "hat", "snare", "hat", "kick", "kick", "snare"])
-    assert rise_before_hits(played(drums, style), drums, 0.25 * np.arange(1, 8)) < 3
+    assert rise_before_hits(played(drums, style), drums, 0.25 * np.arange(1, 8)) < PRE_ECHO_DB[method]
 
 
 @pytest.mark.parametrize("style", ["water", noise(2), beat(["snare", "hat", "kick"])], ids=["water", "noise", "drums"])
@@ -175,6 +180,7 @@ def test_a_reverb_tail_rings_on(played):
     assert -32 < decibels(between(out, 0.8, 0.9)) - decibels(between(out, 0.2, 0.4)) < -8
 
 
+@diffusion_too
 def test_the_band_is_the_examples_with_no_cliff_and_none_of_the_clip(played):
     dry = line([57, 60]) + 0.3 * band(noise(1), 11_000, 16_000).astype(np.float32)
     bright, dark = played(dry, "supersaw"), played(dry, tone(57, 1, harmonics=6))
@@ -183,6 +189,7 @@ def test_the_band_is_the_examples_with_no_cliff_and_none_of_the_clip(played):
 
 
 @pytest.mark.parametrize("style", ["erhu", "steel-drum"])
+@diffusion_too
 def test_parts_that_are_panned_hard_stay_there(played, style):
     out = played(np.stack([tone(57, 1), tone(63, 1)], 1), style)
     for side, key in enumerate([57, 63]):
@@ -191,6 +198,7 @@ def test_parts_that_are_panned_hard_stay_there(played, style):
 
 
 @pytest.mark.parametrize("style", ["erhu", "water"])
+@diffusion_too
 def test_fast_ping_pong_stays_apart(played, style):
     tune = line([60, 64, 67, 72] * 3, 0.115, 0.01)
     left = np.arange(len(tune)) // round(len(tune) / 12) % 2 == 0
@@ -207,6 +215,7 @@ def test_the_register_moves_a_melody_and_says_so_but_leaves_the_bass(rendered):
     assert strongest_hz(out, under=100) == pytest.approx(hertz(34), rel=0.01)
 
 
+@diffusion_too
 def test_transpose_moves_by_any_amount(played):
     assert abs(cents_from(played(tone(60, 1), CELLO, transpose=-4.5), 55.5)) < 10
 
@@ -219,6 +228,7 @@ def test_polyphony_keeps_the_lead(played):
         assert [key for key, level in levels.items() if level > levels[68] - 15] == sounding
 
 
+@diffusion_too
 def test_a_tail_rings_out_and_in_a_loop_wraps_into_the_start(played):
     last = np.pad(tone(67, 0.3), (RATE // 2, 0)) + 0.01 * noise(0.8)
     out = played(last, "glass-bells", tail=1)
@@ -233,6 +243,7 @@ def test_a_blend_has_both_sounds_by_their_weights(played):
     assert np.all(np.diff(airs) > 1.5)
 
 
+@diffusion_too
 def test_strength_runs_smoothly_from_the_clip_to_the_example_and_past_it(played):
     dry = melody(1)
     outs = [played(dry, "supersaw", strength=strength) for strength in (0.001, 0.2, 0.4, 0.649, 0.65, 0.8, 1)]
@@ -242,6 +253,7 @@ def test_strength_runs_smoothly_from_the_clip_to_the_example_and_past_it(played)
 
 @pytest.mark.parametrize("style", ["erhu", "water"])
 @pytest.mark.parametrize("setting", ["tone", "highs", "cleanup", "follow_level", "follow_pitch"])
+@diffusion_too
 def test_each_dial_does_something_all_along_its_range(played, style, setting):
     dry = line([48, 55, 79], vibrato=0.4, decay=25)
     outs = [played(dry, style, **{setting: value}) for value in (0, 0.33, 0.66, 1)]
@@ -249,6 +261,7 @@ def test_each_dial_does_something_all_along_its_range(played, style, setting):
 
 
 @pytest.mark.parametrize("dry", [np.ones(1), np.eye(1, RATE, 500)[0], noise(1), 1e-7 * melody(1), 1e5 * melody(1)])
+@diffusion_too
 def test_an_odd_clip_gives_finite_sound_of_its_length(played, dry):
     out = np.atleast_1d(played(dry.astype(np.float32), "erhu"))
     assert len(out) == len(dry) and np.isfinite(out).all() and (out.any() or len(dry) == 1)
@@ -256,6 +269,7 @@ def test_an_odd_clip_gives_finite_sound_of_its_length(played, dry):
 
 @needs_audio
 @pytest.mark.parametrize("style", ["erhu", "steel-drum", "water"])
-def test_a_real_drum_loop_gains_no_pre_echo(played, style):
+@diffusion_too
+def test_a_real_drum_loop_gains_no_pre_echo(played, style, method):
     drums, _ = soundfile.read(AUDIO / "daw-files/failing/drums-pre-echo.wav", dtype="float32")
-    assert rise_before_hits(played(drums, style), drums, np.arange(0.1, 1.9, 0.25)) < 3
+    assert rise_before_hits(played(drums, style), drums, np.arange(0.1, 1.9, 0.25)) < PRE_ECHO_DB[method]

@@ -88,6 +88,9 @@ class Arguments:
     def take(self, key: str) -> str | None:
         return dict(self.take_all(key)).get(key)
 
+    def switch(self, key: str) -> bool:
+        return bool(Setting(name=key, kind=bool).parse(self.take(key) or 0))
+
     def finish(self) -> None:
         if self.pairs:
             raise bad_request(f"This request has no key {self.pairs[0][0][:40]!r}. Leave it out.")
@@ -145,7 +148,7 @@ class Arguments:
                 clips[-1] = replace(clips[-1], start=seconds) if key == "start" else replace(clips[-1], end=seconds)
         if any(clip.end is not None and clip.end <= clip.start for clip in clips):
             raise RetimbreError("bad_setting", "A clip's region ends before it starts. Give a later end.")
-        force = bool(Setting(name="force", kind=bool).parse(self.take("force") or 0))
+        force = self.switch("force")
         if (force or not clips) and not self.in_folder:
             raise folder_only("Replacing a style")
         iterations = self.take("iterations")

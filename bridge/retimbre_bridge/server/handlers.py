@@ -160,10 +160,13 @@ class Handlers:
 
     def _train(self, arguments: Arguments, peer: Peer) -> None:
         name, clip = arguments.fixed("name", "clip")
-        origin, request = arguments.origin(), arguments.training(name, clip)
+        origin, verdict = arguments.origin(), arguments.switch("verdict")
+        request = arguments.training(name, clip)
         if arguments.id not in self.jobs and request.clips and not request.force:
             self._library.require_free(request.name)
-        self._follow(self.jobs.submit(arguments.id, request, origin), peer)
+        job = self.jobs.submit(arguments.id, request, origin)
+        job.tells_verdict |= verdict
+        self._follow(job, peer)
 
     def _find(self, id_: str, arguments: Arguments) -> Job:
         if (job := self.jobs[id_]).trusted and not arguments.trusted:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from retimbre.curves import spelled
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.catalog import kind_of
-from retimbre.methods.registry import METHODS, Method, method_of
+from retimbre.methods.registry import METHODS, NOTE_SETTINGS, Method, instant_method, method_of
 from retimbre.methods.tuning import Tuning
 from retimbre.settings import SETTINGS, Settings, Value
 from retimbre.styles.format import Header, Preset
@@ -20,7 +21,23 @@ def choose(
     method, notes = _method_for(styles, _asked(given, stored), backbone)
     backbone = (backbone or _backbone_for(styles, method)) if method.backbones else None
     tuning = method.backbones[kind_of(backbone)] if backbone else method.tuning
-    return replace(decide({**given, "method": method.name}, stored, tuning), backbone=backbone), notes
+    settings = replace(decide({**given, "method": method.name}, stored, tuning), backbone=backbone)
+    if method.backbones and not has_draft(styles, settings):
+        idle = {name: getattr(Settings, name) for name in NOTE_SETTINGS}
+        notes += [
+            f"With no draft from the sampler, {name} does nothing."
+            for name, usual in idle.items()
+            if name in settings.curves or getattr(settings, name) != usual
+        ]
+        curve = spelled({name: points for name, points in settings.curves.items() if name not in idle})
+        settings = replace(settings, curve=curve or None, **idle)
+    return settings, notes
+
+
+def has_draft(styles: Styles, settings: Settings) -> bool:
+    """Whether diffusion starts from the sampler's draft, and not from the clip."""
+    with_audio = (style.examples if isinstance(style, Preset) else style.clips for style in styles)
+    return settings.quality != "paper" and all(with_audio)
 
 
 def decide(given: Mapping[str, Value], stored: Mapping[str, Value], tuning: Tuning) -> Settings:
@@ -46,7 +63,10 @@ def _method_for(styles: Styles, asked: Mapping[str, Value], backbone: str | None
         return METHODS[str(asked["method"])], []
     if backbone:
         return next(method for method in METHODS.values() if method.backbones), []
-    if learned := [(style.name, method_of(style.learned.learner)) for style in styles if style.learned]:
+    usual = instant_method()
+    # A style that learning did not improve stores the instant method, and counts as instant in a blend too.
+    gained = (style for style in styles if style.settings.get("method") != usual.name)
+    if learned := [(style.name, method_of(style.learned.learner)) for style in gained if style.learned]:
         name, own = min(learned, key=lambda pair: pair[1].instant_rank)
         for other in styles:
             if not (method_of(other.learned.learner) is own if other.learned else own.instant_rank):
@@ -56,7 +76,6 @@ def _method_for(styles: Styles, asked: Mapping[str, Value], backbone: str | None
                     "Choose another method, which will use their audio.",
                 )
         return own, []
-    usual = max(METHODS.values(), key=lambda method: method.instant_rank)
     for method in METHODS.values():
         for name, wanted in method.implied_by.items():
             if method is not usual and name in asked and wanted in (None, asked[name]):

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from retimbre.methods.resources import Resources
+from retimbre.progress import Tick
 from retimbre.request import TrainRequest
 from retimbre.styles.format import Preset
 
@@ -26,13 +27,26 @@ class Trainer(Protocol):
         """The loss on a batch that never changes."""
         ...
 
-    def bake(self) -> Tensor:
-        """What a preset stores."""
+    def bake(self) -> dict[str, Tensor]:
+        """What a preset stores, by the names of its fields."""
         ...
 
     def state(self) -> dict[str, Any]: ...
 
     def restore(self, state: dict[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How far the instant and the learned style are from a part of the example that was held out, in dB."""
+
+    instant_db: float
+    learned_db: float
+
+    @property
+    def closer(self) -> float:
+        """The share of the distance that learning closed."""
+        return 1 - self.learned_db / self.instant_db if self.instant_db else 0.0
 
 
 @dataclass(frozen=True)
@@ -42,13 +56,13 @@ class TrainingSetup:
     trainer: Trainer
     preset: Preset
     """With all that it will store but for what is trained: its profile, and any settings that it needs."""
-    tensor: str
-    """The field of the preset that takes what `Trainer.bake` returns."""
     iterations: int
     dependency_hash: str
     backbone: str | None = None
     notes: tuple[str, ...] = ()
+    judge: Callable[[Preset], Verdict] | None = None
+    """Compares what was learned with the instant style, where there is one."""
 
 
-SetUp = Callable[[Preset, TrainRequest, Resources], TrainingSetup]
-"""What a learner's row names."""
+SetUp = Callable[[Preset, TrainRequest, Resources, Tick], TrainingSetup]
+"""What a learner's row names. The tick follows the setting up, and may raise to cancel."""

@@ -57,11 +57,14 @@ class Method:
 
 
 TUNINGS = {
-    "compact": Tuning(guidance=2.0, draft_steps=1, standard_steps=3, least_depth=0.7, curve=1.7),
+    "compact": Tuning(guidance=1.0, draft_steps=1, standard_steps=1, least_depth=0.0, curve=3.0),
     "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0, curve=1.0),
 }
 _MEL = ("quality", "tone", "highs", "follow_level", "cleanup")
+NOTE_SETTINGS = ("follow_pitch", "register", "transpose", "polyphony")
+"""Those that act on the notes that the sampler plays, and so on diffusion only where it has a draft."""
 _GRAM = (*_MEL, "steps", "content_weight", "style_weight")
+_INVERSION = "retimbre.methods.diffusion.learning:set_up"
 _GRAM_TUNING = Tuning(draft_steps=2, standard_steps=6, paper_steps=30)
 
 METHODS: dict[str, Method] = {
@@ -71,11 +74,13 @@ METHODS: dict[str, Method] = {
             "diffusion",
             "retimbre.methods.diffusion.prepare:prepare",
             slot=0,
-            settings=(*_MEL, "guidance", "steps"),
+            settings=(*_MEL, "guidance", "steps", *NOTE_SETTINGS),
+            plays_midi=True,
             uses_torch=True,
             learners=(
-                Learner("tve", "Time-varying", "time-varying", "retimbre.methods.diffusion.learning:set_up"),
-                Learner("ti", "Constant", "one constant word", "retimbre.methods.diffusion.learning:set_up"),
+                Learner("tve", "Time-varying", "a time-varying word, with an adapter on Compact", _INVERSION),
+                Learner("tve-word", "Time-varying, no adapter", "that word alone, as in the paper", _INVERSION),
+                Learner("ti", "Constant", "one constant word", _INVERSION),
             ),
             instant_rank=1,
             implied_by={"guidance": None, "steps": None, "quality": "paper"},
@@ -117,7 +122,7 @@ METHODS: dict[str, Method] = {
             "sampler",
             "retimbre.methods.sampler.prepare:prepare",
             slot=4,
-            settings=("tone", "highs", "cleanup", "follow_level", "follow_pitch", "register", "transpose", "polyphony"),
+            settings=("tone", "highs", "cleanup", "follow_level", *NOTE_SETTINGS),
             plays_midi=True,
             instant_rank=2,
         ),
@@ -128,6 +133,11 @@ METHODS: dict[str, Method] = {
 def method_names() -> tuple[str, ...]:
     """In the order of their slots."""
     return tuple(sorted(METHODS, key=lambda name: METHODS[name].slot))
+
+
+def instant_method() -> Method:
+    """The one that plays instant styles."""
+    return max(METHODS.values(), key=lambda method: method.instant_rank)
 
 
 def learners() -> dict[str, Learner]:

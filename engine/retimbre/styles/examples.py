@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO
@@ -58,15 +58,6 @@ class Example:
     @property
     def seconds(self) -> float:
         return len(self.pcm) / EXAMPLE_RATE
-
-    def cut(self, start: int, stop: int) -> "Example":
-        """Those frames, with the corrections of the units that reach into them."""
-        corrections = tuple(
-            one.model_copy(update={"start": max(one.start - start, 0), "end": min(one.end, stop) - start})
-            for one in self.corrections
-            if max(one.start, start) < min(one.end, stop)
-        )
-        return replace(self, pcm=self.pcm[start:stop], corrections=corrections)
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,9 @@ class TrySession(QObject):
         self._worker.run(load, loaded, failed)
 
     def open_demo(self) -> None:
-        self._worker.run(partial(demo_file, self._home), self.open)
+        """A clip that the user opens meanwhile stays."""
+        turn = self._opened
+        self._worker.run(partial(demo_file, self._home), lambda path: self.open(path) if turn == self._opened else None)
 
     def reopen(self) -> None:
         if self._prefs.clips and not self.opening:

@@ -3,6 +3,7 @@
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QHideEvent, QShowEvent
 
+from retimbre_gui.cures import for_window
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import View
 from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
@@ -91,5 +92,5 @@ class PlayView(View):
         else:
             title, status = "Cannot play" if problem else f"Getting {prefs.style} ready…", ""
         self.title.say(title)
-        self.status.setText(problem or status or " ")
+        self.status.setText(for_window(problem or status or " "))
         set_tone(self.status, "bad" if problem else "muted")

@@ -12,7 +12,6 @@ from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.mel.examples import example_windows, excerpted
 from retimbre.methods.mel.profile import Profile
 from retimbre.styles.cache import Cache
-from retimbre.styles.examples import Example
 from retimbre.styles.format import TIMESTEPS, Preset
 
 
@@ -21,12 +20,12 @@ class StyleEmbedding:
     """`words` is (TIMESTEPS, tokens, width)."""
 
     words: Tensor
-    profile: Profile
+    adapter: Tensor | None = None
     note: str | None = None
 
 
 class StyleEmbeddings:
-    """Styles as one backbone's word embeddings, and the text encoder's output for each style and schedule."""
+    """Styles as one backbone's word embeddings, and their contexts for each schedule."""
 
     def __init__(self, backbone: Backbone, cache: Cache) -> None:
         self.backbone, self._cache = backbone, cache
@@ -35,14 +34,14 @@ class StyleEmbeddings:
         backbone, name = self.backbone, repr(preset.name)
         learned = None if preset.words is None else preset.learned
         if learned and learned.fingerprint == backbone.fingerprint:
-            assert preset.words is not None
-            if preset.words.shape[1:] != (1, backbone.width):
-                raise RetimbreError("bad_preset", f"The words in {name} have the wrong shape. Learn it again.")
-            return StyleEmbedding(torch.tensor(preset.words), Profile.stored_in(preset))
-        if backbone.name == "compact" and preset.examples and (not learned or learned.backbone == "compact"):
-            note = f"{name} was learned on other Compact weights, so its audio was used. Train it again."
-            word, profile = self._cache.get(("word", backbone, preset.digest), lambda: self._instant_word(preset))
-            return StyleEmbedding(word.expand(TIMESTEPS, -1, -1), profile, note if learned else None)
+            return self._stored(preset, adapted=True)
+        if backbone.name == "compact" and learned and learned.backbone == "compact":
+            note = f"{name} was learned on other Compact weights, so "
+            if not preset.examples:  # A word means the same to all of them. An adapter does not.
+                return self._stored(preset, adapted=False, note=note + "it may sound different.")
+            return self._instant(preset, note + "its audio was used. Learn it again.")
+        if backbone.name == "compact" and preset.examples and not learned:
+            return self._instant(preset)
         if not learned and not preset.examples:
             raise RetimbreError(
                 "wrong_method", f"{name} is a CycleBEGAN voice without audio. Use the cyclebegan method."
@@ -56,31 +55,46 @@ class StyleEmbeddings:
         cure = "Learn it on this backbone with `retimbre train`" if preset.examples else "Get a copy that has its audio"
         raise RetimbreError("wrong_backbone", f"The style {name} {cause}. {cure}, or choose another --backbone.")
 
+    def profile(self, preset: Preset) -> Profile:
+        if preset.profile is not None:
+            return Profile.stored_in(preset)
+        return self._cache.get(("profile", preset.digest), lambda: Profile.of(_windows(preset)))
+
     def contexts(
-        self, presets: Sequence[Preset], weights: Sequence[float], timesteps: tuple[int, ...]
+        self, presets: Sequence[Preset], weights: Sequence[float], timesteps: tuple[int, ...], *, adapted: bool
     ) -> tuple[Tensor, Tensor]:
-        """The blend's text encoding at each timestep, and the empty prompt's. New weights need no new encoding."""
-        blend = sum(weight * self._context(preset, timesteps) for preset, weight in zip(presets, weights, strict=True))
-        return torch.as_tensor(blend), self._context(None, ())
+        """The blend's context at each timestep, and the empty prompt's. New weights need no new encoding."""
+        contexts = (self._context(preset, timesteps, adapted) for preset in presets)
+        blend = sum(weight * context for context, weight in zip(contexts, weights, strict=True))
+        return torch.as_tensor(blend), self._context(None, (), False)
 
     @torch.no_grad()
-    def _context(self, preset: Preset | None, timesteps: tuple[int, ...]) -> Tensor:
+    def _context(self, preset: Preset | None, timesteps: tuple[int, ...], adapted: bool) -> Tensor:
         def encode() -> Tensor:
-            return self.backbone.embed(self.embedding(preset).words[list(timesteps)] if preset else None)
+            if not preset:
+                return self.backbone.embed(None)
+            style = self.embedding(preset)
+            return self.backbone.embed(style.words[list(timesteps)], style.adapter if adapted else None)
 
-        return self._cache.get(
-            ("context", self.backbone, preset and preset.digest, timesteps, self.backbone.dtype), encode
-        )
+        key = ("context", self.backbone, preset and preset.digest, timesteps, adapted, self.backbone.dtype)
+        return self._cache.get(key, encode)
+
+    def _stored(self, preset: Preset, *, adapted: bool, note: str | None = None) -> StyleEmbedding:
+        backbone, words, adapter = self.backbone, preset.words, preset.adapter if adapted else None
+        assert words is not None
+        fits = words.shape[1] <= backbone.tokens and words.shape[2] == backbone.width
+        if not fits or (adapter is not None and len(adapter) != backbone.adapter_size):
+            raise RetimbreError("bad_preset", f"The words in {preset.name!r} have the wrong shape. Learn it again.")
+        return StyleEmbedding(torch.tensor(words), None if adapter is None else torch.tensor(adapter), note)
 
     @torch.no_grad()
-    def _instant_word(self, preset: Preset) -> tuple[Tensor, Profile]:
-        latents, profile = encode_examples(preset.examples, self.backbone)
-        return self.backbone.first_word(latents).cpu(), profile
+    def _instant(self, preset: Preset, note: str | None = None) -> StyleEmbedding:
+        def describe() -> Tensor:
+            return self.backbone.first_word(picture_of(torch.stack(_windows(preset)).to(self.backbone.device))).cpu()
+
+        word = self._cache.get(("word", self.backbone, preset.digest), describe)
+        return StyleEmbedding(word.expand(TIMESTEPS, -1, -1), None, note)
 
 
-@torch.no_grad()
-def encode_examples(examples: Sequence[Example], backbone: Backbone) -> tuple[Tensor, Profile]:
-    """The examples' latents, one for each window, and their profile."""
-    mels = list(example_windows(excerpted(examples)))
-    latents = torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels])
-    return latents, Profile.of(mels)
+def _windows(preset: Preset) -> list[Tensor]:
+    return list(example_windows(excerpted(preset.examples)))

@@ -15,19 +15,22 @@ _REACH = 0.1
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int) -> None:
+    """Over a single token the softmax is always 1, so there it has no queries or keys, which could not learn."""
+
+    def __init__(self, tokens: int, width: int) -> None:
         super().__init__()
         inner = _HEADS * _HEAD_WIDTH
-        self.query, self.key, self.value = (nn.Linear(width, inner, bias=False) for _ in range(3))
+        self.value = nn.Linear(width, inner, bias=False)
+        self.query, self.key = (nn.Linear(width, inner, bias=False) if tokens > 1 else None for _ in range(2))
         self.out = nn.Sequential(nn.Linear(inner, width), nn.Dropout(_DROPOUT))
 
     def forward(self, asking: Tensor, answering: Tensor) -> Tensor:
-        heads = (
-            x.unflatten(2, (_HEADS, _HEAD_WIDTH)).transpose(1, 2)
-            for x in (self.query(asking), self.key(answering), self.value(answering))
-        )
-        query, key, value = heads
-        mixed: Tensor = self.out(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        values = self.value(answering)
+        if self.query and self.key:
+            parts = (self.query(asking), self.key(answering), values)
+            query, key, value = (x.unflatten(2, (_HEADS, _HEAD_WIDTH)).transpose(1, 2) for x in parts)
+            values = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        mixed: Tensor = self.out(values)
         return mixed
 
 
@@ -38,7 +41,7 @@ class TimeVaryingEncoder(nn.Module):
 
     def __init__(self, first_word: Tensor) -> None:
         super().__init__()
-        width = first_word.shape[1]
+        tokens, width = first_word.shape
         self.register_buffer("first", first_word)
         self.timestep = nn.Sequential(
             nn.Linear(width, 4 * width),
@@ -47,7 +50,7 @@ class TimeVaryingEncoder(nn.Module):
             nn.SiLU(),
             nn.Linear(4 * width, width),
         )
-        self.self_attention, self.cross_attention = Attention(width), Attention(width)
+        self.self_attention, self.cross_attention = Attention(tokens, width), Attention(tokens, width)
         self.out = nn.Linear(width, width)
         nn.init.zeros_(self.out.weight)
         nn.init.zeros_(self.out.bias)
@@ -57,8 +60,8 @@ class TimeVaryingEncoder(nn.Module):
         half, scale = self.first.shape[1] // 2, self.first.square().mean().sqrt()
         angles = timesteps[:, None] * torch.exp(-math.log(10_000) * torch.arange(half, device=timesteps.device) / half)
         v0 = self.timestep(torch.cat([angles.cos(), angles.sin()], 1))[:, None] + self.first / scale
-        v1 = self.self_attention(v0, v0)
-        correction: Tensor = self.out(self.cross_attention(v1, v0))
+        v1 = v0 + self.self_attention(v0, v0)  # Without the residual paths, all tokens would get one correction.
+        correction: Tensor = self.out(v1 + self.cross_attention(v1, v0))
         return self.first + _REACH * scale * correction
 
 
@@ -77,5 +80,9 @@ class ConstantWord(nn.Module):
         return word.expand(len(timesteps), -1, -1)
 
 
-ENCODERS: dict[str, tuple[type[nn.Module], float]] = {"tve": (TimeVaryingEncoder, 1e-3), "ti": (ConstantWord, 5e-2)}
-"""Each with its learning rate."""
+ENCODERS: dict[str, tuple[type[nn.Module], float]] = {
+    "tve": (TimeVaryingEncoder, 1e-3),
+    "tve-word": (TimeVaryingEncoder, 1e-3),
+    "ti": (ConstantWord, 5e-2),
+}
+"""By learner, each with its learning rate."""

@@ -1,33 +1,50 @@
-"""Fitting a word to a style's latents, on the backbone's own denoising loss."""
+"""Fitting a word, and an adapter beside it, to a style's latents on the backbone's own denoising loss."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from retimbre.devices import is_out_of_memory, out_of_memory
+from retimbre.dsp.mel import FRAMES, picture_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
+from retimbre.methods.diffusion.material import Window, mel_of_window
 from retimbre.styles.format import TIMESTEPS
 
 _PROBE_SIZE = 16
 _PROBE_SEED = 2**31
+_ADAPTED = "tve"  # the learner that has an adapter, where the backbone takes one
+_ADAPTER_RATE, _ADAPTER_DECAY = 4e-3, 1.0
+_REFINER_SKEW = 0.2  # A refiner decides the sound at the noisy end, so timesteps lean to it by this power.
 
 
 class Inversion:
+    """`clean` is the windows' latents, and `content` their drafts'. `learnt` is False for a column that is held out."""
+
     settles = True
 
-    def __init__(self, backbone: Backbone, latents: Tensor, learner: str) -> None:
-        self.backbone, self.latents, self.step = backbone, latents, 0
-        self.batch_size = 1 if backbone.device.type == "cpu" else backbone.batch_size
+    def __init__(self, backbone: Backbone, windows: Sequence[Window], learner: str) -> None:
+        self.backbone, self.step, self.batch_size = backbone, 0, backbone.batch_size
+        mels, learnt = [mel_of_window(window.truth) for window in windows], [~window.held_out for window in windows]
+        self.clean = self.content = self._encoded(mels)
+        if drafts := [mel_of_window(window.draft) for window in windows if window.draft is not None]:
+            self.content = self._encoded(drafts)
+        self.learnt = torch.stack(learnt).unflatten(1, (self.clean.shape[3], -1)).all(2).to(backbone.device)
+        heard = [mel[kept][torch.arange(FRAMES) % kept.sum()] for mel, kept in zip(mels, learnt, strict=True)]
         kind, rate = ENCODERS[learner]
         with self._seeded(0), torch.no_grad():
-            self.encoder = kind(backbone.first_word(latents)).to(backbone.device)
-        self.optimizer = torch.optim.AdamW(self.encoder.parameters(), rate)
+            first_word = backbone.first_word(picture_of(torch.stack(heard)).to(backbone.device))
+            self.encoder = kind(first_word).to(backbone.device)
+        groups: list[dict[str, Any]] = [{"params": self.encoder.parameters(), "lr": rate}]
+        self.adapter = None
+        if learner == _ADAPTED and backbone.adapter_size:
+            self.adapter = nn.Parameter(torch.zeros(backbone.adapter_size, device=backbone.device))
+            groups.append({"params": [self.adapter], "lr": _ADAPTER_RATE, "weight_decay": _ADAPTER_DECAY})
+        self.optimizer = torch.optim.AdamW(groups)
         self.scaler = torch.amp.GradScaler(backbone.device.type, 1024, enabled=backbone.dtype == torch.float16)
 
     def advance(self) -> float:
@@ -43,16 +60,15 @@ class Inversion:
                 self.batch_size = max(1, self.batch_size // 2)
 
     def _advance(self) -> float:
+        count = self.batch_size
         with self._seeded(self.step + 1), torch.enable_grad():
-            clean = self.latents[torch.randint(len(self.latents), (self.batch_size,))]
-            clean = self._pieces(clean)
-            share = TIMESTEPS // len(clean)  # one timestep from each part of the schedule steadies the gradient
-            timesteps = torch.randperm(len(clean)) * TIMESTEPS // len(clean) + torch.randint(share, (len(clean),))
-            loss = self._loss(self.encoder.train(), clean, torch.randn(clean.shape), timesteps)
+            places = (torch.randperm(count) + torch.rand(count)) / count  # one from each part steadies the gradient
+            windows = torch.randint(len(self.clean), (count,))
+            loss = self._loss(self.encoder.train(), windows, torch.randn(count, *self.clean.shape[1:]), places)
             self.optimizer.zero_grad()
             self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
-        torch.nn.utils.clip_grad_norm_(self.encoder.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(self.encoder.parameters(), 1.0)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.step += 1
@@ -62,40 +78,50 @@ class Inversion:
     def probe(self) -> float:
         """Timesteps and windows are evenly spread, and the noise is fixed."""
         places = (torch.arange(_PROBE_SIZE) + 0.5) / _PROBE_SIZE
-        windows = (places[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.latents)).long()
-        clean = self.latents[windows]
-        noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(_PROBE_SEED))
-        batches = zip(*(x.split(self.batch_size) for x in (clean, noise, (places * TIMESTEPS).long())), strict=True)
+        windows = (places[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.clean)).long()
+        noise = torch.randn(_PROBE_SIZE, *self.clean.shape[1:], generator=torch.Generator().manual_seed(_PROBE_SEED))
+        batches = zip(*(x.split(self.batch_size) for x in (windows, noise, places)), strict=True)
         return float(sum(self._loss(self.encoder.eval(), *batch) * len(batch[0]) for batch in batches)) / _PROBE_SIZE
 
     @torch.no_grad()
-    def bake(self) -> Tensor:
-        """Without dropout the encoder depends on the timestep alone, so this table replaces it exactly."""
-        table: Tensor = self.encoder.eval()(torch.arange(TIMESTEPS, device=self.backbone.device))
-        return table.cpu().contiguous()
+    def bake(self) -> dict[str, Tensor]:
+        """Without dropout the encoder depends on the timestep alone, so a table replaces it exactly."""
+        words = self.encoder.eval()(torch.arange(TIMESTEPS, device=self.backbone.device))
+        learned = {"words": words} | ({} if self.adapter is None else {"adapter": self.adapter})
+        return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in learned.items()}
 
     def state(self) -> dict[str, Any]:
-        return {"step": self.step, "encoder": self.encoder.state_dict(), "optimizer": self.optimizer.state_dict()}
+        parts = {name: getattr(self, name).state_dict() for name in ("encoder", "optimizer", "scaler")}
+        return parts | {"step": self.step, "adapter": self.adapter}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.encoder.load_state_dict(state["encoder"])
         self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # a run in full precision has none
+            self.scaler.load_state_dict(state["scaler"])
+        if self.adapter is not None:
+            self.adapter.data.copy_(state["adapter"])
         self.step = state["step"]
 
-    def _pieces(self, latents: Tensor) -> Tensor:
-        """Cut each window in time. The pieces cost what the window would, and each can have its own timestep."""
-        return torch.cat(latents.chunk(self.backbone.learning_pieces, 3))
-
-    def _loss(self, encoder: torch.nn.Module, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
+    @torch.no_grad()
+    def _encoded(self, mels: Sequence[Tensor]) -> Tensor:
         backbone = self.backbone
+        latents = torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels])
+        return latents if latents.isfinite().all() or not backbone.use_full_precision() else self._encoded(mels)
+
+    def _loss(self, encoder: nn.Module, windows: Tensor, noise: Tensor, places: Tensor) -> Tensor:
+        """`places` are from 0 to 1, along the noise schedule."""
+        backbone = self.backbone
+        timesteps = (places ** (_REFINER_SKEW if backbone.refines else 1) * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
         noise, timesteps = noise.to(backbone.device), timesteps.to(backbone.device)
-        context = backbone.embed(encoder(timesteps))
-        output = backbone.predict(backbone.add_noise(clean, noise, timesteps), timesteps, context, None)
-        loss = functional.mse_loss(output, backbone.target(clean, noise, timesteps))
+        context = backbone.embed(encoder(timesteps), self.adapter)
+        loss = backbone.loss(
+            self.clean[windows], self.content[windows], noise, timesteps, context, self.learnt[windows]
+        )
         if loss.isfinite():
             return loss
         if backbone.use_full_precision():
-            return self._loss(encoder, clean, noise, timesteps)
+            return self._loss(encoder, windows, noise, places)
         raise not_finite()
 
     @contextmanager

@@ -1,26 +1,39 @@
 """Setting textual inversion up with a style's examples."""
 
+from retimbre.methods.choice import decide
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre.methods.diffusion.backbones.loading import resident_backbone
-from retimbre.methods.diffusion.embeddings import encode_examples
+from retimbre.methods.diffusion.embeddings import StyleEmbeddings
+from retimbre.methods.diffusion.gain import GainRenderer
 from retimbre.methods.diffusion.inversion import Inversion
-from retimbre.methods.learner import TrainingSetup
+from retimbre.methods.diffusion.judge import judge
+from retimbre.methods.diffusion.material import JUDGED_SHIFTS, LEARNED_SHIFTS, pairs_of, windows_of
+from retimbre.methods.diffusion.prepare import diffusion_of
+from retimbre.methods.learner import TrainingSetup, Verdict
+from retimbre.methods.registry import TUNINGS
 from retimbre.methods.resources import Resources
+from retimbre.progress import Tick
 from retimbre.request import TrainRequest
+from retimbre.styles.blend import Blend
 from retimbre.styles.format import Preset
 
 
-def set_up(preset: Preset, request: TrainRequest, resources: Resources) -> TrainingSetup:
-    on_gpu = resources.device.type != "cpu" and catalog.is_installed("riffusion", resources.home)
+def set_up(preset: Preset, request: TrainRequest, resources: Resources, tick: Tick) -> TrainingSetup:
+    on_gpu = resources.device.type == "cuda" and catalog.is_installed("riffusion", resources.home)
     backbone = resident_backbone(request.backbone or ("riffusion" if on_gpu else "compact"), resources)
-    latents, profile = encode_examples(preset.examples, backbone)
-    if not latents.isfinite().all() and backbone.use_full_precision():
-        latents, profile = encode_examples(preset.examples, backbone)
+    styles = StyleEmbeddings(backbone, resources.cache)
+    pairs = pairs_of(preset, LEARNED_SHIFTS if backbone.refines else JUDGED_SHIFTS, resources, tick)
+
+    def verdict(learned: Preset) -> Verdict:
+        settings = decide({"method": "diffusion"}, {}, TUNINGS[backbone.name])
+        refine = GainRenderer(diffusion_of(styles, Blend.of([(learned, 1)]), settings), resources.device)
+        return judge(pairs[: len(JUDGED_SHIFTS)], refine, resources)
+
     return TrainingSetup(
-        Inversion(backbone, latents, request.learner),
-        profile.stored_with(preset),
-        "words",
+        Inversion(backbone, pairs if backbone.refines else windows_of(preset), request.learner),
+        styles.profile(preset).stored_with(preset),
         catalog.ITERATIONS[backbone.name],
         backbone.fingerprint,
         backbone.name,
+        judge=verdict,
     )

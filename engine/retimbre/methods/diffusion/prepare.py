@@ -1,24 +1,91 @@
 """From styles and settings to a diffusion renderer."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
+from retimbre.audio.buffer import DiskBuffer
 from retimbre.errors import RetimbreError
+from retimbre.methods.choice import has_draft
 from retimbre.methods.diffusion.backbones import catalog
+from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.backbones.loading import resident_backbone
 from retimbre.methods.diffusion.embeddings import StyleEmbeddings
+from retimbre.methods.diffusion.gain import GainRenderer
 from retimbre.methods.diffusion.solver import schedule
 from retimbre.methods.diffusion.transform import Diffusion
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.renderer import MelRenderer
-from retimbre.methods.registry import TUNINGS
+from retimbre.methods.registry import METHODS, TUNINGS
+from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
-from retimbre.settings import Settings
+from retimbre.progress import Progress, within
+from retimbre.score.model import Score
+from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
 
+# With no prompt, a refiner hedges: it softens whatever is uncertain in any draft. Half of that is taken out again.
+_UNSTYLED_SHARE = 0.5
+_DRAFT_SHARE = 0.4  # of the progress
 
-def prepare(blend: Blend, settings: Settings, resources: Resources) -> MelRenderer:
+
+@dataclass(frozen=True)
+class Stages:
+    """A renderer in which `model` works on what `draft` has played, or on the clip if there is no draft."""
+
+    draft: Renderer | None
+    model: Renderer
+    notes: Sequence[str] = ()
+
+    def __call__(
+        self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
+    ) -> Sequence[str]:
+        if not self.draft:
+            return [*self.notes, *self.model(dry, wet, rate=rate, frames=frames, progress=progress)]
+        with wet.blank(wet.width) as draft:
+            notes = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
+            draft.margins = dry.margins
+            self.model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
+        return [*self.notes, *notes]
+
+
+def prepare(blend: Blend, settings: Settings, resources: Resources, score: Score | None = None) -> Stages:
+    """A written `score` has no sound but its draft, so even `quality paper` starts from that."""
     assert settings.backbone, "the choice of a method that has backbones includes one"
-    name = resources.stand_ins.get(settings.backbone, settings.backbone)
+    backbone = _backbone_for(blend, resources.stand_ins.get(settings.backbone, settings.backbone), resources)
+    styles, paper = StyleEmbeddings(backbone, resources.cache), settings.quality == "paper"
+    notes = [note for preset in blend.presets if (note := styles.embedding(preset).note)]
+    transform = diffusion_of(styles, blend, settings)
+    if not has_draft(blend.presets, settings) and not paper:
+        profile = Profile.blend([styles.profile(preset) for preset in blend.presets], blend.weights)
+        return Stages(None, MelRenderer(transform, profile, settings, resources.device), notes)
+    playing = replace(settings, strength=USUAL_STRENGTH) if score else settings
+    draft = METHODS["sampler"].prepare(blend, playing, resources, score) if score or not paper else None
+    if paper:
+        return Stages(draft, MelRenderer(transform, None, settings, resources.device), notes)
+    # Where a dial has moved the draft away from the example, the model is not to move it back.
+    amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone)
+    level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
+    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), notes)
+
+
+def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> Diffusion:
+    backbone, paper = styles.backbone, settings.quality == "paper"
+    timesteps = schedule(TUNINGS[backbone.name].depth(settings.strength), settings.steps)
+    return Diffusion(
+        backbone,
+        timesteps,
+        partial(styles.contexts, blend.presets, blend.weights, timesteps, adapted=not paper),
+        settings.guidance,
+        settings.seed,
+        # A model that sees the draft has no such bias, and beside a single step it would be a third of the work.
+        reduce_bias=paper or (settings.steps > 1 and not backbone.refines),
+        second_order=not paper,
+        unstyled_share=_UNSTYLED_SHARE if backbone.refines and has_draft(blend.presets, settings) else 1,
+    )
+
+
+def _backbone_for(blend: Blend, name: str, resources: Resources) -> Backbone:
     for preset in blend.presets:
         if preset.learned and preset.learned.backbone == name and not catalog.is_installed(name, resources.home):
             again = ", or learn it again from its stored audio with `retimbre train`" if preset.examples else ""
@@ -26,18 +93,4 @@ def prepare(blend: Blend, settings: Settings, resources: Resources) -> MelRender
                 "missing_backbone",
                 f"{preset.name!r} was learned on {name}, which is not installed. Run `retimbre pull {name}`{again}.",
             )
-    backbone = resident_backbone(name, resources)
-    styles = StyleEmbeddings(backbone, resources.cache)
-    embeddings = [styles.embedding(preset) for preset in blend.presets]
-    timesteps = schedule(TUNINGS[backbone.name].depth(settings.strength), settings.steps)
-    transform = Diffusion(
-        backbone,
-        timesteps,
-        partial(styles.contexts, blend.presets, blend.weights, timesteps),
-        settings.guidance,
-        settings.seed,
-        reduce_bias=settings.steps > 1,  # beside a single step, it would be a third of the work
-        second_order=settings.quality != "paper",
-    )
-    profile = Profile.blend([one.profile for one in embeddings], blend.weights)
-    return MelRenderer(transform, profile, settings, resources.device, [one.note for one in embeddings if one.note])
+    return resident_backbone(name, resources)

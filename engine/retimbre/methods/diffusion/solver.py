@@ -41,30 +41,32 @@ def stylize_latents(
     guidance: float,
     reduce_bias: bool = True,
     second_order: bool = False,
+    unstyled_share: float = 1,
     tick: Tick = no_progress,
 ) -> Tensor:
     """Noise the content to `timesteps[0]` and denoise it toward a style.
 
-    `contexts` holds the style's text encoding at each timestep, and `empty` the empty prompt's. `second_order` makes
+    `contexts` holds the style's context at each timestep, and `empty` the empty prompt's. `second_order` makes
     it DPM-Solver++ 2M (Lu et al., 2022), which leans on the last step's estimate and so needs fewer steps.
+    `unstyled_share` is how much is kept of the change that the empty prompt would make to the content.
     """
     count = len(content)
     times = torch.tensor([*timesteps, -1], device=content.device)[:, None]
+    signal, spread = backbone.levels(times[:, 0])
 
     def denoise(noised: Tensor, step: int, guidance: float) -> tuple[Tensor, Tensor]:
         context = contexts[step].expand(count, -1, -1)
-        if guidance == 1:
-            output = backbone.predict(noised, times[step], context, content)
-        else:
-            both = torch.cat([empty.expand(count, -1, -1), context])
-            outputs = backbone.predict(noised.repeat(2, 1, 1, 1), times[step], both, content.repeat(2, 1, 1, 1))
-            output = outputs[:count].lerp(outputs[count:], guidance)
-        return backbone.separate(output, noised, times[step])
+        if guidance == unstyled_share == 1:
+            return backbone.separate(backbone.predict(noised, times[step], context, content), noised, times[step])
+        twice, both = noised.repeat(2, 1, 1, 1), torch.cat([empty.expand(count, -1, -1), context])
+        outputs = backbone.predict(twice, times[step], both, content.repeat(2, 1, 1, 1))
+        unstyled, styled = backbone.separate(outputs, twice, times[step])[0].chunk(2)
+        clean = content.lerp(unstyled, unstyled_share) + guidance * (styled - unstyled)
+        return clean, (noised - signal[step] * clean) / spread[step]
 
     noised = backbone.add_noise(content, noise, times[0])
     if reduce_bias:
         noised = backbone.add_noise(content, denoise(noised, 0, 1)[1], times[0])
-    signal, spread = backbone.levels(times[:, 0])
     strides, previous = (signal / spread).log().diff(dim=0), content
     for step in range(len(timesteps)):
         clean, noise = denoise(noised, step, guidance)

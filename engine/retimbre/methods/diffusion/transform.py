@@ -13,9 +13,16 @@ from retimbre.methods.diffusion.solver import stylize_latents, window_noise
 from retimbre.progress import Tick, part
 
 
+def filled(mels: Tensor) -> Tensor:
+    """Each window with its sound repeated over the silence that ends it, as no model has learned from such padding."""
+    frames = torch.arange(mels.shape[1])
+    lengths = ((mels.amax(2) > 0) * (frames + 1)).amax(1, keepdim=True).clamp(min=1)
+    return mels if lengths.min() == len(frames) else mels.take_along_dim((frames % lengths)[..., None], 1)
+
+
 @dataclass(frozen=True)
 class Diffusion:
-    """`contexts` returns the text encodings for the style at each timestep, and for the empty prompt."""
+    """`contexts` returns the style's context at each timestep, and the empty prompt's."""
 
     backbone: Backbone
     timesteps: Sequence[int]
@@ -24,6 +31,7 @@ class Diffusion:
     seed: int
     reduce_bias: bool = True
     second_order: bool = False
+    unstyled_share: float = 1
 
     @property
     def batch_size(self) -> int:
@@ -52,7 +60,8 @@ class Diffusion:
     @torch.no_grad()
     def _stylize(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
         backbone = self.backbone
-        content = backbone.encode(picture_of(mels.to(backbone.device)))
+        pictures = picture_of(filled(mels).to(backbone.device))
+        content = backbone.encode(pictures)
         noise = window_noise(self.seed, indices, content.shape[1:]).to(backbone.device)
         latents = stylize_latents(
             backbone,
@@ -63,6 +72,7 @@ class Diffusion:
             guidance=self.guidance,
             reduce_bias=self.reduce_bias,
             second_order=self.second_order,
+            unstyled_share=self.unstyled_share,
             tick=tick,
         )
-        return mel_from(backbone.decode(latents))
+        return mel_from(backbone.decode(latents, pictures))

@@ -31,16 +31,22 @@ def excerpted(examples: Sequence[Example]) -> Sequence[Example]:
 
 
 def example_windows(examples: Sequence[Example], change: Callable[[Tensor], Tensor] = Tensor.clone) -> Iterator[Tensor]:
-    """(FRAMES, BANDS) windows that between them cover every example. `change` acts on each one's audio.
-
-    The examples are laid end to end, so one-shots share a window, and too little is repeated to fill one.
-    """
-    audio = np.concatenate([_prepared(example) for example in examples])
-    audio = np.resize(audio, max(len(audio), _SAMPLES))
-    for start in np.linspace(0, len(audio) - _SAMPLES, -(-len(audio) // _SAMPLES)).astype(int):
-        window = torch.from_numpy(audio[start : start + _SAMPLES])
-        if window.any():
+    """(FRAMES, BANDS) windows that between them cover every example. `change` acts on each one's audio."""
+    audio = joined(examples)
+    for places in window_places(len(audio)):
+        if (window := torch.from_numpy(audio[places])).any():
             yield centred_mel_of(change(window[None]))[:FRAMES]
+
+
+def joined(examples: Sequence[Example]) -> np.ndarray:
+    """End to end at the spectrogram's rate, so that one-shots share a window."""
+    return np.concatenate([_prepared(example) for example in examples])
+
+
+def window_places(length: int) -> Iterator[np.ndarray]:
+    """Each window's samples, as indices into audio of this length. Too little is repeated to fill a window."""
+    for start in np.linspace(0, max(length - _SAMPLES, 0), -(-length // _SAMPLES)).astype(int):
+        yield (start + np.arange(_SAMPLES)) % length
 
 
 def _prepared(example: Example) -> np.ndarray:

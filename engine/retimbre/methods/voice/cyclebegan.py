@@ -102,10 +102,10 @@ class CycleBegan:
     def probe(self) -> float:
         return _convergence(*self._errors(self.smoothed, self._crops(0, _PROBE_CROPS))[:2])
 
-    def bake(self) -> Tensor:
+    def bake(self) -> dict[str, Tensor]:
         generator = self.smoothed[0]
         assert isinstance(generator, Generator)
-        return generator.vector()
+        return {"generator": generator.vector()}
 
     def state(self) -> dict[str, Any]:
         return {"step": self.step, "balances": self.balances, "parts": [part.state_dict() for part in self._parts()]}

@@ -17,6 +17,7 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.resources import Resources
 from retimbre.methods.voice import cyclebegan
 from retimbre.methods.voice.formants import formants_of
+from retimbre.progress import Tick
 from retimbre.request import TrainRequest
 from retimbre.styles.examples import Example, gather
 from retimbre.styles.format import Preset
@@ -25,13 +26,14 @@ LEAST_SINGING_S = 5
 _PAUSE = 1e-3  # of a window's loudest frame
 
 
-def set_up(preset: Preset, request: TrainRequest, _: Resources) -> TrainingSetup:
+def set_up(preset: Preset, request: TrainRequest, _: Resources, tick: Tick) -> TrainingSetup:
     target, (source, notes) = preset.examples, gather(request.source)
     wanted, dependency_hash = (Preset("", examples).digest for examples in (target, source))
     if wanted == dependency_hash:
         raise RetimbreError("bad_request", "The source is the same recordings as the target. Give two singers.")
     windows = list(example_windows(target))
     formants, wanted_pitch = _singing_in(windows, target, "target")
+    tick(0.5)
     others, pitch = _singing_in(example_windows(source), source, "source")
     octave = max(-1, min(round(math.log2(wanted_pitch / pitch)), 1))
     if octave:
@@ -39,7 +41,7 @@ def set_up(preset: Preset, request: TrainRequest, _: Resources) -> TrainingSetup
         others = _singing_in(moved, source, "source")[0]
     preset = replace(Profile.of(windows).stored_with(preset), settings=preset.settings | {"octave": octave})
     trainer = cyclebegan.CycleBegan(formants, others)
-    return TrainingSetup(trainer, preset, "generator", cyclebegan.ITERATIONS, dependency_hash, notes=tuple(notes))
+    return TrainingSetup(trainer, preset, cyclebegan.ITERATIONS, dependency_hash, notes=tuple(notes))
 
 
 def _singing_in(windows: Iterable[Tensor], examples: Sequence[Example], whose: str) -> tuple[Tensor, float]:

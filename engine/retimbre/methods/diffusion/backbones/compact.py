@@ -1,85 +1,84 @@
-"""Compact, the built-in backbone: a small UNet that also sees the clip, and an encoder that makes a word at once."""
+"""Compact, the built-in backbone: a small network that refines the sampler's draft."""
 
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from retimbre.methods.diffusion.backbones.base import Backbone
+from retimbre.methods.diffusion.backbones import envelopes
+from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
+from retimbre.methods.diffusion.backbones.refiner import ADAPTER_SIZE, TOKENS, Refiner
+from retimbre.methods.diffusion.backbones.style_encoder import WIDTH, StyleEncoder
+from retimbre.styles.format import TIMESTEPS
 
-LATENT_CHANNELS, HEIGHT_CHANNELS, PATCH = 16, 8, 8
-
-
-def with_heights(latents: Tensor) -> Tensor:
-    """Append channels that tell each row its place on the mel axis, which a convolution cannot otherwise know."""
-    batch, _, rows, columns = latents.shape
-    heights = (torch.arange(rows, device=latents.device) + 0.5) / rows
-    angles = torch.pi / 2 * heights * 2.0 ** torch.arange(HEIGHT_CHANNELS // 2, device=latents.device)[:, None]
-    waves = torch.cat([angles.cos(), angles.sin()]).to(latents.dtype)
-    return torch.cat([latents, waves[None, :, :, None].expand(batch, -1, -1, columns)], 1)
+_HUBER = 0.5  # latent units. Past 4 dB an error is mostly a note that the draft missed, which no gain can mend.
+_STATISTICS_WEIGHT = 1.5
 
 
-class PatchCodec(nn.Module):
-    """The principal components of each 8 by 8 patch of a picture."""
-
-    mean: Tensor
-    analysis: Tensor
-    synthesis: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(()))
-        self.register_buffer("analysis", torch.zeros(LATENT_CHANNELS, 1, PATCH, PATCH))
-        self.register_buffer("synthesis", torch.zeros(LATENT_CHANNELS, 1, PATCH, PATCH))
-
-    def encode(self, pictures: Tensor) -> Tensor:
-        return functional.conv2d(pictures - self.mean, self.analysis, stride=PATCH)
-
-    def decode(self, latents: Tensor) -> Tensor:
-        return functional.conv_transpose2d(latents, self.synthesis, stride=PATCH) + self.mean
+def noise_schedule() -> Tensor:
+    """Stable Diffusion's, rescaled to end in pure noise (Lin et al., 2024), and then 1 for where sampling ends."""
+    signal = (1 - torch.linspace(0.00085**0.5, 0.012**0.5, TIMESTEPS).square()).cumprod(0).sqrt()
+    return functional.pad(((signal - signal[-1]) * signal[0] / (signal[0] - signal[-1])).square(), (0, 1), value=1)
 
 
-class StyleEncoder(nn.Module):
-    """An example's latents -> a word embedding of length 1."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.grid = nn.Sequential()
-        stages = ((LATENT_CHANNELS + HEIGHT_CHANNELS, 64, (1, 1)), (64, 96, (2, 2)), (96, 96, (2, 1)), (96, 64, (2, 2)))
-        for inputs, outputs, stride in stages:
-            self.grid.extend([nn.Conv2d(inputs, outputs, 3, stride, 1), nn.GroupNorm(8, outputs), nn.SiLU()])
-        self.frames = nn.Sequential(nn.Conv1d(64 * 8, 256, 1), nn.SiLU())
-        self.head = nn.Sequential(nn.LayerNorm(512), nn.Linear(512, 256), nn.SiLU(), nn.Linear(256, width))
-
-    def forward(self, latents: Tensor) -> Tensor:
-        frames = self.frames(self.grid(with_heights(latents)).flatten(1, 2))
-        return functional.normalize(self.head(torch.cat([frames.mean(2), frames.amax(2)], 1)), dim=1)
+def word_of(first_tokens: Tensor, descriptions: Tensor) -> Tensor:
+    """The style encoder's output and `describe`'s -> (batch, TOKENS, WIDTH), each token of about length 1."""
+    return torch.cat([first_tokens[:, None], descriptions.reshape(len(descriptions), -1, WIDTH) / WIDTH**0.5], 1)
 
 
 class Compact(Backbone):
-    name = "compact"
-    gpu_batch, cpu_batch = 16, 2
-    learning_pieces = 4
+    """It is too small to gain from half precision."""
+
+    name, width, tokens, adapter_size = "compact", WIDTH, TOKENS, ADAPTER_SIZE
+    batch_sizes = {"cuda": 16, "mps": 8, "cpu": 4}  # noqa: RUF012
+    predicts_velocity = refines = True
 
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(folder, device, dtype)
-        # These two are too small to gain from half precision.
-        self.codec, self.style_encoder = PatchCodec(), StyleEncoder(self.width)
-        for part, network in (("codec", self.codec), ("style_encoder", self.style_encoder)):
-            network.load_state_dict(load_file(folder / part / "model.safetensors"))
-            network.to(device).requires_grad_(False).eval()
+        super().__init__(device, torch.float32, noise_schedule())
+        with torch.random.fork_rng([]):  # making a network draws from the caller's generator
+            self.unet = self._adopt(Refiner())
+            self.style_encoder = self._adopt(StyleEncoder(folder / "style_encoder/model.safetensors"))
+        self.unet.load_state_dict(load_file(folder / "unet/model.safetensors"))
+        self.unet.to(memory_format=torch.channels_last)
+        self.fingerprint = fingerprint_of(self.unet.down[0].weight, self.unet.out.weight)
 
     def encode(self, pictures: Tensor) -> Tensor:
-        return self.codec.encode(pictures)
+        return envelopes.encode(pictures)
 
-    def decode(self, latents: Tensor) -> Tensor:
-        return self.codec.decode(latents)
+    def decode(self, latents: Tensor, pictures: Tensor) -> Tensor:
+        return envelopes.decode(latents, pictures)
 
-    def first_word(self, examples: Tensor) -> Tensor:
-        words = torch.cat([self.style_encoder(batch) for batch in examples.split(8)])
-        return functional.normalize(words.mean(0, keepdim=True), dim=1)
+    def first_word(self, pictures: Tensor) -> Tensor:
+        first = torch.cat([self.style_encoder(batch) for batch in pictures.split(8)]).mean(0, keepdim=True)
+        latents = torch.cat([self.encode(picture[None]) for picture in pictures], 3)
+        return word_of(functional.normalize(first, dim=1), envelopes.describe(latents))[0]
 
-    def _unet_input(self, noised: Tensor, content: Tensor | None) -> Tensor:
-        return with_heights(torch.cat([noised, torch.zeros_like(noised) if content is None else content], 1))
+    def embed(self, words: Tensor | None, adapter: Tensor | None = None) -> Tensor:
+        """Compact reads a word as it is. The empty prompt, the tokens that a word lacks, and no adapter are all 0."""
+        values = torch.zeros(1, 0, device=self.device) if words is None else words.flatten(1).to(self.device)
+        adapter = torch.zeros(ADAPTER_SIZE) if adapter is None else adapter
+        padded = functional.pad(values, (0, TOKENS * WIDTH - values.shape[1]))
+        return torch.cat([padded, adapter.to(self.device).expand(len(values), -1)], 1)[:, None]
+
+    def predict(self, noised: Tensor, timesteps: Tensor, context: Tensor, content: Tensor) -> Tensor:
+        """The network works on differences from the draft, so one that says nothing returns the draft."""
+        signal, spread = self.levels(timesteps)
+        sample = torch.cat([noised - signal * content, content], 1)
+        return self._denoise(sample, timesteps / TIMESTEPS, context) - spread * content
+
+    def _loss(self, errors: Tensor, clean: Tensor, content: Tensor, spread: Tensor) -> Tensor:
+        """Huber's loss, in which what is loud in the draft counts up to four times as much as what is faint.
+
+        Alone, that would blur whatever is uncertain, such as attacks. So the estimate's statistics over time must
+        match too, as its global variance does in speech synthesis (Toda and Tokuda, 2007).
+        """
+        weights = 0.3 + torch.sigmoid(content[:, :1] + 2.5)
+        pointwise = functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=_HUBER)
+        statistics = functional.l1_loss(envelopes.describe(clean - spread * errors), envelopes.describe(clean))
+        return (pointwise * weights).mean() + _STATISTICS_WEIGHT * statistics
+
+    def _run_unet(self, sample: Tensor, timesteps: Tensor, context: Tensor) -> Tensor:
+        output: Tensor = self.unet(sample, timesteps, context)
+        return output

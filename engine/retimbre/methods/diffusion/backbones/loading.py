@@ -1,21 +1,22 @@
 """A folder as a backbone, or one line that says why not."""
 
+import pkgutil
 from pathlib import Path
 
-import diffusers
 import torch
-import transformers
 
 from retimbre.devices import device_failed, is_broken, is_out_of_memory, out_of_memory, precision_for
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, kind_of, require
-from retimbre.methods.diffusion.backbones.compact import Compact
-from retimbre.methods.diffusion.backbones.riffusion import Riffusion
 from retimbre.methods.libraries import first_line
 from retimbre.methods.resources import Resources
 
-_PARTS = ("unet", "text_encoder", "tokenizer", "scheduler")
+_KINDS = {
+    "compact": ("compact:Compact", ("unet", "style_encoder")),
+    "riffusion": ("riffusion:Riffusion", ("unet", "text_encoder", "tokenizer", "scheduler", "vae")),
+}
+"""Each one's class and its parts. The class is named as text, since Riffusion's libraries take seconds to import."""
 
 
 def resident_backbone(name: str, resources: Resources) -> Backbone:
@@ -30,16 +31,13 @@ def resident_backbone(name: str, resources: Resources) -> Backbone:
 
 
 def load_backbone(folder: Path, device: torch.device, dtype: torch.dtype) -> Backbone:
-    """Parts are loaded one by one, because an old `model_index.json` names classes that no longer exist."""
-    for library in (diffusers, transformers):
-        library.utils.logging.set_verbosity(library.utils.logging.CRITICAL)
-        library.utils.logging.disable_progress_bar()
-    kind, own = (Compact, "codec") if kind_of(folder) == "compact" else (Riffusion, "vae")
+    entry, parts = _KINDS[kind_of(folder)]
     try:
-        for part in (*_PARTS, own):
+        for part in parts:
             if not (folder / part).is_dir() or not any((folder / part).iterdir()):
                 raise FileNotFoundError(f"it has no {part}")
-        return kind(folder, device, dtype)
+        backbone: Backbone = pkgutil.resolve_name(f"{__package__}.{entry}")(folder, device, dtype)
+        return backbone
     except Exception as error:  # each library has errors of its own for a damaged file
         if is_out_of_memory(error):
             raise out_of_memory(device) from error

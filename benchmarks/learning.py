@@ -1,0 +1,89 @@
+"""What learning adds to the instant style, and with `--ablations` what each part of the method adds.
+
+python benchmarks/learning.py CLIPS STYLES [--only NAME]... [--ablations]
+python benchmarks/learning.py INSTRUMENTS [--ablations]
+
+The first form takes the first 5 s of each clip and the first file of each style. The second takes true pairs.
+"""
+
+import tempfile
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from retimbre.engine import Engine
+from retimbre.request import TrainRequest
+from retimbre.settings import Value
+from retimbre.styles.format import TIMESTEPS, Preset
+from retimbre_evaluation.listener import Listener
+from retimbre_evaluation.material import load_material
+from retimbre_evaluation.pairs import evaluate
+from retimbre_evaluation.systems import rendered_by
+from retimbre_evaluation.true_pairs import load_true_pairs
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`preset` is a key of what `presets_of` returns."""
+
+    preset: str
+    settings: dict[str, Value] = field(default_factory=lambda: {"method": "diffusion"})
+
+
+HEADLINE = {
+    "instant": Variant("instant", {}),
+    "learned": Variant("tve", {}),
+    "learned, with no verdict": Variant("tve"),
+}
+ABLATIONS = {
+    "no inversion": Variant("instant"),
+    "no adapter": Variant("tve-word"),
+    "no adapter or time variation": Variant("frozen"),
+    "plain inversion": Variant("ti"),
+    "quality paper": Variant("tve-word", {"method": "diffusion", "quality": "paper"}),
+    **{f"guidance {value}": Variant("tve", {"method": "diffusion", "guidance": value}) for value in (1, 3)},
+    "steps 4": Variant("tve", {"method": "diffusion", "steps": 4}),
+}
+
+
+def presets_of(style: Preset, learners: tuple[str, ...], engine: Engine) -> dict[str, Preset]:
+    presets = {"instant": style}
+    for learner in learners:
+        engine.library.save(style, overwrite=True)
+        began, run = time.perf_counter(), engine.train(TrainRequest(name=style.name, learner=learner))
+        list(run.steps())
+        print(
+            f"{style.name}, {learner}: {run.save().closer:.0%} closer, {time.perf_counter() - began:.0f} s", flush=True
+        )
+        presets[learner] = engine.library.load(style.name)
+    if (alone := presets.get("tve-word")) and alone.words is not None:
+        presets["frozen"] = replace(alone, words=np.broadcast_to(alone.words[TIMESTEPS // 2], alone.words.shape))
+    return presets
+
+
+def main(folders: list[Path], only: list[str] | None = None, ablations: bool = False) -> None:
+    material = (
+        load_material(folders[0], folders[1], 5, first_example=True) if folders[1:] else load_true_pairs(folders[0])
+    )
+    material = replace(material, pairs=[pair for pair in material.pairs if not only or pair[1].name in only])
+    styles = list(dict.fromkeys(style for _, style in material.pairs))
+    variants, learners = (HEADLINE | ABLATIONS, ("tve", "tve-word", "ti")) if ablations else (HEADLINE, ("tve",))
+    with tempfile.TemporaryDirectory() as home:
+        engine = Engine(home=Path(home))
+        presets = {style: presets_of(style, learners, engine) for style in styles}
+        systems = {
+            name: rendered_by(engine, one.settings, preset_for=lambda _, style, key=one.preset: presets[style][key])  # type: ignore[misc]
+            for name, one in variants.items()
+        }
+        rows = [row for row, _ in evaluate(material, systems, Listener("openai/whisper-tiny"))]
+    print("| |", " | ".join(rows[0].scores), "|")
+    for system, style in [*((name, None) for name in variants), *((n, s.name) for s in styles for n in HEADLINE)]:
+        chosen = [list(row.scores.values()) for row in rows if row.system == system and style in (None, row.style)]
+        print(f"| {style or 'all'}: {system} |", " | ".join(f"{mean:.3f}" for mean in np.mean(chosen, 0)), "|")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,100 @@
+"""Compact's codec: a spectrogram's upper and lower envelopes, on a coarse grid.
+
+The partials are not coded. Decoding lays the envelopes over those of a picture that it is given, so they stay as sharp
+as they were there.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from retimbre.dsp.mel import BANDS
+
+CELL = (8, 4)
+"""The mel bands and the frames in one latent."""
+ROWS, CHANNELS = BANDS // CELL[0], 2
+UNIT_DB = 8.0
+"""What a latent's 1 stands for: about the usual difference between a draft and the true performance."""
+FEATURES = 9
+"""For each row, from `describe`."""
+_FLOOR = 3e-3  # of the picture's RMS magnitude, which is -50 dB
+_PER_NEPER = 8.686 / UNIT_DB
+_LEAST_CONTRAST = 0.4  # Where the two envelopes nearly meet, as in noise, no band counts as a peak or a valley.
+_MOST = 9.0  # No picture has a latent this large, and a wild estimate must not overflow.
+_LONG_LAG = 5  # columns
+
+
+def _magnitudes(pictures: Tensor) -> Tensor:
+    """Against their RMS, and with the floor added."""
+    magnitudes = (1 - pictures).square().square()
+    return magnitudes / magnitudes.square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20) + _FLOOR
+
+
+def _upper(magnitudes: Tensor) -> Tensor:
+    return functional.avg_pool2d(magnitudes.square(), CELL).log() * (_PER_NEPER / 2)
+
+
+def _envelopes(magnitudes: Tensor, levels: Tensor) -> Tensor:
+    return torch.cat([_upper(magnitudes), functional.avg_pool2d(levels, CELL)], 1)
+
+
+def _spread(latents: Tensor) -> Tensor:
+    return functional.interpolate(latents, scale_factor=CELL, mode="bilinear")
+
+
+def encode(pictures: Tensor) -> Tensor:
+    """(batch, 1, BANDS, frames) -> (batch, 2, ROWS, columns): each cell's level by RMS, and by geometric mean."""
+    magnitudes = _magnitudes(pictures)
+    return _envelopes(magnitudes, magnitudes.log() * _PER_NEPER)
+
+
+def decode(latents: Tensor, pictures: Tensor) -> Tensor:
+    """`pictures`, with their peaks moved to the upper envelope and their valleys to the lower one."""
+    magnitudes = _magnitudes(pictures)
+    levels = magnitudes.log() * _PER_NEPER
+    own = _envelopes(magnitudes, levels)
+    (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents.clamp(-_MOST, _MOST) - own).chunk(2, 1)
+    peakiness = ((levels - lower + _LEAST_CONTRAST / 2) / (upper - lower + _LEAST_CONTRAST)).clamp(-0.25, 1)
+    gains = (down.lerp(up, peakiness) / (4 * _PER_NEPER)).exp()
+    return 1 - (1 - pictures) * gains
+
+
+def equalized(latents: Tensor, decibels: Tensor) -> Tensor:
+    """About what `encode` would give after a fixed gain of (batch, 1, ROWS)."""
+    magnitudes = ((latents / _PER_NEPER).exp() - _FLOOR).clamp(min=0) * 10 ** (decibels[..., None] / 20)
+    rms = magnitudes[:, :1].square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20)
+    return (magnitudes / rms + _FLOOR).log() * _PER_NEPER
+
+
+def describe(latents: Tensor) -> Tensor:
+    """(batch, FEATURES, ROWS): each row's tone, level, noise floor, and how far and how fast it rises and falls.
+
+    A pause counts for little.
+    """
+    latents = latents.clamp(-_MOST, _MOST)
+    power = (latents[:, 0] * (2 / _PER_NEPER)).exp()
+    total = power.mean(1, keepdim=True)
+    shares = total / (total + 0.003)
+    shares = shares / shares.sum(2, keepdim=True).clamp(min=1e-9)
+
+    def mean(series: Tensor) -> Tensor:
+        return (series * shares).sum(2)
+
+    def deviation(series: Tensor) -> Tensor:
+        return (mean((series - mean(series)[..., None]).square()) + 1e-6).sqrt()
+
+    upper, lower = latents.unbind(1)
+    loudness = total.log() * (_PER_NEPER / 2)
+    step, stride = (upper - torch.cat([upper[..., :lag], upper[..., :-lag]], 2) for lag in (1, _LONG_LAG))
+    features = [
+        mean(upper - loudness) / 2 + 1,
+        mean(upper - lower) * 2 - 1,
+        mean(power).clamp(min=1e-9).log() * (_PER_NEPER / 4) + 1,
+        -mean((-2 * lower).exp()).clamp(min=1e-9).log() / 4 + 2,  # a soft minimum
+        deviation(upper - loudness) - 1,
+        deviation(upper) - 1,
+        (mean(step.clamp(min=0).square()) + 1e-6).sqrt() * 3 - 1,
+        mean(-step.clamp(max=0)) * 6 - 1,
+        mean(stride.abs()) * 1.5 - 1,
+    ]
+    return torch.stack(features, 1)

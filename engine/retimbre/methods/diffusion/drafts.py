@@ -1,0 +1,44 @@
+"""The sampler's drafts of short clips in memory, for a model to learn from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from retimbre import synth
+from retimbre.audio.buffer import DiskBuffer, Samples
+from retimbre.dsp.mel import RATE
+from retimbre.methods.registry import METHODS
+from retimbre.methods.resources import Resources
+from retimbre.progress import no_progress
+from retimbre.settings import Settings
+from retimbre.styles.blend import Blend
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset
+
+AS_PLAYED = Settings(register="clip")
+"""The default sound, with every note where it was."""
+STAND_INS: tuple[synth.Voice, ...] = (
+    lambda hertz, age: synth.partials(hertz, age, range(1, 30), lambda n: n**-1.2),  # bright and held
+    synth.keys,
+    lambda hertz, age: synth.partials(hertz, age, range(1, 12), lambda n: n**-2.5 * -np.expm1(-age / 0.03)),  # blown
+)
+"""Plain instruments that stand in for whatever a user's clip is played on."""
+
+
+def replayed(clip: Samples, voice: synth.Voice, resources: Resources) -> Samples:
+    """The clip's notes on one of STAND_INS, with little left of the clip's own attacks and decays."""
+
+    def instrument() -> Preset:
+        return Preset("stand-in", gather([synth.play([(0, 1.2, 52), (1.5, 1.2, 67)], voice, 3)])[0])
+
+    preset = resources.cache.get(("stand-in", voice), instrument)
+    return draft_of(clip, preset, resources, replace(AS_PLAYED, follow_level=0.3))
+
+
+def draft_of(clip: Samples, preset: Preset, resources: Resources, settings: Settings = AS_PLAYED) -> Samples:
+    """Both are mono, at the spectrogram's rate."""
+    sampler = METHODS["sampler"].prepare(Blend((preset,), (1.0,), (), ()), settings, resources)
+    with DiskBuffer(1, resources.home) as dry, dry.blank(1) as wet:
+        dry.append(clip[:, None])
+        sampler(dry, wet, rate=RATE, frames=len(clip), progress=no_progress)
+        return np.asarray(wet.read(0, len(clip))[:, 0])

@@ -1,0 +1,132 @@
+"""Applying a model's spectrogram to the draft as a bounded gain, which keeps its phase, tuning, image and highs."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
+from torch import Tensor
+
+from retimbre.audio.buffer import DiskBuffer, Samples, resample, spans
+from retimbre.devices import signal_device
+from retimbre.dsp.banded import Banded
+from retimbre.dsp.framing import LEAD, fade_in
+from retimbre.dsp.mel import BANDS, HOP, RATE, TOP_HZ, band_centres
+from retimbre.dsp.series import ramps
+from retimbre.methods.diffusion.dynamics import level_gains
+from retimbre.methods.mel.windows import WindowTransform, analyse, stylize_windows
+from retimbre.progress import Progress, stage
+
+CUT_DB, BOOST_DB = (2.0, 0.5, 24.0), (0.0, 0.15, 15.0)
+"""The bounds on a bin's gain beside its frame's: at the strongest partial, more for each dB under that, and at most.
+
+So the partials that carry the notes move little, and nothing that lay under them rises to mask them.
+"""
+_WINDOW_S = 0.04  # of the filter's own transform: short enough for an attack, and long enough to part most harmonics
+_AIR_BANDS = 24  # the top ones, whose gain goes on above them
+_GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
+_GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
+_BLOCK, _MARGIN_FRAMES = 2**17, 16
+
+
+@functools.cache
+def _band_pooling(rate: int, size: int) -> Banded:
+    """(BANDS, bins up to TOP_HZ and one for all above): the mel bands that each bin of the filter's transform hears."""
+    centres, spacing = band_centres(), rate / size
+    hertz = torch.arange(min(int(TOP_HZ / spacing), size // 2) + 1) * spacing
+    distances = (centres[:, None] - hertz) / torch.gradient(centres)[0].clamp(min=0.8 * spacing)[:, None]
+    weights = torch.exp(-distances.square() / 2) * (distances.abs() < 4)
+    return Banded(torch.cat([weights, (torch.arange(BANDS) >= BANDS - _AIR_BANDS)[:, None]], 1))
+
+
+def _gaps(draft: Samples, rate: int) -> Samples:
+    """For each sample, 1 in a silence or just ahead of an attack, into which a filter would smear the sound beside."""
+    size = 2 ** round(math.log2(rate * _GRAIN_S))
+    power = np.square(draft, dtype=np.float64).reshape(len(draft) // size, -1).mean(1) + 1e-30
+    means = np.convolve(power, np.full(_LOCAL_GRAINS, 1 / _LOCAL_GRAINS))
+    trailing, leading = means[: len(power)], means[_LOCAL_GRAINS - 1 :]
+    around = maximum_filter1d(np.maximum(trailing, leading), 2 * _REACH_GRAINS + 1)
+    shares = np.interp(10 * np.log10(around / np.minimum(trailing, leading)), _GAP_DB, (0, 1))
+    shares = np.convolve(maximum_filter1d(np.where(around > 1e-29, shares, 1), 3), [0.25, 0.5, 0.25], "same")
+    return np.interp(np.arange(len(draft)), (np.arange(len(power)) + 0.5) * size, shares).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class GainRenderer:
+    """Its clip is the draft. `amount` scales the gain in dB, and `level_amount` the part that all bands share."""
+
+    transform: WindowTransform
+    device: torch.device
+    amount: float = 1.0
+    level_amount: float = 1.0
+
+    def __call__(
+        self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
+    ) -> Sequence[str]:
+        hops = len(dry) * RATE / rate / HOP
+        length = HOP * (round(hops) if dry.loop else math.ceil(hops))  # a loop has to be a whole number of hops
+        ratio = length / len(dry) if dry.loop else RATE / rate
+        with dry.blank(dry.width) as slow, dry.blank(BANDS) as drafted, dry.blank(BANDS) as styled:
+            resample(dry, slow, ratio, length, stage(progress, "stylizing", 0, 0.05))
+            analyse(slow, drafted, signal_device(self.device), stage(progress, "stylizing", 0.05, 0.2))
+            stylize_windows(drafted, styled, self.transform, stage(progress, "stylizing", 0.2, 0.85))
+            before, after = (bool(margin.any()) for margin in dry.margins)
+            levels = self.amount * self.level_amount * level_gains(drafted, styled, (before, after))
+            filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount)
+            for start, stop in spans(len(dry), _BLOCK, stage(progress, "finishing", 0.85, 1)):
+                wet.append(filtered(start, stop))
+            if dry.loop:  # it is no whole number of the filter's hops long, so the sides of the seam differ a little
+                count = min(filtered.size, len(dry))
+                overhang, rise = filtered(len(dry), len(dry) + count), fade_in(count).numpy()[:, None]
+                wet.write(0, overhang + rise * (wet.read(0, count) - overhang))
+        return []
+
+
+@dataclass(frozen=True)
+class _Filter:
+    """A time-varying, zero-phase filter. `levels` has a gain for each mel frame, and `pace` is frames a sample."""
+
+    draft: DiskBuffer
+    drafted: DiskBuffer
+    styled: DiskBuffer
+    levels: NDArray[np.float64]
+    rate: int
+    pace: float
+    amount: float
+
+    @property
+    def size(self) -> int:
+        return int(2 ** round(math.log2(self.rate * _WINDOW_S)))
+
+    def __call__(self, start: int, stop: int) -> Samples:
+        """Blocks lie on one grid and have margins wider than any filter here, so they join exactly."""
+        size, hop, window = self.size, self.size // 4, torch.hann_window(self.size)
+        first, last = start // hop - _MARGIN_FRAMES, -(-stop // hop) + _MARGIN_FRAMES
+        draft = self.draft.read(first * hop, last * hop)
+        rows = np.round(np.arange(first, last + 1) * hop * self.pace + (LEAD - 1) / 2).astype(int)
+        had, wanted = (mel.read(rows[0], rows[-1] + 1)[rows - rows[0]] for mel in (self.drafted, self.styled))
+        spectra = torch.stft(torch.from_numpy(draft).T, size, hop, window=window, return_complex=True)
+        spectra *= self._gains(torch.from_numpy(had), torch.from_numpy(wanted)).T
+        samples = torch.istft(spectra, size, hop, window=window, length=len(draft)).T.numpy()
+        samples += (draft - samples) * _gaps(draft, self.rate)[:, None]
+        levels = ramps(self.levels.take(rows, mode="wrap" if self.draft.loop else "clip").astype(np.float32), hop)
+        return np.asarray((samples * levels[:, None])[start - first * hop : stop - first * hop])
+
+    def _gains(self, had: Tensor, wanted: Tensor) -> Tensor:
+        """(frames, BANDS) magnitudes -> (frames, bins) gains, which keep each frame's power."""
+        peak, pooling = had.amax(1, keepdim=True).clamp(min=1e-30), _band_pooling(self.rate, self.size)
+        before, after = ((mel / peak).clamp(max=1e6).square() @ pooling + 1e-12 for mel in (had, wanted))
+
+        def total(power: Tensor) -> Tensor:
+            return power[:, :-1].sum(1, keepdim=True)
+
+        depth = 10 * (before[:, :-1].amax(1, keepdim=True) / before).log10().clamp(min=0)
+        cut, boost = ((own + share * depth).clamp(max=most) for own, share, most in (CUT_DB, BOOST_DB))
+        decibels = 10 * (after / before * (total(before) / total(after))).log10()
+        powers = 10 ** (self.amount * decibels.clamp(-cut, boost) / 10)
+        gains: Tensor = (powers * (total(before) / total(before * powers))).sqrt()
+        return torch.cat([gains[:, :-1], gains[:, -1:].expand(-1, self.size // 2 + 2 - gains.shape[1])], 1)

@@ -1,0 +1,38 @@
+"""Whether a learned style beats the instant one, on the parts of the example that it did not learn from."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from retimbre.audio.buffer import DiskBuffer, Samples
+from retimbre.dsp.mel import RATE
+from retimbre.methods.diffusion.material import Window, mel_of_window
+from retimbre.methods.learner import Verdict
+from retimbre.methods.renderer import Renderer
+from retimbre.methods.resources import Resources
+from retimbre.progress import no_progress
+
+_BANDS, _RANGE_DB = 64, 60
+
+
+def log_mel_distance(got: Tensor, wanted: Tensor) -> float:
+    """The mean difference in dB of two (frames, BANDS) magnitudes at one level, down to _RANGE_DB under the peak."""
+    first, second = (mel.double().square().unflatten(1, (_BANDS, -1)).sum(2) for mel in (got, wanted))
+    first, second = (power / power.sum().clamp(min=1e-30) for power in (first, second))
+    floor = second.max().clamp(min=1e-30) * 10 ** (-_RANGE_DB / 10)
+    return float((10 * (first.maximum(floor) / second.maximum(floor)).log10()).abs().mean())
+
+
+def judge(pairs: Sequence[Window], refine: Renderer, resources: Resources) -> Verdict:
+    """`refine` turns a draft into the learned style's sound."""
+
+    def refined(draft: Samples) -> Samples:
+        with DiskBuffer(1, resources.home) as dry, dry.blank(1) as wet:
+            dry.append(draft[:, None])
+            refine(dry, wet, rate=RATE, frames=len(dry), progress=no_progress)
+            return wet.read(0, len(dry))[:, 0]
+
+    takes = [(one.truth, one.draft, refined(one.draft), one.held_out) for one in pairs if one.draft is not None]
+    truth, instant, learned = (torch.cat([mel_of_window(take[at])[take[3]] for take in takes]) for at in range(3))
+    return Verdict(log_mel_distance(instant, truth), log_mel_distance(learned, truth))

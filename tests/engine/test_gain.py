@@ -1,0 +1,106 @@
+"""A model's spectrogram as a gain on the draft, and Compact's codec."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from retimbre.audio.buffer import DiskBuffer
+from retimbre.dsp.mel import band_centres
+from retimbre.methods.diffusion.backbones import envelopes
+from retimbre.methods.diffusion.gain import BOOST_DB, CUT_DB, GainRenderer
+from retimbre.methods.diffusion.judge import log_mel_distance
+from retimbre.progress import no_progress
+from sounds import RATE, band, decibels, noise, note, roughness
+
+
+@pytest.fixture
+def gained(tmp_path):
+    def render(draft, change, *, rate=RATE, loop=False, **amounts):
+        def transform(mels, *_):
+            return change(mels)
+
+        transform.batch_size, draft = 2, draft.reshape(len(draft), -1)
+        with DiskBuffer(draft.shape[1], tmp_path, loop=loop) as dry, dry.blank(dry.width) as wet:
+            dry.append(draft)
+            renderer = GainRenderer(transform, torch.device("cpu"), **amounts)
+            renderer(dry, wet, rate=rate, frames=len(dry), progress=no_progress)
+            return wet.read(0, len(wet)).squeeze()
+
+    return render
+
+
+def shelf(gain_db, hertz=2000):
+    return lambda mels: mels * torch.where(band_centres() > hertz, 10 ** (gain_db / 20), 1)
+
+
+@pytest.mark.parametrize(("rate", "loop"), [(8000, False), (44_100, True), (96_000, False)])
+def test_a_model_that_changes_nothing_returns_the_draft(gained, rate, loop):
+    draft = noise(7.01, 2, rate=rate) + note(330, 7.01, rate)[:, None]
+    assert decibels(gained(draft, lambda mels: mels, rate=rate, loop=loop) - draft) < decibels(draft) - 40
+
+
+@pytest.mark.parametrize(("asked", "amount", "got"), [(-6, 1, -6), (4, 1, 4), (-6, 0.5, -3), (-15, 1, -15)])
+def test_the_gain_is_the_models_and_goes_on_above_its_top(gained, asked, amount, got):
+    draft = note(220, 2, harmonics=2) + noise(2) / 100
+    out = gained(draft, shelf(asked), amount=amount)
+    for low, high in ((3000, 8000), (12_000, 18_000)):
+        assert decibels(band(out, low, high)) - decibels(band(draft, low, high)) == pytest.approx(got, abs=1)
+
+
+def test_no_gain_buries_a_note_under_what_was_faint(gained):
+    draft = note(220, 2, harmonics=2) + noise(2) / 10
+    before, after = (
+        decibels(band(x, 3000, 8000)) - decibels(band(x, 200, 240)) for x in (draft, gained(draft, shelf(80)))
+    )
+    assert 5 < after - before < BOOST_DB[2] + CUT_DB[0]
+
+
+def dipping(mels):
+    """6 dB down for the 0.1 s that start 0.2 s into each half second. Frame 4 is centred on the clip's start."""
+    return mels * torch.where((torch.arange(512) - 4) % 50 // 10 == 2, 0.5, 1)[:, None]
+
+
+@pytest.mark.parametrize(("decay", "level_amount", "dip_db"), [(25, 1, 6), (25, 0, 0), (0, 1, 0)])
+def test_a_moving_level_shapes_notes_on_time_but_leaves_a_held_one_steady(gained, decay, level_amount, dip_db):
+    draft = note(330, 2) * 10 ** (-decay * (np.arange(2 * RATE, dtype=np.float32) / RATE % 0.5) / 10)
+    out = gained(draft, dipping, level_amount=level_amount)
+    before, inside = (decibels(out[at:][:1337]) - decibels(draft[at:][:1337]) for at in (50_800, 53_600))
+    assert before - inside == pytest.approx(dip_db, abs=1)
+
+
+def test_the_drafts_phrasing_is_kept(gained):
+    draft = note(330, 4) * 10 ** (-2.5 * (np.arange(4 * RATE, dtype=np.float32) / RATE % 0.5))
+    out = gained(draft, lambda mels: mels * torch.where(torch.arange(512) < 204, 1, 0.5)[:, None])
+    assert decibels(out[:RATE]) - decibels(out[3 * RATE :]) == pytest.approx(0, abs=0.5)
+
+
+def test_a_loop_of_any_length_joins_itself(gained):
+    frames = RATE + 123
+    draft = note(330 * RATE / frames, frames / RATE)
+    out = gained(draft, lambda mels: shelf(-12, 900)(mels) * (2 + torch.sin(torch.arange(512) / 7))[:, None], loop=True)
+    assert roughness(np.tile(out, 2)) < 1e-3 * np.abs(out).max()
+
+
+def picture(seed):
+    return 1 - 2 * torch.rand(1, 1, 512, 32, generator=torch.Generator().manual_seed(seed)) ** 2
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.floats(-1, 1))
+def test_the_codec_keeps_a_pictures_detail_and_moves_its_envelopes(seed, tilt):
+    pictures = picture(seed)
+    latents, change = envelopes.encode(pictures), tilt * torch.linspace(-1, 1, envelopes.ROWS)[:, None]
+    assert torch.allclose(envelopes.decode(latents, pictures), pictures, atol=1e-5)
+    moved = (envelopes.encode(envelopes.decode(latents + change, pictures)) - latents - change)[:, 0]
+    assert (moved - moved.mean()).abs().max() < 0.1
+    assert envelopes.describe(latents).shape == (1, envelopes.FEATURES, envelopes.ROWS)
+
+
+@given(st.integers(0, 999), st.floats(1e-3, 1e3))
+def test_the_judges_distance_ignores_level_and_counts_decibels(seed, gain):
+    mel = 1 + picture(seed)[0, 0].T / 2
+    half_down = mel * torch.where(torch.arange(512) < 256, 1, 0.1)
+    assert log_mel_distance(gain * mel, mel) == pytest.approx(0, abs=1e-4)
+    assert log_mel_distance(gain * half_down, mel) == pytest.approx(10, abs=0.01)
