@@ -57,14 +57,15 @@ def test_a_clean_sound_of_another_tone_passes_and_a_noisy_style_keeps_its_noise(
     assert cleaned(tmp_path, hissy, clip, pitched=0)[175:185].norm() > 0.5 * hissy[175:185].norm()
 
 
-def test_the_tone_goes_as_far_toward_the_examples_as_asked(tmp_path):
+def test_the_tone_goes_as_far_toward_the_examples_as_asked_and_a_trim_by_3_db_at_most(tmp_path):
     clip = mel(noise(2, rate=RATE))
     profile = Profile.of([mel(noise(2, seed=1, rate=RATE)) * torch.logspace(0, -1, BANDS)])
 
-    def distance(match):
+    def distance(match, trim=False):
         styled, content = buffers(tmp_path, clip, clip)
         with styled, content:
-            shape(styled, content, profile, match=match, trim=False, clear=0, follow=0.6, top_hz=RATE)
+            shape(styled, content, profile, match=match, trim=trim, clear=0, follow=0.6, top_hz=RATE)
             return float((Profile.of([torch.from_numpy(styled.read(0, len(clip)))]).tone - profile.tone).std())
 
     assert [distance(match) / distance(0) for match in (0.5, 1)] == pytest.approx([0.5, 0], abs=0.05)
+    assert 1 < distance(0) - distance(1, trim=True) < 3

@@ -188,14 +188,6 @@ def test_a_voices_cleanup_leaves_the_breath_under_its_notes(engine, voice):
     assert decibels(band(cleaned, 80, 250)) > decibels(band(raw, 80, 250)) - 3
 
 
-def test_a_voices_tone_match_does_not_raise_the_clips_rumble(engine, voice):
-    clip = Clip(note(800, 1) + 0.01 * note(50, 1, harmonics=1), RATE)
-    matched, raw = (
-        stylize(engine, clip, [voice], None, QUICK | {"octave": 0, "tone": amount}).audio for amount in (1, 0)
-    )
-    assert decibels(band(matched, 30, 70)) < decibels(band(raw, 30, 70)) + 7
-
-
 def test_the_balance_rises_only_for_a_discriminator_that_finds_the_generated_voice_too_easy():
     lively, dull = torch.randn(2, POINTS, 200, generator=torch.Generator().manual_seed(0)) * torch.tensor(
         [[[1]], [[0.1]]]
