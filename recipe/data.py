@@ -127,7 +127,7 @@ def group(seed: int, recordings: Recordings) -> tuple[Tensor, Tensor]:
         desks = [[part] for part in parts] if rng.random() < 0.6 else [parts]
         band = [random_sound(rng, recordings, pitched=True).play(desk) * rng.uniform(0.6, 1) for desk in desks]
         hiss, level = _hiss(rng)
-        sources.append(unit(unit(np.sum(band, 0)) + level * hiss) / 10)
+        sources.append(unit(unit(np.sum(band, 0)) + level * hiss) / np.float32(10))
         drafts += [draft_of(sources[-1], style, resources) for style in styles]
         for sound, (hiss, level) in zip(sounds, floors, strict=True):
             targets.append(sound.play(parts) + min(level, _MOST_HISS) * hiss)

@@ -129,7 +129,8 @@ def train(
     Returns:
         A `Trained`. It has the preset's `name` and `path`; the `learner`, `backbone` and `iterations` that were used;
         the count of `clips` and their length in `seconds`; the probe loss before and after, as `first_loss` and `loss`;
-        and `notes`, which are sentences to show to the user.
+        by what share it came `closer` to a held-out part of the examples than the instant style did, and whether it
+        `stays_instant` because that was too little; and `notes`, which are sentences to show to the user.
 
     Raises:
         RetimbreError: The name is taken or not allowed, an example cannot be used, or the backbone is missing.

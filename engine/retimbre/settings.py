@@ -116,7 +116,7 @@ class Settings:
         "How much the style's character is exaggerated.",
         1, 10, automatic=True, moves=True, controller=21, order=1)] = 1.0
     steps: Annotated[int, Setting(
-        "Steps of denoising, or of Gram matching. More are slower and finer.",
+        "How many passes diffusion or a Gram method makes. More are slower.",
         1, 100, automatic=True, controller=22, order=2)] = 1
     seed: Annotated[int, Setting(
         "Each seed gives another take; the same seed gives the same one.",
@@ -131,7 +131,7 @@ class Settings:
         "How closely the result is matched to the example's tone and clarity.",
         moves=True, controller=26, order=6)] = 0.9
     highs: Annotated[float, Setting(
-        "The level of the air above 10 kHz: the style's under the sampler, and otherwise the clip's own.",
+        "The level of the air above 10 kHz: the style's, or under the Gram methods and voices the clip's own.",
         moves=True, controller=27, order=7)] = 1.0
     follow_level: Annotated[float, Setting(
         "How closely the level follows the clip's rises and falls.", moves=True, controller=28, order=8)] = 0.6

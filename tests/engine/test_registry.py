@@ -48,6 +48,7 @@ def learned(name, learner, backbone):
 
 
 INSTANT, WORD, VOICE = Header(name="instant"), learned("word", "tve", "compact"), learned("voice", "cyclebegan", None)
+LOST = WORD.model_copy(update={"settings": {"method": "toy"}})
 
 
 def test_a_new_row_renders_and_is_offered_everywhere(monkeypatch):
@@ -90,6 +91,9 @@ print('loaded', [name for name in {HEAVY} if name in sys.modules])
         ([INSTANT], {}, {"method": "gram-2d"}, None, "gram-2d", None),
         ([WORD], {"steps": 3}, {}, None, "diffusion", None),
         ([INSTANT, WORD], {}, {}, None, "diffusion", None),
+        ([LOST], {}, LOST.settings, None, "toy", None),
+        ([LOST], {"quality": "paper"}, LOST.settings, None, "diffusion", "quality paper"),
+        ([LOST, WORD], {}, LOST.settings, None, "diffusion", None),
         ([VOICE], {"guidance": 2}, {}, None, "cyclebegan", None),
     ],
 )

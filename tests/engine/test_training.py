@@ -78,6 +78,13 @@ def test_a_style_that_learning_makes_worse_stays_on_the_sampler_until_it_wins(en
     assert stylize(engine, clip, ["a"]).method == "diffusion"
 
 
+@pytest.mark.usefixtures("quick_probes")
+@pytest.mark.parametrize("example", [np.ones(1), note(2000, 0.01), noise(0.4)], ids=["a sample", "a tick", "noise"])
+def test_an_odd_example_is_learned_and_judged(engine, example):
+    trained = finish(train(engine, "a", [Clip(example.astype(np.float32), RATE)], iterations=1))
+    assert np.isfinite([trained.loss, trained.closer]).all()
+
+
 def test_nothing_is_learned_from_the_part_that_is_held_out(compact):
     [window] = windows_of(Preset("a", gather([Clip(melody(5), RATE)])[0]))
     assert 0.15 < window.held_out.float().mean() < 0.25

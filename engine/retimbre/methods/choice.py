@@ -18,6 +18,8 @@ def choose(
     styles: Styles, given: Mapping[str, Value], stored: Mapping[str, Value], backbone: str | None = None
 ) -> tuple[Settings, list[str]]:
     """The settings of a render, with its method and backbone, and a note if a setting is what chose the method."""
+    if any(_stays_instant(style) for style in styles):  # its stored method must not hide that diffusion was asked for
+        stored = {name: value for name, value in stored.items() if (name, value) != ("method", instant_method().name)}
     method, notes = _method_for(styles, _asked(given, stored), backbone)
     backbone = (backbone or _backbone_for(styles, method)) if method.backbones else None
     tuning = method.backbones[kind_of(backbone)] if backbone else method.tuning
@@ -58,14 +60,18 @@ def _asked(given: Mapping[str, Value], stored: Mapping[str, Value]) -> dict[str,
     return {**{name: value for name, value in stored.items() if name != "steps" or "quality" not in given}, **given}
 
 
+def _stays_instant(style: Preset | Header) -> bool:
+    """Whether it is a style that learning did not improve."""
+    return style.learned is not None and style.settings.get("method") == instant_method().name
+
+
 def _method_for(styles: Styles, asked: Mapping[str, Value], backbone: str | None) -> tuple[Method, list[str]]:
     if "method" in asked:
         return METHODS[str(asked["method"])], []
     if backbone:
         return next(method for method in METHODS.values() if method.backbones), []
     usual = instant_method()
-    # A style that learning did not improve stores the instant method, and counts as instant in a blend too.
-    gained = (style for style in styles if style.settings.get("method") != usual.name)
+    gained = (style for style in styles if not _stays_instant(style))
     if learned := [(style.name, method_of(style.learned.learner)) for style in gained if style.learned]:
         name, own = min(learned, key=lambda pair: pair[1].instant_rank)
         for other in styles:

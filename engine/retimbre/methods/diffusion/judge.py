@@ -33,6 +33,9 @@ def judge(pairs: Sequence[Window], refine: Renderer, resources: Resources) -> Ve
             refine(dry, wet, rate=RATE, frames=len(dry), progress=no_progress)
             return wet.read(0, len(dry))[:, 0]
 
-    takes = [(one.truth, one.draft, refined(one.draft), one.held_out) for one in pairs if one.draft is not None]
-    truth, instant, learned = (torch.cat([mel_of_window(take[at])[take[3]] for take in takes]) for at in range(3))
-    return Verdict(log_mel_distance(instant, truth), log_mel_distance(learned, truth))
+    truths, instants, learneds = list[Tensor](), list[Tensor](), list[Tensor]()
+    for pair in pairs:
+        assert pair.draft is not None
+        for mels, audio in ((truths, pair.truth), (instants, pair.draft), (learneds, refined(pair.draft))):
+            mels.append(mel_of_window(audio)[pair.held_out])
+    return Verdict(*(log_mel_distance(torch.cat(mels), torch.cat(truths)) for mels in (instants, learneds)))

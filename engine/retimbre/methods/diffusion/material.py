@@ -21,6 +21,7 @@ HELD_OUT = (0.55, 0.75)
 JUDGED_SHIFTS = (0.0, 0.0, 0.0)
 LEARNED_SHIFTS = (*JUDGED_SHIFTS, 1, -1, 2, -2, 3, -3, 4, -4, 0.5)
 """In semitones. At one pitch alone, it would learn the example's own notes."""
+_SHORTEST_S = 0.3  # A part of any less would be under a latent's width, so some of its repeats are held out.
 _GOLDEN = 0.618  # Steps of this share of a long example spread any number of windows evenly over it.
 
 
@@ -40,11 +41,11 @@ def mel_of_window(audio: Samples) -> Tensor:
 def windows_of(preset: Preset, semitones: float = 0) -> list[Window]:
     """Between them they cover the example, played faster or slower by so many semitones."""
     audio, speed = joined(excerpted(preset.examples)), 2 ** (semitones / 12)
-    period = min(len(audio), FRAMES * HOP) / speed
+    period, too_short = min(len(audio), FRAMES * HOP) / speed, len(audio) < _SHORTEST_S * RATE
     audio = soxr.resample(np.pad(audio, (0, HOP)), RATE * speed, RATE)[: max(round(len(audio) / speed), 1)]
     windows = []
     for places in window_places(len(audio)):
-        phases = torch.from_numpy(places[::HOP] / period % 1)
+        phases = torch.arange(FRAMES) / FRAMES if too_short else torch.from_numpy(places[::HOP] / period % 1)
         windows.append(Window(audio[places], (phases >= HELD_OUT[0]) & (phases < HELD_OUT[1])))
     return [window for window in windows if window.truth.any()]
 

@@ -56,8 +56,8 @@ class Refiner(nn.Module):
         self.up = nn.ModuleList(nn.Conv2d(_WIDTHS[at], _WIDTHS[at + 1], 1) for at in (3, 4))
         self.blocks = nn.ModuleList(map(_Block, _WIDTHS))
         self.out = nn.Conv2d(_WIDTHS[-1], 3 * CHANNELS, 3, padding=1)
-        nn.init.zeros_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
+        for weight in self.out.parameters():
+            nn.init.zeros_(weight)
 
     def forward(self, sample: Tensor, times: Tensor, context: Tensor) -> Tensor:
         """`sample` is the noised difference and then the draft, and `times` run from 0 to 1.
@@ -72,7 +72,7 @@ class Refiner(nn.Module):
         loudness = (2 * draft[:, :1]).logsumexp(2, keepdim=True).expand_as(draft[:, :1]) / 2
         contrast = draft[:, :1] - draft[:, 1:]
         grid = torch.cat([noised, draft[:, :1] / 2 + 1.5, 2 * contrast - 1, loudness / 2 - 1], 1)
-        grid, skips = grid.contiguous(memory_format=torch.channels_last), []
+        grid, skips = grid.contiguous(memory_format=torch.channels_last), list[Tensor]()
         for at, block in enumerate(self.blocks):
             if at < len(self.down):
                 grid = self.down[at](grid)
