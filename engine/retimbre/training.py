@@ -24,7 +24,7 @@ _PATIENCE = 4  # probes
 _LEAST_GAIN = 0.999
 _CHECKPOINT_EVERY_S, _CHECKPOINT_BYTES_PER_S = 10, 1e6  # A large one is written less often, to spare the disk.
 _INSTANT = ("method", "sampler")
-_LEAST_CLOSER = 0.01
+_LEAST_CLOSER = 0.03  # The held-out part is short, so less could be chance.
 _WON = "On a part of the example that it did not learn from, it is {closer:.0%} closer than the instant style."
 _LOST = (
     "Learning did not make it better than the instant style, so it goes on sounding as it did. "
