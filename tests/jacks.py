@@ -54,7 +54,9 @@ def keyboard(port):
 
 
 def audio_ports():
-    return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True).stdout.split()
+    with suppress(subprocess.TimeoutExpired):
+        return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True, timeout=20).stdout.split()
+    return []
 
 
 def record(path, until):

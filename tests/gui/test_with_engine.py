@@ -257,10 +257,10 @@ def test_midi_learn_binds_a_knob_that_then_moves_the_dial(user, client):
     client.send_midi(0xB0, 74, 127)
     user.until(lambda: rows(midi.table)[row][1] == "CC 74")
     client.send_midi(0xB0, 74, 0)
-    client.send_midi(0xC0, 1)
+    client.send_midi(0xC0, 100)  # a fixed program, whatever styles other tests have added
     view = user.window.try_
     user.until(lambda: view.sound.dials.rows["mix"].control.value() == 0)
-    user.until(lambda: view.styles.list.chosen == "chiptune")
+    user.until(lambda: view.styles.list.chosen == "alto-sax")
     user.click(midi.clear)
     user.until(lambda: rows(midi.table)[row][1] == "")
 

@@ -15,7 +15,6 @@ from retimbre.methods.diffusion.gain import GainRenderer
 from retimbre.methods.diffusion.solver import schedule
 from retimbre.methods.diffusion.transform import Diffusion
 from retimbre.methods.mel.profile import Profile
-from retimbre.methods.mel.renderer import MelRenderer
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
@@ -56,13 +55,16 @@ def prepare(blend: Blend, settings: Settings, resources: Resources, score: Score
     styles, paper = StyleEmbeddings(backbone, resources.cache), settings.quality == "paper"
     notes = [note for preset in blend.presets if (note := styles.embedding(preset).note)]
     transform = diffusion_of(styles, blend, settings)
-    if not has_draft(blend.presets, settings) and not paper:
-        profile = Profile.blend([styles.profile(preset) for preset in blend.presets], blend.weights)
-        return Stages(None, MelRenderer(transform, profile, settings, resources.device), notes)
-    playing = replace(settings, strength=USUAL_STRENGTH) if score else settings
-    draft = METHODS["sampler"].prepare(blend, playing, resources, score) if score or not paper else None
-    if paper:
-        return Stages(draft, MelRenderer(transform, None, settings, resources.device), notes)
+    drafted, playing = (
+        has_draft(blend.presets, settings),
+        replace(settings, strength=USUAL_STRENGTH) if score else settings,
+    )
+    draft = METHODS["sampler"].prepare(blend, playing, resources, score) if drafted or score else None
+    if not drafted:
+        from retimbre.methods.mel.renderer import MelRenderer  # scipy.signal is slow to import
+
+        profile = None if paper else Profile.blend([styles.profile(one) for one in blend.presets], blend.weights)
+        return Stages(draft, MelRenderer(transform, profile, settings, resources.device), notes)
     # Where a dial has moved the draft away from the example, the model is not to move it back.
     amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone)
     level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
