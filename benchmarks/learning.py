@@ -44,7 +44,7 @@ ABLATIONS = {
     "no adapter or time variation": Variant("frozen"),
     "plain inversion": Variant("ti"),
     "quality paper": Variant("tve-word", {"method": "diffusion", "quality": "paper"}),
-    **{f"guidance {value}": Variant("tve", {"method": "diffusion", "guidance": value}) for value in (1, 3)},
+    "guidance 3": Variant("tve", {"method": "diffusion", "guidance": 3}),
     "steps 4": Variant("tve", {"method": "diffusion", "steps": 4}),
 }
 
