@@ -66,13 +66,15 @@ def test_transpose_moves_each_note_by_its_value_at_the_start():
     assert max(abs(cents_from(between(out, n / 2 + 0.05, n / 2 + 0.4), k)) for n, k in enumerate([60, 67, 48])) < 10
 
 
-def test_a_mel_method_follows_too_and_says_which_curve_does_nothing():
-    result = retimbre.stylize(
-        clip(PAD), BRIGHT, method="diffusion", quality="draft", curve=["strength=1:0,2:0.3", "follow-pitch=0:0,1:1"]
-    )
+def test_diffusion_follows_too():
+    result = retimbre.stylize(clip(PAD), BRIGHT, method="diffusion", curve="strength=1:0,2:0.3")
     assert likeness(between(result.audio, 0.1, 1), between(PAD, 0.1, 1)) > 0.9999
     assert likeness(between(result.audio, 2.1, 2.9), between(PAD, 2.1, 2.9)) < 0.99
-    assert "follow_pitch does nothing under diffusion" in result.notes[0]
+
+
+def test_a_method_says_which_curve_does_nothing():
+    result = retimbre.stylize(clip(PAD), BRIGHT, method="gram-time", steps=1, curve="follow-pitch=0:0,1:1")
+    assert "follow_pitch does nothing under gram-time" in result.notes[0]
 
 
 @pytest.mark.parametrize(

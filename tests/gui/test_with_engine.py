@@ -41,7 +41,7 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         assert view.stage.transport.button.isEnabled()
         assert view.stage.after.isChecked()
 
-        user.pick(user.unfold_dials()["method"].control, "diffusion")
+        user.pick(user.unfold_dials()["method"].control, "gram-2d")
         user.type(view.sound.dials.rows["steps"].control, "100")
         user.click(view.sound.keep)
         user.until(lambda: user.app_state.keeper.rendering)
@@ -239,7 +239,7 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
 
 def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):
     view = user.go("Engine")
-    job = client.stylize(riff, ["erhu"], settings={"steps": 100})
+    job = client.stylize(save(riff, melody(60)), ["erhu"], settings={"steps": 100})
     user.until(lambda: rows(view.jobs) and rows(view.jobs)[0][1:3] == ["Reaper", "my riff.wav as erhu"])
     user.click_row(view.jobs, 0)
     user.click(view.cancel)

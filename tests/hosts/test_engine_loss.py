@@ -25,7 +25,11 @@ def test_an_engine_killed_mid_render_leaves_both_hosts_clear_and_reaper_starts_a
         wait_until(condition, lambda: (reaper.tick(), live.tick()), lambda: (reaper.activity, first.activity))
 
     sample, reaper, live = stereo_clip(tmp_path / "sample.wav"), reaper_for(home, launch), Max(song)
-    reaper.state |= {("Retimbre", "v1.style"): "erhu", ("Retimbre", "v1.steps"): "100"}
+    reaper.state |= {
+        ("Retimbre", "v1.style"): "erhu",
+        ("Retimbre", "v1.steps"): "100",
+        ("Retimbre", "v1.method"): "gram-2d",
+    }
     items, song.view.detail_clip = [reaper.add_item(sample) for _ in range(3)], Clip(song, sample)
     song.tracks[0].clip_slots[0].clip = song.view.detail_clip
     try:

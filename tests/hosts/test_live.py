@@ -114,7 +114,7 @@ def test_new_seed_renders_the_original_again_even_with_its_result_selected(studi
     studio.song.view.detail_clip = studio.track.clip_slots[1].clip
     studio.do("New seed")
     again = studio.track.clip_slots[2].clip
-    assert Path(again.file).name == "lead-vox-1_birds_2.wav"
+    assert Path(again.file).name == "lead-vox-1_alto-sax_2.wav"
     assert recipe_of(again)["settings"]["seed"] == studio.device.box("seed")["value"] > 0
 
 
@@ -148,7 +148,7 @@ def test_a_lost_packet_is_made_up_for(studio, lost):
     studio.max.lose = lambda address: address in losses and bool(losses.pop())
     studio.session_clip()
     assert studio.do().endswith("is in the next empty slot.")
-    assert not losses and len(list(studio.folder.rglob("*_birds_*.wav"))) == 1
+    assert not losses and len(list(studio.folder.rglob("*_alto-sax_*.wav"))) == 1
 
 
 def test_lost_styles_are_asked_for_again(studio):
@@ -282,7 +282,7 @@ def test_two_devices_on_one_port_each_get_their_own_result(studio):
     studio.do()
     studio.max.wait(lambda: second.message)
     assert [Path(slot.clip.file).stem for slot in studio.track.clip_slots[1:]].count("lead-vox-1_water_1") == 1
-    assert "_birds_" in studio.device.message and "_water_" in second.message and studio.song.scenes == 3
+    assert "_alto-sax_" in studio.device.message and "_water_" in second.message and studio.song.scenes == 3
 
 
 def test_with_no_engine_it_says_so_within_two_seconds(tmp_path):

@@ -146,10 +146,12 @@ def test_an_arrangement_clip_lands_in_time_and_does_not_double(studio, answers, 
     assert studio.song.view.selected_track is studio.track and studio.song.scenes == 2
     assert answers.auto_warps or len(results[0].lane.arrangement_clips) == 1
     if answers.has_take_lanes:
-        assert studio.device.message.startswith("lead-vox-1_birds_1 is on the take lane Retimbre-birds. Choose Show")
+        assert studio.device.message.startswith(
+            "lead-vox-1_alto-sax_1 is on the take lane Retimbre-alto-sax. Choose Show"
+        )
         assert studio.device.message.endswith("press Enter.") and len(studio.song.tracks) == 2
     else:
-        assert studio.device.message.endswith("is on the track Retimbre-birds, and plays in place of the original.")
+        assert studio.device.message.endswith("is on the track Retimbre-alto-sax, and plays in place of the original.")
         assert sounding(studio.song, 17.6) == results[:1]
         before[0]["muted"] = 1
     assert [vars(original), vars(neighbour)] == before
@@ -190,7 +192,7 @@ def test_a_style_has_one_lane_while_there_is_room_and_the_users_takes_are_left_a
         studio.device.press("Stylize")
     studio.max.wait(lambda: "_3 is on the take lane" in studio.device.message)
     own, first, second = studio.track.take_lanes
-    assert own.arrangement_clips == [take] and first.name == second.name == "Retimbre-birds"
+    assert own.arrangement_clips == [take] and first.name == second.name == "Retimbre-alto-sax"
     for original, result in zip(originals, active(first) + active(second), strict=True):
         assert_arranged_alike(original, [result])
 
@@ -200,7 +202,7 @@ def test_new_seed_goes_back_to_the_original_after_comping_has_replaced_it(studio
     studio.do()
     studio.song.view.detail_clip = results_in(studio)[0].copy(lane=studio.track)
     studio.track.arrangement_clips = [studio.song.view.detail_clip]
-    assert studio.do("New seed").startswith("lead-vox-1_birds_2 is on the take lane")
+    assert studio.do("New seed").startswith("lead-vox-1_alto-sax_2 is on the take lane")
     assert_arranged_alike(original, active(studio.track.take_lanes[1]))
 
 
@@ -235,14 +237,14 @@ def test_a_copy_of_the_track_that_cannot_be_emptied_is_not_left_to_double_it(stu
 
 def test_beside_a_frozen_track_a_result_is_silent_until_it_is_chosen(studio):
     original, studio.track.is_frozen = studio.arrangement_clip(4), 1
-    assert studio.do().endswith("is on the track Retimbre-birds, deactivated. Select it and press 0 to hear it.")
+    assert studio.do().endswith("is on the track Retimbre-alto-sax, deactivated. Select it and press 0 to hear it.")
     assert sounding(studio.song, 5) == [original]
     assert_arranged_alike(original, studio.song.tracks[1].arrangement_clips)
 
 
 def test_in_the_session_a_frozen_track_gets_a_neighbour_in_another_scene(studio):
     original, studio.track.is_frozen = studio.session_clip(), 1
-    assert studio.do().endswith("is on the track Retimbre-birds.")
+    assert studio.do().endswith("is on the track Retimbre-alto-sax.")
     assert_plays_alike(original, studio.song.tracks[1].clip_slots[1].clip)
 
 
@@ -261,7 +263,7 @@ def test_the_result_outlives_a_track_that_is_deleted_meanwhile(studio):
     studio.device.press("Stylize")
     studio.song.tracks.remove(studio.track)
     assert studio.finish().endswith(
-        "is on the track Retimbre-birds. The original changed meanwhile, so this follows it as it was."
+        "is on the track Retimbre-alto-sax. The original changed meanwhile, so this follows it as it was."
     )
     assert_plays_alike(original, studio.song.tracks[-1].clip_slots[0].clip)
 

@@ -133,11 +133,13 @@ def test_what_needs_the_clips_own_sound_is_left_out_and_said(write, play):
     assert np.array_equal(result.audio, play(path).audio) and len(result.notes) == 2
 
 
-def test_another_method_restyles_the_draft(write, play):
+@pytest.mark.parametrize(("method", "leeway_s"), [("gram-time", 0), ("diffusion", 0.05)])
+def test_another_method_restyles_the_draft(write, play, method, leeway_s):
+    """Diffusion shapes the last note's decay, and so when it has rung out."""
     path = write(key(60, 0, 0.5), key(67, 0.5, 1))
-    draft, result = play(path, "erhu"), play(path, "erhu", method="diffusion", quality="draft")
-    assert result.method == "diffusion" and result.frames == draft.frames
-    assert not np.allclose(result.audio, draft.audio, atol=0.01)
+    draft, result = play(path, "erhu"), play(path, "erhu", method=method, quality="draft")
+    assert result.method == method and abs(result.frames - draft.frames) <= leeway_s * draft.rate
+    assert not np.allclose(result.audio[: draft.rate], draft.audio[: draft.rate], atol=0.01)
     assert abs(cents_from(between(result.audio[:, 0], 0.55, 0.95), 67)) < 25
 
 

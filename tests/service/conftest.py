@@ -60,6 +60,6 @@ def job():
 def blocker(osc, tmp_path):
     """The id of a render that is under way, and far too slow to end by itself."""
     id_, long_clip = f"slow-{secrets.token_hex(4)}", save(tmp_path / "long.wav", melody(20))
-    osc.send("stylize", id_, long_clip, "erhu", "steps", 100, "output", tmp_path / "slow")
+    osc.send("stylize", id_, long_clip, "erhu", "method", "gram-2d", "steps", 100, "output", tmp_path / "slow")
     osc.until_stylizing(id_)
     return id_

@@ -163,8 +163,9 @@ def test_a_flood_fills_the_queue_and_no_more(served, osc, blocker, clip, job, tm
             hasty.socket.sendto(request, hasty.engine)
         engine = served.client.overview()
     assert engine.state == "rendering" and sum(not job.ended for job in engine.jobs) == MAX_WAITING
-    osc.socket.settimeout(0.5)
-    until(lambda: _answers(osc))
+    with closing(Osc(served.port)) as quiet:  # a ping may be lost, and progress would keep `osc` from timing out
+        quiet.socket.settimeout(0.5)
+        until(lambda: _answers(quiet))
     assert not (tmp_path / "flood").exists()
     assert osc.ask("stylize", f"{job}-owner", clip, "erhu", *served.key)[0] == "queued"
 
