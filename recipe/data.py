@@ -17,7 +17,7 @@ from recipe import instruments, textures
 from recipe.instruments import PITCHED_PROGRAMS, Player, Recordings, log_uniform, unit
 from recipe.scores import SAMPLES, Part, Signal, random_score, separate_notes
 from retimbre.audio.decode import Clip
-from retimbre.dsp.mel import FRAMES, RATE, centred_mel_of, picture_of
+from retimbre.dsp.mel import RATE, mel_of_window, picture_of
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.drafts import draft_of
 from retimbre.methods.mel.examples import example_windows
@@ -131,6 +131,6 @@ def group(seed: int, recordings: Recordings) -> tuple[Tensor, Tensor]:
         drafts += [draft_of(sources[-1], style, resources) for style in styles]
         for sound, (hiss, level) in zip(sounds, floors, strict=True):
             targets.append(sound.play(parts) + min(level, _MOST_HISS) * hiss)
-    mels = [centred_mel_of(torch.from_numpy(unit(clip))[None])[:FRAMES] for clip in targets + drafts + sources]
+    mels = [mel_of_window(unit(clip)) for clip in targets + drafts + sources]
     pictures = picture_of(torch.stack([next(example_windows(style.examples)) for style in styles]))
     return envelopes.encode(torch.cat([picture_of(torch.stack(mels)), pictures])), pictures

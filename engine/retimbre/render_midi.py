@@ -29,14 +29,6 @@ _LONGEST_RING_S, _RUNG_OUT = 4, 1e-3  # the second is of the peak: -60 dB
 _FADE_S = 0.01
 
 
-def _without(settings: Settings, names: tuple[str, ...]) -> tuple[Settings, list[str]]:
-    """The settings with these at their defaults, and a note if one was not."""
-    given = [name for name in names if name in settings.curves or getattr(settings, name) != getattr(Settings, name)]
-    curve = spelled({name: points for name, points in settings.curves.items() if name not in names})
-    plain = replace(settings, curve=curve or None, **{name: getattr(Settings, name) for name in names})
-    return plain, [f"MIDI has no sound of its own, so {name} is left out." for name in given]
-
-
 def _rung_out(played: DiskBuffer, least: int, rate: int) -> Iterator[np.ndarray]:
     """Its blocks, up to where the last notes have died away, and for at least so many frames."""
     loud = np.abs(played.read(least, len(played))).max(1, initial=0) > _RUNG_OUT * peak_of(played.blocks())
@@ -74,9 +66,8 @@ def render_midi(
         raise RetimbreError("wrong_method", f"MIDI is played on a style's audio, and {silent[0]!r} has none.")
     has_drums = settings.drums != "mute"
     settings = settings if has_drums else replace(settings, drums=Settings.drums)
-    settings, notes = _without(
-        settings, ("mix", "keep_below", "drums", *(["strength"] if method is instant_method() else []))
-    )
+    settings, idle = settings.without(("mix", "keep_below", "drums", *(["strength"] * (method is instant_method()))))
+    notes = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
     progress(0, "reading")
     sequence = read_midi(path)
     end = sequence.seconds if settings.end is None else settings.end

@@ -1,7 +1,7 @@
 """The render settings, each declared once. Validation, flags, OSC keys, MIDI, widgets and the docs read `SETTINGS`."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -198,6 +198,13 @@ class Settings:
     def values_of(self, name: str) -> list[float]:
         """A setting's values at the points of its curve, or its one value."""
         return [value for _, value in self.curves.get(name, [(0, getattr(self, name))])]
+
+    def without(self, names: Sequence[str]) -> tuple["Settings", list[str]]:
+        """With these at their defaults and with no curve, and the names of those that this changed."""
+        usual = {name: getattr(Settings, name) for name in names}
+        changed = [name for name in names if name in self.curves or getattr(self, name) != usual[name]]
+        curve = spelled({name: points for name, points in self.curves.items() if name not in names})
+        return replace(self, curve=curve or None, **usual), changed
 
     @property
     def used(self) -> dict[str, Value]:

@@ -12,6 +12,7 @@ import torch
 from retimbre.errors import RetimbreError
 from retimbre.files import write_whole
 from retimbre.locks import marked_in_use
+from retimbre.methods.choice import off_the_sampler, on_the_sampler
 from retimbre.methods.learner import TrainingSetup
 from retimbre.request import TrainRequest
 from retimbre.results import Step, Trained
@@ -23,7 +24,6 @@ _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes
 _LEAST_GAIN = 0.999
 _CHECKPOINT_EVERY_S, _CHECKPOINT_BYTES_PER_S = 10, 1e6  # A large one is written less often, to spare the disk.
-_INSTANT = ("method", "sampler")
 _LEAST_CLOSER = 0.03  # The held-out part is short, so less could be chance.
 _WON = "On a part of the example that it did not learn from, it is {closer:.0%} closer than the instant style."
 _LOST = (
@@ -98,15 +98,14 @@ class TrainingRun:
             }
         )
         tensors: dict[str, Any] = {name: tensor.numpy() for name, tensor in self._best.items()}
-        settings = {name: value for name, value in setup.preset.settings.items() if (name, value) != _INSTANT}
-        return replace(setup.preset, learned=learned, settings=settings, **tensors)
+        return replace(setup.preset, learned=learned, settings=off_the_sampler(setup.preset.settings), **tensors)
 
     def save(self) -> Trained:
         """What was learned is always saved. If it does not beat the instant style, the preset stays on the sampler."""
         preset, judge = self.snapshot(), self._setup.judge
         closer = judge(preset).closer if judge else None
         if lost := closer is not None and closer < _LEAST_CLOSER:
-            preset = replace(preset, settings=preset.settings | dict([_INSTANT]))
+            preset = replace(preset, settings=on_the_sampler(preset.settings))
         self.notes += [] if closer is None else [_LOST if lost else _WON.format(closer=closer)]
         entry, notes = self._target.save(preset)
         self.notes += notes

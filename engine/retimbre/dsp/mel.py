@@ -9,6 +9,7 @@ import functools
 import torch
 from torch import Tensor
 
+from retimbre.audio.buffer import Samples
 from retimbre.dsp.banded import Banded
 
 RATE, HOP, WINDOW = 25_600, 256, 2560
@@ -62,6 +63,11 @@ def mel_of(audio: Tensor) -> Tensor:
 def centred_mel_of(audio: Tensor) -> Tensor:
     """As `mel_of`, with frame `n` centred on sample `n * HOP` and the ends reflected, as in Riffusion's converter."""
     return mel_of(torch.nn.functional.pad(audio, (WINDOW // 2, WINDOW // 2), mode="reflect"))
+
+
+def mel_of_window(mono: Samples) -> Tensor:
+    """(FRAMES, BANDS) for a window's worth of samples."""
+    return centred_mel_of(torch.from_numpy(mono)[None])[:FRAMES]
 
 
 def picture_of(mels: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from retimbre.curves import spelled
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.catalog import kind_of
 from retimbre.methods.registry import METHODS, NOTE_SETTINGS, Method, instant_method, method_of
@@ -19,20 +18,14 @@ def choose(
 ) -> tuple[Settings, list[str]]:
     """The settings of a render, with its method and backbone, and a note if a setting is what chose the method."""
     if any(_stays_instant(style) for style in styles):  # its stored method must not hide that diffusion was asked for
-        stored = {name: value for name, value in stored.items() if (name, value) != ("method", instant_method().name)}
+        stored = off_the_sampler(stored)
     method, notes = _method_for(styles, _asked(given, stored), backbone)
     backbone = (backbone or _backbone_for(styles, method)) if method.backbones else None
     tuning = method.backbones[kind_of(backbone)] if backbone else method.tuning
     settings = replace(decide({**given, "method": method.name}, stored, tuning), backbone=backbone)
     if method.backbones and not has_draft(styles, settings):
-        idle = {name: getattr(Settings, name) for name in NOTE_SETTINGS}
-        notes += [
-            f"With no draft from the sampler, {name} does nothing."
-            for name, usual in idle.items()
-            if name in settings.curves or getattr(settings, name) != usual
-        ]
-        curve = spelled({name: points for name, points in settings.curves.items() if name not in idle})
-        settings = replace(settings, curve=curve or None, **idle)
+        settings, idle = settings.without(NOTE_SETTINGS)
+        notes += [f"With no draft from the sampler, {name} does nothing." for name in idle]
     return settings, notes
 
 
@@ -55,6 +48,15 @@ def decide(given: Mapping[str, Value], stored: Mapping[str, Value], tuning: Tuni
     return settings if "steps" in acting else replace(settings, steps=tuning.steps(settings.quality, settings.strength))
 
 
+def on_the_sampler(stored: Mapping[str, Value]) -> dict[str, Value]:
+    """The settings of a style that learning did not improve."""
+    return {**stored, "method": instant_method().name}
+
+
+def off_the_sampler(stored: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: value for name, value in stored.items() if (name, value) != ("method", instant_method().name)}
+
+
 def _asked(given: Mapping[str, Value], stored: Mapping[str, Value]) -> dict[str, Value]:
     """A given setting beats a given quality, which beats the preset's `stored` settings."""
     return {**{name: value for name, value in stored.items() if name != "steps" or "quality" not in given}, **given}
@@ -62,7 +64,7 @@ def _asked(given: Mapping[str, Value], stored: Mapping[str, Value]) -> dict[str,
 
 def _stays_instant(style: Preset | Header) -> bool:
     """Whether it is a style that learning did not improve."""
-    return style.learned is not None and style.settings.get("method") == instant_method().name
+    return style.learned is not None and style.settings == on_the_sampler(style.settings)
 
 
 def _method_for(styles: Styles, asked: Mapping[str, Value], backbone: str | None) -> tuple[Method, list[str]]:

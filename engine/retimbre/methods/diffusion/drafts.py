@@ -8,6 +8,7 @@ from retimbre import synth
 from retimbre.audio.buffer import DiskBuffer, Samples
 from retimbre.dsp.mel import RATE
 from retimbre.methods.registry import METHODS
+from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
 from retimbre.progress import no_progress
 from retimbre.settings import Settings
@@ -36,9 +37,12 @@ def replayed(clip: Samples, voice: synth.Voice, resources: Resources) -> Samples
 
 
 def draft_of(clip: Samples, preset: Preset, resources: Resources, settings: Settings = AS_PLAYED) -> Samples:
+    return rendered(clip, METHODS["sampler"].prepare(Blend.of([(preset, 1)]), settings, resources), resources)
+
+
+def rendered(clip: Samples, renderer: Renderer, resources: Resources) -> Samples:
     """Both are mono, at the spectrogram's rate."""
-    sampler = METHODS["sampler"].prepare(Blend((preset,), (1.0,), (), ()), settings, resources)
     with DiskBuffer(1, resources.home) as dry, dry.blank(1) as wet:
         dry.append(clip[:, None])
-        sampler(dry, wet, rate=RATE, frames=len(clip), progress=no_progress)
+        renderer(dry, wet, rate=RATE, frames=len(clip), progress=no_progress)
         return np.asarray(wet.read(0, len(clip))[:, 0])

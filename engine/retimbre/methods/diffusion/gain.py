@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
-from retimbre.audio.buffer import DiskBuffer, Samples, resample, spans
+from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, resample, spans
 from retimbre.devices import signal_device
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.framing import LEAD, fade_in
-from retimbre.dsp.mel import BANDS, HOP, RATE, TOP_HZ, band_centres
+from retimbre.dsp.mel import BANDS, HOP, TOP_HZ, band_centres
 from retimbre.dsp.series import ramps
 from retimbre.methods.diffusion.dynamics import level_gains
-from retimbre.methods.mel.windows import WindowTransform, analyse, stylize_windows
+from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
 from retimbre.progress import Progress, stage
 
 CUT_DB, BOOST_DB = (2.0, 0.5, 24.0), (0.0, 0.15, 15.0)
@@ -30,7 +30,7 @@ _WINDOW_S = 0.04  # of the filter's own transform: short enough for an attack, a
 _AIR_BANDS = 24  # the top ones, whose gain goes on above them
 _GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
 _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
-_BLOCK, _MARGIN_FRAMES = 2**17, 16
+_MARGIN_FRAMES = 16
 
 
 @functools.cache
@@ -67,9 +67,7 @@ class GainRenderer:
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        hops = len(dry) * RATE / rate / HOP
-        length = HOP * (round(hops) if dry.loop else math.ceil(hops))  # a loop has to be a whole number of hops
-        ratio = length / len(dry) if dry.loop else RATE / rate
+        ratio, length = in_whole_hops(dry, rate)
         with dry.blank(dry.width) as slow, dry.blank(BANDS) as drafted, dry.blank(BANDS) as styled:
             resample(dry, slow, ratio, length, stage(progress, "stylizing", 0, 0.05))
             analyse(slow, drafted, signal_device(self.device), stage(progress, "stylizing", 0.05, 0.2))
@@ -77,7 +75,7 @@ class GainRenderer:
             before, after = (bool(margin.any()) for margin in dry.margins)
             levels = self.amount * self.level_amount * level_gains(drafted, styled, (before, after))
             filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount)
-            for start, stop in spans(len(dry), _BLOCK, stage(progress, "finishing", 0.85, 1)):
+            for start, stop in spans(len(dry), BLOCK, stage(progress, "finishing", 0.85, 1)):
                 wet.append(filtered(start, stop))
             if dry.loop:  # it is no whole number of the filter's hops long, so the sides of the seam differ a little
                 count = min(filtered.size, len(dry))

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from retimbre.devices import is_out_of_memory, out_of_memory
-from retimbre.dsp.mel import FRAMES, picture_of
+from retimbre.dsp.mel import FRAMES, mel_of_window, picture_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
-from retimbre.methods.diffusion.material import Window, mel_of_window
+from retimbre.methods.diffusion.material import Window
 from retimbre.styles.format import TIMESTEPS
 
 _PROBE_SIZE = 16

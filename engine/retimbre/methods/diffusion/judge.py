@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from retimbre.audio.buffer import DiskBuffer, Samples
-from retimbre.dsp.mel import RATE
-from retimbre.methods.diffusion.material import Window, mel_of_window
+from retimbre.dsp.mel import mel_of_window
+from retimbre.methods.diffusion.drafts import rendered
+from retimbre.methods.diffusion.material import Window
 from retimbre.methods.learner import Verdict
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
-from retimbre.progress import no_progress
 
 _BANDS, _RANGE_DB = 64, 60
 
@@ -26,16 +25,10 @@ def log_mel_distance(got: Tensor, wanted: Tensor) -> float:
 
 def judge(pairs: Sequence[Window], refine: Renderer, resources: Resources) -> Verdict:
     """`refine` turns a draft into the learned style's sound."""
-
-    def refined(draft: Samples) -> Samples:
-        with DiskBuffer(1, resources.home) as dry, dry.blank(1) as wet:
-            dry.append(draft[:, None])
-            refine(dry, wet, rate=RATE, frames=len(dry), progress=no_progress)
-            return wet.read(0, len(dry))[:, 0]
-
     truths, instants, learneds = list[Tensor](), list[Tensor](), list[Tensor]()
     for pair in pairs:
         assert pair.draft is not None
-        for mels, audio in ((truths, pair.truth), (instants, pair.draft), (learneds, refined(pair.draft))):
+        refined = rendered(pair.draft, refine, resources)
+        for mels, audio in ((truths, pair.truth), (instants, pair.draft), (learneds, refined)):
             mels.append(mel_of_window(audio)[pair.held_out])
     return Verdict(*(log_mel_distance(torch.cat(mels), torch.cat(truths)) for mels in (instants, learneds)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from retimbre.audio.buffer import Samples
-from retimbre.dsp.mel import FRAMES, HOP, RATE, centred_mel_of
+from retimbre.dsp.mel import FRAMES, HOP, RATE
 from retimbre.methods.diffusion.drafts import STAND_INS, draft_of, replayed
 from retimbre.methods.mel.examples import excerpted, joined, window_places
 from retimbre.methods.resources import Resources
@@ -32,10 +32,6 @@ class Window:
     truth: Samples
     held_out: Tensor
     draft: Samples | None = None
-
-
-def mel_of_window(audio: Samples) -> Tensor:
-    return centred_mel_of(torch.from_numpy(audio)[None])[:FRAMES]
 
 
 def windows_of(preset: Preset, semitones: float = 0) -> list[Window]:

@@ -55,10 +55,8 @@ def prepare(blend: Blend, settings: Settings, resources: Resources, score: Score
     styles, paper = StyleEmbeddings(backbone, resources.cache), settings.quality == "paper"
     notes = [note for preset in blend.presets if (note := styles.embedding(preset).note)]
     transform = diffusion_of(styles, blend, settings)
-    drafted, playing = (
-        has_draft(blend.presets, settings),
-        replace(settings, strength=USUAL_STRENGTH) if score else settings,
-    )
+    drafted = has_draft(blend.presets, settings)
+    playing = replace(settings, strength=USUAL_STRENGTH) if score else settings
     draft = METHODS["sampler"].prepare(blend, playing, resources, score) if drafted or score else None
     if not drafted:
         from retimbre.methods.mel.renderer import MelRenderer  # scipy.signal is slow to import

@@ -1,6 +1,5 @@
 """A renderer around any transform of spectrogram windows. Each stage reads buffers and fills one, block by block."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,14 +11,14 @@ from retimbre.audio.buffer import BLOCK, DiskBuffer, resample, spans
 from retimbre.devices import signal_device
 from retimbre.dsp import griffin_lim
 from retimbre.dsp.matrices import Matrix
-from retimbre.dsp.mel import BANDS, HOP, RATE
+from retimbre.dsp.mel import BANDS
 from retimbre.dsp.octave import move_octave
 from retimbre.dsp.stereo import correction, covariance, principal_axes
 from retimbre.methods.mel.cleanup import clean_up
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.restore import restore
 from retimbre.methods.mel.shaping import shape
-from retimbre.methods.mel.windows import WindowTransform, analyse, stylize_windows
+from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
 from retimbre.progress import Progress, Tick, stage
 from retimbre.settings import Settings
 
@@ -73,10 +72,7 @@ class MelRenderer:
     def _resynthesize(self, dry: DiskBuffer, mono: DiskBuffer, rate: int, image: Matrix, progress: Progress) -> None:
         """Fill `mono` with the stylized sound under 10 kHz, at the clip's rate and length."""
         settings, device = self.settings, signal_device(self.device)
-        hops = len(dry) * RATE / rate / HOP
-        # A loop has to be a whole number of hops. The slight change of speed that takes is undone on the way back.
-        length = HOP * (round(hops) if dry.loop else math.ceil(hops))
-        ratio = length / len(dry) if dry.loop else RATE / rate
+        ratio, length = in_whole_hops(dry, rate)
         with dry.blank(dry.width) as clip, dry.blank(BANDS) as styled, dry.blank(1) as sound:
             with dry.blank(dry.width) as sung:
                 resample(dry, sung if settings.octave else clip, ratio, length, stage(progress, "analysing", 0, 0.02))

@@ -1,5 +1,6 @@
 """A clip's spectrogram through a method, in overlapping windows."""
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.framing import LEAD, fade_in, samples_for_frames
-from retimbre.dsp.mel import FRAMES, HOP, mel_of
+from retimbre.dsp.mel import FRAMES, HOP, RATE, mel_of
 from retimbre.errors import not_finite
 from retimbre.progress import Tick, part
 
@@ -23,6 +24,16 @@ class WindowTransform(Protocol):
     def __call__(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
         """Stylize (batch, FRAMES, BANDS) magnitudes, to any level. `indices` are the windows' places in the clip."""
         ...
+
+
+def in_whole_hops(audio: DiskBuffer, rate: int) -> tuple[float, int]:
+    """The ratio by which to resample it for a spectrogram, and the length that it then has.
+
+    A loop has to be a whole number of hops. The slight change of speed that takes is undone on the way back.
+    """
+    hops = len(audio) * RATE / rate / HOP
+    length = HOP * (round(hops) if audio.loop else math.ceil(hops))
+    return length / len(audio) if audio.loop else RATE / rate, length
 
 
 def analyse(audio: DiskBuffer, mel: DiskBuffer, device: torch.device, tick: Tick) -> None:
