@@ -95,3 +95,11 @@ def test_an_odd_example_still_plays_the_note(played, example):
 def test_a_long_example_is_sampled_all_through():
     long = np.concatenate([np.tile(line([key]), 1200) for key in (50, 74)])
     assert {round(unit.key) for unit in instrument(long).units} == {50, 74}
+
+
+def test_a_kit_with_a_drum_or_two_that_ring_is_not_birdsong():
+    age = np.arange(RATE // 3) / RATE
+    slaps = [noise(1 / 3) * np.exp(-age * fall) for fall in range(30, 70, 5)]
+    rings = [0.3 * np.sin(2 * np.pi * hertz * age) * np.exp(-age * 25) for hertz in (760, 840)]
+    kit = instrument(*(shot.astype(np.float32) for shot in (*slaps, *rings)))
+    assert {unit.kind for unit in kit.units} == {"resonance"} and len(kit.strokes) >= len(slaps)

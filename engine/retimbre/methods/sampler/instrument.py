@@ -109,9 +109,12 @@ def _without_notes(examples: Sequence[Example], excerpts: Sequence[Excerpt]) -> 
     cut = evenly_chosen([one for excerpt, texture in pairs for one in excerpt.located(texture.strokes)], _MOST_STROKES)
     chirps = [one for excerpt, texture in pairs for one in excerpt.located(texture.chirps)]
     chirps.sort(key=lambda chirp: -chirp.weight)
+    glides = bool(chirps) and np.median([chirp.bend.std() for chirp in chirps]) > _GLIDE
+    if not glides and 2 * len(chirps) < len(cut):  # a drum or two that ring do not make a kit into birdsong
+        chirps = []
     bed, level = _bed(textures, recordings)
     rings: list[Found] = []
-    if level < _QUIET_BED and not (len(chirps) > 3 and np.median([chirp.bend.std() for chirp in chirps]) > _GLIDE):
+    if level < _QUIET_BED and not (len(chirps) > 3 and glides):
         units, strokes, rings = _ringing(examples, cut)
         if units:
             return Instrument(units, strokes, bed, level, bed), rings
@@ -121,9 +124,8 @@ def _without_notes(examples: Sequence[Example], excerpts: Sequence[Excerpt]) -> 
     sustain = _MOST_SUSTAIN if units else min(1.5 * level, _MOST_SUSTAIN) if strokes else 1
     drives: Sequence[Stroke | None] = evenly_chosen(strokes, 1 if units else _MOST_RESONANCES) or [None] * 3
     resonances = [resonated(stroke, np.roll(bed, -index * RATE, 1), sustain) for index, stroke in enumerate(drives)]
-    return Instrument((*(phrases_of(units) if units else ()), *resonances), strokes, bed, level, bed), _notes(
-        rings
-    ) + found
+    phrases = phrases_of(units) if units else ()
+    return Instrument((*phrases, *resonances), strokes, bed, level, bed), _notes(rings) + found
 
 
 def _notes(found: Sequence[Found]) -> list[Found]:
