@@ -7,6 +7,7 @@ from pathlib import Path
 from PyQt6.QtCore import QEvent, QRect, QRectF, QSize, Qt, QUrl
 from PyQt6.QtGui import QColor, QDesktopServices, QKeyEvent, QPainter, QPaintEvent, QPalette, QResizeEvent, QWheelEvent
 from PyQt6.QtWidgets import (
+    QAbstractItemView,
     QAbstractSpinBox,
     QApplication,
     QBoxLayout,
@@ -283,3 +284,11 @@ class Switch(QCheckBox):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(ON_ACCENT) if on else colour(role.PlaceholderText))
             painter.drawEllipse(QRectF(track.left() + (17 if on else 3), track.top() + 3, 10, 10))
+
+
+def paint_placeholder(view: QAbstractItemView, text: str) -> None:
+    """In the middle of a list that is empty."""
+    if viewport := view.viewport():
+        with QPainter(viewport) as painter:
+            painter.setPen(colour(QPalette.ColorRole.PlaceholderText))
+            painter.drawText(viewport.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, text)

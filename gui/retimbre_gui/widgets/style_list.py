@@ -7,7 +7,7 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPalette
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from retimbre.styles.library import Entry, key_of
-from retimbre_gui.widgets.basic import tip
+from retimbre_gui.widgets.basic import paint_placeholder, tip
 from retimbre_gui.widgets.theme import ACCENT, colour
 
 _HEIGHT, _INDENT, _LEAST_FOR_TAGS = 24, 22, 36
@@ -86,10 +86,8 @@ class StyleList(QListView):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)
-        if not self.entries and (viewport := self.viewport()):
-            with QPainter(viewport) as painter:
-                painter.setPen(colour(QPalette.ColorRole.PlaceholderText))
-                painter.drawText(viewport.rect(), Qt.AlignmentFlag.AlignCenter, "No style matches.")
+        if not self.entries:
+            paint_placeholder(self, "No style matches.")
 
 
 class _Row(QStyledItemDelegate):

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtGui import QIcon, QPainter, QPaintEvent, QPalette
+from PyQt6.QtGui import QIcon, QPaintEvent
 from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
-from retimbre_gui.widgets.basic import tip
-from retimbre_gui.widgets.theme import colour
+from retimbre_gui.widgets.basic import paint_placeholder, tip
 
 T = TypeVar("T")
 
@@ -75,7 +74,5 @@ class Table(QTreeWidget, Generic[T]):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)
-        if not self.rows and (viewport := self.viewport()):
-            with QPainter(viewport) as painter:
-                painter.setPen(colour(QPalette.ColorRole.PlaceholderText))
-                painter.drawText(viewport.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._empty)
+        if not self.rows:
+            paint_placeholder(self, self._empty)
