@@ -10,6 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -40,6 +41,7 @@ HEADLINE = {
 }
 ABLATIONS = {
     "no inversion": Variant("instant"),
+    "no studies": Variant("pairs"),
     "no adapter": Variant("tve-word"),
     "no adapter or time variation": Variant("frozen"),
     "plain inversion": Variant("ti"),
@@ -49,16 +51,20 @@ ABLATIONS = {
 }
 
 
-def presets_of(style: Preset, learners: tuple[str, ...], engine: Engine) -> dict[str, Preset]:
-    presets = {"instant": style}
-    for learner in learners:
-        engine.library.save(style, overwrite=True)
-        began, run = time.perf_counter(), engine.train(TrainRequest(name=style.name, learner=learner))
-        list(run.steps())
-        print(
-            f"{style.name}, {learner}: {run.save().closer:.0%} closer, {time.perf_counter() - began:.0f} s", flush=True
-        )
-        presets[learner] = engine.library.load(style.name)
+def learned(style: Preset, learner: str, engine: Engine) -> Preset:
+    engine.library.save(style, overwrite=True)
+    began, run = time.perf_counter(), engine.train(TrainRequest(name=style.name, learner=learner))
+    list(run.steps())
+    print(f"{style.name}, {learner}: {run.save().closer:.1%} closer, {time.perf_counter() - began:.0f} s", flush=True)
+    return engine.library.load(style.name)
+
+
+def presets_of(style: Preset, engine: Engine, ablations: bool) -> dict[str, Preset]:
+    presets = {"instant": style, "tve": learned(style, "tve", engine)}
+    if ablations:
+        presets |= {learner: learned(style, learner, engine) for learner in ("tve-word", "ti")}
+        with patch("retimbre.methods.diffusion.learning.LEARNED_STUDIES", ()):
+            presets["pairs"] = learned(style, "tve", engine)
     if (alone := presets.get("tve-word")) and alone.words is not None:
         presets["frozen"] = replace(alone, words=np.broadcast_to(alone.words[TIMESTEPS // 2], alone.words.shape))
     return presets
@@ -70,10 +76,10 @@ def main(folders: list[Path], only: list[str] | None = None, ablations: bool = F
     )
     material = replace(material, pairs=[pair for pair in material.pairs if not only or pair[1].name in only])
     styles = list(dict.fromkeys(style for _, style in material.pairs))
-    variants, learners = (HEADLINE | ABLATIONS, ("tve", "tve-word", "ti")) if ablations else (HEADLINE, ("tve",))
+    variants = HEADLINE | ABLATIONS if ablations else HEADLINE
     with tempfile.TemporaryDirectory() as home:
         engine = Engine(home=Path(home))
-        presets = {style: presets_of(style, learners, engine) for style in styles}
+        presets = {style: presets_of(style, engine, ablations) for style in styles}
         systems = {
             name: rendered_by(engine, one.settings, preset_for=lambda _, style, key=one.preset: presets[style][key])  # type: ignore[misc]
             for name, one in variants.items()

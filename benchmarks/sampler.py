@@ -32,6 +32,7 @@ from retimbre_bridge.transports.osc import ask
 
 BASELINE_COMMIT = "23bd085"
 WARM_SPEEDUP, RESTYLE_TIMES_REAL_TIME, COLD_SPEEDUP, MOST_MB = 6, 100, 5, 400
+DIFFUSION_SPEEDUP = 2
 MOST_GROWTH = 1.25  # from the shortest clip to the longest, in memory and in time for each minute
 MIX_S, SHORT_S = 30, 5
 _HERE = Path(__file__).resolve().parent
@@ -118,12 +119,12 @@ def cold(version: Version, clip: Path, example: Path, repeats: int) -> float:
     return median(seconds[1:])
 
 
-def resident(version: Version, files: Files, mix: Path, example: Path) -> tuple[list[float], bool]:
+def resident(version: Version, files: Files, mix: Path, example: Path, repeats: int) -> tuple[list[float], bool]:
     """Seconds from the launch to the first result, then by OSC for the same job and for a new clip, once it has loaded.
 
     Also whether the first result came before any model was in memory.
     """
-    clip, new_clip = (files.fresh(mix, SHORT_S) for _ in range(2))
+    clip, *new_clips = (files.fresh(mix, SHORT_S) for _ in range(1 + repeats))
     with version.new_home() as home:
         client, started = Client(home), time.perf_counter()
         port = client.start(port=0).port
@@ -131,14 +132,14 @@ def resident(version: Version, files: Files, mix: Path, example: Path) -> tuple[
             client.wait(client.stylize(clip, [example], settings={"method": version.method}))
             seconds, before_any_model = [time.perf_counter() - started], not client.overview().resident
             client.wait_until_loaded()
-            for source in (clip, new_clip):
+            for source in (clip, *new_clips):
                 job = Message.of("stylize", new_id("bench"), str(source), str(example), "method", version.method)
                 started = time.perf_counter()
                 ask(port, job, "done")
                 seconds.append(time.perf_counter() - started)
         finally:
             client.stop()
-    return seconds, before_any_model
+    return [*seconds[:2], median(seconds[2:])], before_any_model
 
 
 def long(version: Version, warm_up: Path, clip: Path, example: Path) -> tuple[float, float]:
@@ -167,7 +168,9 @@ def main(given: argparse.Namespace, folder: Path) -> bool:
         row(f"{MIX_S} s, {kind}", now, before)
     colds = [cold(version, short, example, given.repeats) for version in versions]
     row(f"{SHORT_S} s from a cold shell", colds[0], colds[1])
-    (answers, before_any_model), (old_answers, _) = (resident(version, files, mix, example) for version in versions)
+    (answers, before_any_model), (old_answers, _) = (
+        resident(version, files, mix, example, given.repeats) for version in versions
+    )
     kinds = ("from the engine's launch to its first result", "the same job through OSC", "a new clip through OSC")
     for kind, now, before in zip(kinds, answers, old_answers, strict=True):
         row(f"{SHORT_S} s, {kind}", now, before)
@@ -191,9 +194,14 @@ def main(given: argparse.Namespace, folder: Path) -> bool:
         ("times the memory, longest clip to shortest", peaks[-1] / peaks[0], MOST_GROWTH),
         ("times the time for each minute, longest clip to shortest", paces[-1] / paces[0], MOST_GROWTH),
     ]
+    if given.method == "diffusion":  # it has a model to load, so the sampler's targets are not for it
+        ratios = (warms[1][0] / warms[0][0], colds[1] / colds[0], old_answers[2] / answers[2])
+        ways = zip(("warm", "from a cold shell", "through OSC"), ratios, strict=True)
+        at_least, at_most = [(f"times as fast, {way}", ratio, DIFFUSION_SPEEDUP) for way, ratio in ways], at_most[1:]
     verdicts = {f"{value:.2f} {what} (target {target})": value >= target for what, value, target in at_least}
     verdicts |= {f"{value:.2f} {what} (limit {limit})": value <= limit for what, value, limit in at_most}
-    verdicts["the resident engine answers before any model has loaded"] = before_any_model
+    if given.method == "sampler":
+        verdicts["the resident engine answers before any model has loaded"] = before_any_model
     for verdict, met in verdicts.items():
         print("ok  " if met else "MISS", verdict)
     return all(verdicts.values())

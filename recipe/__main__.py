@@ -12,6 +12,7 @@ from recipe.corpus import corpus_of
 from recipe.training import Plan, train
 from retimbre.devices import choose_device
 
+_FONTS = [Path("/usr/share/sounds/sf3/FluidR3Mono_GM.sf3")]
 _MAKING_SHARE = 0.4  # of --minutes
 
 
@@ -25,14 +26,14 @@ def main(
     groups: Annotated[int, typer.Option(min=1, help="Groups of nine pairs to make.")] = 2000,
     batch: int = 16,
     rate: float = 2e-3,
-    soundfont: Path = Path("/usr/share/sounds/sf3/FluidR3Mono_GM.sf3"),
+    soundfont: Annotated[list[Path], typer.Option(help="General MIDI. Repeat it for more sounds.")] = _FONTS,
     samples: Path = Path("/usr/share/sonic-pi/samples"),
     device: str = "auto",
 ) -> None:
     """Train Compact on synthetic clips. The default paths are those of Debian's packages."""
     torch.set_flush_denormal(True)
     chosen, end = choose_device(device), time.monotonic() + 60 * (minutes or math.inf)
-    corpus = corpus_of(groups, work, (soundfont, samples), minutes and 60 * minutes * _MAKING_SHARE)
+    corpus = corpus_of(groups, work, soundfont, samples, minutes and 60 * minutes * _MAKING_SHARE)
     print(f"{len(corpus[0])} groups", flush=True)
     plan = Plan(steps, batch, rate, max(end - time.monotonic(), 1))
     print(f"The backbone is in {train(start, corpus, plan, work, chosen)}")

@@ -2,7 +2,9 @@
 
 import functools
 import io
+import itertools
 import multiprocessing
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from pathlib import Path
 
@@ -31,22 +33,23 @@ def _tools(soundfont: Path, samples: Path) -> tuple[Recordings, StyleEncoder]:
     return Recordings(soundfont, samples), StyleEncoder(COMPACT_FOLDER / "style_encoder/model.safetensors")
 
 
-def _make(file: Path, seeds: range, sounds: tuple[Path, Path]) -> None:
-    recordings, encoder = _tools(*sounds)
+def _make(file: Path, seeds: range, soundfont: Path, samples: Path) -> None:
+    recordings, encoder = _tools(soundfont, samples)
     made = [group(seed, recordings) for seed in seeds]
     keep(file, (torch.stack([latents.half() for latents, _ in made]), torch.stack([encoder(x) for _, x in made])))
 
 
 def corpus_of(
-    groups: int, work: Path, sounds: tuple[Path, Path], seconds: float | None = None
+    groups: int, work: Path, soundfonts: Sequence[Path], samples: Path, seconds: float | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Each group's latents, and the first token of each of its examples. `sounds` is the sound font and the samples.
+    """Each group's latents, and the first token of each of its examples. The files take the sound fonts in turn.
 
     Once `seconds` have passed, it makes do with the groups that it has begun.
     """
     files = {work / f"groups-{at}.pt": range(at, min(at + SHARD, groups)) for at in range(0, groups, SHARD)}
     with ProcessPoolExecutor(torch.get_num_threads(), multiprocessing.get_context("spawn")) as pool:
-        jobs = [pool.submit(_make, file, seeds, sounds) for file, seeds in files.items() if not file.exists()]
+        shards = zip(files.items(), itertools.cycle(soundfonts))
+        jobs = [pool.submit(_make, file, seeds, font, samples) for (file, seeds), font in shards if not file.exists()]
         wait(jobs, seconds, FIRST_EXCEPTION)
         for job in [job for job in jobs if not job.cancel()]:
             job.result()

@@ -22,6 +22,7 @@ _WARM_UP = 100
 _COOLING = 0.5  # of the run
 _COLUMNS = 64
 _FROM_THE_CLIP, _ONE_TOKEN, _NO_PROMPT = 0.08, 0.5, 0.06  # chances. The second is out of the first.
+_LIKE_THE_EXAMPLE = 0.3  # the chance that the statistics to match are the example's, and not the true performance's
 _COLOUR_KNOTS, _COLOUR_DB = 5, 4.0
 
 
@@ -76,14 +77,15 @@ def _loss(model: Compact, latents: Tensor, first_tokens: Tensor, batch: int) -> 
         for clip in (SIDE * score + sound, start, EXAMPLES + sound)
     )
     columns = (pick(clean.shape[3] - _COLUMNS + 1)[:, None] + torch.arange(_COLUMNS)).to(model.device)
-    clean, content = (x.take_along_dim(columns[:, None, None], 3) for x in (clean, content))
+    clean, content, excerpt = (x.take_along_dim(columns[:, None, None], 3) for x in (clean, content, example))
     tokens = torch.where(undrafted & chance(_ONE_TOKEN), 1, model.tokens) * ~chance(_NO_PROMPT)
     given = (torch.arange(model.tokens) < tokens[:, None])[..., None].to(model.device)
     words = word_of(first_tokens[group, sound].to(model.device), envelopes.describe(example)) * given
     # Timesteps lean to the noisy end, where only the draft and the word can help, and where a render decides the sound.
     timesteps = (torch.rand(batch) ** 0.5 * 1200).long().clamp(max=999).to(model.device)
     noise = torch.randn(clean.shape).to(model.device)
-    return model.loss(clean, content, noise, timesteps, model.embed(words))
+    like = excerpt.where(((tokens > 0) & chance(_LIKE_THE_EXAMPLE))[:, None, None, None].to(model.device), clean)
+    return model.loss(clean, content, noise, timesteps, model.embed(words), like=like)
 
 
 def train(start: Path | None, corpus: tuple[Tensor, Tensor], plan: Plan, work: Path, device: torch.device) -> Path:

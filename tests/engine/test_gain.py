@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.mel import band_centres
 from retimbre.methods.diffusion.backbones import envelopes
-from retimbre.methods.diffusion.gain import BOOST_DB, CUT_DB, GainRenderer
-from retimbre.methods.diffusion.judge import log_mel_distance
+from retimbre.methods.diffusion.gain import BOOST_DB, GainRenderer
 from retimbre.progress import no_progress
 from sounds import RATE, band, decibels, noise, note, roughness
 
@@ -54,7 +53,16 @@ def test_no_gain_buries_a_note_under_what_was_faint(gained):
     before, after = (
         decibels(band(x, 3000, 8000)) - decibels(band(x, 200, 240)) for x in (draft, gained(draft, shelf(80)))
     )
-    assert 5 < after - before < BOOST_DB[2] + CUT_DB[0]
+    assert 5 < after - before < BOOST_DB[1]
+
+
+def test_rumble_may_be_cut_but_is_never_raised(gained):
+    draft = note(880, 2, harmonics=2) + band(noise(2), 30, 60).astype(np.float32) * 3
+    before, raised, cut = (
+        decibels(band(x, 30, 60)) - decibels(band(x, 860, 900))
+        for x in (draft, gained(draft, shelf(-12, 300)), gained(draft, shelf(12, 300)))
+    )
+    assert raised - before < 0.5 and cut - before < -9
 
 
 def dipping(mels):
@@ -96,11 +104,3 @@ def test_the_codec_keeps_a_pictures_detail_and_moves_its_envelopes(seed, tilt):
     moved = (envelopes.encode(envelopes.decode(latents + change, pictures)) - latents - change)[:, 0]
     assert (moved - moved.mean()).abs().max() < 0.1
     assert envelopes.describe(latents).shape == (1, envelopes.FEATURES, envelopes.ROWS)
-
-
-@given(st.integers(0, 999), st.floats(1e-3, 1e3))
-def test_the_judges_distance_ignores_level_and_counts_decibels(seed, gain):
-    mel = 1 + picture(seed)[0, 0].T / 2
-    half_down = mel * torch.where(torch.arange(512) < 256, 1, 0.1)
-    assert log_mel_distance(gain * mel, mel) == pytest.approx(0, abs=1e-4)
-    assert log_mel_distance(gain * half_down, mel) == pytest.approx(10, abs=0.01)

@@ -8,14 +8,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 from asking import stylize
 from recipe import instruments, textures, training
 from recipe.corpus import corpus_of
 from recipe.data import CLIPS, DRAFTS, EXAMPLES, SIDE, SOURCES
+from recipe.networks import export
 from recipe.scores import SECONDS, Note, Part, random_score
 from recipe.training import Plan, train
 from retimbre import Clip
+from retimbre.methods.diffusion.backbones.base import fingerprint_of
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from sounds import RATE, melody
@@ -47,11 +50,11 @@ def test_a_sound_plays_the_note_it_is_given(make, seed):
 @pytest.mark.skipif(not (FONT.exists() and SAMPLES.exists()), reason="the sound font or Sonic Pi's samples are absent")
 def test_a_groups_drafts_are_nearer_the_truth_than_its_sources_are(tmp_path):
     pytest.importorskip("tinysoundfont")
-    (latents,), tokens = corpus_of(1, tmp_path, (FONT, SAMPLES))
+    (latents,), tokens = corpus_of(1, tmp_path, [FONT], SAMPLES)
     assert latents.shape == (CLIPS, 2, 64, 128) and tokens.norm(dim=2).flatten().tolist() == pytest.approx([1] * SIDE)
     truths, drafts, sources = latents[:DRAFTS], latents[DRAFTS:SOURCES], latents[SOURCES:EXAMPLES]
     assert (drafts - truths).abs().mean() < 0.9 * (sources.repeat_interleave(SIDE, 0) - truths).abs().mean()
-    assert torch.equal(corpus_of(1, tmp_path, (tmp_path, tmp_path))[0][0], latents)  # it is not made again
+    assert torch.equal(corpus_of(1, tmp_path, [tmp_path], tmp_path)[0][0], latents)  # it is not made again
 
 
 def random_corpus():
@@ -73,6 +76,16 @@ def test_training_from_nothing_resumes_exactly_and_gives_a_backbone(engine, comp
     assert first.fingerprint == second.fingerprint != compact.fingerprint
     assert first.unet.out.weight.any()
     assert stylize(engine, Clip(melody(0.5), RATE), ["erhu"], None, {"steps": 1}, backbone=str(resumed)).audio.any()
+
+
+def test_weights_that_were_trained_with_one_detail_gate_load_as_they_were(compact, tmp_path):
+    stored = load_file(file := export(compact.unet, tmp_path) / "unet/model.safetensors")
+    stored |= {name: stored[name][:6].clone() for name in ("out.weight", "out.bias")}
+    save_file(stored, file)
+    loaded = load_backbone(tmp_path, CPU, torch.float32)
+    assert loaded.fingerprint == fingerprint_of(stored["down.0.weight"], stored["out.weight"])
+    assert torch.equal(loaded.unet.out.weight[:6], stored["out.weight"].float())
+    assert not loaded.unet.out.weight[6:].any() and not loaded.unet.out.bias[6:].any()
 
 
 def test_a_run_ends_when_its_time_is_up(tmp_path, monkeypatch):

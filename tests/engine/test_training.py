@@ -10,11 +10,11 @@ import retimbre
 from asking import stylize, train
 from retimbre import Clip, RetimbreError
 from retimbre import training as run_module
-from retimbre.dsp.mel import band_centres
+from retimbre.dsp.mel import HOP, band_centres
 from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
 from retimbre.methods.diffusion.inversion import Inversion
 from retimbre.methods.diffusion.material import windows_of
-from retimbre.methods.learner import Verdict
+from retimbre.methods.diffusion.studies import study
 from retimbre.methods.mel.examples import example_windows
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
@@ -27,6 +27,8 @@ EXAMPLE = [Clip(note(220, 1), RATE)]
 def quick_probes(monkeypatch):
     monkeypatch.setattr("retimbre.methods.diffusion.inversion._PROBE_SIZE", 2)
     monkeypatch.setattr("retimbre.methods.diffusion.learning.LEARNED_SHIFTS", (0,))
+    monkeypatch.setattr("retimbre.methods.diffusion.learning.LEARNED_STUDIES", (0,))
+    monkeypatch.setattr("retimbre.methods.diffusion.learning.JUDGED_STUDIES", (8,))
 
 
 def finish(run):
@@ -73,7 +75,7 @@ def test_a_style_that_learning_makes_worse_stays_on_the_sampler_until_it_wins(en
     assert preset.settings == {"method": "sampler"} and preset.words is not None
     assert np.array_equal(stylize(engine, clip, ["a"]).audio, stylize(engine, clip, EXAMPLE).audio)
     assert stylize(engine, clip, ["a:0.2", "erhu"]).method == "sampler"
-    monkeypatch.setattr("retimbre.methods.diffusion.learning.judge", lambda *_: Verdict(5, 4))
+    monkeypatch.setattr("retimbre.methods.diffusion.learning.Judge.closer", lambda *_: 0.2)
     assert finish(train(engine, "a", iterations=1)).closer == pytest.approx(0.2)
     assert stylize(engine, clip, ["a"]).method == "diffusion"
 
@@ -88,10 +90,13 @@ def test_an_odd_example_is_learned_and_judged(engine, example):
 def test_nothing_is_learned_from_the_part_that_is_held_out(compact):
     [window] = windows_of(Preset("a", gather([Clip(melody(5), RATE)])[0]))
     assert 0.15 < window.held_out.float().mean() < 0.25
-    first, second = (Inversion(compact, [replace(window, draft=window.truth)], "tve") for _ in range(2))
+    first, second = (Inversion(compact, [replace(window, draft=window.truth)], "tve", [study(0)]) for _ in range(2))
     second.clean = second.clean + 3 * ~second.learnt[:, None, None]
     assert first.advance() == pytest.approx(second.advance(), abs=1e-6)
     assert torch.allclose(first.bake()["adapter"], second.bake()["adapter"], atol=1e-4)
+    inside = np.repeat((window.held_out.roll(6) & window.held_out.roll(-6)).numpy(), HOP)  # a frame is 10 hops wide
+    muted = Inversion(compact, [replace(window, truth=window.truth * ~inside)], "tve", [study(0)])
+    assert torch.equal(muted.like, first.like) and torch.equal(muted.encoder.first, first.encoder.first)
 
 
 def test_step_0_is_the_instant_style_and_the_table_is_the_encoder(compact):
@@ -146,7 +151,7 @@ def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
 @pytest.mark.usefixtures("quick_probes")
 def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
     run = train(engine, "a", EXAMPLE, iterations=200)
-    for name in ("clean", "content", "learnt"):
+    for name in ("clean", "content", "learnt", "studies", "like"):
         setattr(run.learner, name, getattr(run.learner, name)[..., :8])
     losses, tables = iter([1, 0.8, 0.9, 0.8, 0.85, 0.9]), []
     monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))

@@ -10,7 +10,6 @@ from playing import FIXTURES, beat, between, centroid_hz, cents_from, clip, hert
 from sounds import AUDIO, RATE, band, decibels, envelope, melody, needs_audio, noise, strongest_hz
 
 CELLO, BASS = FIXTURES / "cello-57.flac", FIXTURES / "bass-36.flac"
-PRE_ECHO_DB = {"sampler": 3, "diffusion": 6}
 diffusion_too = pytest.mark.parametrize("method", ["sampler", "diffusion"])
 
 
@@ -147,9 +146,9 @@ def rise_before_hits(out, dry, times):
 
 @pytest.mark.parametrize("style", ["erhu", "steel-drum", "water", "birds", "glass-bells"])
 @diffusion_too
-def test_nothing_swells_ahead_of_a_hit(played, style, method):
+def test_nothing_swells_ahead_of_a_hit(played, style):
     drums = beat(["kick", "hat", "snare", "hat", "kick", "kick", "snare"])
-    assert rise_before_hits(played(drums, style), drums, 0.25 * np.arange(1, 8)) < PRE_ECHO_DB[method]
+    assert rise_before_hits(played(drums, style), drums, 0.25 * np.arange(1, 8)) < 3
 
 
 @pytest.mark.parametrize("style", ["water", noise(2), beat(["snare", "hat", "kick"])], ids=["water", "noise", "drums"])
@@ -272,4 +271,4 @@ def test_an_odd_clip_gives_finite_sound_of_its_length(played, dry):
 @diffusion_too
 def test_a_real_drum_loop_gains_no_pre_echo(played, style, method):
     drums, _ = soundfile.read(AUDIO / "daw-files/failing/drums-pre-echo.wav", dtype="float32")
-    assert rise_before_hits(played(drums, style), drums, np.arange(0.1, 1.9, 0.25)) < PRE_ECHO_DB[method]
+    assert rise_before_hits(played(drums, style), drums, np.arange(0.1, 1.9, 0.25)) < 3

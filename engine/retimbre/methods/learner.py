@@ -37,19 +37,6 @@ class Trainer(Protocol):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """How far the instant and the learned style are from a part of the example that was held out, in dB."""
-
-    instant_db: float
-    learned_db: float
-
-    @property
-    def closer(self) -> float:
-        """The share of the distance that learning closed."""
-        return 1 - self.learned_db / self.instant_db if self.instant_db else 0.0
-
-
-@dataclass(frozen=True)
 class TrainingSetup:
     """A trainer with its examples. `dependency_hash` stands for what else it depends on: weights, or a source voice."""
 
@@ -60,8 +47,8 @@ class TrainingSetup:
     dependency_hash: str
     backbone: str | None = None
     notes: tuple[str, ...] = ()
-    judge: Callable[[Preset], Verdict] | None = None
-    """Compares what was learned with the instant style, where there is one."""
+    judge: Callable[[Preset], float] | None = None
+    """The share of the instant style's distance from the example that learning closed, where there is such a style."""
 
 
 SetUp = Callable[[Preset, TrainRequest, Resources, Tick], TrainingSetup]

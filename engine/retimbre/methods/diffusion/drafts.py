@@ -18,16 +18,10 @@ from retimbre.styles.format import Preset
 
 AS_PLAYED = Settings(register="clip")
 """The default sound, with every note where it was."""
-STAND_INS: tuple[synth.Voice, ...] = (
-    lambda hertz, age: synth.partials(hertz, age, range(1, 30), lambda n: n**-1.2),  # bright and held
-    synth.keys,
-    lambda hertz, age: synth.partials(hertz, age, range(1, 12), lambda n: n**-2.5 * -np.expm1(-age / 0.03)),  # blown
-)
-"""Plain instruments that stand in for whatever a user's clip is played on."""
 
 
 def replayed(clip: Samples, voice: synth.Voice, resources: Resources) -> Samples:
-    """The clip's notes on one of STAND_INS, with little left of the clip's own attacks and decays."""
+    """The clip's notes on a plain instrument, with little left of the clip's own attacks and decays."""
 
     def instrument() -> Preset:
         return Preset("stand-in", gather([synth.play([(0, 1.2, 52), (1.5, 1.2, 67)], voice, 3)])[0])

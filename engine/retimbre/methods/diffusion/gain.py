@@ -21,15 +21,17 @@ from retimbre.methods.diffusion.dynamics import level_gains
 from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
 from retimbre.progress import Progress, stage
 
-CUT_DB, BOOST_DB = (2.0, 0.5, 24.0), (0.0, 0.15, 15.0)
-"""The bounds on a bin's gain beside its frame's: at the strongest partial, more for each dB under that, and at most.
+CUT_DB, BOOST_DB = (1.2, 24.0), (0.2, 15.0)
+"""The bounds on a bin's gain beside its frame's: for each dB that it lies under the strongest partial, and at most.
 
 So the partials that carry the notes move little, and nothing that lay under them rises to mask them.
 """
 _WINDOW_S = 0.04  # of the filter's own transform: short enough for an attack, and long enough to part most harmonics
+_RUMBLE_HZ = 80  # Under this nothing is raised, or an example's rumble would come back. An octave up, all may be.
 _AIR_BANDS = 24  # the top ones, whose gain goes on above them
 _GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
 _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
+_ATTACK_FRAMES = 6  # of the mel spectrogram, from a gap to the body of the attack that ends it
 _MARGIN_FRAMES = 16
 
 
@@ -108,14 +110,18 @@ class _Filter:
         rows = np.round(np.arange(first, last + 1) * hop * self.pace + (LEAD - 1) / 2).astype(int)
         had, wanted = (mel.read(rows[0], rows[-1] + 1)[rows - rows[0]] for mel in (self.drafted, self.styled))
         spectra = torch.stft(torch.from_numpy(draft).T, size, hop, window=window, return_complex=True)
-        spectra *= self._gains(torch.from_numpy(had), torch.from_numpy(wanted)).T
+        gains = self._gains(torch.from_numpy(had), torch.from_numpy(wanted)).T
+        power = (spectra.real.square() + spectra.imag.square()).sum(0) + 1e-30
+        spectra *= gains * (power.sum(0) / (power * gains.square()).sum(0)).sqrt()  # each frame keeps its power
         samples = torch.istft(spectra, size, hop, window=window, length=len(draft)).T.numpy()
-        samples += (draft - samples) * _gaps(draft, self.rate)[:, None]
-        levels = ramps(self.levels.take(rows, mode="wrap" if self.draft.loop else "clip").astype(np.float32), hop)
+        samples += (draft - samples) * (gaps := _gaps(draft, self.rate))[:, None]
+        coming = self.levels.take(rows + np.arange(_ATTACK_FRAMES)[:, None], mode="wrap" if self.draft.loop else "clip")
+        levels, least = (ramps(curve.astype(np.float32), hop) for curve in (coming[0], coming.min(0)))
+        levels += (least - levels) * gaps  # what leads up to an attack is never raised by more than the attack is
         return np.asarray((samples * levels[:, None])[start - first * hop : stop - first * hop])
 
     def _gains(self, had: Tensor, wanted: Tensor) -> Tensor:
-        """(frames, BANDS) magnitudes -> (frames, bins) gains, which keep each frame's power."""
+        """(frames, BANDS) magnitudes -> (frames, bins) gains, apart from the change in each frame's level."""
         peak, pooling = had.amax(1, keepdim=True).clamp(min=1e-30), _band_pooling(self.rate, self.size)
         before, after = ((mel / peak).clamp(max=1e6).square() @ pooling + 1e-12 for mel in (had, wanted))
 
@@ -123,8 +129,8 @@ class _Filter:
             return power[:, :-1].sum(1, keepdim=True)
 
         depth = 10 * (before[:, :-1].amax(1, keepdim=True) / before).log10().clamp(min=0)
-        cut, boost = ((own + share * depth).clamp(max=most) for own, share, most in (CUT_DB, BOOST_DB))
+        cut, boost = ((share * depth).clamp(max=most) for share, most in (CUT_DB, BOOST_DB))
+        boost *= (torch.arange(boost.shape[1]) * self.rate / self.size / _RUMBLE_HZ - 1).clamp(0, 1)
         decibels = 10 * (after / before * (total(before) / total(after))).log10()
-        powers = 10 ** (self.amount * decibels.clamp(-cut, boost) / 10)
-        gains: Tensor = (powers * (total(before) / total(before * powers))).sqrt()
+        gains: Tensor = 10 ** (self.amount * decibels.clamp(-cut, boost) / 20)
         return torch.cat([gains[:, :-1], gains[:, -1:].expand(-1, self.size // 2 + 2 - gains.shape[1])], 1)

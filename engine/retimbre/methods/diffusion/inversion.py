@@ -1,42 +1,51 @@
 """Fitting a word, and an adapter beside it, to a style's latents on the backbone's own denoising loss."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from retimbre.devices import is_out_of_memory, out_of_memory
-from retimbre.dsp.mel import FRAMES, mel_of_window, picture_of
+from retimbre.audio.buffer import Samples
+from retimbre.devices import is_out_of_memory, out_of_memory, seeded
+from retimbre.dsp.mel import mel_of_window, picture_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
-from retimbre.methods.diffusion.material import Window
+from retimbre.methods.diffusion.material import Window, repeated, sounding
 from retimbre.styles.format import TIMESTEPS
 
 _PROBE_SIZE = 16
 _PROBE_SEED = 2**31
 _ADAPTED = "tve"  # the learner that has an adapter, where the backbone takes one
-_ADAPTER_RATE, _ADAPTER_DECAY = 4e-3, 1.0
-_REFINER_SKEW = 0.2  # A refiner decides the sound at the noisy end, so timesteps lean to it by this power.
+_ADAPTER_RATE, _ADAPTER_DECAY = 1.5e-2, 0.3
+_REFINER_SKEW = 0.08  # A refiner decides the sound at the noisy end, so timesteps lean to it by this power.
 
 
 class Inversion:
-    """`clean` is the windows' latents, and `content` their drafts'. `learnt` is False for a column that is held out."""
+    """`clean` is the windows' latents, and `content` their drafts'. `learnt` is False for a column that is held out.
+
+    `studies` are drafts with no right answer. Each is to stay as it is, and yet have the statistics of the example.
+    """
 
     settles = True
 
-    def __init__(self, backbone: Backbone, windows: Sequence[Window], learner: str) -> None:
+    def __init__(
+        self, backbone: Backbone, windows: Sequence[Window], learner: str, studies: Sequence[Samples] = ()
+    ) -> None:
         self.backbone, self.step, self.batch_size = backbone, 0, backbone.batch_size
         mels, learnt = [mel_of_window(window.truth) for window in windows], [~window.held_out for window in windows]
         self.clean = self.content = self._encoded(mels)
         if drafts := [mel_of_window(window.draft) for window in windows if window.draft is not None]:
             self.content = self._encoded(drafts)
         self.learnt = torch.stack(learnt).unflatten(1, (self.clean.shape[3], -1)).all(2).to(backbone.device)
-        heard = [mel[kept][torch.arange(FRAMES) % kept.sum()] for mel, kept in zip(mels, learnt, strict=True)]
+        self.studies = None
+        if studies:
+            self.studies = self._encoded(list(map(mel_of_window, studies)))
+            self.like = self._encoded(list(map(sounding, mels, learnt)))
+        heard = list(map(repeated, mels, learnt))
         kind, rate = ENCODERS[learner]
-        with self._seeded(0), torch.no_grad():
+        with seeded(0, self.backbone.device), torch.no_grad():
             first_word = backbone.first_word(picture_of(torch.stack(heard)).to(backbone.device))
             self.encoder = kind(first_word).to(backbone.device)
         groups: list[dict[str, Any]] = [{"params": self.encoder.parameters(), "lr": rate}]
@@ -61,7 +70,7 @@ class Inversion:
 
     def _advance(self) -> float:
         count = self.batch_size
-        with self._seeded(self.step + 1), torch.enable_grad():
+        with seeded(self.step + 1, self.backbone.device), torch.enable_grad():
             places = (torch.randperm(count) + torch.rand(count)) / count  # one from each part steadies the gradient
             windows = torch.randint(len(self.clean), (count,))
             loss = self._loss(self.encoder.train(), windows, torch.randn(count, *self.clean.shape[1:]), places)
@@ -79,9 +88,11 @@ class Inversion:
         """Timesteps and windows are evenly spread, and the noise is fixed."""
         places = (torch.arange(_PROBE_SIZE) + 0.5) / _PROBE_SIZE
         windows = (places[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.clean)).long()
-        noise = torch.randn(_PROBE_SIZE, *self.clean.shape[1:], generator=torch.Generator().manual_seed(_PROBE_SEED))
-        batches = zip(*(x.split(self.batch_size) for x in (windows, noise, places)), strict=True)
-        return float(sum(self._loss(self.encoder.eval(), *batch) * len(batch[0]) for batch in batches)) / _PROBE_SIZE
+        with seeded(_PROBE_SEED, self.backbone.device):
+            noise = torch.randn(_PROBE_SIZE, *self.clean.shape[1:])
+            batches = zip(*(x.split(self.batch_size) for x in (windows, noise, places)), strict=True)
+            total = sum(self._loss(self.encoder.eval(), *batch) * len(batch[0]) for batch in batches)
+        return float(total) / _PROBE_SIZE
 
     @torch.no_grad()
     def bake(self) -> dict[str, Tensor]:
@@ -118,16 +129,11 @@ class Inversion:
         loss = backbone.loss(
             self.clean[windows], self.content[windows], noise, timesteps, context, self.learnt[windows]
         )
+        if self.studies is not None:
+            drafts = self.studies[torch.randint(len(self.studies), windows.shape)]
+            loss = (loss + backbone.loss(drafts, drafts, noise, timesteps, context, like=self.like[windows])) / 2
         if loss.isfinite():
             return loss
         if backbone.use_full_precision():
             return self._loss(encoder, windows, noise, places)
         raise not_finite()
-
-    @contextmanager
-    def _seeded(self, seed: int) -> Iterator[None]:
-        """Dropout draws from torch's global generators. The caller's are put back afterwards."""
-        device = self.backbone.device
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(seed)
-            yield

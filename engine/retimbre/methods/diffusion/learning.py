@@ -3,16 +3,25 @@
 from retimbre.methods.choice import decide
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre.methods.diffusion.backbones.loading import resident_backbone
+from retimbre.methods.diffusion.drafts import rendered
 from retimbre.methods.diffusion.embeddings import StyleEmbeddings
 from retimbre.methods.diffusion.gain import GainRenderer
 from retimbre.methods.diffusion.inversion import Inversion
-from retimbre.methods.diffusion.judge import judge
-from retimbre.methods.diffusion.material import JUDGED_SHIFTS, LEARNED_SHIFTS, pairs_of, windows_of
+from retimbre.methods.diffusion.judge import Judge
+from retimbre.methods.diffusion.material import (
+    JUDGED_SHIFTS,
+    JUDGED_STUDIES,
+    LEARNED_SHIFTS,
+    LEARNED_STUDIES,
+    pairs_of,
+    studies_of,
+    windows_of,
+)
 from retimbre.methods.diffusion.prepare import diffusion_of
-from retimbre.methods.learner import TrainingSetup, Verdict
+from retimbre.methods.learner import TrainingSetup
 from retimbre.methods.registry import TUNINGS
 from retimbre.methods.resources import Resources
-from retimbre.progress import Tick
+from retimbre.progress import Tick, part
 from retimbre.request import TrainRequest
 from retimbre.styles.blend import Blend
 from retimbre.styles.format import Preset
@@ -22,18 +31,20 @@ def set_up(preset: Preset, request: TrainRequest, resources: Resources, tick: Ti
     on_gpu = resources.device.type == "cuda" and catalog.is_installed("riffusion", resources.home)
     backbone = resident_backbone(request.backbone or ("riffusion" if on_gpu else "compact"), resources)
     styles = StyleEmbeddings(backbone, resources.cache)
-    pairs = pairs_of(preset, LEARNED_SHIFTS if backbone.refines else JUDGED_SHIFTS, resources, tick)
+    pairs = pairs_of(preset, LEARNED_SHIFTS if backbone.refines else JUDGED_SHIFTS, resources, part(tick, 0, 2))
+    studies = studies_of(preset, LEARNED_STUDIES if backbone.refines else (), resources, part(tick, 1, 2))
 
-    def verdict(learned: Preset) -> Verdict:
+    def closer(learned: Preset) -> float:
         settings = decide({"method": "diffusion"}, {}, TUNINGS[backbone.name])
         refine = GainRenderer(diffusion_of(styles, Blend.of([(learned, 1)]), settings), resources.device)
-        return judge(pairs[: len(JUDGED_SHIFTS)], refine, resources)
+        judge = Judge(pairs[: len(JUDGED_SHIFTS)], studies_of(preset, JUDGED_STUDIES, resources))
+        return judge.closer(lambda draft: rendered(draft, refine, resources))
 
     return TrainingSetup(
-        Inversion(backbone, pairs if backbone.refines else windows_of(preset), request.learner),
+        Inversion(backbone, pairs if backbone.refines else windows_of(preset), request.learner, studies),
         styles.profile(preset).stored_with(preset),
         catalog.ITERATIONS[backbone.name],
         backbone.fingerprint,
         backbone.name,
-        judge=verdict,
+        judge=closer,
     )

@@ -1,19 +1,23 @@
-"""What inversion learns from: windows of the example, and for a refiner the sampler's drafts of them."""
+"""What inversion learns from: windows of the example, and for a refiner the sampler's drafts of them and of music."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import soxr
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import FRAMES, HOP, RATE
-from retimbre.methods.diffusion.drafts import STAND_INS, draft_of, replayed
+from retimbre.methods.diffusion.drafts import draft_of, replayed
+from retimbre.methods.diffusion.studies import STAND_INS, study
 from retimbre.methods.mel.examples import excerpted, joined, window_places
 from retimbre.methods.resources import Resources
 from retimbre.progress import Tick, no_progress
+from retimbre.settings import Settings
 from retimbre.styles.format import Preset
 
 HELD_OUT = (0.55, 0.75)
@@ -21,8 +25,10 @@ HELD_OUT = (0.55, 0.75)
 JUDGED_SHIFTS = (0.0, 0.0, 0.0)
 LEARNED_SHIFTS = (*JUDGED_SHIFTS, 1, -1, 2, -2, 3, -3, 4, -4, 0.5)
 """In semitones. At one pitch alone, it would learn the example's own notes."""
+LEARNED_STUDIES, JUDGED_STUDIES = range(8), range(8, 11)
 _SHORTEST_S = 0.3  # A part of any less would be under a latent's width, so some of its repeats are held out.
 _GOLDEN = 0.618  # Steps of this share of a long example spread any number of windows evenly over it.
+_LOUD, _RING_FRAMES, _RISE_FRAMES = 0.25, 32, 4  # the first is of the power of the loudest frames
 
 
 @dataclass(frozen=True)
@@ -34,16 +40,22 @@ class Window:
     draft: Samples | None = None
 
 
-def windows_of(preset: Preset, semitones: float = 0) -> list[Window]:
-    """Between them they cover the example, played faster or slower by so many semitones."""
-    audio, speed = joined(excerpted(preset.examples)), 2 ** (semitones / 12)
-    period, too_short = min(len(audio), FRAMES * HOP) / speed, len(audio) < _SHORTEST_S * RATE
-    audio = soxr.resample(np.pad(audio, (0, HOP)), RATE * speed, RATE)[: max(round(len(audio) / speed), 1)]
-    windows = []
-    for places in window_places(len(audio)):
-        phases = torch.arange(FRAMES) / FRAMES if too_short else torch.from_numpy(places[::HOP] / period % 1)
-        windows.append(Window(audio[places], (phases >= HELD_OUT[0]) & (phases < HELD_OUT[1])))
-    return [window for window in windows if window.truth.any()]
+def repeated(mel: Tensor, chosen: Tensor) -> Tensor:
+    """A window that is filled with the chosen frames."""
+    return mel[chosen][torch.arange(FRAMES) % chosen.sum()]
+
+
+def sounding(mel: Tensor, chosen: Tensor) -> Tensor:
+    """As `repeated`, with only those near a loud one. Music leaves no room for an example's long decays and pauses."""
+    power = mel.double().square().sum(1) * chosen
+    near = functional.pad(power, (_RING_FRAMES, _RISE_FRAMES)).unfold(0, _RING_FRAMES + _RISE_FRAMES + 1, 1).amax(1)
+    return repeated(mel, chosen & (near >= _LOUD * power[chosen].quantile(0.95)))
+
+
+def windows_of(preset: Preset) -> list[Window]:
+    """Between them they cover the example."""
+    audio, starts = _joined(preset)
+    return [_window(audio, start, 0) for start in starts]
 
 
 def pairs_of(preset: Preset, shifts: Sequence[float], resources: Resources, tick: Tick = no_progress) -> list[Window]:
@@ -51,10 +63,36 @@ def pairs_of(preset: Preset, shifts: Sequence[float], resources: Resources, tick
 
     The example is then the right answer, so the difference is what the sampler misses of this style.
     """
-    by_shift, pairs = {shift: windows_of(preset, shift) for shift in set(shifts)}, []
+    (audio, starts), pairs = _joined(preset), list[Window]()
     for number, shift in enumerate(shifts):
-        window = by_shift[shift][int(number * _GOLDEN % 1 * len(by_shift[shift]))]
+        window = _window(audio, starts[int(number * _GOLDEN % 1 * len(starts))], shift)
         clip = replayed(window.truth, STAND_INS[number % len(STAND_INS)], resources)
         pairs.append(replace(window, draft=draft_of(clip if clip.any() else window.truth, preset, resources)))
         tick(len(pairs) / len(shifts))
     return pairs
+
+
+def studies_of(preset: Preset, numbers: Sequence[int], resources: Resources, tick: Tick = no_progress) -> list[Samples]:
+    """The sampler's drafts of made-up music. They have no right answer, but should sound like the example."""
+    drafts = []
+    for number in numbers:
+        clip = resources.cache.get(("study", number), partial(study, number))
+        drafts.append(draft_of(clip, preset, resources, Settings()))
+        tick(len(drafts) / len(numbers))
+    return drafts
+
+
+def _joined(preset: Preset) -> tuple[Samples, list[int]]:
+    """The examples end to end, and where each window that has any sound starts."""
+    audio = joined(excerpted(preset.examples))
+    return audio, [int(places[0]) for places in window_places(len(audio)) if audio[places].any()]
+
+
+def _window(audio: Samples, start: int, semitones: float) -> Window:
+    """Played faster or slower by so many semitones. At its end, the audio starts again."""
+    speed, frames = 2 ** (semitones / 12), np.arange(FRAMES)
+    places = (start + np.arange(round((FRAMES + 1) * HOP * speed))) % len(audio)
+    phases = places[(frames * HOP * speed).astype(int)] / min(len(audio), FRAMES * HOP) % 1
+    phases = frames / FRAMES if len(audio) < _SHORTEST_S * RATE else phases
+    held_out = torch.from_numpy((phases >= HELD_OUT[0]) & (phases < HELD_OUT[1]))
+    return Window(soxr.resample(audio[places], RATE * speed, RATE)[: FRAMES * HOP], held_out)

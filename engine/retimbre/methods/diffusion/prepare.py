@@ -18,13 +18,12 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
+from retimbre.parallel import one_blas_thread
 from retimbre.progress import Progress, within
 from retimbre.score.model import Score
 from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
 
-# With no prompt, a refiner hedges: it softens whatever is uncertain in any draft. Half of that is taken out again.
-_UNSTYLED_SHARE = 0.5
 _DRAFT_SHARE = 0.4  # of the progress
 
 
@@ -42,7 +41,8 @@ class Stages:
         if not self.draft:
             return [*self.notes, *self.model(dry, wet, rate=rate, frames=frames, progress=progress)]
         with wet.blank(wet.width) as draft:
-            notes = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
+            with one_blas_thread():
+                notes = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
             draft.margins = dry.margins
             self.model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
         return [*self.notes, *notes]
@@ -81,7 +81,6 @@ def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> D
         # A model that sees the draft has no such bias, and beside a single step it would be a third of the work.
         reduce_bias=paper or (settings.steps > 1 and not backbone.refines),
         second_order=not paper,
-        unstyled_share=_UNSTYLED_SHARE if backbone.refines and has_draft(blend.presets, settings) else 1,
     )
 
 

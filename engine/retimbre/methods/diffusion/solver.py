@@ -41,14 +41,12 @@ def stylize_latents(
     guidance: float,
     reduce_bias: bool = True,
     second_order: bool = False,
-    unstyled_share: float = 1,
     tick: Tick = no_progress,
 ) -> Tensor:
     """Noise the content to `timesteps[0]` and denoise it toward a style.
 
     `contexts` holds the style's context at each timestep, and `empty` the empty prompt's. `second_order` makes
     it DPM-Solver++ 2M (Lu et al., 2022), which leans on the last step's estimate and so needs fewer steps.
-    `unstyled_share` is how much is kept of the change that the empty prompt would make to the content.
     """
     count = len(content)
     times = torch.tensor([*timesteps, -1], device=content.device)[:, None]
@@ -56,13 +54,11 @@ def stylize_latents(
 
     def denoise(noised: Tensor, step: int, guidance: float) -> tuple[Tensor, Tensor]:
         context = contexts[step].expand(count, -1, -1)
-        if guidance == unstyled_share == 1:
+        if guidance == 1:
             return backbone.separate(backbone.predict(noised, times[step], context, content), noised, times[step])
         twice, both = noised.repeat(2, 1, 1, 1), torch.cat([empty.expand(count, -1, -1), context])
-        outputs = backbone.predict(twice, times[step], both, content.repeat(2, 1, 1, 1))
-        unstyled, styled = backbone.separate(outputs, twice, times[step])[0].chunk(2)
-        clean = content.lerp(unstyled, unstyled_share) + guidance * (styled - unstyled)
-        return clean, (noised - signal[step] * clean) / spread[step]
+        unstyled, styled = backbone.predict(twice, times[step], both, content.repeat(2, 1, 1, 1)).chunk(2)
+        return backbone.separate(unstyled.lerp(styled, guidance), noised, times[step])
 
     noised = backbone.add_noise(content, noise, times[0])
     if reduce_bias:

@@ -31,7 +31,6 @@ class Diffusion:
     seed: int
     reduce_bias: bool = True
     second_order: bool = False
-    unstyled_share: float = 1
 
     @property
     def batch_size(self) -> int:
@@ -72,7 +71,6 @@ class Diffusion:
             guidance=self.guidance,
             reduce_bias=self.reduce_bias,
             second_order=self.second_order,
-            unstyled_share=self.unstyled_share,
             tick=tick,
         )
         return mel_from(backbone.decode(latents, pictures))

@@ -37,7 +37,8 @@ def in_whole_hops(audio: DiskBuffer, rate: int) -> tuple[float, int]:
 
 
 def analyse(audio: DiskBuffer, mel: DiskBuffer, device: torch.device, tick: Tick) -> None:
-    for first, last in spans(len(audio) // HOP + (0 if audio.loop else LEAD), FRAMES // 2, tick):
+    at_once = FRAMES // (8 if device.type == "cpu" else 2)  # so that a CPU's cache holds their spectra
+    for first, last in spans(len(audio) // HOP + (0 if audio.loop else LEAD), at_once, tick):
         mel.append(mel_of(samples_for_frames(audio, first, last, device)).cpu().numpy())
 
 

@@ -70,15 +70,19 @@ class Backbone(ABC):
         timesteps: Tensor,
         context: Tensor,
         learnt: Tensor | None = None,
+        like: Tensor | None = None,
     ) -> Tensor:
-        """What it was trained on. `learnt` is (batch, columns), and False where `clean` is not to be learned from."""
+        """What it was trained on. `learnt` is (batch, columns), and False where `clean` is not to be learned from.
+
+        A refiner's estimate must also have the statistics of `like`, which is by default `clean`.
+        """
         kept = torch.ones_like(clean, dtype=torch.bool) if learnt is None else learnt[:, None, None]
         clean, (signal, spread) = clean.where(kept, content), self.levels(timesteps)
         output = self.predict(signal * clean + spread * noise, timesteps, context, content)
         errors = output - (signal * noise - spread * clean if self.predicts_velocity else noise)
-        return self._loss(errors * kept, clean, content, spread)
+        return self._loss(errors * kept, clean - spread * errors * kept, content, clean if like is None else like)
 
-    def _loss(self, errors: Tensor, clean: Tensor, content: Tensor, spread: Tensor) -> Tensor:
+    def _loss(self, errors: Tensor, estimate: Tensor, content: Tensor, like: Tensor) -> Tensor:
         return errors.square().mean()
 
     def levels(self, timesteps: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,11 +10,11 @@ from torch.nn import functional
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
 from retimbre.methods.diffusion.backbones.refiner import ADAPTER_SIZE, TOKENS, Refiner
+from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.backbones.style_encoder import WIDTH, StyleEncoder
 from retimbre.styles.format import TIMESTEPS
 
 _HUBER = 0.5  # latent units. Past 4 dB an error is mostly a note that the draft missed, which no gain can mend.
-_STATISTICS_WEIGHT = 1.5
 
 
 def noise_schedule() -> Tensor:
@@ -40,9 +40,12 @@ class Compact(Backbone):
         with torch.random.fork_rng([]):  # making a network draws from the caller's generator
             self.unet = self._adopt(Refiner())
             self.style_encoder = self._adopt(StyleEncoder(folder / "style_encoder/model.safetensors"))
-        self.unet.load_state_dict(load_file(folder / "unet/model.safetensors"))
+        weights = load_file(folder / "unet/model.safetensors")
+        self.fingerprint = fingerprint_of(weights["down.0.weight"], weights["out.weight"])
+        for name in ("out.weight", "out.bias"):  # Weights from 0.4.0's recipe have fewer gates. The others stay shut.
+            weights[name] = torch.cat([weights[name], 0 * self.unet.get_parameter(name)[len(weights[name]) :].cpu()])
+        self.unet.load_state_dict(weights)
         self.unet.to(memory_format=torch.channels_last)
-        self.fingerprint = fingerprint_of(self.unet.down[0].weight, self.unet.out.weight)
 
     def encode(self, pictures: Tensor) -> Tensor:
         return envelopes.encode(pictures)
@@ -68,7 +71,7 @@ class Compact(Backbone):
         sample = torch.cat([noised - signal * content, content], 1)
         return self._denoise(sample, timesteps / TIMESTEPS, context) - spread * content
 
-    def _loss(self, errors: Tensor, clean: Tensor, content: Tensor, spread: Tensor) -> Tensor:
+    def _loss(self, errors: Tensor, estimate: Tensor, content: Tensor, like: Tensor) -> Tensor:
         """Huber's loss, in which what is loud in the draft counts up to four times as much as what is faint.
 
         Alone, that would blur whatever is uncertain, such as attacks. So the estimate's statistics over time must
@@ -76,8 +79,7 @@ class Compact(Backbone):
         """
         weights = 0.3 + torch.sigmoid(content[:, :1] + 2.5)
         pointwise = functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=_HUBER)
-        statistics = functional.l1_loss(envelopes.describe(clean - spread * errors), envelopes.describe(clean))
-        return (pointwise * weights).mean() + _STATISTICS_WEIGHT * statistics
+        return (pointwise * weights).mean() + unlikeness(estimate, like)
 
     def _run_unet(self, sample: Tensor, timesteps: Tensor, context: Tensor) -> Tensor:
         output: Tensor = self.unet(sample, timesteps, context)

@@ -11,7 +11,7 @@ TOKENS = 1 + FEATURES * ROWS // WIDTH
 """In a word: the style encoder's, and then the example's `describe`, WIDTH values to a token."""
 _WIDTHS = (40, 64, 96, 96, 64, 40)  # the channels of each block, down the U and up again
 _LEVELS = (1, 2, 3, 3, 2, 1)  # how often the grid has been halved there
-_HIDDEN, _WAVES = 64, 8
+_HIDDEN, _WAVES, _DETAILS = 64, 8, 6
 _ONLY_NOISE = 0.92  # From this time on the noised input tells nothing, and is hidden so that it cannot become flutter.
 _ADAPTER_ZONES = 4  # Any finer along the mel axis, and an adapter would learn the example's notes.
 ADAPTER_SIZE = 2 * sum(_WIDTHS) * _ADAPTER_ZONES
@@ -21,6 +21,17 @@ def _waves(places: Tensor) -> Tensor:
     """(count,) from 0 to 1 -> (count, _WAVES), a sinusoidal embedding."""
     angles = torch.pi / 2 * places[:, None] * 2.0 ** torch.arange(_WAVES // 2, device=places.device)
     return torch.cat([angles.cos(), angles.sin()], 1)
+
+
+def _details(draft: Tensor) -> list[Tensor]:
+    """How each latent stands out of its surroundings, and what rises and falls beside it. A steady sound has none."""
+    steps = functional.pad(draft.diff(dim=3), (1, 1))
+    rises, falls = steps.clamp(min=0), steps.clamp(max=0)
+    near, phrase = (
+        draft - functional.avg_pool2d(draft, size, 1, (size[0] // 2, size[1] // 2), count_include_pad=False)
+        for size in ((3, 3), (1, 13))
+    )
+    return [near, phrase, rises[..., :-1], rises[..., 1:], falls[..., :-1], falls[..., 1:]]
 
 
 class _Block(nn.Module):
@@ -55,7 +66,7 @@ class Refiner(nn.Module):
         self.down = nn.ModuleList(nn.Conv2d(widths[at], widths[at + 1], 2, 2) for at in range(3))
         self.up = nn.ModuleList(nn.Conv2d(_WIDTHS[at], _WIDTHS[at + 1], 1) for at in (3, 4))
         self.blocks = nn.ModuleList(map(_Block, _WIDTHS))
-        self.out = nn.Conv2d(_WIDTHS[-1], 3 * CHANNELS, 3, padding=1)
+        self.out = nn.Conv2d(_WIDTHS[-1], (2 + _DETAILS) * CHANNELS, 3, padding=1)
         for weight in self.out.parameters():
             nn.init.zeros_(weight)
 
@@ -80,11 +91,10 @@ class Refiner(nn.Module):
                 grid = skips[_LEVELS[at] - 1] + functional.interpolate(self.up[at - 4](grid), scale_factor=2.0)
             skips.append(grid := block(grid, rows, adapters[at]))
         # The grid is coarser than the latents, so it says how much of their detail to pass on.
-        offset, of_noised, of_draft = functional.interpolate(self.out(grid), scale_factor=2.0, mode="bilinear").chunk(
-            3, 1
-        )
-        detail = draft - functional.avg_pool2d(draft, 3, 1, 1, count_include_pad=False)
-        velocity: Tensor = offset + of_noised * noised + of_draft * detail
+        outputs: Tensor = functional.interpolate(self.out(grid), scale_factor=2.0, mode="bilinear")
+        velocity, *gates = outputs.chunk(2 + _DETAILS, 1)
+        for gate, detail in zip(gates, (noised, *_details(draft)), strict=True):
+            velocity = torch.addcmul(velocity, gate, detail)
         return velocity
 
     def _rows(self, word: Tensor, draft: Tensor, times: Tensor) -> Tensor:
