@@ -55,7 +55,7 @@ class Step:
 class Trained:
     """`closer` is the share of the instant style's distance from a held-out part of the example that learning closed.
 
-    If that was too little, `stays_instant` is set, and the preset stores `method sampler`. A voice is not judged.
+    If it closed none, `stays_instant` is set, and the preset stores `method sampler`. A voice is not judged.
     """
 
     name: str

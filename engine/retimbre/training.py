@@ -24,8 +24,7 @@ _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes
 _LEAST_GAIN = 0.999
 _CHECKPOINT_EVERY_S, _CHECKPOINT_BYTES_PER_S = 10, 1e6  # A large one is written less often, to spare the disk.
-_LEAST_CLOSER = 0.01  # Less could be chance, and is not worth a slower render.
-_WON = "On a part of the example that it did not learn from, it is {closer:.0%} closer than the instant style."
+_WON = "On a part of the example that it did not learn from, it is {closer:.1%} closer than the instant style."
 _LOST = (
     "Learning did not make it better than the instant style, so it goes on sounding as it did. "
     "What was learned is saved: choose the diffusion method to hear it."
@@ -104,7 +103,7 @@ class TrainingRun:
         """What was learned is always saved. If it does not beat the instant style, the preset stays on the sampler."""
         preset, judge = self.snapshot(), self._setup.judge
         closer = judge(preset) if judge else None
-        if lost := closer is not None and closer < _LEAST_CLOSER:
+        if lost := closer is not None and closer <= 0:
             preset = replace(preset, settings=on_the_sampler(preset.settings))
         self.notes += [] if closer is None else [_LOST if lost else _WON.format(closer=closer)]
         entry, notes = self._target.save(preset)

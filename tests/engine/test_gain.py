@@ -56,6 +56,16 @@ def test_no_gain_buries_a_note_under_what_was_faint(gained):
     assert 5 < after - before < BOOST_DB[1]
 
 
+def test_a_note_under_louder_noise_is_not_cut_away(gained):
+    tone, hiss = note(330, 2, harmonics=1), band(noise(2), 100, 6000).astype(np.float32)
+    hiss = hiss / 30 + band(hiss, 2000, 4000).astype(np.float32)
+    draft = tone * 10 ** ((decibels(band(hiss, 3000, 3050)) - 6 - decibels(tone)) / 20) + hiss
+    before, after = (
+        decibels(band(x, 320, 340)) - decibels(band(x, 2000, 4000)) for x in (draft, gained(draft, shelf(20, 1000)))
+    )
+    assert after > before - 4
+
+
 def test_rumble_may_be_cut_but_is_never_raised(gained):
     draft = note(880, 2, harmonics=2) + band(noise(2), 30, 60).astype(np.float32) * 3
     before, raised, cut = (

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from torch import Tensor
+from torch.nn import functional
 
 from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, resample, spans
 from retimbre.devices import signal_device
@@ -28,6 +29,7 @@ So the partials that carry the notes move little, and nothing that lay under the
 """
 _WINDOW_S = 0.04  # of the filter's own transform: short enough for an attack, and long enough to part most harmonics
 _RUMBLE_HZ = 80  # Under this nothing is raised, or an example's rumble would come back. An octave up, all may be.
+_NEIGHBOURS, _CLEAR_PEAK_DB, _PEAK_WEIGHT, _FUNDAMENTALS_HZ = 15, 8, 5, 700  # the first is in bins
 _AIR_BANDS = 24  # the top ones, whose gain goes on above them
 _GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
 _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
@@ -55,6 +57,18 @@ def _gaps(draft: Samples, rate: int) -> Samples:
     shares = np.interp(10 * np.log10(around / np.minimum(trailing, leading)), _GAP_DB, (0, 1))
     shares = np.convolve(maximum_filter1d(np.where(around > 1e-29, shares, 1), 3), [0.25, 0.5, 0.25], "same")
     return np.interp(np.arange(len(draft)), (np.arange(len(power)) + 0.5) * size, shares).astype(np.float32)
+
+
+def _bounds(levels: Tensor, spacing_hz: float) -> tuple[Tensor, Tensor]:
+    """How far each of (frames, bins) levels in dB may be cut, and raised. The last bin stands for all above it."""
+    hertz = torch.arange(levels.shape[1]) * spacing_hz
+    around = functional.avg_pool1d(levels, _NEIGHBOURS, 1, _NEIGHBOURS // 2, count_include_pad=False)
+    # A note may lie under louder noise. It is then the partial that stands out most, where fundamentals are.
+    salience = levels + _PEAK_WEIGHT * (levels - around).clamp(0, _CLEAR_PEAK_DB)
+    salience -= 6 * (hertz / _FUNDAMENTALS_HZ).clamp(min=1).log2()
+    depth, faintness = ((x[:, :-1].amax(1, keepdim=True) - x).clamp(min=0) for x in (levels, salience))
+    cut = (CUT_DB[0] * depth.minimum(faintness)).clamp(max=CUT_DB[1])
+    return cut, (BOOST_DB[0] * depth).clamp(max=BOOST_DB[1]) * (hertz / _RUMBLE_HZ - 1).clamp(0, 1)
 
 
 @dataclass(frozen=True)
@@ -128,9 +142,7 @@ class _Filter:
         def total(power: Tensor) -> Tensor:
             return power[:, :-1].sum(1, keepdim=True)
 
-        depth = 10 * (before[:, :-1].amax(1, keepdim=True) / before).log10().clamp(min=0)
-        cut, boost = ((share * depth).clamp(max=most) for share, most in (CUT_DB, BOOST_DB))
-        boost *= (torch.arange(boost.shape[1]) * self.rate / self.size / _RUMBLE_HZ - 1).clamp(0, 1)
+        cut, boost = _bounds(10 * before.log10(), self.rate / self.size)
         decibels = 10 * (after / before * (total(before) / total(after))).log10()
         gains: Tensor = 10 ** (self.amount * decibels.clamp(-cut, boost) / 20)
         return torch.cat([gains[:, :-1], gains[:, -1:].expand(-1, self.size // 2 + 2 - gains.shape[1])], 1)
