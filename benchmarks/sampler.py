@@ -200,7 +200,7 @@ def main(given: argparse.Namespace, folder: Path) -> bool:
         at_least, at_most = [(f"times as fast, {way}", ratio, DIFFUSION_SPEEDUP) for way, ratio in ways], at_most[1:]
     verdicts = {f"{value:.2f} {what} (target {target})": value >= target for what, value, target in at_least}
     verdicts |= {f"{value:.2f} {what} (limit {limit})": value <= limit for what, value, limit in at_most}
-    if given.method == "sampler":
+    if given.method != "diffusion":
         verdicts["the resident engine answers before any model has loaded"] = before_any_model
     for verdict, met in verdicts.items():
         print("ok  " if met else "MISS", verdict)

@@ -142,8 +142,8 @@ def use_threads(count: int | None) -> int:
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch's global generators, which dropout draws from. The caller's are put back afterwards."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with torch.random.fork_rng([device] if device and device.type == "cuda" else []):
         torch.manual_seed(seed)
         yield

@@ -15,6 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 from retimbre.audio.decode import Clip
+from retimbre.devices import seeded
 from retimbre_evaluation.measures import RATE, mono_of
 
 EXCERPT_SECONDS = 5
@@ -67,8 +68,7 @@ def _cnn(pictures: Array, octaves: Array, singers: Array) -> Judge:
     """The one that the paper proposes. It trains under random equalizers, so that tone alone does not decide."""
     every, labels = torch.from_numpy(pictures)[:, None], torch.from_numpy(singers)
     counts = labels.bincount()
-    with torch.random.fork_rng([]), torch.enable_grad():
-        torch.manual_seed(0)
+    with seeded(0), torch.enable_grad():
         network = nn.Sequential()
         for inputs, outputs in ((1, 12), (12, 24), (24, 32)):
             network.extend([nn.Conv2d(inputs, outputs, 5, 2, 2), nn.BatchNorm2d(outputs), nn.ReLU()])

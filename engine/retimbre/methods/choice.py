@@ -64,7 +64,7 @@ def _asked(given: Mapping[str, Value], stored: Mapping[str, Value]) -> dict[str,
 
 def _stays_instant(style: Preset | Header) -> bool:
     """Whether it is a style that learning did not improve."""
-    return style.learned is not None and style.settings == on_the_sampler(style.settings)
+    return style.learned is not None and style.settings.get("method") == instant_method().name
 
 
 def _method_for(styles: Styles, asked: Mapping[str, Value], backbone: str | None) -> tuple[Method, list[str]]:

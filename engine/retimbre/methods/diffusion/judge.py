@@ -48,6 +48,6 @@ class Judge:
             played.append(mel_of_window(refine(pair.draft))[pair.held_out])
         music = [mel_of_window(refine(draft)) for draft in self.studies]
         got, wanted = (envelopes.encode(picture_of(torch.stack(mels))) for mels in (music, like))
-        with seeded(0, got.device):
+        with seeded(0):
             apart = unlikeness(got.repeat_interleave(len(wanted), 0), wanted.repeat(len(got), 1, 1, 1))
         return log_mel_distance(torch.cat(played), torch.cat(truths)) + _STUDY_WEIGHT * float(apart)

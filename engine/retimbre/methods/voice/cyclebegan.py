@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retimbre.devices import seeded
 from retimbre.errors import not_finite
 from retimbre.methods.voice.conversion import Generator
 from retimbre.methods.voice.formants import POINTS, cepstra_of
@@ -61,8 +62,7 @@ class CycleBegan:
     def __init__(self, target: Tensor, source: Tensor) -> None:
         self.step, voices = 0, [target, source]
         self._pairs = [torch.stack([own, nearest_frames(own, other)]) for own, other in (voices, voices[::-1])]
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded(0):
             self.generators = nn.ModuleList([Generator(), Generator()])
             self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
         self._averages = torch.stack([voice.mean(1, keepdim=True) for voice in voices])

@@ -79,8 +79,8 @@ class Backbone(ABC):
         kept = torch.ones_like(clean, dtype=torch.bool) if learnt is None else learnt[:, None, None]
         clean, (signal, spread) = clean.where(kept, content), self.levels(timesteps)
         output = self.predict(signal * clean + spread * noise, timesteps, context, content)
-        errors = output - (signal * noise - spread * clean if self.predicts_velocity else noise)
-        return self._loss(errors * kept, clean - spread * errors * kept, content, clean if like is None else like)
+        errors = (output - (signal * noise - spread * clean if self.predicts_velocity else noise)) * kept
+        return self._loss(errors, clean - spread * errors, content, clean if like is None else like)
 
     def _loss(self, errors: Tensor, estimate: Tensor, content: Tensor, like: Tensor) -> Tensor:
         return errors.square().mean()
