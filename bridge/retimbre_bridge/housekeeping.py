@@ -8,11 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from retimbre.audio.folders import results_within
 from retimbre.errors import RetimbreError
+from retimbre.files import HEX_NAME, files_within
 from retimbre.locks import is_held, lock_for
-from retimbre.styles.library import Library, trashed_at
+from retimbre.methods.diffusion.backbones.download import FILES
+from retimbre.styles.format import SUFFIX
+from retimbre.styles.library import trashed_at
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.server.pins import pins_in
 
 KINDS = {
     "trash": "styles that were deleted or replaced",
@@ -24,7 +29,7 @@ KINDS = {
 RENDERS = ("results", "takes")
 """A project may point at these."""
 _SETTLED_S = 3600  # what has not changed for this long is no longer being written
-_DRAFT, _RENDER = re.compile(r"\.retimbre-[0-9a-f]{16}\.\w+"), re.compile(r"[^.].*_[0-9]+\.wav", re.DOTALL)
+_RENDER = re.compile(r"[^.].*_[0-9]+\.wav", re.DOTALL)  # a render that its user has renamed is one to keep
 
 
 @dataclass(frozen=True)
@@ -72,25 +77,18 @@ def remove(item: Item) -> None:
 
 def _candidates(home: Path, elsewhere: Sequence[Path]) -> Iterator[tuple[str, Path, bool]]:
     """Each file's kind and path, and whether something other than a job of the engine is using it."""
-    yield from (("trash", path, False) for path in _files(Library(home).trash) if path.suffix == ".safetensors")
-    for path in _files(home / "checkpoints"):
-        if path.suffix == ".pt":
-            yield "checkpoints", path, is_held(lock_for(path))
-    for kind in RENDERS:
-        yield from ((kind, path, False) for path in _files(home / kind) if _RENDER.fullmatch(path.name))
-    drafts = (path for folder in (home, *elsewhere) for path in _files(folder) if _DRAFT.fullmatch(path.name))
-    yield from (("leftovers", path, _is_fresh(path)) for path in (*drafts, *_files(home / "scratch")))
-    for download in home.glob("backbones/*.partial"):
-        parts = list(_files(download))
-        busy = any(map(_is_fresh, parts))
-        yield from (("leftovers", path, busy) for path in parts)
+    yield from (("trash", path, False) for path in files_within(home, f"trash/*{SUFFIX}") if trashed_at(path))
+    for path in files_within(home, f"checkpoints/{HEX_NAME}.pt"):
+        yield "checkpoints", path, is_held(lock_for(path))
+    for kind, pattern in (("results", "results/*"), ("takes", "takes/*/*")):
+        yield from ((kind, path, False) for path in results_within(home, pattern) if _RENDER.fullmatch(path.name))
+    drafts = [path for folder in (home, *elsewhere) for path in files_within(folder, f"**/.retimbre-{HEX_NAME}.*")]
+    yield from (("leftovers", path, _is_fresh(path)) for path in drafts + results_within(home, "scratch/*/*.wav"))
+    parts = [path for name in FILES for path in files_within(home, f"backbones/riffusion.partial/{name}")]
+    busy = any(map(_is_fresh, parts))
+    yield from (("leftovers", path, busy) for path in parts)
     if not Client(home).heartbeat():
-        yield from (("leftovers", path, False) for path in _files(JobFolder(home).pins))
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        yield from (path for name in names if not os.path.islink(path := Path(parent, name)))  # noqa: PTH114
+        yield from (("leftovers", path, False) for path in pins_in(JobFolder(home).pins))
 
 
 def _is_fresh(path: Path) -> bool:

@@ -10,6 +10,9 @@ from typing import BinaryIO
 
 from retimbre.errors import RetimbreError, writing_to
 
+HEX_NAME = "[0-9a-f]" * 16
+"""As a glob: the stem that Retimbre gives its drafts, checkpoints and presets."""
+
 
 def unlimited(path: Path) -> Path:
     """The path as the system should get it. Windows stops at 260 characters, unless it has the extended prefix."""
@@ -100,6 +103,16 @@ def write_whole(path: Path, data: bytes, *, replace: bool = False) -> None:
     with draft_in(path.parent) as draft:
         draft.write_bytes(data)
         publish(draft, [path], replace=replace)
+
+
+def files_within(root: Path, pattern: str) -> list[Path]:
+    """The files that match a glob and really lie there: none is a link, or is reached through a link or a junction."""
+    real = Path(os.path.realpath(root))
+    return [
+        path
+        for path in root.glob(pattern)
+        if Path(os.path.realpath(path)) == real / path.relative_to(root) and os.path.isfile(path)  # noqa: PTH113
+    ]
 
 
 def already_exists(path: Path) -> RetimbreError:

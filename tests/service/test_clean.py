@@ -6,18 +6,20 @@ import time
 import pytest
 from typer.testing import CliRunner
 
+from retimbre.audio.encode import Destination
 from retimbre.locks import marked_in_use
 from retimbre.styles.library import FACTORY, Library
 from retimbre_bridge.cli import app
 from retimbre_bridge.housekeeping import KINDS
 from serving import until
-from sounds import melody, save
+from sounds import RATE, melody, save
 
 DRAFT = ".retimbre-0123456789abcdef.part"
+RECIPE = '{"retimbre": "0.5.0"}'
 OURS = {
     "trash": ["trash/2020-01-01-120000-abcdef.safetensors"],
     "checkpoints": ["checkpoints/0123456789abcdef.pt"],
-    "leftovers": [f"results/{DRAFT}", "scratch/previews/a_b_1.wav", "backbones/riffusion.partial/unet/a.bin"],
+    "leftovers": [f"results/{DRAFT}", "scratch/previews/a_b_1.wav", "backbones/riffusion.partial/vae/config.json"],
     "results": ["results/riff_erhu_1.wav"],
     "takes": ["takes/riff-0123456789/riff_erhu_1.wav"],
 }
@@ -29,9 +31,9 @@ def run(*arguments, **options):
     return CliRunner().invoke(app, ["clean", *map(str, arguments)], catch_exceptions=False, **options)
 
 
-def put(path, days=10):
+def put(path, days=10, comment=RECIPE):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(bytes(2000))
+    path.write_bytes(comment.encode().ljust(2000, b"\0"))
     os.utime(path, (time.time() - days * 86400,) * 2)
     return path
 
@@ -84,6 +86,37 @@ def test_other_folders_lose_only_old_drafts_and_links_are_not_followed(home, tmp
     assert (old.exists(), fresh.exists(), result.exists()) == (False, True, True)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "results/Vocal_01.wav",
+        "takes/song/Vocal_01.wav",
+        "scratch/Album/master.wav",
+        "scratch/previews/Vocal_01.wav",
+        "scratch/lyrics.txt",
+        "trash/my-lora.safetensors",
+        "checkpoints/my-model.pt",
+        "backbones/mine.partial/unet/config.json",
+        "backbones/riffusion.partial/notes.txt",
+        "bridge/pins/mine.safetensors",
+    ],
+)
+def test_what_retimbre_did_not_make_stays(home, name):
+    mine = put(home / name, comment="mine")
+    run(*EVERYTHING)
+    assert mine.exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a link needs a privilege on Windows")
+def test_a_linked_folder_is_left_alone_even_where_it_holds_renders(home, cluttered, tmp_path):
+    (elsewhere := tmp_path / "music").mkdir()
+    for folder in ("trash", "checkpoints", "scratch", "results", "takes", "backbones"):
+        (home / folder).symlink_to((home / folder).rename(elsewhere / folder))
+    before = files(elsewhere)
+    run(*EVERYTHING)
+    assert files(elsewhere) == before
+
+
 def test_the_checkpoint_of_a_run_in_another_process_stays(home):
     checkpoint = put(home / OURS["checkpoints"][0])
     with marked_in_use(checkpoint):
@@ -94,7 +127,11 @@ def test_the_checkpoint_of_a_run_in_another_process_stays(home):
 
 def test_what_the_engines_jobs_use_stays(served, osc, blocker, clip, job):
     home, client = served.home, served.client
-    source, example = (save(home / "results" / folder / f"{job}_erhu_1.wav", melody(1)) for folder in ("", "kit"))
+    source, example = (
+        Destination(folder, f"{job}_erhu").write([melody(1)], rate=RATE, channels=1, frames=RATE, comment=RECIPE)
+        for folder in (home / "results", home / "takes" / "kit")
+    )
+    save(example.with_name("mine.wav"), melody(1))
     idle, checkpoint = put(home / "results/idle_erhu_1.wav"), put(home / OURS["checkpoints"][0])
     render, learning = client.stylize(source, [(example.parent, 0.5)]), client.train(job, [clip], iterations=5000)
     run(*EVERYTHING)

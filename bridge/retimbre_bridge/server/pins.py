@@ -1,11 +1,11 @@
 """A job uses its presets as they were when it was accepted, whatever becomes of the library while it waits."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from retimbre.errors import writing_to
+from retimbre.files import HEX_NAME, files_within
 from retimbre.request import TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import SUFFIX
@@ -13,6 +13,10 @@ from retimbre.styles.library import FACTORY, Library, file_stem, link_or_copy
 from retimbre.styles.target import Baseline
 from retimbre_bridge.protocol import discard
 from retimbre_bridge.server.messages import Request, Start
+
+
+def pins_in(folder: Path) -> list[Path]:
+    return files_within(folder.parent, f"{folder.name}/{HEX_NAME}{SUFFIX}")
 
 
 class Pins:
@@ -42,7 +46,8 @@ class Pins:
                 discard(pin)
 
     def close(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        for pin in pins_in(self._folder):
+            discard(pin)
 
     def _styles(self, job: str, styles: Iterable[Style]) -> Iterable[Style]:
         """Paths are left to the worker, which can afford to wait for a slow disk."""

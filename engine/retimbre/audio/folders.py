@@ -9,7 +9,7 @@ from pathlib import Path
 from retimbre.audio.decode import open_audio
 from retimbre.audio.names import AUDIO_SUFFIXES
 from retimbre.errors import RetimbreError, cannot_read, printable
-from retimbre.files import unlimited
+from retimbre.files import files_within, unlimited
 
 RECIPE_KEY = "retimbre"
 """The first key of the JSON in a result's comment."""
@@ -47,6 +47,11 @@ def recipe_in(path: Path) -> str | None:
         return json.dumps(json.JSONDecoder().raw_decode(mark + rest)[0])
     except (OSError, ValueError, RecursionError):
         return None
+
+
+def results_within(root: Path, pattern: str) -> list[Path]:
+    """Those of `files_within` that Retimbre provably rendered."""
+    return list(filter(recipe_in, files_within(root, pattern)))
 
 
 def audio_in(folder: Path, listing: Listing, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Path]:

@@ -1,13 +1,14 @@
 """Training runs: starting and resuming them, and the losses and previews of the one that is being watched."""
 
-import shutil
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre.audio.folders import results_within
 from retimbre.progress import no_progress
+from retimbre_bridge.protocol import discard
 from retimbre_bridge.reports import JobReport, Loss
 from retimbre_gui.playback.sound import Sound, demo_file, load_sound
 from retimbre_gui.state.engine_connection import ORIGIN, EngineConnection
@@ -16,6 +17,7 @@ from retimbre_gui.state.prefs import Plan, Prefs
 from retimbre_gui.state.worker import Worker
 
 _HISTORIES_KEPT = 6
+_PREVIEWS = "scratch/previews"
 
 
 @dataclass
@@ -35,6 +37,12 @@ def take_sound(path: Path, home: Path) -> Sound:
     return sound
 
 
+def remove_previews(home: Path) -> None:
+    """Those that an earlier window left. No preview is ever handed to a DAW."""
+    for path in results_within(home, f"{_PREVIEWS}/*.wav"):
+        discard(path)
+
+
 class Runs(QObject):
     changed = pyqtSignal()
 
@@ -49,7 +57,7 @@ class Runs(QObject):
             connection,
             worker,
         )
-        self.folder = home / "scratch" / "previews"
+        self.folder = home / _PREVIEWS
         self.previewing = False
         self._histories: dict[str, History] = {}
         self._watched: str | None = None
@@ -58,7 +66,7 @@ class Runs(QObject):
         """The one under way: its job's id once that is known, its run's history, and the step."""
         connection.changed.connect(self._follow)
         connection.ended.connect(self._job_ended)
-        worker.run(partial(shutil.rmtree, self.folder, ignore_errors=True))  # no preview is ever handed to a DAW
+        worker.run(partial(remove_previews, home))
 
     @property
     def all(self) -> list[JobReport]:
