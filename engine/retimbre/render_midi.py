@@ -83,6 +83,8 @@ def render_midi(
         playing = settings if method is player else _for_draft(settings, player.name)
         share = 1 if method is player else 0.2
         notes += remarks + _play(score, region, blend, playing, resources, within(progress, 0, share))
+        if not score.notes and not score.hits:
+            notes.append("Nothing is played here, so the result is silent. Check the region, the volume and drums.")
         if settings.keep_length:
             before.pad(round(settings.start * rate))
             after.pad(round(sequence.seconds * rate) - len(before) - len(draft))

@@ -228,3 +228,12 @@ def test_a_bed_is_released_with_its_note_and_room_tone_dies_with_a_pluck(write, 
     assert -15 < decibels(between(rain, 1.02, 1.06)) - decibels(between(rain, 0.5, 1)) < -1
     hiss = band(play(write(key(69, 0, 9)), "guitar").audio[:, 0], 8000, 12_000)
     assert decibels(between(hiss, 8, 9)) < decibels(between(hiss, 1.5, 2.5)) - 10
+
+
+@pytest.mark.parametrize("style", ["rain-shower", "erhu", "studio-kit"])
+def test_where_nothing_is_played_nothing_sounds(write, play, style):
+    rest = play(write(key(60, 0, 1), key(60, 8, 9)), style, start=3, end=6)
+    muted = play(write(key(36, 0, 1, channel=9)), style, drums="mute")
+    turned_down = play(write(control(0, 7, 0), key(60, 0.1, 1)), style)
+    for result in (rest, muted, turned_down):
+        assert not result.audio.any() and result.peak_db is None and "silent" in result.notes[-1]

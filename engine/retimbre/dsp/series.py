@@ -37,7 +37,8 @@ def runs_of(mask: NDArray[np.bool_]) -> list[list[int]]:
 def decaying_peak(power: NDArray[Any], fall_db: float) -> NDArray[np.float32]:
     """A peak follower along the first axis, which rises at once and falls by `fall_db` a point."""
     ramp = (np.arange(len(power)) * fall_db / 10).reshape(-1, *[1] * (power.ndim - 1))
-    return np.asarray(10 ** (np.maximum.accumulate(np.log10(power + 1e-30) + ramp) - ramp), np.float32)
+    with np.errstate(divide="ignore"):  # silence stays 0
+        return np.asarray(10 ** (np.maximum.accumulate(np.log10(power) + ramp) - ramp), np.float32)
 
 
 def ramps(points: NDArray[Any], hop: int) -> NDArray[np.float32]:

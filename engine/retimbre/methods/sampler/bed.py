@@ -55,13 +55,14 @@ class Bed:
         """(bands, channels, points). Each band rises and falls as the clip's does about its own average."""
         frames = np.arange(first - 1, last + 1)
         frames = frames % -(-self._period // STRIDE) if self._period else frames
-        bands = self._bands.take(frames, 0, mode="clip") + TINY
+        bands = self._bands.take(frames, 0, mode="clip")
         bands = np.minimum(bands[1:], 4 * bands[:-1])  # the analysis window would let an attack in early
+        heard, bands = bands.sum((1, 2))[:, None], bands + TINY  # the floor only guards divisions, and must not sound
         share, follow = (curve.take(frames[1:, None], mode="clip") for curve in (self._share, self._follow))
         share *= np.exp(np.minimum(len(self._share) - frames[1:, None], 0) / 5)  # in a tail, it dies away
         total, power = bands.sum((1, 2))[:, None], bands.sum(1)
         shape = np.clip(power / self._average * (self._average.sum() / total), 1 / _RANGE, _RANGE) ** follow
-        shape *= share * total / (shape @ self._balance)[:, None]
+        shape *= share * heard / (shape @ self._balance)[:, None]
         shape *= self._pulse.take(frames[1:], 0, mode="clip")
         # A band that the clip leaves empty goes where the rest of the clip is.
         pans = bands + 0.1 * bands.sum(2, keepdims=True) * (power / total)[:, None]
