@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 
 from asking import stylize, train
 from retimbre import Clip, RetimbreError
+from retimbre.audio.encode import Destination
+from retimbre.audio.metadata import Loop, Metadata
+from retimbre.audio.writer import Audio
 from retimbre.styles.blend import blend_of
-from retimbre.styles.examples import gather
-from retimbre.styles.format import Learned, Preset, read_preset
+from retimbre.styles.examples import Trimmed, gather
+from retimbre.styles.format import VERSION, Header, Learned, Preset, read_preset
 from retimbre.styles.library import Library, contents_of
 from sounds import RATE, melody, noise, note, save
 
@@ -33,6 +36,7 @@ HEADER = {
     "clips": [{"name": "a", "frames": 3}, {"name": "b", "frames": 2}],
     "learned": LEARNED,
 }
+NOW = {"version": VERSION}
 TENSORS = {
     "audio": np.int16([1, 2, 3, 4, 5]),
     "words": np.ones((1000, 1, 192), np.float32),
@@ -54,6 +58,11 @@ def written(path, header=(), tensors=()):
     return path
 
 
+def stated(header):
+    """Its fields that are not at their defaults."""
+    return header.model_dump(mode="json", exclude_defaults=True) | {"version": header.version}
+
+
 def instant(name):
     return Preset(name, gather([Clip(note(220, 0.2), RATE)])[0])
 
@@ -67,7 +76,7 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
     library.add(written(tmp_path / "a"))
     library.export(HEADER["name"], tmp_path / "b")
     preset = read_preset(tmp_path / "b")
-    assert preset.header.model_dump(mode="json") == HEADER
+    assert stated(preset.header) == HEADER | NOW
     assert [example.pcm.tolist() for example in preset.examples] == [[1, 2, 3], [4, 5]]
     assert np.array_equal(preset.words, TENSORS["words"]) and np.array_equal(preset.profile, TENSORS["profile"])
 
@@ -76,7 +85,7 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
 def test_version_2_opens_whole_and_survives_a_round_trip(library, tmp_path, header, tensors):
     library.add(written(tmp_path / "a", header, tensors))
     library.export(HEADER["name"], tmp_path / "b")
-    assert read_preset(tmp_path / "b").header.model_dump(mode="json") == HEADER | header
+    assert stated(read_preset(tmp_path / "b").header) == HEADER | header | NOW
     before, after = (safetensors.numpy.load_file(tmp_path / name) for name in "ab")
     assert before.keys() == after.keys() and all(np.array_equal(before[name], after[name]) for name in before)
 
@@ -88,23 +97,22 @@ def test_version_3_keeps_each_examples_channels(library, tmp_path):
     examples = read_preset(tmp_path / "b").examples
     assert [(example.samples * 32768).tolist() for example in examples] == [[[1]], [[2, 3], [4, 5]]]
     with safetensors.safe_open(tmp_path / "b", "numpy") as file:
-        assert json.loads(file.metadata()["retimbre"]) == HEADER | header
+        assert stated(Header(**json.loads(file.metadata()["retimbre"]))) == HEADER | header | NOW
         assert np.array_equal(file.get_tensor("audio"), TENSORS["audio"])
 
 
 def test_version_4_keeps_an_adapter_and_corrections_through_an_edit(library, tmp_path):
-    correction = {"start": 0, "end": 2, "heard": 60.25, "root": 48, "off": False}
+    correction = {"start": 0, "end": 2, "heard": 60.25, "root": 48, "off": True}
     header = {"version": 4, "clips": [{"name": "a", "frames": 5, "corrections": [correction]}]}
     library.add(written(tmp_path / "a", header, TEXTURE | {"adapter": np.float32([1, 2, 3])}))
     library.edit(HEADER["name"], tags=("new",))
     library.export(HEADER["name"], tmp_path / "b")
     preset = read_preset(tmp_path / "b")
-    assert preset.header.model_dump(mode="json") == HEADER | header | {"tags": ["new"]}
+    assert stated(preset.header) == HEADER | header | NOW | {"tags": ["new"]}
     assert preset.adapter.tolist() == [1, 2, 3] and np.array_equal(preset.texture, TEXTURE["texture"])
     uncorrected = replace(preset, examples=(replace(preset.examples[0], corrections=()),))
     plain = replace(uncorrected, adapter=None)
     assert len({preset.digest, uncorrected.digest, plain.digest}) == 3
-    assert (uncorrected.header.version, plain.header.version) == (4, 2)
 
 
 def test_without_its_audio_a_style_does_not_ask_for_the_sampler_and_is_said_to_differ(library, tmp_path):
@@ -114,14 +122,10 @@ def test_without_its_audio_a_style_does_not_ask_for_the_sampler_and_is_said_to_d
     assert "will sound different" in contents_of(bare)
 
 
-@pytest.mark.parametrize(
-    ("gains", "stored", "channels", "version"),
-    [([1], {}, 1, 1), ([1, 1], {}, 1, 1), ([1, 1], {"tail": 1}, 1, 3), ([1, 0], {}, 2, 3), ([1, 0.5, 1, 1], {}, 2, 3)],
-)
-def test_version_3_is_written_only_when_it_is_needed(gains, stored, channels, version):
+@pytest.mark.parametrize(("gains", "channels"), [([1], 1), ([1, 1], 1), ([1, 0], 2), ([1, 0.5, 1, 1], 2)])
+def test_an_example_is_stereo_only_where_its_channels_differ(gains, channels):
     examples, _ = gather([Clip(note(220, 0.1)[:, None] * np.float32(gains), RATE)])
     assert examples[0].samples.shape == (RATE // 10, channels) and examples[0].samples.dtype == np.float32
-    assert Preset("a", examples, settings=stored).header.version == version
 
 
 @given(st.lists(st.sampled_from([-0.9, -0.4, 0.3, 0.8]), max_size=5))
@@ -149,7 +153,11 @@ def test_a_learned_preset_renders_the_same_with_the_texture_that_older_releases_
     [
         ({"version": 3, "clips": [{"name": "a", "frames": 5, "channels": 2}]}, {}, "tensors do not match"),
         ({"version": 3, "clips": [{"name": "a", "frames": 1, "channels": 5}]}, {}, "clips"),
-        ({"version": 5}, {}, "newer Retimbre"),
+        ({"version": VERSION + 1}, {}, "newer Retimbre"),
+        ({"clips": [{"name": "a", "frames": 5, "peak": 0}]}, {}, "clips"),
+        ({"clips": [{"name": "a", "frames": 5, "root": 200}]}, {}, "clips"),
+        ({"clips": [{"name": "a", "frames": 5, "loop": {"start": 1, "stop": 6}}]}, {}, "clips"),
+        ({"clips": [{"name": "a", "frames": 5, "loop": {"start": 3, "stop": 3}}]}, {}, "clips"),
         ({"version": "1"}, {}, "header is damaged"),
         ({"name": "a\nb"}, {}, "name"),
         ({"name": 5}, {}, "name"),
@@ -313,3 +321,36 @@ def test_names_as_people_have_them(library, name):
 def test_a_name_that_cannot_be_seen_or_that_garbles_a_list_is_refused(library, name):
     with pytest.raises(RetimbreError, match="cannot be a name"):
         library.save(instant(name))
+
+
+def test_version_5_keeps_each_examples_level_root_and_loop(library, tmp_path):
+    loop = {"start": 0.5, "stop": 2.75, "mode": 1}
+    clips = [{"name": "a", "frames": 3, "peak": 0.25, "root": 48.1, "loop": loop}, {"name": "b", "frames": 2}]
+    library.add(written(tmp_path / "a", header := {"version": 5, "clips": clips}))
+    library.edit(HEADER["name"], tags=("bowed",))
+    assert stated(library.entry(HEADER["name"]).header) == HEADER | header
+    first, second = (preset := library.load(HEADER["name"])).examples
+    assert (first.peak, first.root, first.loop.stop, second.peak, second.root) == (0.25, 48.1, 2.75, None, None)
+    changed = [replace(first, **{name: None}) for name in ("peak", "root", "loop")]
+    assert len({replace(preset, examples=(one, second)).digest for one in (first, *changed)}) == 4
+
+
+def test_a_folder_of_samples_is_stored_with_its_dynamics_roots_and_loops(library, tmp_path):
+    tone = note(220, 0.5, 22_050)[:, None]
+    for name, gain in (("ff", 1), ("pp", 0.05)):
+        metadata = Metadata(root=57.25, loops=(Loop(1000, 9001),))
+        audio = Audio([tone * np.float32(gain)], 22_050, 1, len(tone), "", metadata)
+        Destination(tmp_path / "cello" / f"{name}.wav", "").save(audio, 1)
+    library.save(Preset("a", gather([tmp_path / "cello"])[0]))
+    loud, soft = library.load("a").examples
+    assert (loud.peak, soft.peak) == pytest.approx(tone.max() * np.array([1, 0.05]), rel=0.02)
+    assert (soft.root, soft.loop.start, soft.loop.stop) == (57.25, 2000, 18_002)
+    inside, through = (gather([Trimmed(tmp_path / "cello/pp.wav", start)])[0][0] for start in (0.02, 0.2))
+    assert (inside.loop.start, through.loop, through.root) == (2000 - 882, None, 57.25)
+
+
+def test_dither_among_recordings_is_silence_and_not_raised_to_their_level(tmp_path):
+    save(tmp_path / "kit/note.wav", note(220, 0.2))
+    save(tmp_path / "kit/empty.wav", noise(0.2) / 4000)
+    examples, notes = gather([tmp_path / "kit"])
+    assert [example.name for example in examples] == ["note"] and notes == ["Left out, silent: empty.wav."]

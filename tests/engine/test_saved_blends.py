@@ -52,7 +52,7 @@ def test_in_a_blend_it_counts_as_one_style(library):
 
 def test_one_style_is_saved_as_a_plain_preset(library):
     header = save(library, ["hiss"], tone=0.1).header
-    assert (header.version, header.parts, header.settings) == (1, (), {"highs": 0.2, "tone": 0.1})
+    assert (header.parts, header.settings) == ((), {"highs": 0.2, "tone": 0.1})
 
 
 def test_a_part_from_a_file_may_have_any_name(library):

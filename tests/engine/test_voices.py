@@ -82,7 +82,7 @@ def test_a_loop_of_an_odd_number_of_cycles_still_joins_an_octave_down(engine, vo
 
 
 def test_a_voice_is_an_ordinary_preset_that_sings_in_the_targets_range(engine, voice, tmp_path):
-    assert (voice.header.version, voice.settings, voice.generator.shape) == (2, {"octave": 1}, (GENERATOR_SIZE,))
+    assert (voice.settings, voice.generator.shape) == ({"octave": 1}, (GENERATOR_SIZE,))
     engine.library.save(voice)
     engine.library.export("her", tmp_path / "bare.safetensors", audio=False)
     clip = Clip(note(150, 1)[:, None] * np.float32([1, 0.5]), RATE)

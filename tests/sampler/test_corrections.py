@@ -56,7 +56,7 @@ def test_a_root_acts_on_renders_and_keys_and_travels_with_the_preset(engine, tmp
     assert abs(cents_from(zone.audio[RATE // 10 : RATE, 0], 58)) < 5
 
     [found] = survey(library.load("b").examples)[1]
-    assert library.correct("b", 0, found.changed(used=True, root=57)).header.version == 1
+    assert not library.correct("b", 0, found.changed(used=True, root=57)).header.clips[0].corrections
 
 
 def test_a_note_heard_an_octave_high_gets_its_odd_harmonics_back():

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import IO
+from typing import IO, Annotated
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
 
 from retimbre.audio.buffer import BLOCK, IN_MEMORY_BYTES, DiskBuffer, Samples, peak_of, spans
 from retimbre.audio.decode import Source, name_of, open_audio
 from retimbre.audio.folders import Listing, audio_in, some_of
+from retimbre.audio.metadata import FORWARD, Metadata
 from retimbre.audio.names import is_folder
 from retimbre.errors import RetimbreError, printable, writing_to
 from retimbre.progress import Tick, no_progress, part
@@ -23,15 +25,33 @@ EXAMPLE_RATE = 44_100
 MAX_EXAMPLE_SECONDS = 20 * 60
 MAX_EXAMPLES = 2000
 _MOST_EXPLAINED = 3  # of the files that could not be read
+_SILENT = 10 ** (-70 / 20)  # of the loudest example's peak: what is left of dither, and softer than any pianissimo
+
+
+class SampleLoop(BaseModel):
+    """A sample's sustain loop in frames at EXAMPLE_RATE, which resampling leaves fractional. `mode` is a `Loop`'s."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    start: Annotated[float, Field(ge=0)]
+    stop: float
+    mode: Annotated[int, Field(ge=0, le=2)] = FORWARD
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """16-bit PCM at EXAMPLE_RATE, with its peak at full scale: (frames,) if mono, and (frames, 2) if stereo."""
+    """16-bit PCM at EXAMPLE_RATE, with its peak at full scale: (frames,) if mono, and (frames, 2) if stereo.
+
+    `peak` is the amplitude that full scale stands for, as it was recorded; presets before version 5 have none.
+    `root` (a MIDI key, with its fine tuning) and `loop` are those that a sampler's file states.
+    """
 
     name: str
     pcm: NDArray[np.int16]
     corrections: tuple[Correction, ...] = ()
+    peak: float | None = None
+    root: float | None = None
+    loop: SampleLoop | None = None
 
     @property
     def channels(self) -> int:
@@ -82,33 +102,36 @@ def gather(
         raise RetimbreError("too_long", f"A style takes at most {MAX_EXAMPLES} clips, not {len(found)}. Choose fewer.")
     with writing_to(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
-    shapes, room_s = [], float(MAX_EXAMPLE_SECONDS)
+    stored, room_s = list[tuple[str, tuple[int, ...], Example]](), float(MAX_EXAMPLE_SECONDS)
     with writing_to(scratch), SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(scratch)) as store:
         for index, (clip, named) in enumerate(found):
             source, own = clip.path if isinstance(clip, Trimmed) else clip, part(tick, index, len(found))
             try:
-                with _resampled(clip, room_s, scratch, part(own, 0, 2)) as audio:
-                    shape = _store(audio, store, part(own, 1, 2))
+                with _resampled(clip, room_s, scratch, part(own, 0, 2)) as (audio, root, loop):
+                    shape, peak = _store(audio, store, part(own, 1, 2))
             except RetimbreError as error:
                 if named or error.code not in ("bad_audio", "not_found") or not isinstance(source, Path):
                     raise
                 listing.unreadable[source] = error
                 continue
-            if shape:
-                shapes.append((printable(name_of(source))[:200], shape))
-                room_s -= shape[0] / EXAMPLE_RATE
-            else:
-                listing.leave_out("silent", source.name)
-        parts = np.split(_stored(store), np.cumsum([np.prod(shape) for _, shape in shapes], dtype=int))
+            name = printable(name_of(source))[:200]
+            stored.append((source.name, shape, Example(name, np.zeros(0, np.int16), (), peak, root, loop)))
+            room_s -= shape[0] / EXAMPLE_RATE
+        parts = np.split(_stored(store), np.cumsum([np.prod(shape) for _, shape, _ in stored], dtype=int))
+    examples, floor = [], _SILENT * max((example.peak or 0 for *_, example in stored), default=0)
+    for (file_name, shape, example), pcm in zip(stored, parts, strict=False):
+        if example.peak and example.peak > floor:
+            examples.append(replace(example, pcm=pcm.reshape(shape)))
+        else:
+            listing.leave_out("silent", file_name)
     errors = list(listing.unreadable.values())
-    if not shapes:
+    if not examples:
         silent = some_of(listing.left_out.get("silent", []))
         problem = f"The example is silent ({silent}). Choose a clip that has the sound in it."
         raise errors[0] if errors else RetimbreError("bad_audio", problem)
     for path in list(listing.unreadable)[_MOST_EXPLAINED:]:
         listing.leave_out("also unreadable", path.name)
-    examples = tuple(Example(name, pcm.reshape(shape)) for (name, shape), pcm in zip(shapes, parts, strict=False))
-    return examples, [f"Left out: {error}" for error in errors[:_MOST_EXPLAINED]] + listing.notes
+    return tuple(examples), [f"Left out: {error}" for error in errors[:_MOST_EXPLAINED]] + listing.notes
 
 
 def _expanded(source: Source | Trimmed, listing: Listing) -> list[tuple[Source | Trimmed, bool]]:
@@ -126,8 +149,10 @@ def _polarity(products: NDArray[np.floating]) -> Samples:
 
 
 @contextmanager
-def _resampled(clip: Source | Trimmed, room_s: float, scratch: Path, tick: Tick) -> Iterator[DiskBuffer]:
-    """At EXAMPLE_RATE. No more of a long file is read than the part that is wanted."""
+def _resampled(
+    clip: Source | Trimmed, room_s: float, scratch: Path, tick: Tick
+) -> Iterator[tuple[DiskBuffer, float | None, SampleLoop | None]]:
+    """At EXAMPLE_RATE, with its root and loop. No more of a long file is read than the part that is wanted."""
     source, start, end = (clip.path, clip.start, clip.end) if isinstance(clip, Trimmed) else (clip, 0, None)
     too_long = RetimbreError(
         "too_long",
@@ -150,11 +175,20 @@ def _resampled(clip: Source | Trimmed, room_s: float, scratch: Path, tick: Tick)
         if min(at, last) <= first:
             raise RetimbreError("bad_setting", f"{source} has no audio in that region. Choose another start or end.")
         audio.append(resampler.resample_chunk(np.zeros((0, stream.channels), np.float32), last=True))
-        yield audio
+        metadata = stream.metadata.cut(first, min(at, last) - first)
+        yield audio, metadata.root, _loop_of(metadata, EXAMPLE_RATE / stream.rate, len(audio))
 
 
-def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[int, ...] | None:
-    """Append it as an example's PCM, and return its shape, or None if it is silent.
+def _loop_of(metadata: Metadata, ratio: float, frames: int) -> SampleLoop | None:
+    """The first is the one that sustains a note. Modes above 2 are their makers' own."""
+    for loop in metadata.loops:
+        if loop.mode <= 2 and (start := loop.start * ratio) < (stop := min(loop.stop * ratio, frames)):
+            return SampleLoop(start=start, stop=stop, mode=loop.mode)
+    return None
+
+
+def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[tuple[int, ...], float]:
+    """Append it as an example's PCM, and return its shape and the peak that it had. Of silence, nothing is stored.
 
     Channels after the second go equally to left and right, and two that come out the same are one.
     """
@@ -172,11 +206,11 @@ def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[int, ...] |
         signs = _polarity(sum((block.T @ block for block in blocks(0)), np.zeros((audio.width,) * 2)))
         fold = signs[:, None] * np.array([[1, 0], [0, 1], *[[0.5, 0.5]] * (audio.width - 2)], np.float32)
     if not (peak := np.float32(peak_of(folded(1)))):
-        return None
+        return (0,), 0
     mono = audio.width == 1 or all(np.array_equal(*block.T) for block in pcm(2))
     for block in pcm(3):
         store.write((block[:, 0] if mono else block).tobytes())
-    return (len(audio),) if mono else (len(audio), 2)
+    return (len(audio),) if mono else (len(audio), 2), float(peak)
 
 
 def _stored(store: IO[bytes]) -> NDArray[np.int16]:

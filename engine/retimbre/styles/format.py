@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,16 +14,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_serializer, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.methods.registry import learners, method_names, method_of
+from retimbre.methods.registry import learners, method_of
 from retimbre.settings import SETTINGS, Value, validate
 from retimbre.styles.corrections import MAX_CORRECTIONS, Correction
-from retimbre.styles.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example
+from retimbre.styles.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example, SampleLoop
 
-VERSION = 4
+VERSION = 5
 SUFFIX = ".safetensors"
 TIMESTEPS = 1000
 ZONES, TEXTURE_BANDS, GENERATOR_SIZE = 14, 64, 105_040
@@ -34,10 +34,6 @@ MAX_BLEND = 8
 MAX_ADAPTER_SIZE = 500_000
 _KEY = "retimbre"
 _LEARNED_TENSORS = ("words", "profile", "texture", "generator", "adapter")
-_SINCE_VERSION_2 = {"texture", "generator", "method", "cleanup", "octave"}
-_SINCE_VERSION_3 = {"follow_pitch", "register", "transpose", "polyphony", "keep_below", "tail", "ceiling"}
-_LATER_FIELDS = {"channels": 1, "corrections": (), "parts": ()}
-_METHODS_IN_VERSION_2 = 4  # those of the first slots
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
@@ -64,18 +60,32 @@ def name_from(text: str) -> str:
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @model_serializer(mode="wrap")
-    def _without_unused_fields(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """An older release refuses a field that it does not know."""
-        unused = {name for name, default in _LATER_FIELDS.items() if getattr(self, name, default) == default}
-        return {name: value for name, value in serialize(self).items() if name not in unused}
-
 
 class ClipInfo(_Strict):
+    """All of an `Example` but its audio."""
+
     name: Annotated[str, Field(max_length=200)]
     frames: Annotated[int, Field(gt=0, le=_MAX_FRAMES)]
     channels: Annotated[int, Field(ge=1, le=2)] = 1
     corrections: Annotated[tuple[Correction, ...], Field(max_length=MAX_CORRECTIONS)] = ()
+    peak: Annotated[float, Field(gt=0)] | None = None
+    root: Annotated[float, Field(ge=0, le=128)] | None = None
+    loop: SampleLoop | None = None
+
+    @model_validator(mode="after")
+    def _loop_lies_inside(self) -> Self:
+        if self.loop and not self.loop.start < self.loop.stop <= self.frames:
+            raise ValueError("the loop is empty, or ends after the example")
+        return self
+
+    @classmethod
+    def of(cls, example: Example) -> Self:
+        shared = {name: getattr(example, name) for name in cls.model_fields if name != "frames"}
+        return cls(frames=len(example.pcm), **shared)
+
+    def with_audio(self, pcm: NDArray[np.int16]) -> Example:
+        shaped = pcm if self.channels == 1 else pcm.reshape(-1, 2)
+        return Example(printable(self.name)[:200], shaped, self.corrections, self.peak, self.root, self.loop)
 
 
 class Learned(_Strict):
@@ -105,7 +115,7 @@ class PartInfo(_Strict):
 class Header(_Strict):
     """All that a list needs to know of a preset."""
 
-    version: Literal[1, 2, 3, 4] = 1
+    version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
     name: str
     tags: Annotated[tuple[str, ...], Field(max_length=MAX_TAGS)] = ()
     settings: dict[str, Value] = {}
@@ -188,38 +198,22 @@ class Preset:
     def header(self) -> Header:
         if len(self.tags) > MAX_TAGS:
             raise RetimbreError("bad_name", f"A preset holds at most {MAX_TAGS} tags. Remove some.")
-        clips = tuple(
-            ClipInfo(name=one.name, frames=len(one.pcm), channels=one.channels, corrections=one.corrections)
-            for one in self.examples
-        )
         return Header(
-            version=self._version,
+            version=VERSION,
             name=self.name,
             tags=self.tags,
             settings=self.settings,
-            clips=clips,
+            clips=tuple(map(ClipInfo.of, self.examples)),
             learned=self.learned,
             parts=tuple(PartInfo(weight=weight, style=part.header) for part, weight in self.parts),
         )
 
-    @property
-    def _version(self) -> Literal[1, 2, 3, 4]:
-        """The oldest that can hold it, which is the one that the most people can open."""
-        if self.parts or self.adapter is not None or any(one.corrections for one in self.examples):
-            return 4
-        new_method = self.settings.get("method") in method_names()[_METHODS_IN_VERSION_2:]
-        if new_method or _SINCE_VERSION_3 & {*self.settings} or any(one.channels > 1 for one in self.examples):
-            return 3
-        return 2 if _SINCE_VERSION_2 & {*self.tensors, *self.settings} else 1
-
     @cached_property
     def digest(self) -> str:
         """Equal for presets that sound the same, whatever they are called."""
-        corrections = [[one.model_dump() for one in example.corrections] for example in self.examples]
+        clips = [(one.corrections, one.peak, one.root, one.loop) for one in self.examples]
         parts = [(part.digest, weight) for part, weight in self.parts]
-        if not parts and not any(corrections):
-            return self.content_digest
-        return hashlib.sha256(json.dumps([self.content_digest, corrections, parts]).encode()).hexdigest()
+        return hashlib.sha256(repr([self.content_digest, clips, parts]).encode()).hexdigest()
 
     @cached_property
     def content_digest(self) -> str:
@@ -284,10 +278,7 @@ def _preset_of(header: Header, arrays: dict[str, NDArray[Any]], path: Path) -> P
     recordings = np.split(
         arrays.get("audio", np.zeros(0)), np.cumsum([clip.frames * clip.channels for clip in header.clips], dtype=int)
     )
-    examples = tuple(
-        Example(printable(clip.name)[:200], pcm if clip.channels == 1 else pcm.reshape(-1, 2), clip.corrections)
-        for clip, pcm in zip(header.clips, recordings, strict=False)
-    )
+    examples = tuple(map(ClipInfo.with_audio, header.clips, recordings))
     if not all(example.pcm.any() for example in examples):
         raise _corrupt(path, "its audio is silent")
     parts = tuple(
