@@ -26,9 +26,21 @@ def tempo(time, bpm):
     return [(time, mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(bpm)))]
 
 
-def midi_file(path, *groups, seconds=0, format=0):
+def sysex(time, data):
+    return [(time, mido.Message("sysex", data=bytes.fromhex(data)))]
+
+
+def rpn(time, number, value, channel=0):
+    return control(time, 101, 0, channel) + control(time, 100, number, channel) + control(time, 6, value, channel)
+
+
+def program(time, bank, channel=0):
+    return [*control(time, 0, bank, channel), (time, mido.Message("program_change", channel=channel))]
+
+
+def midi_file(path, *groups, seconds=0, format=0, states_tempo=True):
     """Times are seconds at 120 beats a minute. In format 1, each group is a track."""
-    tracks = []
+    tracks, groups = [], [(tempo(0, 120) if states_tempo else []) + groups[0], *groups[1:]]
     for events in groups if format else [[event for group in groups for event in group]]:
         now, track = 0, mido.MidiTrack()
         for time, message in sorted(events, key=lambda event: event[0]):

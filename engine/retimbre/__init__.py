@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from retimbre.api import stylize, train
     from retimbre.audio.decode import Clip
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = ["Clip", "RetimbreError", "stylize", "train"]
 
 _LAZY = {"stylize": "retimbre.api", "train": "retimbre.api", "Clip": "retimbre.audio.decode"}

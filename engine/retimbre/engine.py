@@ -125,6 +125,8 @@ class Engine:
         with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:
             if settings.rate not in (None, rendered.region.rate):
                 notes.append("Audio keeps its own sample rate: rate is for MIDI files.")
+            if settings.tempo:
+                notes.append("Audio keeps its own timing: tempo is for MIDI files.")
             yield replace(rendered, notes=[*notes, *rendered.notes])
 
     def train(

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from retimbre.audio.buffer import BLOCK, DiskBuffer, peak_of
+from retimbre.audio.limiter import Limiter
+from retimbre.audio.loudness import gated_power
 from retimbre.audio.metadata import Metadata, Tempo
 from retimbre.automation import prepare
 from retimbre.curves import BLEND, spelled
@@ -15,23 +17,28 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.master import level
 from retimbre.methods.registry import METHODS, instant_method
 from retimbre.methods.resources import Resources
+from retimbre.methods.sampler.prepare import instrument_for
 from retimbre.progress import Progress, within
 from retimbre.region import Region, check_region
 from retimbre.render import ROUNDING, Rendered, ceiling_for, render_region, turned_down
-from retimbre.score.midi_reading import read_midi
+from retimbre.score.midi_file import read_midi_file
+from retimbre.score.midi_reading import sequence_of
 from retimbre.score.model import Score
 from retimbre.score.written import written_score
 from retimbre.settings import USUAL_RATE, Settings
 from retimbre.styles.blend import Blend
 
 LOUDNESS_LUFS = -18
+_LOUDNESS = 10 ** ((LOUDNESS_LUFS + 0.691) / 10)
 _LONGEST_RING_S, _RUNG_OUT = 4, 1e-3  # the second is of the peak: -60 dB
 _FADE_S = 0.01
 
 
-def _rung_out(played: DiskBuffer, least: int, rate: int) -> Iterator[np.ndarray]:
-    """Its blocks, up to where the last notes have died away, and for at least so many frames."""
-    loud = np.abs(played.read(least, len(played))).max(1, initial=0) > _RUNG_OUT * peak_of(played.blocks())
+def _rung_out(played: DiskBuffer, least: int, most: int, rate: int) -> Iterator[np.ndarray]:
+    """Its blocks, up to where the last notes have died away, and from `least` to `most` frames."""
+    loud = np.abs(played.read(least, max(least, min(len(played), most)))).max(1, initial=0) > _RUNG_OUT * peak_of(
+        played.blocks()
+    )
     end = least + int(np.flatnonzero(np.r_[True, loud])[-1])
     fade = 0 if played.loop else min(round(_FADE_S * rate), end)
     for start in range(0, end - fade, BLOCK):
@@ -40,20 +47,40 @@ def _rung_out(played: DiskBuffer, least: int, rate: int) -> Iterator[np.ndarray]
 
 
 def _play(
-    score: Score, region: Region, blend: Blend, settings: Settings, resources: Resources, progress: Progress
+    score: Score,
+    draft: DiskBuffer,
+    blend: Blend,
+    settings: Settings,
+    resources: Resources,
+    progress: Progress,
+    most: int = 2**62,
 ) -> list[str]:
-    """Fill `region.dry` with the score at the stated loudness, under the ceiling."""
-    method, rate, draft = METHODS[settings.method], region.rate, region.dry
-    renderer, notes = prepare(method, blend, settings, resources, score)
-    least = max(round((score.seconds + settings.tail * (not settings.loop)) * rate), 1)
-    frames = least if settings.loop else max(least, round((score.seconds + _LONGEST_RING_S) * rate))
+    """Fill `draft` with the score, at the levels that it is written with. It rings for `most` frames in all."""
+    rate = settings.rate or USUAL_RATE
+    renderer, notes = prepare(METHODS[settings.method], blend, settings, resources, score)
+    tail_s = 0 if settings.loop or settings.keep_length else settings.tail
+    least = max(min(round((score.seconds + tail_s) * rate), most), 1)
+    frames = least if settings.loop else max(least, round((score.seconds + max(settings.tail, _LONGEST_RING_S)) * rate))
     with draft.blank(draft.width) as played:
-        notes += renderer(draft, played, rate=rate, frames=frames, progress=within(progress, 0, 0.95))
-        for block in _rung_out(played, least, rate):
+        notes += renderer(draft, played, rate=rate, frames=frames, progress=progress)
+        for block in _rung_out(played, least, most, rate):
             draft.append(block)
-    progress(0.95, "finishing")
-    ceiling, loudness = ceiling_for(settings), 10 ** ((LOUDNESS_LUFS + 0.691) / 10)
-    return notes + turned_down(level(draft, loudness, rate=rate, ceiling=ceiling * (1 - ROUNDING)), ceiling)
+    return notes
+
+
+def _loudness_of(
+    region: DiskBuffer, whole: Score, blend: Blend, settings: Settings, resources: Resources, progress: Progress
+) -> float:
+    """As a power: the loudness that a region has where the whole file is rendered."""
+    rate, ceiling = settings.rate or USUAL_RATE, ceiling_for(settings)
+    with DiskBuffer(2, region.folder) as draft:
+        _play(whole, draft, blend, replace(settings, start=0, loop=False), resources, progress)
+        with draft.blank(2) as side_chain:
+            limiter = Limiter(side_chain, rate, 2)
+            for block in draft.blocks(limiter.block):
+                limiter.hear(block)
+            gain = np.float32(limiter.drive_for(_LOUDNESS, ceiling)[0])
+    return gated_power((block * gain for block in region.blocks()), rate, 2)
 
 
 @contextmanager
@@ -69,11 +96,13 @@ def render_midi(
     settings, idle = settings.without(("mix", "keep_below", "drums", *(["strength"] * (method is instant_method()))))
     notes = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
     progress(0, "reading")
-    sequence = read_midi(path)
-    end = sequence.seconds if settings.end is None else settings.end
-    check_region(
-        settings, max(end, 1 / rate) - settings.start if settings.start <= sequence.seconds else 0, sequence.seconds
-    )
+    file = read_midi_file(path)
+    kit = all(instrument_for(one, resources.cache).percussive for one in blend.presets)
+    sequence = sequence_of(file, bpm=settings.tempo, kit=kit)
+    exact = settings.loop or settings.keep_length or settings.end is not None or settings.start
+    seconds = sequence.stated_s if exact else sequence.seconds
+    end = min(seconds, seconds if settings.end is None else settings.end)
+    check_region(settings, max(end, 1 / rate) - settings.start if settings.start <= seconds else 0, seconds)
     score, remarks = written_score(sequence, settings.start, end, drums=has_drums)
     with writing_to(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
@@ -82,12 +111,21 @@ def render_midi(
         region, draft.loop = Region(rate, 2, Metadata(), 0, before, draft, after, lfe), settings.loop
         playing = settings if method is player else _for_draft(settings, player.name)
         share = 1 if method is player else 0.2
-        notes += remarks + _play(score, region, blend, playing, resources, within(progress, 0, share))
+        is_part = settings.start > 0 or end < sequence.seconds
+        most = round(seconds * rate) - round(settings.start * rate) if settings.keep_length else 2**62
+        halfway = share * (0.45 if is_part else 0.95)
+        notes += remarks + _play(score, draft, blend, playing, resources, within(progress, 0, halfway), most)
+        loudness, ceiling = _LOUDNESS, ceiling_for(settings)
+        if is_part:
+            whole = written_score(sequence, 0, sequence.seconds, drums=has_drums)[0]
+            loudness = _loudness_of(draft, whole, blend, playing, resources, within(progress, halfway, 0.95 * share))
+        progress(0.95 * share, "finishing")
+        notes += turned_down(level(draft, loudness, rate=rate, ceiling=ceiling * (1 - ROUNDING)), ceiling)
         if not score.notes and not score.hits:
             notes.append("Nothing is played here, so the result is silent. Check the region, the volume and drums.")
         if settings.keep_length:
             before.pad(round(settings.start * rate))
-            after.pad(round(sequence.seconds * rate) - len(before) - len(draft))
+            after.pad(round(seconds * rate) - len(before) - len(draft))
         tempo = Tempo(sequence.bpm, meter=sequence.meter).lasting(region.frames(draft) / rate) if sequence.bpm else None
         region = replace(region, first=len(before), metadata=Metadata(tempo=tempo))
         if method is player:
@@ -101,5 +139,7 @@ def render_midi(
 def _for_draft(settings: Settings, method: str) -> Settings:
     """The draft takes what concerns the whole result, and follows a curve of the blend too."""
     curve = spelled({name: points for name, points in settings.curves.items() if name == BLEND})
-    kept = {name: getattr(settings, name) for name in ("seed", "loop", "tail", "start", "ceiling")}
+    kept = {
+        name: getattr(settings, name) for name in ("seed", "loop", "tail", "start", "ceiling", "rate", "keep_length")
+    }
     return Settings(method=method, curve=curve or None, **kept)

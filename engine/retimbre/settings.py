@@ -184,6 +184,9 @@ class Settings:
     rate: Annotated[int | None, Setting(
         "The sample rate for a MIDI file, in Hz. Left out, it is 48000. Audio keeps its own.",
         8000, 192_000, sound=False, shared=True)] = None
+    tempo: Annotated[float | None, Setting(
+        "Beats a minute, for a MIDI file that states none. Left out, it is 120.",
+        4, 1000, sound=False, shared=True)] = None
     curve: Annotated[str | None, Setting(
         "A setting along the clip, in seconds, as in mix=0:0,4:1. blend moves from the first style to the second.",
         reader=lambda given: spelled(curves_in(given)), sound=False, shared=True)] = None

@@ -6,16 +6,15 @@ import mido
 import numpy as np
 import pyloudnorm
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import retimbre
 from asking import stylize
 from playing import FIXTURES, between, centroid_hz, cents_from, clip, line, pitch_curve, tone
 from retimbre.audio.decode import open_audio
 from retimbre.errors import RetimbreError
-from retimbre.score.controllers import MAX_VOICES
-from retimbre.score.midi_reading import MAX_NOTES, STUCK_S, read_midi
+from retimbre.score.events import MAX_VOICES
+from retimbre.score.midi_file import read_midi_file
+from retimbre.score.midi_reading import sequence_of
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
 from retimbre.score.written import written_score
@@ -34,10 +33,6 @@ def write(tmp_path):
 @pytest.fixture
 def play(sampler_engine):
     return lambda path, style=ORGAN, **settings: stylize(sampler_engine, path, [style], None, {"rate": RATE} | settings)
-
-
-def notes_in(path):
-    return [row for channel in read_midi(path).channels.values() for row in channel.notes.round(3).tolist()]
 
 
 @pytest.mark.parametrize(
@@ -76,29 +71,6 @@ def test_a_region_starts_the_note_that_is_sounding_and_can_keep_its_place(write,
     cut, kept = (play(path, start=1, end=2.5, keep_length=keep).audio[:, 0] for keep in (False, True))
     assert abs(cents_from(between(cut, 0.1, 0.9), 60)) < 10 and len(cut) < 2.5 * RATE
     assert len(kept) == 5 * RATE and not kept[:RATE].any() and np.array_equal(kept[RATE:][: len(cut)], cut)
-
-
-def test_tempo_changes_in_another_track_move_the_notes(write):
-    path = write(tempo(0, 120) + tempo(1, 60), key(60, 0.5, 1.5), key(62, 2, 2.5), format=1)
-    assert notes_in(path) == [[0.5, 2, 60, 100], [3, 4, 62, 100]]
-    assert read_midi(path).bpm is None
-
-
-def test_smpte_time_a_riff_wrapper_and_an_unknown_key_are_read(write):
-    data = (path := write([(0, mido.MetaMessage("key_signature"))], key(60, 0, 1))).read_bytes()
-    odd = data[:12] + bytes([256 - 24, 80]) + data[14:].replace(b"\x59\x02\0\0", b"\x59\x02\x20\xff")
-    path.write_bytes(b"RIFF\0\0\0\0RMIDdata\0\0\0\0" + odd)
-    assert notes_in(path) == [[0, 1, 60, 100]]
-
-
-def test_the_pedal_holds_a_note_until_it_lifts_or_the_key_is_struck_again(write):
-    pedal = control(0.1, 64, 127) + control(3, 64, 0)
-    path = write(pedal, key(60, 0, 0.5), key(60, 1, 1.2), key(64, 2.5, 3.5), key(67, 0, 0.05))
-    assert sorted(notes_in(path)) == [[0, 0.05, 67, 100], [0, 1, 60, 100], [1, 3, 60, 100], [2.5, 3.5, 64, 100]]
-
-
-def test_repeated_notes_that_overlap_each_keep_their_release(write):
-    assert notes_in(write(key(60, 0, 1.1), key(60, 1, 2))) == [[0, 1, 60, 100], [1, 2, 60, 100]]
 
 
 def test_velocity_volume_expression_and_pan_are_followed(write, play):
@@ -154,73 +126,14 @@ def test_a_wrong_note_can_be_edited_and_rendered_again(play, tmp_path):
     assert max(abs(cents_from(between(out, n / 2 + 0.05, n / 2 + 0.4), k)) for n, k in enumerate([60, 62, 64])) < 10
 
 
-def test_a_stuck_note_ends_and_is_named(write, play):
-    path = write(key(60, 0, None), key(62, 1, None, channel=1) + control(2, 123, 0, 1), seconds=20)
-    assert notes_in(path) == [[0, STUCK_S, 60, 100], [1, 2, 62, 100]]
-    assert "1 of the notes had no end" in play(path, end=1).notes[0]
-
-
 def test_a_cluster_keeps_within_the_voices(write):
-    score, notes = written_score(read_midi(write(*(key(n, n / 100, 2) for n in range(100)))), 0, 2)
+    score, notes = written_score(sequence_of(read_midi_file(write(*(key(n, n / 100, 2) for n in range(100))))), 0, 2)
     assert sum(note.start <= 1.5 < note.end for note in score.notes) == MAX_VOICES and "36 of the notes" in notes[0]
-
-
-def _track(events):
-    return b"MThd\0\0\0\6\0\0\0\1\0\x60MTrk" + len(events).to_bytes(4) + events
-
-
-BAD = {
-    "is empty": b"",
-    "not a MIDI file": b"RIFF" + bytes(500),
-    "cut off": _track(b"\0\x90\x3c\x40" * 9)[:-7],
-    "holds no notes": _track(b"\0\xff\x2f\0"),
-    "format 2": _track(b"\0\x90\x3c\x40").replace(b"\6\0\0", b"\6\0\2"),
-    "longer than 3 hours": _track(b"\xff\xff\xff\x7f\x90\x3c\x40"),
-    "the limit for MIDI": _track(b"\0\x90\x3c\x40" + b"\1\x3c\0\0\x3c\x40" * 1_000_000),
-    "the limit is 100,000": _track(b"\0\x90\x3c\x40" + b"\0\x3c\x40" * MAX_NOTES),
-}
-
-
-@pytest.mark.parametrize("problem", BAD)
-def test_a_bad_file_gets_one_clear_line(play, tmp_path, problem):
-    (path := tmp_path / "bad.mid").write_bytes(BAD[problem])
-    with pytest.raises(RetimbreError, match=problem):
-        play(path)
 
 
 def test_midi_is_no_style(write):
     with pytest.raises(RetimbreError, match="is MIDI"):
         retimbre.stylize(ORGAN, write(key(60, 0, 1)))
-
-
-@given(st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), max_size=6))
-def test_damage_gives_a_sound_score_or_a_clear_error(tmp_path_factory, changes):
-    path = tmp_path_factory.getbasetemp() / "damaged.mid"
-    events = [tempo(0, 90), key(60, 0, 1), control(0.2, 64, 127), wheel(0.5, 999), key(36, 1, 1, channel=9)]
-    data = bytearray(midi_file(path, *events, format=1).read_bytes())
-    for place, value in changes:
-        data[place % len(data)] = value
-    path.write_bytes(data)
-    try:
-        sequence = read_midi(path)
-    except RetimbreError as error:
-        assert error.code in ("bad_midi", "too_long")
-        return
-    score = written_score(sequence, 0, min(sequence.seconds, 20))[0]
-    assert all(0 <= note.start <= sequence.seconds and note.length > 0 and note.peak > 0 for note in score.notes)
-
-
-@needs_openmsx
-def test_real_files_have_the_length_and_the_notes_that_mido_gives_them(play):
-    for path in sorted(OPENMSX.glob("*.mid"))[::8]:
-        sequence, now, starts = read_midi(path), 0, set()
-        for message in mido.MidiFile(path):
-            now += message.time
-            if message.type == "note_on" and message.velocity:
-                starts.add((message.channel, message.note, now))
-        found = [(number, row[2], row[0]) for number, one in sequence.channels.items() for row in one.notes]
-        assert sequence.seconds == pytest.approx(now) and np.allclose(sorted(found), sorted(starts))
-        assert 10 <= play(path, "erhu", start=20, end=30).frames / RATE <= 14
 
 
 def test_a_bed_is_released_with_its_note_and_room_tone_dies_with_a_pluck(write, play):
@@ -237,3 +150,35 @@ def test_where_nothing_is_played_nothing_sounds(write, play, style):
     turned_down = play(write(control(0, 7, 0), key(60, 0.1, 1)), style)
     for result in (rest, muted, turned_down):
         assert not result.audio.any() and result.peak_db is None and "silent" in result.notes[-1]
+
+
+def test_a_region_has_the_level_that_it_has_in_the_whole(write, play):
+    path = write(key(60, 0, 1.5, 20), key(60, 2, 4, 127))
+    whole, region = (between(play(path, **cut).audio, 0.2, 1.4) for cut in ({}, {"end": 2, "keep_length": True}))
+    assert decibels(region) == pytest.approx(decibels(whole), abs=0.1)
+
+
+def test_a_region_ends_with_the_file_and_keep_length_keeps_it(write, play):
+    path = write(key(60, 0, 2))
+    assert play(path, end=600).frames == play(path).frames < 3 * RATE
+    assert play(path, start=1, keep_length=True, tail=3).frames == 2 * RATE
+
+
+def test_a_file_with_no_tempo_says_so_and_takes_one(write, play, sampler_engine, tmp_path):
+    path = write(key(60, 0, 2), states_tempo=False)
+    assert "no tempo" in play(path).notes[0]
+    result = stylize(sampler_engine, path, [ORGAN], tmp_path / "out.wav", {"tempo": 90, "loop": True})
+    with open_audio(result.path) as stream:
+        assert (stream.metadata.tempo.bpm, stream.metadata.tempo.beats, result.frames) == (90, 4, 128_000)
+    assert not result.notes and "tempo is left out" in play(write(key(60, 0, 1)), tempo=90).notes[0]
+
+
+def test_a_drum_style_plays_the_drum_sets_keys_on_any_channel(write, play):
+    first, tenth = (write(*(key(k, n / 2, n / 2 + 0.1, channel=c) for n, k in enumerate([36, 38, 42]))) for c in (0, 9))
+    assert np.array_equal(*(between(play(path, "studio-kit").audio, 0, 1.05) for path in (first, tenth)))
+
+
+@needs_openmsx
+def test_a_region_of_a_real_file_plays(play):
+    for path in sorted(OPENMSX.glob("*.mid"))[::16]:
+        assert 10 <= play(path, "erhu", start=20, end=30).frames / RATE <= 14

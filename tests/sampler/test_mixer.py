@@ -10,7 +10,7 @@ from playing import between, cents_from, tone
 from retimbre.multisample.looping import with_loop
 from retimbre.multisample.mixer import LOOK_AHEAD, Limiter, Mixer
 from retimbre.multisample.zone import Zone
-from retimbre.score.controllers import MAX_VOICES
+from retimbre.score.events import MAX_VOICES
 from sounds import RATE, decibels, envelope, noise, roughness
 
 

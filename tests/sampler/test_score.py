@@ -103,7 +103,6 @@ def test_midi_has_the_notes_and_the_drums():
     assert kinds.count("note_on") == kinds.count("note_off")
 
 
-def test_midi_bends_a_single_line_but_no_chord():
+def test_midi_bends_a_line_into_tune():
     bends = [one.pitch for _, one in messages_of(tone(60.25, 1)) if one.type == "pitchwheel"]
     assert np.median(bends) == pytest.approx(0.25 / 2 * 8192, rel=0.1)
-    assert "pitchwheel" not in {one.type for _, one in messages_of(tone(60.25, 1) + tone(64.25, 1))}

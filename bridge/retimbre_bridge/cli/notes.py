@@ -15,19 +15,31 @@ def notes(
     clip: Annotated[Path, typer.Argument(metavar="CLIP", help="An audio file.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .mid file.")],
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
+    tempo: Annotated[
+        str | None, typer.Option(metavar="BPM", help="The clip's tempo. Left out, it is the one that its file states.")
+    ] = None,
 ) -> None:
     """Write the notes and drum hits that the sampler hears in a clip as MIDI."""
+    from retimbre.audio.decode import open_audio
+    from retimbre.audio.metadata import Tempo
     from retimbre.files import already_exists, write_whole
     from retimbre.score.midi_writing import midi_of
     from retimbre.score.transcribe import score_of
+    from retimbre.settings import SETTINGS
 
     if output.suffix.lower() not in (".mid", ".midi"):
         raise RetimbreError("bad_output", f"{output} is not the name of a MIDI file. Give one that ends in .mid.")
+    with open_audio(clip) as stream:
+        own = stream.metadata.tempo
+    if tempo is not None:
+        own = Tempo(float(SETTINGS["tempo"].parse(tempo)), meter=own.meter if own else Tempo.meter)
+    if os.path.exists(output) and output.samefile(clip):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        raise RetimbreError("bad_output", f"{output} is the clip. Choose another name for its notes.")
     if os.path.lexists(output) and not force:
         raise already_exists(output)
     with writing_to(scratch := home() / "scratch"):
         scratch.mkdir(parents=True, exist_ok=True)
     with progress_bar(clip.name) as progress:
         score = score_of(clip, scratch, lambda fraction: progress(fraction, "analysing"))
-    write_whole(output, midi_of(score), replace=force)
+    write_whole(output, midi_of(score, own), replace=force)
     say(f"{output}  (notes: {len(score.confident_notes())}, drum hits: {len(score.hits)})")

@@ -20,7 +20,7 @@ from retimbre_bridge.play.output import Output
 from retimbre_bridge.transports.midi_input import MidiInput
 
 BLOCK = 256
-_PLAYED = ("note_on", "note_off", "control_change", "pitchwheel")
+_PLAYED = ("note_on", "note_off", "control_change", "pitchwheel", "sysex")
 _LET_GO = (121, 123)  # reset all controllers, which lifts the pedal, and all notes off
 _POLL_S, _CHECK_S, _RETRY_NO_MIDI_S = 0.001, 0.5, 2
 

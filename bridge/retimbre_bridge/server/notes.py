@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
 from retimbre.files import write_whole
-from retimbre.score.controllers import MAX_NOTES
+from retimbre.score.events import MAX_NOTES
 from retimbre.settings import MAX_SECONDS, Setting
 from retimbre_bridge.protocol import MAX_WAITING
 from retimbre_bridge.server.arguments import Arguments, bad_request, whole

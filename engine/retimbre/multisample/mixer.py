@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retimbre.multisample.zone import RATE, Zone
-from retimbre.score.controllers import ALL_NOTES_OFF, DRUM_CHANNEL, MAX_VOICES, Controllers, amplitude_of, pan_gains
+from retimbre.score.events import MAX_VOICES, Event, Kind
+from retimbre.score.general_midi import pan_gains
+from retimbre.score.interpreter import Interpreter
 
 Block = NDArray[np.float32]
 LOOK_AHEAD = 32
@@ -18,14 +20,14 @@ LOOK_AHEAD = 32
 _CEILING, _RECOVERY_S = 10 ** (-0.3 / 20), 0.25
 _STOLEN_S, _MOST_FADING = 0.002, 16  # a voice that must end at once fades with this time constant
 _INAUDIBLE = 1e-3
-_ALL_SOUND_OFF = 120
 _TAPS = np.arange(-1, 3)[:, None]
 
 
 @dataclass(eq=False, slots=True)
 class _Voice:
     zone: Zone
-    channel: int
+    state: Event
+    """The last that gave its bend, gain and pan."""
     key: int
     level: float
     gains: Block | None = None
@@ -64,7 +66,7 @@ class Mixer:
         self.voices: list[_Voice] = []
         self._zones: dict[tuple[bool, int], list[Zone]] = {}
         self._turns = Counter[int]()
-        self._channels = [Controllers() for _ in range(16)]
+        self._interpreter = Interpreter()
 
     def load(self, zones: Iterable[Zone]) -> None:
         by_key = defaultdict(list)
@@ -74,38 +76,30 @@ class Mixer:
         self._zones = by_key
 
     def take(self, message: Any) -> None:
-        """A mido message that has a channel."""
-        controllers = self._channels[message.channel]
-        own = [voice for voice in self.voices if voice.channel == message.channel]
-        if message.type in ("note_on", "note_off"):
-            struck = message.type == "note_on" and message.velocity
+        """A mido message."""
+        for event in self._interpreter.take(message.bytes()):
+            own = [voice for voice in self.voices if voice.state.part == event.part]
+            if event.kind in (Kind.START, Kind.HIT):
+                self._strike(event)
             for voice in own:
-                if voice.key == message.note:
-                    voice.is_down = False
-                    if struck:
-                        voice.release()
-            if struck:
-                self._strike(message.channel, message.note, message.velocity)
-        elif message.type == "control_change" and message.control in ALL_NOTES_OFF:
-            for voice in own:
-                voice.is_down = False
-                if message.control == _ALL_SOUND_OFF:
+                if event.kind == Kind.MOVE:
+                    voice.state = event
+                elif event.kind == Kind.MUTE:
                     voice.release(_STOLEN_S)
-        else:
-            controllers.take(message)
-        for voice in own:
-            if not (voice.is_down or controllers.sustain):
-                voice.release()
+                elif event.kind == Kind.END and voice.key == event.key:
+                    voice.is_down = False
+                    voice.release()
 
-    def _strike(self, channel: int, key: int, velocity: int) -> None:
-        if not (zones := self._zones.get((channel == DRUM_CHANNEL, key))):
+    def _strike(self, event: Event) -> None:
+        key = round(event.key)
+        if not (zones := self._zones.get((event.kind == Kind.HIT, key))):
             return
         alive = [voice for voice in self.voices if voice.release_s > _STOLEN_S]
         if len(alive) >= MAX_VOICES:  # the faintest that has been let go, or else the oldest
             min(alive, key=lambda voice: (voice.is_down, voice.envelope)).release(_STOLEN_S)
         if len(self.voices) >= MAX_VOICES + _MOST_FADING:
             self.voices.remove(next(voice for voice in self.voices if voice.release_s <= _STOLEN_S))
-        self.voices.append(_Voice(zones[self._turns[key] % len(zones)], channel, key, amplitude_of(velocity)))
+        self.voices.append(_Voice(zones[self._turns[key] % len(zones)], event, key, event.level))
         self._turns[key] += 1
 
     def read(self, count: int) -> Block:
@@ -115,7 +109,7 @@ class Mixer:
     def _mix(self, count: int) -> Block:
         voices, rows = self.voices, []
         for voice in voices:
-            zone, channel = voice.zone, self._channels[voice.channel]
+            zone, channel = voice.zone, voice.state
             speed = RATE / self.rate * (1 if zone.root is None else 2 ** ((voice.key + channel.bend - zone.root) / 12))
             start, end = zone.loop or (0, 2**40)
             if voice.position >= end:

@@ -16,7 +16,7 @@ from retimbre.methods.sampler.unit import FRAME_S, Instrument
 from retimbre.multisample.looping import with_loop
 from retimbre.multisample.zone import RATE, Zone
 from retimbre.progress import no_progress
-from retimbre.score.controllers import drum_of
+from retimbre.score.general_midi import KIT_KEYS, drum_of
 from retimbre.score.model import STEP_S, Note, Score
 from retimbre.score.written import hit_of, placed_at, score_with
 from retimbre.settings import Settings
@@ -24,8 +24,6 @@ from retimbre.styles.blend import Blend
 from retimbre.styles.format import Preset
 
 _ROOTS = range(24, 109, 3)
-KIT_KEYS = range(35, 60)
-"""General MIDI's drum set. A percussive style has its kit there on every channel, and its tuned notes above."""
 _DRUM_NAMES = {36: "kick", 38: "snare", 45: "tom", 42: "hat", 46: "cymbal"}
 _NOTE_ROUNDS, _DRUM_ROUNDS = 2, 4
 _LOOP_S, _SETTLED_S, _HIT_S = 2.0, (0.6, 1.5), 1.6

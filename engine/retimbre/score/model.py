@@ -1,10 +1,11 @@
 """The score: what was played, when, how loud and where, apart from what it sounded like."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from retimbre.dsp.spectrum import Floats
+from retimbre.dsp.spectrum import TINY, Floats
 
 STEP_S = 0.02
 """Between the points of a note's curves."""
@@ -12,6 +13,7 @@ CONFIDENT = 0.6
 """A note that the network is less sure of is likely to be a stray one."""
 ANY_WIDTH = np.array([[1, 1], [0, 0]], np.float32)
 """The `spread` of what is written and was not heard: the instrument puts its own in its place."""
+_AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
 _NARROW = 0.003  # of the power, in the side signal
 BAND_STEP_S, GRAIN_S = 0.01, 0.00125
 BAND_CENTRES_HZ = (60, 160, 400, 900, 1800, 3500, 6500, 11_000)
@@ -107,9 +109,20 @@ class Score:
     """The start and the end of each stretch of digital silence."""
     written: bool = False
     """Whether it is from MIDI. It then has no `power`, and the instrument decides its `bands` and its width."""
+    loud: float | None = None
+    """The level of the whole file's loud notes, if it is a part of one."""
 
     def confident_notes(self, least: float = CONFIDENT) -> list[Note]:
         return [note for note in self.notes if note.confidence >= least]
+
+
+def tuning_of(notes: Sequence[Note]) -> float:
+    """How far their keys lie from those of A = 440 Hz, in semitones. It is 0 where they agree on no tuning."""
+    if not notes:
+        return 0
+    keys, weights = np.array([(note.key, note.energy * note.share + TINY) for note in notes]).T
+    agreement = np.average(np.exp(2j * np.pi * keys), weights=weights)
+    return float(np.angle(agreement)) / (2 * np.pi) if abs(agreement) > _AGREED else 0
 
 
 def spread_of(covariance: np.ndarray) -> Floats:

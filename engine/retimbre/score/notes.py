@@ -12,7 +12,7 @@ from retimbre.dsp.series import smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.progress import Tick
 from retimbre.score.features import RATE
-from retimbre.score.model import STEP_S, Note, Placement, spread_of
+from retimbre.score.model import STEP_S, Note, Placement, spread_of, tuning_of
 from retimbre.score.partials import Readings, readings_of
 from retimbre.score.tracking import Track
 
@@ -65,15 +65,13 @@ def _note(track: Track, start: float, readings: Readings, spread: Floats, total:
 
 def _tuned(notes: list[Note]) -> list[Note]:
     """Notes in a crowd are too hard to measure one by one, so they take the nearest key in the clip's own tuning."""
-    keys, weights = np.array([note.key for note in notes]), np.array([note.energy * note.share for note in notes])
-    agreement = np.average(np.exp(2j * np.pi * keys), weights=weights + TINY)
-    tuning = float(np.angle(agreement)) / (2 * np.pi)
+    tuning = tuning_of(notes)
 
     def snapped(note: Note) -> Note:
         key = round(note.key - tuning) + tuning
         return replace(note, key=key) if note.share < _CLEAR_SHARE and abs(key - note.key) < 0.35 else note
 
-    return list(map(snapped, notes)) if abs(agreement) > 0.3 else notes
+    return list(map(snapped, notes)) if tuning else notes
 
 
 def _is_tied(before: Note, note: Note) -> bool:

@@ -2,13 +2,16 @@
 
 import functools
 import heapq
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from retimbre.dsp.spectrum import Floats
-from retimbre.score.controllers import DRUM_CHANNEL, MAX_VOICES, amplitude_of, drum_of, pan_gains
-from retimbre.score.midi_reading import STUCK_S, Channel, MidiSequence
+from retimbre.score.events import MAX_VOICES, Event, Kind
+from retimbre.score.general_midi import drum_of, pan_gains
+from retimbre.score.midi_reading import MidiSequence, notes_in
 from retimbre.score.model import ANY_WIDTH, STEP_S, Hit, Note, Placement, Score
 
 _SHORTEST_S = 0.005  # A note that is stolen or cut off sooner than this is left out.
@@ -25,31 +28,34 @@ def placed_at(pan: float) -> Placement:
     return _placed(np.array([pan], np.float32))
 
 
-def _notes(channel: Channel, start: float, end: float) -> Iterator[Note]:
+def _notes(events: list[Event], start: float, end: float) -> Iterator[Note]:
     """A note that sounds at `start` begins there."""
-    for first, last, key, velocity in channel.notes.tolist():
-        if first >= end or (first < start and last < start + _SHORTEST_S):
+    rows = defaultdict[int, list[tuple[float, ...]]](list)
+    for event in events:
+        if event.kind in (Kind.START, Kind.MOVE):
+            rows[event.part].append((event.time, event.bend, event.gain, event.pan))
+    parts = {part: np.array(own).T.copy() for part, own in rows.items()}
+    for note, last in notes_in(events):
+        if (
+            note.kind == Kind.HIT
+            or note.time >= end
+            or last < max(start, note.time) + _SHORTEST_S * (note.time < start)
+        ):
             continue
-        first = max(first, start)
+        first = max(note.time, start)
         length = max(min(last, end) - first, STEP_S)
-        points = round(length / STEP_S) + 1
-        bend, gain, pan = (one.along(first, points, STEP_S) for one in (channel.bend, channel.gain, channel.pan))
+        times = np.minimum(first + np.arange(round(length / STEP_S) + 1) * STEP_S, max(last - 1e-6, first))
+        bend, gain, pan = parts[note.part][1:, parts[note.part][0].searchsorted(times, "right") - 1].astype(np.float32)
         if gain.any():
-            placement = _placed(pan) if pan.strides[0] else placed_at(float(pan[0]))
-            level = gain * np.float32(amplitude_of(velocity))
-            yield Note(first - start, length, key + float(bend[0]), bend - bend[0], level, placement, written=True)
+            placement = _placed(pan) if np.ptp(pan) else placed_at(float(pan[0]))
+            level = gain * np.float32(note.level)
+            yield Note(first - start, length, note.key + float(bend[0]), bend - bend[0], level, placement, written=True)
 
 
 def hit_of(key: int, start: float, level: float, pan: float) -> Hit:
     """For a key of the drum channel. `level` is that of a note with the same velocity."""
     drum, length = drum_of(key)
     return Hit(start, length, drum, level * _DRUM_LEVELS[drum], key, placed_at(pan))
-
-
-def _hits(channel: Channel, start: float, end: float) -> Iterator[Hit]:
-    for time, _, key, velocity in channel.notes.tolist():
-        if start <= time < end and (level := amplitude_of(velocity) * float(channel.gain.at(time))):
-            yield hit_of(int(key), time - start, level, float(channel.pan.at(time)))
 
 
 def _within_voices(notes: list[Note]) -> tuple[list[Note], int]:
@@ -65,20 +71,18 @@ def _within_voices(notes: list[Note]) -> tuple[list[Note], int]:
 
 def written_score(sequence: MidiSequence, start: float, end: float, *, drums: bool = True) -> tuple[Score, list[str]]:
     """From `start` to `end` in seconds, with notes for the user."""
-    pitched = [channel for number, channel in sequence.channels.items() if number != DRUM_CHANNEL]
-    notes = sorted((note for channel in pitched for note in _notes(channel, start, end)), key=lambda note: note.start)
-    notes, stolen = _within_voices(notes)
-    kit = sequence.channels.get(DRUM_CHANNEL) if drums else None
-    # A drum on the file's last tick, with no length, still sounds.
-    hits = (
-        sorted(_hits(kit, start, end if end < sequence.seconds else np.inf), key=lambda hit: hit.start) if kit else []
-    )
-    remarks = []
-    if stuck := sum(channel.stuck for channel in pitched):
-        remarks.append(f"{stuck} of the notes had no end, and sound for {STUCK_S:g} s at the most.")
+    notes, stolen = _within_voices(sorted(_notes(sequence.events, start, end), key=lambda note: note.start))
+    last = end if end < sequence.seconds else np.inf  # a drum on the file's last tick, with no length, still sounds
+    hits = [
+        hit_of(int(one.key), one.time - start, one.level * one.gain, one.pan)
+        for one in sequence.events
+        if drums and one.kind == Kind.HIT and start <= one.time < last and one.gain
+    ]
+    remarks = list(sequence.remarks)
     if stolen:
         remarks.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
-    return score_with(notes, hits, end - start), remarks
+    loud = np.percentile([one.level * one.gain for one, _ in notes_in(sequence.events)], 80)
+    return replace(score_with(notes, hits, end - start), loud=float(loud)), remarks
 
 
 def score_with(notes: list[Note], hits: list[Hit], seconds: float) -> Score:

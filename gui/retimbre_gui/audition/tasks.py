@@ -46,13 +46,14 @@ class Transcribe:
 
     def run(self, engine: "Engine", progress: Progress) -> Heard:
         from retimbre.region import cut_region
-        from retimbre.score.midi_reading import read_midi
+        from retimbre.score.midi_file import read_midi_file
+        from retimbre.score.midi_reading import sequence_of
         from retimbre.score.networks import DRUMS
         from retimbre.score.transcribe import transcribe
         from retimbre.score.written import written_score
 
         if is_midi(self.clip):
-            score = written_score(read_midi(self.clip), self.start, self.end)[0]
+            score = written_score(sequence_of(read_midi_file(self.clip)), self.start, self.end)[0]
         else:
             with cut_region(self.clip, Settings(start=self.start, end=self.end), engine.scratch, progress) as region:
                 score = transcribe(region.dry, region.rate, lambda fraction: progress(fraction, "analysing"))

@@ -74,12 +74,13 @@ def load_clip(path: Path, home: Path) -> Sound:
         return load_sound(path, home)
     from retimbre.engine import Engine
     from retimbre.request import RenderRequest
-    from retimbre.score.midi_reading import read_midi
+    from retimbre.score.midi_file import read_midi_file
+    from retimbre.score.midi_reading import sequence_of
 
     with scratch_folder(home) as folder:
         request = RenderRequest(source=path, styles=[demo_melody()], output=(played := Path(folder) / "played.wav"))
         Engine("cpu", home).stylize(request)
-        digest, sequence = hashlib.sha256(path.read_bytes()).hexdigest(), read_midi(path)
+        digest, sequence = hashlib.sha256(path.read_bytes()).hexdigest(), sequence_of(read_midi_file(path))
         tempo = Tempo(sequence.bpm, meter=sequence.meter) if sequence.bpm else None
         return replace(load_sound(played, home), name=name_of(path), channels=0, digest=digest, tempo=tempo)
 

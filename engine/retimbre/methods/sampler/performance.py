@@ -42,7 +42,7 @@ class Performance:
         score = sketched(score, instrument) if score.written else score
         sides = 1 + int(np.abs(score.spread[1]).max() > 0.01)
         loud = float(np.percentile([note.peak for note in notes] or [hit.level for hit in score.hits] or [1], 80))
-        self._player, self._tail = Player(instrument, settings, loud), settings.tail
+        self._player, self._tail = Player(instrument, settings, score.loud or loud), settings.tail
         self._last = max(self._starts, default=0)
         events: list[tuple[float, float, Callable[[], Voice]]] = [
             *((note.start, note.end, partial(self._note, note)) for note in self._notes),
