@@ -6,7 +6,7 @@ function Link(hooks) {
     var link = this, me = "live-" + Date.now().toString(36) + Math.floor(Math.random() * 1e9).toString(36);
     var port = 0, unanswered = 0, serial = 0;
     var revision = null, listing = null;
-    var enginePort = 0, key = null, refusedKey = null; // the key is null until it is known, and while no job needs it
+    var enginePort = 0, key = null, refusedKey = null; // the key is null until it is known, and while nothing needs it
 
     link.state = "searching"; // then "off", or what the engine says of itself
     link.jobs = [];
@@ -25,6 +25,14 @@ function Link(hooks) {
         hooks.listen(port);
     }
 
+    function list() {
+        if (key === null) {
+            send("key", me);
+        } else {
+            send("presets", listing.id, ["first", listing.first].concat(key ? ["key", key] : []));
+        }
+    }
+
     function end(job, outcome, value, number) {
         link.jobs.splice(link.jobs.indexOf(job), 1);
         key = link.jobs.length ? key : null;
@@ -39,7 +47,7 @@ function Link(hooks) {
         if (library !== revision) {
             revision = library;
             listing = {id: newId(), names: [], first: 0};
-            send("presets", listing.id);
+            list();
         }
     }
 
@@ -51,6 +59,7 @@ function Link(hooks) {
         if (listing.first >= count) {
             hooks.styles(listing.names.slice(0, count));
             listing = null;
+            key = link.jobs.length ? key : null;
         }
     }
 
@@ -124,7 +133,7 @@ function Link(hooks) {
         unanswered++;
         send("ping", me);
         if (listing) {
-            send("presets", listing.id, ["first", listing.first]);
+            list();
         }
         link.jobs.slice().forEach(function (job) {
             if (unanswered > BEATS_TO_FORGET) {
@@ -141,8 +150,13 @@ function Link(hooks) {
         var kind = String(address).replace("/retimbre/", "");
         if (kind === "pong" && id === me) {
             pong(words[1], words[3]);
-        } else if (kind === "key" && id === me && key === null && link.jobs.length) {
+        } else if (kind === "key" && id === me && key === null && (link.jobs.length || listing)) {
             takeKey(String(words[0]));
+            if (listing && key !== null) {
+                list();
+            }
+        } else if (kind === "error" && listing && id === listing.id) {
+            key = null;
         } else if (kind === "preset" && listing && id === listing.id) {
             preset(words[0], words[1], words[2]);
         }

@@ -199,6 +199,8 @@ def test_a_job_carries_the_key_and_a_set_never_holds_it(studio, served):
 
 def answer_with_key_file(studio, path):
     """Stand in for the engine's answer, as a program that had taken its port could."""
+    studio.device.sent.clear()  # the key was read once already, to list the styles
+    studio.device.files_read.clear()
     studio.session_clip()
     studio.max.lose = lambda address: address in ("/retimbre/key", "/retimbre/stylize")
     studio.device.press("Stylize")
