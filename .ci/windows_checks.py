@@ -216,7 +216,8 @@ def test_every_datagram_is_answered(osc):
 
 
 def test_a_job_over_osc(osc, clip):
-    path, _ = osc("stylize", "plain", clip, "erhu", ending="done")
+    key = Path(osc("key", "which", ending="key")[0]).read_text().strip()
+    path, _ = osc("stylize", "plain", clip, "erhu", "key", key, ending="done")
     assert Path(path).parent == HOME / "results"
     assert_plays_the_melody(path, clip)
 

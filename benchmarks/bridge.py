@@ -19,7 +19,7 @@ from retimbre.engine import Engine
 from retimbre.request import RenderRequest
 from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
-from retimbre_bridge.protocol import Message, new_id
+from retimbre_bridge.protocol import JobFolder, Message, new_id
 from retimbre_bridge.transports.osc import ask
 
 PING_TARGET_MS, ADDED_TARGET_MS, GROWTH_TARGET_MB = 50, 50, 20
@@ -48,11 +48,12 @@ def pings_during_a_render(client: Client, port: int, long_clip: Path) -> list[fl
 def added_to_a_job(client: Client, port: int, clip: Path) -> dict[str, list[float]]:
     """Strength 0 reads and writes the file but skips the method, whose own jitter would drown the difference."""
     engine, folder = Engine("cpu", client.home), client.home / "results"
+    pairs = ("strength", 0, "key", JobFolder(client.home).key.read_text())
     ways: dict[str, Callable[[], object]] = {
         "direct": lambda: engine.stylize(
             RenderRequest(source=clip, styles=["erhu"], output=folder, settings={"strength": 0})
         ),
-        "OSC": lambda: ask(port, Message.of("stylize", new_id("bench"), str(clip), "erhu", "strength", 0), "done"),
+        "OSC": lambda: ask(port, Message.of("stylize", new_id("bench"), str(clip), "erhu", *pairs), "done"),
         "Python client": lambda: client.wait(client.stylize(clip, ["erhu"], folder, {"strength": 0})),
     }
     times: dict[str, list[float]] = {name: [] for name in ways}

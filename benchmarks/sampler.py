@@ -27,7 +27,7 @@ import soundfile
 
 from retimbre.audio.decode import read_audio
 from retimbre_bridge.client import Client
-from retimbre_bridge.protocol import Message, new_id
+from retimbre_bridge.protocol import JobFolder, Message, new_id
 from retimbre_bridge.transports.osc import ask
 
 BASELINE_COMMIT = "23bd085"
@@ -132,8 +132,9 @@ def resident(version: Version, files: Files, mix: Path, example: Path, repeats: 
             client.wait(client.stylize(clip, [example], settings={"method": version.method}))
             seconds, before_any_model = [time.perf_counter() - started], not client.overview().resident
             client.wait_until_loaded()
+            pairs = ("method", version.method, "key", JobFolder(home).key.read_text())
             for source in (clip, *new_clips):
-                job = Message.of("stylize", new_id("bench"), str(source), str(example), "method", version.method)
+                job = Message.of("stylize", new_id("bench"), str(source), str(example), *pairs)
                 started = time.perf_counter()
                 ask(port, job, "done")
                 seconds.append(time.perf_counter() - started)

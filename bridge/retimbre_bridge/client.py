@@ -208,8 +208,6 @@ class Client:
         if isinstance(request, RenderRequest):
             if not request.styles:
                 raise RetimbreError("bad_request", "A render needs a style. Choose one.")
-            if request.private:
-                raise RetimbreError("bad_request", "The job folder makes no private result. Use `Engine.stylize`.")
             style, *others = map(_style_text, request.styles)
             pairs += [*(("blend", other) for other in others), ("output", request.output), *request.settings.items()]
             return self._submit("stylize", [request.source, style], [*pairs, ("backbone", request.backbone)])
