@@ -78,7 +78,7 @@ def tables() -> dict[str, str]:
         "limits": table(
             ("Limit", "Value"),
             (
-                ("Jobs that wait or run; as many again without the key", MAX_WAITING),
+                ("Jobs that wait or run", MAX_WAITING),
                 ("Ended jobs that `status` remembers", MAX_REMEMBERED),
                 ("Length of an input", f"{MAX_SECONDS // 3600} hours"),
                 ("Steps of a render", shown(SETTINGS["steps"].high)),
@@ -87,7 +87,7 @@ def tables() -> dict[str, str]:
                 ("Training iterations", f"{MAX_ITERATIONS:,}"),
                 ("Length of a path", f"{MAX_TEXT_BYTES:,} bytes"),
                 ("Size of a request file", f"{MAX_REQUEST_BYTES // 2**20} MB"),
-                ("Clients that `listen`, and as many without the key; the longest silent is dropped", MAX_LISTENERS),
+                ("Clients that `listen`; the longest silent is dropped", MAX_LISTENERS),
             ),
         ),
         "controllers": table(

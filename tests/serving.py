@@ -95,10 +95,13 @@ def patched(folder, code):
 
 
 class Osc:
-    """An OSC client that shares no code with the product. A message is a tuple: the verb, then the arguments."""
+    """An OSC client that shares no code with the product. A message is a tuple: the verb, then the arguments.
 
-    def __init__(self, port):
-        self.engine = ("127.0.0.1", port)
+    The pair `key` is added to every request.
+    """
+
+    def __init__(self, port, key=()):
+        self.engine, self.key = ("127.0.0.1", port), key
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
         self.socket.settimeout(PATIENCE_S)
@@ -108,7 +111,7 @@ class Osc:
         self.socket.close()
 
     def send(self, verb, *arguments):
-        self.socket.sendto(datagram(verb, *arguments), self.engine)
+        self.socket.sendto(datagram(verb, *arguments, *self.key), self.engine)
 
     def receive(self):
         data = self.socket.recv(2**16)

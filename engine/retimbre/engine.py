@@ -76,9 +76,7 @@ class Engine:
         blend = blend or self.blend(request.styles, reading_styles)
         settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
         method, stem = METHODS[settings.method], f"{slug(name_of(source))}_{slug(blend.name)}"
-        destination = request.output and Destination(
-            request.output.absolute(), stem, request.force, request.private, settings.bits
-        )
+        destination = request.output and Destination(request.output.absolute(), stem, request.force, settings.bits)
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
         if "register" in method.settings and not is_midi(source) and _names_its_root(source):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from retimbre.errors import RetimbreError, writing_to
 
@@ -36,48 +35,6 @@ def draft_in(folder: Path) -> Iterator[Path]:
             yield draft
         finally:
             draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def created(draft: Path, *, private: bool = False) -> Iterator[BinaryIO]:
-    """A new file, unbuffered. Write through it and never by its name, which the folder's owner can swap.
-
-    A `private` one is its owner's alone from the start: the mode, unlike the umask, also bounds a default POSIX ACL.
-    """
-    mode = 0o600 if private else 0o666
-    with open(draft, "xb+", buffering=0, opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        if private and not _is_private(file.fileno(), draft):
-            raise RetimbreError(
-                "private",
-                f"Other accounts could read a result in {draft.parent}. "
-                "Send the engine's key with the request, or choose a folder in your own home folder.",
-            )
-        yield file
-
-
-def _is_private(descriptor: int, path: Path) -> bool:
-    status = os.fstat(descriptor)
-    if sys.platform == "win32":  # it ignores the mode, and a file takes its folder's permissions
-        real = path.resolve()
-        return real.is_relative_to(unlimited(Path.home()).resolve()) and os.path.samestat(status, real.stat())
-    if sys.platform == "darwin" and _macos_ignores_mode(descriptor):
-        return False
-    return status.st_uid == os.geteuid() and not status.st_mode & 0o077
-
-
-def _macos_ignores_mode(descriptor: int) -> bool:
-    """There an inherited ACL overrides the mode, and on a volume that ignores ownership every account is the owner."""
-    import ctypes
-
-    import psutil
-
-    system, extended = ctypes.CDLL(None), 0x100  # ACL_TYPE_EXTENDED
-    system.acl_get_fd_np.restype = ctypes.c_void_p
-    if acl := system.acl_get_fd_np(descriptor, extended):
-        system.acl_free(ctypes.c_void_p(acl))
-        return True
-    shared = (Path(one.mountpoint) for one in psutil.disk_partitions(all=True) if "ignore-ownership" in one.opts)
-    return any(volume.stat().st_dev == os.fstat(descriptor).st_dev for volume in shared)
 
 
 def publish(draft: Path, names: Iterable[Path], *, replace: bool = False) -> Path:

@@ -36,8 +36,6 @@ class RenderRequest(_Request):
     styles: Annotated[Sequence[Style], PlainValidator(tuple)]
     output: Path | None = None
     settings: Annotated[Mapping[str, object], PlainValidator(lambda given: validate(given or {}))] = {}
-    private: bool = False
-    """Whether the result is for its owner alone to read. A place that cannot keep it so is refused."""
 
     def changed(self, **fields: object) -> Self:
         """A copy with other fields, checked again."""

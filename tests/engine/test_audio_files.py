@@ -13,7 +13,7 @@ import soundfile
 from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.audio.decode import read_audio
-from retimbre.audio.encode import save_as
+from retimbre.audio.encode import Destination, save_as
 from retimbre.files import extended
 from sounds import AUDIO, RATE, decibels, melody, needs_audio, noise, save
 
@@ -224,3 +224,16 @@ def test_a_copy_is_never_another_format_under_the_name_nor_its_own_source(tmp_pa
             save_as(source, tmp_path / name, replace=True)
         assert refusal.value.code == "bad_output"
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="an open file cannot be removed")
+def test_a_file_swapped_for_the_draft_gets_no_audio(tmp_path):
+    def blocks():
+        [draft] = tmp_path.glob(".retimbre-*")
+        draft.unlink()
+        draft.symlink_to(theirs)
+        yield noise(0.1, 1)
+
+    (theirs := tmp_path / "theirs").touch()
+    Destination(tmp_path, "a").write(blocks(), rate=RATE, channels=1, frames=4410, comment="a")
+    assert theirs.read_bytes() == b"" and theirs.stat().st_nlink == 1

@@ -32,16 +32,16 @@ def served(_shared, home, monkeypatch):
     monkeypatch.setenv("RETIMBRE_HOME", str(_shared.home))
     yield _shared
     client = _shared.client
-    with closing(Osc(_shared.port)) as osc:
+    with closing(Osc(_shared.port, _shared.key)) as osc:
         for job in reversed(client.overview().jobs):
             if not job.ended:
-                osc.ask("cancel", job.id, *_shared.key)
+                osc.ask("cancel", job.id)
     until(lambda: client.overview().state == "idle")
 
 
 @pytest.fixture
 def osc(served):
-    with closing(Osc(served.port)) as line:
+    with closing(Osc(served.port, served.key)) as line:
         yield line
 
 

@@ -15,7 +15,7 @@ PATCH = r"""#N canvas 0 0 600 400 12;
 #X obj 10 10 loadbang;
 #X obj 10 40 t b b;
 #X msg 200 70 connect 127.0.0.1 {port};
-#X msg 10 70 list {job} {clip} erhu output {output} steps 1 quality draft strength 0.4 seed 12;
+#X msg 10 70 list {job} {clip} erhu output {output} steps 1 quality draft strength 0.4 seed 12 key {key};
 #X obj 10 100 oscformat retimbre stylize;
 #X obj 10 130 list prepend send;
 #X obj 10 160 list trim;
@@ -58,7 +58,7 @@ def test_oscsend_and_oscdump(served, clip, job, tmp_path):
     with oscdump(log) as port:
 
         def oscsend(verb, types, *arguments):
-            message = (f"/retimbre/{verb}", f"s{types}si", job, *arguments, "reply_port", port)
+            message = (f"/retimbre/{verb}", f"s{types}sssi", job, *arguments, *served.key, "reply_port", port)
             subprocess.run(["oscsend", "127.0.0.1", str(served.port), *map(str, message)], check=True)
             return log.read_text("utf-8")
 
@@ -89,7 +89,9 @@ def test_oscsend_and_oscdump(served, clip, job, tmp_path):
 @needs("puredata", "puredata-core")
 def test_a_pure_data_patch(served, clip, job, tmp_path):
     patch, output, job = tmp_path / "drive.pd", tmp_path / "pd.wav", f"pd-{job}"
-    patch.write_text(PATCH.format(port=served.port, job=job, clip=str(clip).replace(" ", r"\ "), output=output))
+    patch.write_text(
+        PATCH.format(port=served.port, job=job, clip=str(clip).replace(" ", r"\ "), output=output, key=served.key[1])
+    )
     command = ["puredata", "-nogui", "-nosound", "-nomidi", "-noprefs", "-nrt", "-stderr", "-open", patch]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=180)
     assert f"ended: {job} {output} 12" in ran.stderr

@@ -61,7 +61,7 @@ def test_a_detached_engine_takes_another_port_answers_while_loading_and_stops(ho
     try:
         beat = client.start(port=taken_port, device="cpu")
         assert beat.port != taken_port and client.start().pid == beat.pid
-        with closing(Osc(beat.port)) as osc:
+        with closing(Osc(beat.port, ("key", JobFolder(home).key.read_text()))) as osc:
             assert osc.ask("ping", "p")[3:5] == ("loading", "unknown")
             assert osc.ask("stylize", "early", clip, "erhu", "steps", 100) == ("queued", "early", 0)
             assert client.stop()
@@ -81,7 +81,7 @@ def test_the_engine_is_ready_before_it_has_loaded_torch_or_a_model(home):
 
 
 def test_no_datagram_is_lost_under_the_rules_of_windows(home, clip, tmp_path):
-    with serving(home, env=patched(tmp_path, AS_ON_WINDOWS)) as served, closing(Osc(served.port)) as osc:
+    with serving(home, env=patched(tmp_path, AS_ON_WINDOWS)) as served, closing(Osc(served.port, served.key)) as osc:
         osc.socket.settimeout(30)
         assert [osc.ask("ping", f"p{n}")[0] for n in range(20)] == ["pong"] * 20
         assert osc.finish("stylize", "job", clip, "erhu", "strength", 0)[0] == "done"
@@ -127,7 +127,7 @@ def test_an_engine_killed_mid_render(home, tmp_path):
     assert not list(out.iterdir())
 
     assert get(reply)[0].verb == "progress"
-    with serving(home, port=served.port, loaded=False) as restarted, closing(Osc(restarted.port)) as osc:
+    with serving(home, port=served.port, loaded=False) as restarted, closing(Osc(restarted.port, restarted.key)) as osc:
         assert get(reply)[0].arguments[:2] == (job, "engine_stopped")
         assert osc.ask("status", job)[2] == "unknown_job"
 

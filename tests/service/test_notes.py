@@ -9,7 +9,7 @@ import soundfile
 
 def test_pages_may_be_lost_or_repeated_and_the_file_renders(osc, served, job, tmp_path):
     def page(number, notes):
-        return list(osc.ask("notes", job, "../My riff", 90, 4, number, 2, notes, *served.key)[2:])
+        return list(osc.ask("notes", job, "../My riff", 90, 4, number, 2, notes)[2:])
 
     assert page(1, "2:9:64:80") == [0, ""]
     assert page(0, "0:1:60:100,1:1:60:90") == page(0, "0:1:60:100,1:1:60:90") == [1, ""]
@@ -22,10 +22,6 @@ def test_pages_may_be_lost_or_repeated_and_the_file_renders(osc, served, job, tm
 
 
 @pytest.mark.parametrize("notes", ["1:1:60", "nan:1:60:9", "5:1:60:9", "0:-1:60:9", "0:1:128:9", "0:1:60:0", "a"])
-def test_a_malformed_note_is_named(osc, served, job, notes):
-    _, _, code, text = osc.ask("notes", job, "riff", 120, 4, 0, 1, notes, *served.key)
+def test_a_malformed_note_is_named(osc, job, notes):
+    _, _, code, text = osc.ask("notes", job, "riff", 120, 4, 0, 1, notes)
     assert code == "bad_request" and text.startswith(repr(notes))
-
-
-def test_they_need_the_key(osc, job):
-    assert osc.ask("notes", job, "riff", 120, 4, 0, 1, "0:1:60:100")[2] == "private"

@@ -41,7 +41,7 @@ def test_a_render_is_queued_reported_and_done(served, osc, clip, job):
 
 def test_a_lost_done_and_a_repeated_request_are_one_job(served, osc, clip, job, tmp_path):
     request = (clip, "erhu", "output", tmp_path / "out", "strength", 0.3, *QUICK_PAIRS)
-    with closing(Osc(served.port)) as deaf:
+    with closing(Osc(served.port, served.key)) as deaf:
         deaf.send("stylize", job, *request)
         deaf.ask("stylize", job, *request)
     served.client.wait(job)
@@ -92,7 +92,6 @@ def test_a_reply_is_not_answered(osc):
         (("stylize", "/" + "\x1b" * 3400, "erhu"), "not_found"),
         (("stylize", "CLIP", "erhu", "backbone", "riffusion"), "missing_backbone"),
         (("stylize", "CLIP", "erhu", "output", "CLIP"), "bad_output"),
-        (("stylize", "//server/share/a.wav", "erhu"), "private"),
         (("train", "erhu", "CLIP"), "exists"),
         (("train", "erhu", "CLIP", "force", 1), "private"),
         (("train", "erhu", ""), "private"),
@@ -114,9 +113,9 @@ def test_a_reply_is_not_answered(osc):
     ],
     ids=lambda value: str(value)[:60],
 )
-def test_a_bad_request_gets_one_line(served, osc, clip, job, request_, code):
+def test_a_bad_request_gets_one_line(osc, clip, job, request_, code):
     verb, *arguments = (clip if argument == "CLIP" else argument for argument in request_)
-    reply = osc.finish(verb, job, *arguments, *(served.key if verb == "train" else ()))
+    reply = osc.finish(verb, job, *arguments)
     assert reply[:3] == ("error", job, code)
     assert reply[3].isprintable()
 
@@ -158,7 +157,7 @@ def test_a_flood_fills_the_queue_and_no_more(served, osc, blocker, clip, job, tm
     assert answers == [*range(1, MAX_WAITING), *["queue_full"] * (10_001 - MAX_WAITING)]
 
     with closing(Osc(served.port)) as hasty:
-        request = datagram("stylize", "hasty", clip, "erhu")
+        request = datagram("stylize", "hasty", clip, "erhu", *served.key)
         for _ in range(10_000):
             hasty.socket.sendto(request, hasty.engine)
         engine = served.client.overview()
@@ -167,7 +166,6 @@ def test_a_flood_fills_the_queue_and_no_more(served, osc, blocker, clip, job, tm
         quiet.socket.settimeout(0.5)
         until(lambda: _answers(quiet))
     assert not (tmp_path / "flood").exists()
-    assert osc.ask("stylize", f"{job}-owner", clip, "erhu", *served.key)[0] == "queued"
 
 
 def _answers(osc):

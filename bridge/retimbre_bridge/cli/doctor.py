@@ -10,7 +10,7 @@ from retimbre import __version__
 from retimbre.errors import RetimbreError
 from retimbre.methods.libraries import first_line
 from retimbre_bridge.cli.console import say
-from retimbre_bridge.protocol import DEFAULT_PORT, Message
+from retimbre_bridge.protocol import DEFAULT_PORT, JobFolder, Message
 
 
 def _data_folder() -> str:
@@ -83,7 +83,8 @@ def _bridge() -> str:
         port = client.start(port=0).port
         try:
             client.wait_until_loaded()
-            ask(port, Message.of("stylize", "doctor", str(clip), str(clip), "quality", "draft"), "done")
+            key = JobFolder(client.home).key.read_text()
+            ask(port, Message.of("stylize", "doctor", str(clip), str(clip), "quality", "draft", "key", key), "done")
             seconds = soundfile.info(client.job("doctor").result.path).duration
             return f"a trial engine rendered {seconds:g} s for OSC, and answered through the job folder"
         finally:

@@ -15,11 +15,10 @@ from retimbre.styles.examples import Trimmed
 from retimbre.styles.format import MAX_BLEND
 from retimbre.styles.library import Library
 from retimbre_bridge.protocol import ID
-from retimbre_bridge.server.access import Key, needs_key
+from retimbre_bridge.server.access import Key
 
 MAX_TEXT_BYTES = 3500  # a path this long still fits in a reply, with a result's name after it
 _ON_VOLUME = re.compile(r"([^/\\:]{2,}):(/.*)", re.DOTALL)
-_NETWORK = re.compile(r"[/\\]{2}|[/\\]\?\?[/\\]")
 
 
 def bad_request(text: str) -> RetimbreError:
@@ -59,12 +58,13 @@ def split_reply_port(values: Sequence[object]) -> tuple[list[object], int | None
 
 
 class Arguments:
-    """Take what the address needs with `fixed` and `take`, and then call `finish`, which refuses what is left."""
+    """Take what the address needs with `fixed` and `take`, and then call `finish`, which refuses what is left.
 
-    def __init__(self, id_: str, values: Sequence[object], key: Key, *, in_folder: bool) -> None:
-        self.id, self.in_folder, self._key = id_, in_folder, key
-        self.trusted = in_folder
-        """Whether the sender is the home's owner. Over OSC that is known once `fixed` has found the key."""
+    `fixed` also checks the key, so a handler calls it before it looks at anything of the owner's.
+    """
+
+    def __init__(self, id_: str, values: Sequence[object], key: Key, *, in_folder: bool, needs_key: bool) -> None:
+        self.id, self.in_folder, self._key, self._needs_key = id_, in_folder, key, needs_key
         self.rest = list(map(text_of, values))
         self.pairs: list[tuple[str, str]] = []
 
@@ -75,9 +75,8 @@ class Arguments:
         if len(rest) % 2:
             raise bad_request(f"{rest[-1][:40]!r} is left over. Send each key with a value, and a path as one string.")
         self.pairs = [(key.replace("-", "_"), value) for key, value in zip(rest[::2], rest[1::2], strict=True)]
-        if (key := self.take("key")) is not None:
+        if (key := self.take("key")) is not None or self._needs_key:
             self._key.check(key)
-            self.trusted = True
         return values
 
     def take_all(self, *keys: str) -> list[tuple[str, str]]:
@@ -111,7 +110,7 @@ class Arguments:
         return printable(self.take("from") or "")[:40] or ("job folder" if self.in_folder else "OSC")
 
     def path(self, text: str) -> Path:
-        path = Path(os.path.expanduser(_native(self._local(text))))  # noqa: PTH111 (Path.expanduser can raise)
+        path = Path(os.path.expanduser(_native(self._checked(text))))  # noqa: PTH111 (Path.expanduser can raise)
         if not path.is_absolute():
             raise bad_request(f"{text[:200]!r} is not an absolute path. Give the whole path.")
         return path
@@ -126,17 +125,14 @@ class Arguments:
         return RenderRequest(
             source=self.path(source),
             styles=tuple(
-                _native(t) if _ON_VOLUME.match(t) and not library.find(t) else t for t in map(self._local, texts)
+                _native(t) if _ON_VOLUME.match(t) and not library.find(t) else t for t in map(self._checked, texts)
             ),
             output=self.path(output) if output else results,
             settings={**dict(self.pairs), "curve": curves or None},
             backbone=backbone,
-            private=not self.trusted,
         )
 
     def training(self, name: str, first_clip: str) -> TrainRequest:
-        if not self.trusted:
-            raise needs_key("Learning a style")
         clips = [Trimmed(self.path(first_clip))] if first_clip else []
         for key, value in self.take_all("clip", "start", "end"):
             if key == "clip":
@@ -169,11 +165,9 @@ class Arguments:
             raise bad_request(f"backbone is {' or '.join(NAMES)}. For a folder, run `retimbre serve --backbone`.")
         return name
 
-    def _local(self, text: str) -> str:
+    def _checked(self, text: str) -> str:
         if "\0" in text or len(os.fsencode(text)) > MAX_TEXT_BYTES:
             raise bad_request(f"{text[:40]!r} cannot be a path or a name. Give one of under {MAX_TEXT_BYTES} bytes.")
-        if _NETWORK.match(_native(text)) and not self.trusted:
-            raise needs_key(f"The network path {text[:200]}", "Copy the file to this machine, or send")
         return text
 
 

@@ -21,7 +21,7 @@ from retimbre_bridge.midimap import parse_map
 from retimbre_bridge.protocol import NO_ID, PREFIX, JobFolder, Message, error
 from retimbre_bridge.reports import Overview, State
 from retimbre_bridge.server import messages
-from retimbre_bridge.server.access import Key, needs_key
+from retimbre_bridge.server.access import Key
 from retimbre_bridge.server.arguments import Arguments, bad_request, folder_only, id_in, split_reply_port, whole
 from retimbre_bridge.server.jobs import Job, Jobs
 from retimbre_bridge.server.midi import LEASE_S, Listener, Midi
@@ -48,6 +48,7 @@ REPLIES = frozenset(
         "json",
     )
 )
+_KEYLESS = ("ping", "key")  # all that a client needs to find the engine and its key
 _REVISION_LIFE_S = 0.1
 Handler = Callable[["Handlers", Arguments, Peer], None]
 log = logging.getLogger(__name__)
@@ -83,7 +84,8 @@ class Handlers:
             values, port = split_reply_port(message.arguments)
             peer = peer.at_port(port) if port else peer
             id_ = id_in(values)
-            self._handler(message, peer)(self, Arguments(id_, values[1:], self._key, in_folder=peer.in_folder), peer)
+            handler, needs_key = self._handler(message, peer), not peer.in_folder and message.verb not in _KEYLESS
+            handler(self, Arguments(id_, values[1:], self._key, in_folder=peer.in_folder, needs_key=needs_key), peer)
         except RetimbreError as refusal:
             peer.send(error(id_, refusal.code, str(refusal)))
         except Exception:
@@ -141,8 +143,6 @@ class Handlers:
 
     def _notes(self, arguments: Arguments, peer: Peer) -> None:
         texts = arguments.fixed("name", "tempo", "beats", "page", "pages", "notes")
-        if not arguments.trusted:
-            raise needs_key("Sending notes")
         page, path = self._clips.add_page(arguments, *texts)
         peer.send(Message.of("noted", arguments.id, page, path.as_posix() if path else ""))
 
@@ -154,7 +154,7 @@ class Handlers:
         )
         if request.styles or request.backbone:
             raise bad_request("A preview takes its style and its backbone from the run. Leave them out.")
-        if arguments.id not in self.jobs and self._run(run, arguments).state != "running":
+        if arguments.id not in self.jobs and self._run(run).state != "running":
             raise RetimbreError("not_training", "That run is not under way. Once it is done, render with its style.")
         self._follow(self.jobs.submit(arguments.id, request, origin), peer)
 
@@ -168,13 +168,8 @@ class Handlers:
         job.tells_verdict |= verdict
         self._follow(job, peer)
 
-    def _find(self, id_: str, arguments: Arguments) -> Job:
-        if (job := self.jobs[id_]).trusted and not arguments.trusted:
-            raise needs_key(f"The job {id_}")
-        return job
-
-    def _run(self, id_: str, arguments: Arguments) -> Job:
-        if not isinstance(self._find(id_, arguments).request, TrainRequest):
+    def _run(self, id_: str) -> Job:
+        if not isinstance(self.jobs[id_].request, TrainRequest):
             raise RetimbreError("not_training", f"The job {id_} is no training run. Give the id of one.")
         return self.jobs[id_]
 
@@ -184,14 +179,14 @@ class Handlers:
 
     def _status(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
-        job = self._find(arguments.id, arguments)
+        job = self.jobs[arguments.id]
         if peer.in_folder:
             job.follow(peer)
         peer.send(self.jobs.message(job))
 
     def _cancel(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()
-        job = self._find(arguments.id, arguments)
+        job = self.jobs[arguments.id]
         told = peer in job.listeners and job.stage != "cancelling"
         self.jobs.cancel(job)
         if not told:
@@ -201,7 +196,7 @@ class Handlers:
         arguments.only()
         if peer.in_folder:
             raise bad_request("listen needs OSC. Through the job folder, ask for the overview instead.")
-        self.midi.listen(Listener(peer, arguments.id, arguments.trusted))
+        self.midi.listen(Listener(peer, arguments.id))
         peer.send(Message.of("listening", arguments.id, LEASE_S))
 
     def _midi(self, arguments: Arguments, peer: Peer) -> None:
@@ -210,7 +205,7 @@ class Handlers:
             message = mido.Message.from_bytes([whole("byte", text, 0, 255) for text in data])
         except (ValueError, IndexError) as cause:
             raise bad_request("Those bytes are no MIDI message. Send a status byte and its data bytes.") from cause
-        self.midi.receive(message, trusted=arguments.trusted)
+        self.midi.receive(message)
         _ok(arguments, peer)
 
     def _stop(self, arguments: Arguments, peer: Peer) -> None:
@@ -251,7 +246,7 @@ class Handlers:
         _json(arguments, peer, paths)
 
     def _losses(self, arguments: Arguments, peer: Peer) -> None:
-        _json(arguments, peer, self._run(arguments.id, arguments).losses[arguments.first() :])
+        _json(arguments, peer, self._run(arguments.id).losses[arguments.first() :])
 
     def _midi_ports(self, arguments: Arguments, peer: Peer) -> None:
         arguments.only()

@@ -48,11 +48,6 @@ class Job:
         return self.state not in ("queued", "running")
 
     @property
-    def trusted(self) -> bool:
-        """Whether it is known to be the owner's. If so, no one else may see, cancel or repeat it."""
-        return _is_trusted(self.request)
-
-    @property
     def inputs(self) -> list[str]:
         """Every path that it may read. A style's text is given with and without what may be its weight."""
         request = self.request
@@ -151,8 +146,7 @@ class Jobs:
             if known.request != request:
                 raise RetimbreError("id_conflict", f"The id {id_} belongs to another request. Use a new id.")
             return known
-        alike = sum(job.trusted == _is_trusted(request) for lane in self._lanes.values() for job in lane)
-        if alike >= MAX_WAITING:  # counted apart, so that another account cannot fill the owner's queue
+        if sum(map(len, self._lanes.values())) >= MAX_WAITING:
             raise RetimbreError("queue_full", f"{MAX_WAITING} jobs are waiting. Try again when some have finished.")
         if isinstance(request, TrainRequest):
             style = request.name
@@ -209,10 +203,6 @@ class Jobs:
 
     def _lane(self, request: messages.Request) -> deque[Job]:
         return self._lanes[TrainRequest if isinstance(request, TrainRequest) else RenderRequest]
-
-
-def _is_trusted(request: messages.Request) -> bool:
-    return isinstance(request, TrainRequest) or not request.private
 
 
 def _clip_name(request: messages.Request) -> str:

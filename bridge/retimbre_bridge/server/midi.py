@@ -1,7 +1,4 @@
-"""What MIDI does: it moves controls, renders the last clip again, and teaches the map.
-
-Bytes that come over OSC without the key are not trusted. They reach only jobs and listeners that have none either.
-"""
+"""What MIDI does: it moves controls, renders the last clip again, and teaches the map."""
 
 import itertools
 import logging
@@ -24,7 +21,6 @@ from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap
 from retimbre_bridge.play import LISTENING
 from retimbre_bridge.protocol import Argument, Message, new_id
 from retimbre_bridge.reports import Control, MidiReport
-from retimbre_bridge.server.access import needs_key
 from retimbre_bridge.server.jobs import Job, Jobs
 from retimbre_bridge.transports.midi_input import MidiInput
 from retimbre_bridge.transports.peers import Peer
@@ -38,7 +34,6 @@ log = logging.getLogger(__name__)
 class Listener(NamedTuple):
     peer: Peer
     id: str
-    trusted: bool
 
 
 class Midi:
@@ -53,8 +48,8 @@ class Midi:
         self._serials = itertools.count(1)
         self._listeners: dict[Listener, float] = {}
         self._original: tuple[Job, RenderRequest] | None = None
-        self._changes: dict[bool, dict[str, Value]] = {True: {}, False: {}}
-        """What MIDI has set, for a last clip that is trusted and for one that is not."""
+        self._changes: dict[str, Value] = {}
+        """What MIDI has set."""
         self._takes: list[Job] = []
         self._read_map()
 
@@ -74,7 +69,7 @@ class Midi:
                 self._connect()
         for message in self._input.messages():
             if message.type != "note_on" or not self._is_played():
-                self.receive(message, trusted=True)
+                self.receive(message)
 
     def use(self, new: MidiMap) -> None:
         if kept := midimap.save_map(self._home, new):
@@ -90,97 +85,91 @@ class Midi:
     def listen(self, listener: Listener) -> None:
         self._listeners.pop(listener, None)
         self._listeners[listener] = time.monotonic() + LEASE_S
-        if len(alike := [one for one in self._listeners if one.trusted == listener.trusted]) > MAX_LISTENERS:
-            del self._listeners[alike[0]]
+        if len(self._listeners) > MAX_LISTENERS:
+            del self._listeners[next(iter(self._listeners))]
 
     def note_render(self, job: Job, request: RenderRequest) -> None:
         """A client's render becomes the last clip. What it sets is newer than what MIDI had set."""
         self._original, self._takes = (job, request), [job]
-        for trusted, name in itertools.product({job.trusted, False}, ("style", *request.settings)):
-            self._changes[trusted].pop(name, None)
+        for name in ("style", *request.settings):
+            self._changes.pop(name, None)
 
-    def receive(self, message: mido.Message, *, trusted: bool) -> None:
-        """A failure is shown in the report, or raised if the sender is not trusted, and so cannot see that."""
+    def receive(self, message: mido.Message) -> None:
+        """A failure is shown in the report."""
         if message.type not in ("control_change", "program_change", "note_on"):
             return
         if self._map.channel not in (None, message.channel + 1):
             return
         try:
             if message.type == "control_change":
-                self._controller(message.control, message.value, trusted)
+                self._controller(message.control, message.value)
             elif message.type == "program_change":
-                self._program(message.program, trusted)
+                self._program(message.program)
             elif message.velocity:
-                self._note(message.note, trusted)
+                self._note(message.note)
         except RetimbreError as error:
-            if not trusted:
-                raise
             self._last_message = str(error)
 
     def close(self) -> None:
         self._input.close()
 
-    def _controller(self, number: int, position: int, trusted: bool) -> None:
+    def _controller(self, number: int, position: int) -> None:
         self._last_message = f"Controller {number} at {position}"
-        if trusted and self._learning in CONTROLLABLE:
+        if self._learning in CONTROLLABLE:
             self._bind(number)
         for name, bound in self._map.controllers.items():
             if bound == number and (change := midimap.change_at(name, position)):
-                self._set(*change, trusted)
+                self._set(*change)
 
-    def _program(self, number: int, trusted: bool) -> None:
+    def _program(self, number: int) -> None:
         self._last_message = f"Program {number}"
         if style := midimap.style_at(number, self._map, self._library):
-            self._set("style", style, trusted)
+            self._set("style", style)
 
-    def _note(self, number: int, trusted: bool) -> None:
+    def _note(self, number: int) -> None:
         self._last_message = f"Note {number}"
-        if trusted and self._learning in midimap.ACTIONS:
+        if self._learning in midimap.ACTIONS:
             self._bind(number)
             return
         for action in (action for action, bound in self._map.notes.items() if bound == number):
-            if self._original and self._original[0].trusted and not trusted:
-                raise needs_key("The last clip")
             if action == "cancel":
                 for job in self._takes:
                     self._jobs.cancel(job)
             else:
-                self._retake(trusted, new_seed=action == "new_seed")
+                self._retake(new_seed=action == "new_seed")
 
     def _bind(self, number: int) -> None:
         target, self._learning = str(self._learning), None
         self.use(self._map.bind(target, number))
 
-    def _set(self, name: str, value: Value, trusted: bool) -> None:
-        self._changes[False][name] = self._changes[trusted][name] = value
-        if trusted:
-            self._controls[name] = Control(value, next(self._serials))
-        self._announce({trusted, False}, "control", name, int(value) if isinstance(value, bool) else value)
+    def _set(self, name: str, value: Value) -> None:
+        self._changes[name] = value
+        self._controls[name] = Control(value, next(self._serials))
+        self._announce("control", name, int(value) if isinstance(value, bool) else value)
 
-    def _retake(self, trusted: bool, *, new_seed: bool) -> None:
+    def _retake(self, *, new_seed: bool) -> None:
         if not self._original:
             raise RetimbreError("bad_request", "There is no clip to render again. Stylize one first.")
         if new_seed:
-            self._set("seed", secrets.randbelow(MAX_SEED + 1), trusted)
+            self._set("seed", secrets.randbelow(MAX_SEED + 1))
         original, request = self._original
-        changes = dict(self._changes[original.trusted])
+        changes = dict(self._changes)
         if style := changes.pop("style", None):
             request = request.changed(styles=(str(style),), backbone=None)
         kept = {name: value for name, value in request.settings.items() if name != "steps" or "quality" not in changes}
         output = request.output.parent if request.output and names_a_file(request.output) else request.output
         job = self._jobs.submit(new_id("midi"), request.changed(output=output, settings=kept | changes), "MIDI")
         self._takes = [take for take in self._takes if not take.ended] + [job]
-        for peer in dict.fromkeys(self._announce({True, job.trusted}, "retake", job.id, original.id)):
+        for peer in dict.fromkeys(self._announce("retake", job.id, original.id)):
             job.follow(peer)
             peer.send(self._jobs.message(job))
 
-    def _announce(self, to: set[bool], verb: str, *arguments: Argument) -> list[Peer]:
-        """Tell the listeners whose `trusted` is in `to`, and return them."""
+    def _announce(self, verb: str, *arguments: Argument) -> list[Peer]:
+        """Tell the listeners, and return them."""
         self._listeners = {listener: until for listener, until in self._listeners.items() if until > time.monotonic()}
-        told = [listener for listener in self._listeners if listener.trusted in to]
-        for listener in told:
+        for listener in self._listeners:
             listener.peer.send(Message.of(verb, listener.id, *arguments))
-        return [listener.peer for listener in told]
+        return [listener.peer for listener in self._listeners]
 
     def _is_played(self) -> bool:
         """Whether somebody plays a style from a MIDI input. Its notes are then music, and trigger nothing."""

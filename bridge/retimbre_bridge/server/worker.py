@@ -21,7 +21,6 @@ from retimbre.styles.format import Preset
 from retimbre_bridge.play import SOUNDING
 from retimbre_bridge.reports import Loss
 from retimbre_bridge.server import messages
-from retimbre_bridge.server.access import unshared_output
 from retimbre_bridge.server.messages import Done, Failure
 
 _REPORT_EVERY_S = 0.1
@@ -115,8 +114,6 @@ class _Worker:
             if request.run not in self._snapshots:
                 raise RetimbreError("not_training", "That run ended before it had learned anything. Train again.")
             styles = [self._snapshots[request.run]()]
-        if request.private and request.output:
-            request = request.changed(output=unshared_output(request.output, self._engine.home))
         result = self._engine.stylize(request.changed(styles=styles), partial(self._report, job))
         assert result.path
         return Done(result.path.as_posix(), result.seed, result.to_json())

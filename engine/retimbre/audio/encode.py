@@ -18,7 +18,7 @@ from retimbre.audio.folders import recipe_in
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.audio.writer import Audio, write_audio
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import already_exists, created, draft_in, publish, unlimited
+from retimbre.files import already_exists, draft_in, publish, unlimited
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _INTEGER_CEILING = 10 ** (-0.1 / 20)
@@ -52,7 +52,6 @@ class Destination:
     output: Path
     stem: str
     replace: bool = False
-    private: bool = False
     bits: int | None = None
 
     @property
@@ -83,8 +82,8 @@ class Destination:
                     raise already_exists(self.output)
             elif unlimited(self.output).is_file():
                 raise RetimbreError("bad_output", f"{self.output} is a file. Give a folder, or a name ending in .wav.")
-        with draft_in(self.folder) as draft, created(draft, private=self.private):
-            pass
+        with draft_in(self.folder) as draft:
+            draft.touch(exist_ok=False)
 
     def write(self, blocks: Iterable[Samples], *, rate: int, channels: int, frames: int, comment: str) -> Path:
         """For audio within full scale that has no metadata."""
@@ -102,7 +101,7 @@ class Destination:
         if lost := tags.left_out(audio.metadata, self.format):
             notes.append(f"{self.format} has no place for the clip's {', '.join(lost)}. A .wav has.")
         with draft_in(self.folder) as draft:
-            with created(draft, private=self.private) as file:
+            with draft.open("xb+", buffering=0) as file:
                 write_audio(file, audio, self.format, self.depth)
             path, moved = self.place(draft)
         return Saved(path, peak, notes + moved)
