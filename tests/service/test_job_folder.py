@@ -10,6 +10,9 @@ from urllib.parse import unquote
 import pytest
 
 from retimbre.errors import RetimbreError
+from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.server.notes import Clips
+from retimbre_bridge.transports.folder import FolderPort
 from serving import QUICK, until
 from sounds import melody, save
 
@@ -88,3 +91,20 @@ def test_the_client_raises_a_jobs_error_and_leaves_no_files(served, tmp_path):
     before = set(replies.iterdir())
     assert raised.value.code == served.client.job(job).error_code == "not_found"
     assert set(replies.iterdir()) == before
+
+
+def test_the_engine_removes_only_its_own_files_from_the_job_folder(home, tmp_path):
+    folder = JobFolder(home)
+    folder.create()
+    folder.replies.rmdir()
+    (tmp_path / "mail").mkdir()
+    folder.replies.symlink_to(tmp_path / "mail")
+    kept = [tmp_path / "mail" / "letter.msg", folder.requests / "vocal.wav", folder.clips / "songs" / "mine.mid"]
+    stale = [folder.requests / "a.msg", folder.requests / "b.tmp", folder.clips / "6c697665" / "riff.mid"]
+    for path in kept + stale:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("old")
+        os.utime(path, (0, 0))
+    FolderPort(folder).close()
+    Clips(folder.clips).close()
+    assert [path for path in kept + stale if path.exists()] == kept

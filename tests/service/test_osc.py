@@ -185,3 +185,10 @@ def test_a_source_deleted_mid_job(osc, job, tmp_path):
     assert soundfile.info(done[2]).duration == 1
     assert osc.until(f"{job}-next", "done")[2] == "not_found"
     assert list((tmp_path / "out").iterdir()) == [Path(done[2])]
+
+
+def test_a_reused_id_never_gets_the_result_of_an_earlier_file(osc, clip, job):
+    request = ("stylize", job, clip, "erhu", "mix", 0)
+    assert osc.finish(*request) == osc.finish(*request)
+    save(clip, melody(2))
+    assert osc.finish(*request)[:3] == ("error", job, "id_conflict")

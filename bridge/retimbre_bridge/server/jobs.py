@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -56,6 +57,11 @@ class Job:
         texts = (os.path.expanduser(str(style)) for style in request.styles)  # noqa: PTH111
         paths = (path for text in texts for path in (text, text.rpartition(":")[0]))
         return [str(request.source), *filter(os.path.isabs, paths)]
+
+    @property
+    def outdated(self) -> bool:
+        """Whether it has ended, and a file that it names has been written or replaced since it was accepted."""
+        return self.ended and any(self.created < _changed_at(path) <= time.time() for path in self.inputs)
 
     def follow(self, peer: Peer) -> None:
         self.listeners = [listener for listener in self.listeners if listener.listening]
@@ -145,6 +151,8 @@ class Jobs:
         if known := self._jobs.get(id_):
             if known.request != request:
                 raise RetimbreError("id_conflict", f"The id {id_} belongs to another request. Use a new id.")
+            if known.outdated:
+                raise RetimbreError("id_conflict", f"The job {id_} read a file that has changed since. Use a new id.")
             return known
         if sum(map(len, self._lanes.values())) >= MAX_WAITING:
             raise RetimbreError("queue_full", f"{MAX_WAITING} jobs are waiting. Try again when some have finished.")
@@ -203,6 +211,15 @@ class Jobs:
 
     def _lane(self, request: messages.Request) -> deque[Job]:
         return self._lanes[TrainRequest if isinstance(request, TrainRequest) else RenderRequest]
+
+
+def _changed_at(path: str) -> float:
+    """0 for what is no file. A folder changes with each result that is written into it."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return 0
+    return max(status.st_mtime, status.st_ctime) if stat.S_ISREG(status.st_mode) else 0
 
 
 def _clip_name(request: messages.Request) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from retimbre.files import files_within
 from retimbre_bridge import protocol
 from retimbre_bridge.protocol import ID, MAX_REQUEST_BYTES, NO_ID, JobFolder, Message, discard, error
 
@@ -60,7 +61,7 @@ class FolderPort:
         """Those that a job still has to tell, by their files' names."""
         self._unfinished: dict[str, float] = {}
         """When each request that may still be being written was first seen."""
-        self._stale = {name for at, _, name in _files(folder.requests) if time.time() - at > _REQUEST_LIFE_S}
+        self._stale = {name for at, name in _files(folder.requests) if time.time() - at > _REQUEST_LIFE_S}
         """Only what was there at the start can be. Later, a file looks old only if the clock has been set."""
         self._beats = itertools.count()
         self.sweep()
@@ -77,7 +78,7 @@ class FolderPort:
         """The oldest first, and a bounded number."""
         self.flush()
         if not self._backlog:
-            waiting = sorted((written, name) for written, _, name in _files(self._folder.requests))
+            waiting = sorted(_files(self._folder.requests))
             self._backlog += (name for _, name in waiting if name.endswith(".msg"))
             self._unfinished = {name: seen for name, seen in self._unfinished.items() if name in self._backlog}
         for _ in range(min(len(self._backlog), _FILES_PER_TURN)):
@@ -113,11 +114,13 @@ class FolderPort:
 
     def sweep(self) -> None:
         """Remove what clients that went away have left, and keep the reserve."""
-        for folder in (self._folder.requests, self._folder.replies):
-            for written, size, name in _files(folder):
-                emptied = not size and folder == self._folder.replies
-                if emptied or (time.time() - written > _REPLY_LIFE_S and name not in self._peers):
-                    discard(folder / name)
+        for folder, suffix in itertools.product((self._folder.requests, self._folder.replies), (".msg", ".tmp")):
+            for path in files_within(self._folder.root, f"{folder.name}/*{suffix}"):
+                with suppress(OSError):
+                    status = path.stat()
+                    emptied = not status.st_size and folder == self._folder.replies
+                    if emptied or (time.time() - status.st_mtime > _REPLY_LIFE_S and path.name not in self._peers):
+                        path.unlink()
         with suppress(OSError):
             if not self._folder.reserve.exists() and shutil.disk_usage(self._folder.root).free > 2 * _RESERVE_BYTES:
                 self._folder.reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros could be compressed
@@ -138,10 +141,10 @@ class FolderPort:
         return time.monotonic() - self._unfinished.setdefault(name, time.monotonic()) < _WRITING_S
 
 
-def _files(folder: Path) -> Iterator[tuple[float, int, str]]:
-    """The time, size and name of each."""
+def _files(folder: Path) -> Iterator[tuple[float, str]]:
+    """The time and the name of each."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(OSError):
                 if entry.is_file():
-                    yield entry.stat().st_mtime, entry.stat().st_size, entry.name
+                    yield entry.stat().st_mtime, entry.name
