@@ -72,5 +72,13 @@ def files_within(root: Path, pattern: str) -> list[Path]:
     ]
 
 
+def is_same_file(one: Path, other: Path) -> bool:
+    """By identity, which sees through links and through a file system that ignores case."""
+    try:
+        return unlimited(one).samefile(unlimited(other))
+    except OSError:
+        return False
+
+
 def already_exists(path: Path) -> RetimbreError:
     return RetimbreError("exists", f"{path} already exists. Choose another name, or replace it with --force.")

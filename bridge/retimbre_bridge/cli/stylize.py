@@ -93,7 +93,9 @@ def stylize(
     from retimbre_bridge.batch import clips_in
 
     given, listing = validate(settings), Listing()
-    _check(inputs, output, takes, plot, force)
+    _check(inputs, output, takes, plot)
+    if plot and plot.exists():
+        _check_replacing(plot, inputs, style, force)
     requests = [
         RenderRequest(source=clip, styles=style, output=to, settings=given, backbone=backbone, force=force)
         for clip, to in clips_in(inputs, output, listing)
@@ -183,10 +185,9 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
                 report.add(requests[index].source, outcome)
 
 
-def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, force: bool) -> None:
+def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None) -> None:
     from retimbre.audio.encode import Destination, names_a_file
     from retimbre.audio.names import is_folder
-    from retimbre.files import already_exists
 
     several = len(inputs) > 1 or is_folder(inputs[0])
     if (several or takes > 1) and names_a_file(output):
@@ -198,7 +199,18 @@ def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None, forc
         )
     if several:
         Destination(output, "").check([])
-    if plot and plot.exists() and not force:
+
+
+def _check_replacing(plot: Path, inputs: list[Path], styles: list[str], force: bool) -> None:
+    from retimbre.audio.folders import refuse_inputs
+    from retimbre.files import already_exists
+    from retimbre.home import home
+    from retimbre.styles.blend import locate
+    from retimbre.styles.library import Library
+
+    located = (locate(style, Library(home()))[0] for style in styles)
+    refuse_inputs(plot, [*inputs, *(style for style in located if isinstance(style, Path))])
+    if not force:
         raise already_exists(plot)
 
 

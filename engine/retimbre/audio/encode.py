@@ -14,7 +14,7 @@ import numpy as np
 from retimbre.audio import tags
 from retimbre.audio.buffer import Samples, peak_of
 from retimbre.audio.decode import open_audio
-from retimbre.audio.folders import recipe_in
+from retimbre.audio.folders import recipe_in, refuse_inputs
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.audio.writer import Audio, write_audio
 from retimbre.errors import RetimbreError, writing_to
@@ -74,10 +74,7 @@ class Destination:
                     raise _cannot_write(self.output)
                 if self.format == "FLAC" and self.depth == 32:
                     raise RetimbreError("bad_output", "A FLAC file cannot hold 32-bit float. Give 24 bits, or .wav.")
-                if unlimited(self.output).exists() and any(map(self._is_in, sources)):
-                    raise RetimbreError(
-                        "bad_output", f"{self.output} is an input of this render. Choose another name for the result."
-                    )
+                refuse_inputs(self.output, sources)
                 if os.path.lexists(unlimited(self.output)) and not self.replace:
                     raise already_exists(self.output)
             elif unlimited(self.output).is_file():
@@ -120,12 +117,6 @@ class Destination:
                 f"Could not replace {self.output.name} ({error.strerror}), so this is {path.name}. "
                 "Another program may have it open."
             ]
-
-    def _is_in(self, source: Path) -> bool:
-        output, source = unlimited(self.output), unlimited(source)
-        if not source.exists():
-            return False
-        return output.samefile(source) or (output.resolve().is_relative_to(source.resolve()) and not recipe_in(output))
 
 
 def save_as(source: Path, path: Path, *, bits: int | None = None, replace: bool = False) -> tuple[Path, list[str]]:

@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from retimbre.audio.decode import open_audio
-from retimbre.audio.names import AUDIO_SUFFIXES
+from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.errors import RetimbreError, cannot_read, printable
-from retimbre.files import files_within, unlimited
+from retimbre.files import files_within, is_same_file, unlimited
 
 RECIPE_KEY = "retimbre"
 """The first key of the JSON in a result's comment."""
@@ -71,6 +72,19 @@ def audio_in(folder: Path, listing: Listing, suffixes: frozenset[str] = AUDIO_SU
         raise RetimbreError("bad_audio", f"{folder} holds only Retimbre's results. To use those, name the files.")
     none = RetimbreError("bad_audio", f"{folder} holds no audio files. Give a folder that does.")
     raise next((error for path, error in listing.unreadable.items() if path.is_relative_to(folder)), none)
+
+
+def refuse_inputs(output: Path, inputs: Iterable[Path]) -> None:
+    """Raise if `output` is one of the `inputs`, or is audio that one of them holds, by whatever name or link."""
+    if not os.path.exists(unlimited(output)):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return
+    for given in inputs:
+        files = [given]
+        if is_folder(given):
+            with suppress(RetimbreError):  # it holds no audio
+                files = audio_in(given, Listing())
+        if any(is_same_file(output, file) for file in files):
+            raise RetimbreError("bad_output", f"{output} is an input, and is never replaced. Choose another name.")
 
 
 def _is_audio(path: Path) -> bool:

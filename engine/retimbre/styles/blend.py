@@ -116,6 +116,7 @@ def blend_of(styles: Sequence[Style], library: Library, scratch: Path | None = N
             presets.append(source)
         elif not isinstance(source, Clip) and Path(source).suffix.lower() == SUFFIX:
             presets.append(read_preset(Path(source)))
+            paths.append(Path(source).absolute())
         else:
             audio = source if isinstance(source, Clip) else Path(source).absolute()
             examples, left_out = gather([audio], scratch, part(tick, index, len(styles)))

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import retimbre_presets
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import draft_in, publish, write_whole
+from retimbre.files import draft_in, is_same_file, publish, write_whole
 from retimbre.styles.corrections import Correction, with_correction
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
 
@@ -60,7 +60,7 @@ def link_or_copy(file: Path, twin: Path) -> None:
     """Keep a file's present content under a second, free name. That takes no room where there are hard links."""
     twin.parent.mkdir(parents=True, exist_ok=True)
     try:
-        os.link(file, twin)
+        os.link(file.resolve(), twin)
     except OSError:
         with draft_in(twin.parent) as draft:
             shutil.copyfile(file, draft)
@@ -205,9 +205,15 @@ class Library:
         return self.save(replace(preset, name=preset.name if name is None else check_name(name)), overwrite=overwrite)
 
     def export(self, name: str, file: Path, *, audio: bool = True, overwrite: bool = False) -> Preset:
+        self.refuse_own(file)
         preset = self.load(name) if audio else self.load(name).without_audio()
         write_whole(file, preset.to_bytes(), replace=overwrite)
         return preset
+
+    def refuse_own(self, file: Path) -> None:
+        """Raise if it is the file of a style in the library or the trash, which an export would destroy for good."""
+        if any(is_same_file(file, own) for own in (*(path for path, *_ in self._stamps()), *self.trash.glob("*"))):
+            raise RetimbreError("bad_output", f"{file} holds a style of your library. Choose another name.")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

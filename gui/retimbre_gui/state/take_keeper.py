@@ -10,7 +10,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.encode import Destination, save_as
 from retimbre.errors import RetimbreError, printable
-from retimbre.files import draft_in
+from retimbre.files import draft_in, is_same_file
 from retimbre.progress import no_progress
 from retimbre.settings import Value
 from retimbre.styles.format import MAX_NAME
@@ -88,7 +88,8 @@ class TakeKeeper(QObject):
 
         def copy() -> str:
             place = file.resolve()
-            if place.exists() and (place == self._clip.resolve() or takes_root(self._home).resolve() in place.parents):
+            is_take = place.exists() and any(is_same_file(takes_root(self._home), above) for above in place.parents)
+            if is_take or any(is_same_file(file, read) for read in (self._clip, take.path)):
                 raise RetimbreError("exists", f"{file} is the clip or one of the takes. Choose another name.")
             if file.suffix.lower() == take.path.suffix:
                 with draft_in(file.parent) as draft:
