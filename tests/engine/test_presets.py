@@ -354,3 +354,15 @@ def test_dither_among_recordings_is_silence_and_not_raised_to_their_level(tmp_pa
     save(tmp_path / "kit/empty.wav", noise(0.2) / 4000)
     examples, notes = gather([tmp_path / "kit"])
     assert [example.name for example in examples] == ["note"] and notes == ["Left out, silent: empty.wav."]
+
+
+def test_a_replacement_that_fails_leaves_nothing_in_the_trash(home, monkeypatch):
+    def held(*_):
+        raise PermissionError(13, "Another program has it open")
+
+    library = Library(home)
+    content = library.add(library.entry("erhu").path, name="mine").path.read_bytes()
+    monkeypatch.setattr(Path, "replace", held)
+    with pytest.raises(RetimbreError, match="Cannot write"):
+        library.add(library.entry("birds").path, name="mine", overwrite=True)
+    assert library.entry("mine").path.read_bytes() == content and not library.trashed()

@@ -156,9 +156,16 @@ class Library:
             if not overwrite:
                 self.require_free(preset.name)
             data, path = preset.to_bytes(), self._place_of(preset.name)
-            if path.exists():
-                link_or_copy(path, self._trash_path())
-            write_whole(path, data, replace=True)
+            with draft_in(path.parent) as draft:
+                draft.write_bytes(data)
+                if trashed := self._trash_path() if path.exists() else None:
+                    link_or_copy(path, trashed)
+                try:
+                    publish(draft, [path], replace=True)
+                except OSError:  # not on Ctrl-C, which may come once the old one is gone
+                    if trashed:
+                        trashed.unlink()
+                    raise
             return Entry(path, preset.header)
 
     def edit(self, name: str, /, **changes: Any) -> Entry:
