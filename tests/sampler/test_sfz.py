@@ -12,11 +12,12 @@ from typer.testing import CliRunner
 
 from asking import stylize
 from playing import beat, between, centroid_hz, cents_from, clip
+from retimbre.audio.folders import Listing, audio_in
 from retimbre.errors import RetimbreError
 from retimbre.multisample.sfz import export_sfz
 from retimbre_bridge.cli import app
 from sequences import key, midi_file
-from sounds import RATE, decibels, envelope
+from sounds import RATE, decibels, envelope, melody, save
 
 HELD = ("chiptune", "drawbar-organ", "erhu", "supersaw", "synth-echo", "birds", "water")
 STRUCK = ("glass-bells", "guitar", "steel-drum")
@@ -112,3 +113,20 @@ def test_the_command(tmp_path):
     result = CliRunner().invoke(app, ["presets", "export", "chiptune", str(tmp_path / "new" / "Chip.SFZ")])
     assert result.exit_code == 0 and "Keep the two together" in result.output
     assert loaded(tmp_path / "new" / "Chip.SFZ").playable_keys
+
+
+def test_an_export_that_fails_takes_back_only_its_own_samples(export, tmp_path):
+    (tmp_path / "out.sfz").mkdir()
+    with pytest.raises(RetimbreError, match="Cannot write"):
+        export("chiptune", replace=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["out.sfz"]
+    first = export("chiptune", "out!.sfz")  # its samples go to the same folder
+    with pytest.raises(RetimbreError, match="Cannot write"):
+        export("chiptune", replace=True)
+    assert len(list(first.folder.iterdir())) == first.samples
+
+
+def test_an_export_into_a_styles_folder_adds_no_examples(export, tmp_path):
+    example = save(tmp_path / "kit" / "a.wav", melody(1))
+    export("chiptune", "kit/kit.sfz")
+    assert audio_in(example.parent, Listing()) == [example]

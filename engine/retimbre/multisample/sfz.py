@@ -1,16 +1,20 @@
 """A multisample as an SFZ file, with its WAVs in a folder beside it."""
 
 import hashlib
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from retimbre import __version__
 from retimbre.audio.encode import Destination, slug
+from retimbre.audio.folders import RECIPE_KEY
 from retimbre.audio.metadata import Loop, Metadata
 from retimbre.audio.writer import Audio
 from retimbre.dsp.series import runs_of
@@ -59,7 +63,22 @@ def _regions(zone: Zone, sample: str, turn: int, turns: int) -> Iterator[str]:
 
 def _save(zone: Zone, path: Path) -> None:
     metadata = Metadata(root=zone.root, loops=(Loop(*zone.loop),) if zone.loop else ())
-    Destination(path, path.stem, bits=_BITS).save(Audio([zone.audio], RATE, 2, len(zone.audio), "", metadata), 1)
+    comment = json.dumps({RECIPE_KEY: __version__})  # or a folder that holds it would take it for an example
+    Destination(path, path.stem, bits=_BITS).save(Audio([zone.audio], RATE, 2, len(zone.audio), comment, metadata), 1)
+
+
+@contextmanager
+def _all_or_none(folder: Path) -> Iterator[list[Path]]:
+    """A list for the files that are made in `folder`. On a failure they go again, and the folder if that empties it."""
+    made: list[Path] = []
+    try:
+        yield made
+    except BaseException:
+        with suppress(OSError):
+            for file in made:
+                unlimited(file).unlink()
+            unlimited(folder).rmdir()
+        raise
 
 
 def _mark(zones: Sequence[Zone]) -> str:
@@ -81,11 +100,13 @@ def export_sfz(preset: Preset, path: Path, home: Path, *, replace: bool = False)
         takes[zone.name].append(zone)
     title = re.sub(r"[<>#$/*=\\]", " ", printable(preset.name))  # Some players look for headers even in a comment.
     lines = [f"// {title}", "// Sampled by Retimbre", _IN_MEMORY]
-    for name, turns in takes.items():
-        for turn, zone in enumerate(turns):
-            file = folder / f"{_word(preset.name)}_{_word(name)}_rr{turn + 1}.wav"
-            if not unlimited(file).exists():  # one that is there is this one, or the user's own edit of it
-                _save(zone, file)
-            lines += _regions(zone, f"{folder.name}/{file.name}", turn, len(turns))
-    write_whole(path, "\n".join([*lines, ""]).encode(), replace=replace)
+    with _all_or_none(folder) as made:
+        for name, turns in takes.items():
+            for turn, zone in enumerate(turns):
+                file = folder / f"{_word(preset.name)}_{_word(name)}_rr{turn + 1}.wav"
+                if not unlimited(file).exists():  # one that is there is this one, or the user's own edit of it
+                    _save(zone, file)
+                    made.append(file)
+                lines += _regions(zone, f"{folder.name}/{file.name}", turn, len(turns))
+        write_whole(path, "\n".join([*lines, ""]).encode(), replace=replace)
     return Exported(path, folder, len(zones), multisample.instrument.percussive)
