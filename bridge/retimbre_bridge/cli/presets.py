@@ -1,24 +1,26 @@
 """`retimbre presets`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from retimbre.errors import RetimbreError
-from retimbre_bridge.cli.console import note, say
+from retimbre.home import home
+from retimbre.progress import stage
+from retimbre_bridge.cli.console import note, progress_bar, say
 
 if TYPE_CHECKING:
     from retimbre.styles.library import Entry, Library
 
-app = typer.Typer(help="List, rename, delete and swap styles.", no_args_is_help=True)
+app = typer.Typer(help="Add, list, rename, delete and swap styles.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 File = Annotated[Path, typer.Argument(metavar="FILE")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
 
 
 def _library() -> "Library":
-    from retimbre.home import home
     from retimbre.styles.library import Library
 
     return Library(home())
@@ -85,6 +87,27 @@ def show(name: Name) -> None:
 
 
 @app.command()
+def add(
+    name: Name,
+    clips: Annotated[list[Path], typer.Argument(metavar="CLIP...", help="Audio files, or folders of them.")],
+    force: Force = False,
+) -> None:
+    """Keep recordings as a style, at once and with no training."""
+    from retimbre.styles.examples import gather
+    from retimbre.styles.format import Preset, check_name
+
+    library, name = _library(), check_name(name)
+    if not force:
+        library.require_free(name)
+    with progress_bar(name) as progress:
+        examples, notes = gather(clips, home() / "scratch", stage(progress, "loading", 0, 1))
+    for line in notes:
+        note(line)
+    header = library.save(Preset(name, examples), overwrite=force).header
+    say(f"Added {name!r}, with {header.seconds:.1f} s of audio.")
+
+
+@app.command()
 def rename(
     old: Annotated[str, typer.Argument(metavar="OLD")], new: Annotated[str, typer.Argument(metavar="NEW")]
 ) -> None:
@@ -100,7 +123,7 @@ def delete(name: Name) -> None:
 
 @app.command()
 def export(
-    name: Name,
+    style: Annotated[str, typer.Argument(metavar="STYLE", help="A preset, an audio file or a folder.")],
     file: File,
     no_audio: Annotated[
         bool,
@@ -109,17 +132,27 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a style to a file, to share or keep. A FILE that ends in .sfz is an instrument for any sampler."""
-    if file.suffix.lower() == ".sfz":
-        from retimbre.home import home
-        from retimbre.multisample.sfz import export_sfz
-
-        if no_audio:
-            raise RetimbreError("bad_request", "An SFZ instrument is made of audio. Leave --no-audio out.")
-        say(str(export_sfz(_library().load(name), file, home(), replace=force)))
-        return
+    from retimbre.audio.folders import refuse_inputs
+    from retimbre.styles.blend import blend_of
+    from retimbre.styles.format import name_from
     from retimbre.styles.library import contents_of
 
-    preset = _library().export(name, file, audio=not no_audio, overwrite=force)
+    library, as_sfz = _library(), file.suffix.lower() == ".sfz"
+    if as_sfz and no_audio:
+        raise RetimbreError("bad_request", "An SFZ instrument is made of audio. Leave --no-audio out.")
+    with progress_bar(style) as progress:
+        blend = blend_of([style], library, home() / "scratch", stage(progress, "loading", 0, 1))
+    refuse_inputs(file, blend.paths)
+    for line in blend.notes:
+        note(line)
+    [(preset, _)] = blend.styles
+    preset = replace(preset, name=name_from(preset.name))
+    if as_sfz:
+        from retimbre.multisample.sfz import export_sfz
+
+        say(str(export_sfz(preset, file, home(), replace=force)))
+        return
+    preset = library.export(preset, file, audio=not no_audio, overwrite=force)
     optional = preset.learned and preset.examples
     say(f"Wrote {file}. {contents_of(preset)}{' --no-audio leaves that out.' if optional else ''}")
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
+from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.errors import RetimbreError, printable
 from retimbre.methods.registry import learners, method_of
 from retimbre.settings import SETTINGS, Value, validate
@@ -291,8 +292,16 @@ def _corrupt(path: Path, why: str) -> RetimbreError:
     return RetimbreError("bad_preset", f"{path} is not a usable Retimbre preset: {why}. Export or learn it again.")
 
 
+def _is_audio(path: Path) -> RetimbreError:
+    return RetimbreError(
+        "bad_preset", f"{path} is not a preset file. To make a style of audio, run `retimbre presets add NAME CLIP`."
+    )
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Header, Any]]:
+    if is_folder(path):
+        raise _is_audio(path)
     if not os.path.isfile(path):  # noqa: PTH113
         raise RetimbreError("not_found", f"{path} is not a file. Give the path of an exported preset.")
     try:
@@ -305,6 +314,8 @@ def _opened(path: Path) -> Iterator[tuple[Header, Any]]:
                 raise _corrupt(path, "its tensors do not match its header")
             yield header, file
     except (SafetensorError, OSError) as error:
+        if path.suffix.lower() in AUDIO_SUFFIXES:
+            raise _is_audio(path) from error
         raise _corrupt(path, "it is damaged, or not a safetensors file") from error
 
 

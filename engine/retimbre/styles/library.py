@@ -211,13 +211,15 @@ class Library:
         preset = read_preset(file)
         return self.save(replace(preset, name=preset.name if name is None else check_name(name)), overwrite=overwrite)
 
-    def export(self, name: str, file: Path, *, audio: bool = True, overwrite: bool = False) -> Preset:
-        self.refuse_own(file)
-        preset = self.load(name) if audio else self.load(name).without_audio()
+    def export(self, style: str | Preset, file: Path, *, audio: bool = True, overwrite: bool = False) -> Preset:
+        """`style` is a name, or a preset from anywhere."""
+        self._refuse_own(file)
+        whole = self.load(style) if isinstance(style, str) else style
+        preset = whole if audio else whole.without_audio()
         write_whole(file, preset.to_bytes(), replace=overwrite)
         return preset
 
-    def refuse_own(self, file: Path) -> None:
+    def _refuse_own(self, file: Path) -> None:
         """Raise if it is the file of a style in the library or the trash, which an export would destroy for good."""
         if any(is_same_file(file, own) for own in (*(path for path, *_ in self._stamps()), *self.trash.glob("*"))):
             raise RetimbreError("bad_output", f"{file} holds a style of your library. Choose another name.")
