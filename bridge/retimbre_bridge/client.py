@@ -210,6 +210,7 @@ class Client:
                 raise RetimbreError("bad_request", "A render needs a style. Choose one.")
             style, *others = map(_style_text, request.styles)
             pairs += [*(("blend", other) for other in others), ("output", request.output), *request.settings.items()]
+            pairs.append(("name", request.name))
             return self._submit("stylize", [request.source, style], [*pairs, ("backbone", request.backbone)])
         for clip in request.clips:
             part = isinstance(clip, Trimmed) and [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]
