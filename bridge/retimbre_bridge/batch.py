@@ -12,11 +12,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from retimbre.audio.encode import names_a_file
-from retimbre.audio.folders import Listing, audio_in
-from retimbre.audio.names import CLIP_SUFFIXES, is_folder
 from retimbre.engine import Engine
-from retimbre.errors import Cancelled, RetimbreError, writing_to
+from retimbre.errors import Cancelled, RetimbreError
 from retimbre.files import unlimited
 from retimbre.progress import Progress, within
 from retimbre.request import RenderRequest
@@ -30,34 +27,14 @@ Tell = Callable[[int, float, str], None]
 
 # Errors that are not about a clip, so that every later one would meet them too
 _FATAL = frozenset({
-    "bad_backbone", "bad_device", "cancelled", "engine_off", "engine_stopped", "missing_backbone", "no_answer",
-    "no_torch", "wrong_backbone", "wrong_method",
+    "bad_backbone", "bad_device", "bad_preset", "bad_request", "cancelled", "disk_full", "engine_off", "engine_stopped",
+    "missing_backbone", "no_answer", "no_torch", "unknown_style", "wrong_backbone", "wrong_method",
 })  # fmt: skip
 _FILE_BYTES = 100_000  # of audio that take about as long as starting and finishing a render
 _WORTH_WORKERS_BYTES = 2**22  # A smaller batch is done before they have started.
 _WORKER_BYTES = 400 * 2**20
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _REPORT_EVERY_S, _EXIT_S = 0.1, 10
-
-
-def clips_in(inputs: Sequence[Path], output: Path, listing: Listing) -> list[tuple[Path, Path]]:
-    """Each clip, and its output. A folder's tree is kept under `output`, and under its own name if one of several."""
-    clips, several = [], sum(map(is_folder, inputs)) > 1
-    for source in inputs:
-        if not is_folder(source):
-            clips.append((source, output))
-            continue
-        root = output / Path(os.path.abspath(source)).name if several else output  # noqa: PTH100 (it resolves no link)
-        try:
-            clips += [
-                (file, root / file.parent.relative_to(source)) for file in audio_in(source, listing, CLIP_SUFFIXES)
-            ]
-        except RetimbreError as error:
-            listing.unreadable[source] = error
-    for folder in {folder for _, folder in clips if folder != output and names_a_file(folder)}:
-        with writing_to(folder):  # until it exists, a folder called `drums.wav` would be taken for a file
-            unlimited(folder).mkdir(parents=True, exist_ok=True)
-    return clips
 
 
 def _takes(stylize: Stylize, request: RenderRequest, takes: int, progress: Progress) -> Iterator[Outcome]:

@@ -116,8 +116,6 @@ def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> 
     idle = [name for name in settings.curves if name != BLEND and method.name not in SETTINGS[name].methods]
     notes = [f"{name} does nothing under {method.name}, so its curve is left out." for name in idle]
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
-    if BLEND in curves:
-        blend.between(0)  # It refuses any number of styles but two.
     renderer = method.prepare(blend, settings, *more)  # It refuses a style that it cannot use.
     if curves:
         renderer = Automated(lambda *own: method.prepare(*own, *more), blend, settings, curves)

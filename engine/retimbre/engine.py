@@ -12,10 +12,11 @@ import numpy as np
 
 from retimbre import __version__
 from retimbre.audio.decode import Source, name_of, open_audio
-from retimbre.audio.encode import Destination, slug
+from retimbre.audio.encode import Destination, portable, slug
 from retimbre.audio.folders import RECIPE_KEY
 from retimbre.audio.names import is_midi
 from retimbre.audio.writer import Audio
+from retimbre.curves import BLEND
 from retimbre.home import home as default_home
 from retimbre.methods.choice import choose
 from retimbre.methods.diffusion.backbones.catalog import kind_of
@@ -74,8 +75,9 @@ class Engine:
             progress(begun := _STYLE_SHARE * fraction, "loading")
 
         blend = blend or self.blend(request.styles, reading_styles)
-        settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
-        method, stem = METHODS[settings.method], f"{slug(name_of(source))}_{slug(blend.name)}"
+        settings, why = settings_for(request, blend)
+        method = METHODS[settings.method]
+        stem = f"{portable(request.name) if request.name else slug(name_of(source))}_{slug(blend.name)}"
         destination = request.output and Destination(request.output.absolute(), stem, request.force, settings.bits)
         if destination:
             destination.check([*blend.paths, *([source] if isinstance(source, Path) else [])])
@@ -150,6 +152,14 @@ class Engine:
         return TrainingRun(
             preset, request, setup, target, self.home / "checkpoints", notes + list(self.resources.device_notes)
         )
+
+
+def settings_for(request: RenderRequest, blend: Blend) -> tuple[Settings, Sequence[str]]:
+    """With notes on what was chosen. It refuses settings that do not suit the styles, whatever the clip."""
+    settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
+    if BLEND in settings.curves:
+        blend.between(0)  # It refuses any number of styles but two.
+    return settings, why
 
 
 def _names_its_root(source: Source) -> bool:

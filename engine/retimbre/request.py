@@ -35,6 +35,8 @@ class RenderRequest(_Request):
     source: InstanceOf[Clip] | Path
     styles: Annotated[Sequence[Style], PlainValidator(tuple)]
     output: Path | None = None
+    name: str | None = None
+    """What stands for the clip in the name of a result in a folder. Left out, the clip's own name does."""
     settings: Annotated[Mapping[str, object], PlainValidator(lambda given: validate(given or {}))] = {}
 
     def changed(self, **fields: object) -> Self:

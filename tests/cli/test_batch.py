@@ -69,7 +69,11 @@ def test_a_style_is_read_once_and_its_notes_are_told_once(cli, pack, tmp_path, m
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [(["-s", "nope"], "no style called"), (["-s", "erhu", "--backbone", "riffusion"], "retimbre pull riffusion")],
+    [
+        (["-s", "nope"], "no style called"),
+        (["-s", "erhu", "--backbone", "riffusion"], "retimbre pull riffusion"),
+        (["-s", "erhu", "--curve", "blend=0:0,1:1"], "Give two styles"),
+    ],
 )
 def test_what_every_clip_would_meet_is_said_once(cli, pack, tmp_path, options, words):
     run = cli("stylize", pack / "a.wav", pack / "lead", "-o", tmp_path / "out", *options)
@@ -114,3 +118,49 @@ def test_a_large_batch_gets_a_worker_for_each_core(pack, monkeypatch):
     monkeypatch.setattr("retimbre_bridge.batch._WORKER_BYTES", 1)
     request = RenderRequest(source=pack / "a.wav", styles=["erhu"])
     assert (workers_for([request] * 2), workers_for([request] * 50)) == (1, 3)
+
+
+ALIKE = {
+    "pack/kick 1.wav": "kick 1_erhu_1.wav",
+    "pack/kick-1.wav": "kick-1_erhu_1.wav",
+    "pack/pad.wav": "pad.wav_erhu_1.wav",
+    "pack/pad.aiff": "pad.aiff_erhu_1.wav",
+    "pack/lone one.wav": "lone-one_erhu_1.wav",
+    f"pack/{'x' * 110} a.wav": f"{'x' * 110} a_erhu_1.wav",
+    f"pack/{'x' * 110} b.wav": f"{'x' * 110} b_erhu_1.wav",
+    "pack/hat.wav": "pack_hat_erhu_1.wav",
+    "live/hat.wav": "live_hat_erhu_1.wav",
+}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_each_results_name_tells_its_clip(cli, tmp_path, jobs):
+    for index, name in enumerate(ALIKE):
+        save(tmp_path / name, melody(0.2)[: 1000 + index])
+    inputs = (tmp_path / "pack", tmp_path / "live/hat.wav")
+    assert cli("stylize", *inputs, "-o", tmp_path / "out", "-s", "erhu", "--mix", 0, "--jobs", jobs).code == 0
+    assert tree(tmp_path / "out") == sorted(ALIKE.values())
+    assert [soundfile.info(tmp_path / "out" / name).frames - 1000 for name in ALIKE.values()] == [*range(len(ALIKE))]
+
+
+def test_folders_of_one_name_stay_apart(cli, tmp_path):
+    folders = [save(tmp_path / name / "a.wav", melody(0.2)).parent for name in ("one/loops", "two/loops", "two/hits")]
+    cli("stylize", *folders, "-o", tmp_path / "out", "-s", "erhu", "--mix", 0)
+    assert tree(tmp_path / "out") == [f"{name}/a_erhu_1.wav" for name in ("hits", "one/loops", "two/loops")]
+
+
+def test_a_scratch_folder_that_cannot_be_written_is_said_once(cli, pack, home, tmp_path):
+    home.mkdir()
+    (home / "scratch").write_text("in the way")
+    run = cli("stylize", pack / "a.wav", pack / "lead", "-o", tmp_path / "out", "-s", "erhu")
+    assert run.code == 1 and len(run.err.splitlines()) == 1 and "scratch" in run.err
+
+
+@pytest.mark.parametrize("code", ["disk_full", "unknown_style", "bad_preset"])
+def test_a_batch_stops_when_its_disk_or_its_style_is_gone(pack, code):
+    def stylize(*_):
+        raise RetimbreError(code, "Gone.")
+
+    requests = [RenderRequest(source=pack / "a.wav", styles=["erhu"])] * 2
+    with pytest.raises(RetimbreError):
+        next(run_batch(requests, stylize, takes=1, workers=1, progress=lambda *_: None))

@@ -10,7 +10,9 @@ from urllib.parse import unquote
 import pytest
 
 from retimbre.errors import RetimbreError
+from retimbre.request import RenderRequest
 from retimbre_bridge.protocol import JobFolder
+from retimbre_bridge.remote import Remote
 from retimbre_bridge.server.notes import Clips
 from retimbre_bridge.transports.folder import FolderPort
 from serving import QUICK, until
@@ -108,3 +110,8 @@ def test_the_engine_removes_only_its_own_files_from_the_job_folder(home, tmp_pat
     FolderPort(folder).close()
     Clips(folder.clips).close()
     assert [path for path in kept + stale if path.exists()] == kept
+
+
+def test_a_batch_through_the_engine_names_its_results_as_one_without_it(served, clip, tmp_path):
+    request = RenderRequest(source=clip, styles=["erhu"], output=tmp_path, settings={"mix": 0}, name="../kick 1")
+    assert Remote(served.client).stylize(request).path == tmp_path / "kick 1_erhu_1.wav"

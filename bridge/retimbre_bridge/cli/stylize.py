@@ -90,15 +90,15 @@ def stylize(
     """Give clips the sound of a style."""
     from retimbre.audio.folders import Listing
     from retimbre.request import RenderRequest
-    from retimbre_bridge.batch import clips_in
+    from retimbre_bridge.batch_layout import clips_in
 
     given, listing = validate(settings), Listing()
     _check(inputs, output, takes, plot)
     if plot and plot.exists():
         _check_replacing(plot, inputs, style, force)
     requests = [
-        RenderRequest(source=clip, styles=style, output=to, settings=given, backbone=backbone, force=force)
-        for clip, to in clips_in(inputs, output, listing)
+        RenderRequest(source=clip, styles=style, output=to, name=name, settings=given, backbone=backbone, force=force)
+        for clip, to, name in clips_in(inputs, output, listing)
     ]
     report = _Report(len(requests) + len(listing.unreadable), as_json)
     for line in listing.notes:
@@ -160,8 +160,8 @@ class _Report:
 
 def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, jobs: int | None, device: str) -> None:
     """The sampler uses one core, so a batch of it gets workers. Other methods fill the cores or the GPU themselves."""
-    from retimbre.engine import Engine
-    from retimbre.methods.choice import choose
+    from retimbre.audio.encode import Destination
+    from retimbre.engine import Engine, settings_for
     from retimbre.methods.registry import METHODS
     from retimbre_bridge.batch import run_batch, workers_for
 
@@ -172,8 +172,8 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
         if several or (takes > 1 and not remote):
             blend = engine.blend(first.styles, stage(progress, "loading", 0, _STYLE_SHARE))
             progress, stylize = within(progress, _STYLE_SHARE, 1), partial(engine.stylize, blend=blend)
-            method = choose(blend.presets, validate(first.settings), blend.settings, first.backbone)[0].method
-            if not METHODS[method].uses_torch:
+            Destination(engine.scratch, "").check([])
+            if not METHODS[settings_for(first, blend)[0].method].uses_torch:
                 workers = jobs or workers_for(requests)
             elif remote := running_engine(device, first.backbone):
                 stylize = remote.stylize

@@ -120,7 +120,7 @@ class Arguments:
         texts = [*styles, *(style for _, style in self.take_all("blend"))]
         if len(texts) > MAX_BLEND:
             raise bad_request(f"A render cannot take {len(texts)} styles. Give 1 to {MAX_BLEND}.")
-        output, backbone = self.take("output"), self._backbone()
+        output, name, backbone = self.take("output"), self.take("name"), self._backbone()
         curves = [text for _, text in self.take_all("curve")]
         return RenderRequest(
             source=self.path(source),
@@ -128,6 +128,7 @@ class Arguments:
                 _native(t) if _ON_VOLUME.match(t) and not library.find(t) else t for t in map(self._checked, texts)
             ),
             output=self.path(output) if output else results,
+            name=name,
             settings={**dict(self.pairs), "curve": curves or None},
             backbone=backbone,
         )

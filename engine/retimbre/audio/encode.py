@@ -17,10 +17,11 @@ from retimbre.audio.decode import open_audio
 from retimbre.audio.folders import recipe_in, refuse_inputs
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.audio.writer import Audio, write_audio
-from retimbre.errors import RetimbreError, writing_to
+from retimbre.errors import RetimbreError, printable, writing_to
 from retimbre.files import already_exists, draft_in, publish, unlimited
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
+_PORTABLE_BYTES = 140  # with a style's 100, a number and a suffix, that is within a name's 255
 _INTEGER_CEILING = 10 ** (-0.1 / 20)
 
 
@@ -34,6 +35,12 @@ def slug(name: str) -> str:
     kept = "".join(c if unicodedata.category(c)[0] in "LNM" or c in "_+#" else "-" for c in name)
     short = unicodedata.normalize("NFC", kept).encode()[:100].decode(errors="ignore")
     return re.sub("-+", "-", short).strip("-") or "untitled"
+
+
+def portable(name: str) -> str:
+    """A piece of a file name that stays as near to `name` as every system allows. Of a long one, it is the end."""
+    kept = re.sub(r'[<>:"/\\|?*]', "-", printable(name)).encode()[-_PORTABLE_BYTES:].decode(errors="ignore")
+    return kept.lstrip(".- ") or "untitled"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre.audio.encode import Destination
 from retimbre.audio.folders import Listing, audio_in
 from retimbre.audio.names import CLIP_SUFFIXES, is_folder
 from retimbre.errors import Cancelled, printable
@@ -62,17 +63,22 @@ class Batch(QObject):
         """Into `folder`, under which a folder's tree is kept. Curves belong to one clip, and are left out."""
 
         def work() -> int:
-            from retimbre_bridge.batch import clips_in, run_batch
+            from retimbre_bridge.batch import run_batch
+            from retimbre_bridge.batch_layout import clips_in
             from retimbre_bridge.remote import Remote
 
+            Destination(folder, "").check([])
             clips, done = clips_in(self._inputs, folder, Listing()), 0
-            requests = [RenderRequest(source=clip, styles=named, output=to, settings=plain) for clip, to in clips]
+            requests = [
+                RenderRequest(source=clip, styles=named, output=to, name=name, settings=plain)
+                for clip, to, name in clips
+            ]
             stylize = Remote(self._client).stylize
             with closing(run_batch(requests, stylize, takes=1, workers=1, progress=progress)) as outcomes:
                 for index, outcome in outcomes:
                     said = outcome.notes if isinstance(outcome, Result) else [f"Failed. {outcome}"]
                     self._worker.post(
-                        partial(self._note, [printable(f"{clips[index][0].name}: {line}") for line in said])
+                        partial(self._note, [printable(f"{clips[index].clip.name}: {line}") for line in said])
                     )
                     done += isinstance(outcome, Result)
             return done
