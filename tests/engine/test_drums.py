@@ -1,5 +1,7 @@
 """`drums keep` and `mute`."""
 
+import tracemalloc
+
 import numpy as np
 import pyloudnorm
 import pytest
@@ -12,7 +14,7 @@ from retimbre import Clip
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.score.separation import split_drums
 from sequences import key, midi_file
-from sounds import AUDIO, RATE, decibels, needs_audio
+from sounds import AUDIO, RATE, decibels, needs_audio, noise
 
 DRUMS = beat(["kick", "hat", "snare", "hat"] * 4)
 BASS = np.resize(np.pad(line([33, 36, 38, 40], 0.9, 0.1, harmonics=5), (RATE // 4, 0)), len(DRUMS))
@@ -69,12 +71,25 @@ def test_a_real_band(engine, song):
     assert shares_db(rendered(engine, mix.astype(np.float32), drums="mute"), mix, *stems)[0] < -20
 
 
-@pytest.mark.parametrize("rate", [8000, 22_050, 96_000])
+@pytest.mark.parametrize("rate", [4000, 8000, 22_050, 96_000])
 def test_the_parts_add_up_to_the_mix_at_any_rate(rate, tmp_path):
     mix, *stems = (soxr.resample(one, RATE, rate) for one in (MIX, DRUMS, BASS))
     drums, rest = split(mix, rate, tmp_path)
     assert np.allclose(drums + rest, mix, atol=1e-6)
     assert (shares_db(drums, mix, *stems) > [-3, -12]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("channels", "rate", "seconds"), [(6, 96_000, 12), (16, 192_000, 2)])
+def test_many_channels_at_a_high_rate_are_split_in_little_memory(tmp_path, channels, rate, seconds):
+    with DiskBuffer(channels, tmp_path) as mix, mix.blank(channels) as drums, mix.blank(channels) as rest:
+        for second in range(seconds):
+            mix.append(noise(1, channels, second, rate))
+        tracemalloc.start()
+        split_drums(mix, drums, rest, rate)
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert np.allclose(drums.read(0, rate) + rest.read(0, rate), mix.read(0, rate), atol=1e-6)
+    assert peak_bytes < 250e6
 
 
 def test_a_long_clip_and_a_loop_are_split_as_one(tmp_path):

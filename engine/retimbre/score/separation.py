@@ -1,6 +1,7 @@
 """Taking the drums out of a mix: a mask from the drum network, over what is left once the held notes are out."""
 
 import functools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ BINS, BANDS, CUES = SHORT_WINDOW // 2 + 1, 80, 3
 _SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a band.
 _STEADY_FRAMES, _REFERENCE_FRAMES, _LAGS = 17, 201, (2, 5)
 _MARGIN, _CHUNK = 168, 1200  # frames; the first covers the reference, all that the network sees, and a long window
+_CHUNK_SAMPLES = 2**21  # in all channels: more of them, or a higher rate, shortens a chunk, down to one margin
 _LONG, _PARTIAL_BINS, _BETWEEN_BINS = 6, 600, 31  # short windows in a long one, and its bins in 2.5 kHz and 130 Hz
 _BASS_BINS = 28, 35  # from 115 to 145 Hz, where the bass ends
 # Of power: a note's partial is _PEAK times the median around it, and the rest has 1 / _OWN of it. A steady partial in
@@ -68,37 +70,56 @@ def view_of(spectra: NDArray[np.complex64]) -> View:
     return View(*(np.ascontiguousarray(np.stack(one).transpose(0, 3, 1, 2)) for one in (picture, cues)))
 
 
-def _logits(spectra: NDArray[np.complex64]) -> Floats:
-    """(channels, frames, bins of 25 Hz) -> (frames, bins). What lies over the network's top bin goes with its top."""
-    bins, weights = spectra.shape[-1], networks.shipped_weights("drum")
-    view = view_of(np.pad(spectra[:, None, :, :BINS], [(0, 0)] * 3 + [(0, max(BINS - bins, 0))]))
+def _low_spectra(audio: Iterable[Floats], window: int, hop: int, bins: int) -> NDArray[np.complex64]:
+    """(channels, samples) -> (channels, frames, bins), without ever holding every channel's whole spectrum."""
+    return np.stack([stft(channel, window, hop)[:, :bins].copy() for channel in audio])
+
+
+def _logits(audio: Floats, window: int, hop: int) -> Floats:
+    """(channels, samples) -> (frames, bins of 25 Hz). What lies over the network's top bin goes with its top."""
+    bins, weights = window // 2 + 1, networks.shipped_weights("drum")
+    view = view_of(np.pad(_low_spectra(audio, window, hop, BINS)[:, None], [(0, 0)] * 3 + [(0, max(BINS - bins, 0))]))
     logits = networks.drum_logits(np, weights, view.picture, view.cues, bank())[:, 0].T
     return np.pad(logits, [(0, 0), (0, max(bins - BINS, 0))], "mean", stat_length=BINS // 4)[:, :bins]
 
 
-def _held_notes(mix: Floats, rest: Floats, window: int) -> Floats:
-    """The partials that stand out through a long window, as far as they are in `rest`. Both are (channels, samples).
+def _masked(channel: Floats, mask: Floats, window: int, hop: int) -> Floats:
+    return istft(stft(channel, window, hop) * mask, hop, len(channel))
+
+
+def _held_notes(mix: Floats, rest: Iterable[Floats], window: int) -> Iterator[Floats]:
+    """The partials that stand out through a long window, as far as they are in `rest`. All three go by channel.
 
     Unlike a mask, this follows a bass note in its own phase right through a kick (Driedger et al., 2014).
     """
-    spectra, others = (stft(one, window, window // 4) for one in (mix, rest))
-    power, own = (power_of(one[..., :_PARTIAL_BINS]).sum(0) + TINY for one in (spectra, others))
+    hop, bins = window // 4, min(window // 2 + 1, _PARTIAL_BINS)
+    spectra = _low_spectra(mix, window, hop, bins)
+    power, own = (power_of(one).sum(0) + TINY for one in (spectra, _low_spectra(rest, window, hop, bins)))
     between = np.stack([median_filter(frame, _BETWEEN_BINS, mode="reflect") for frame in power])
-    spectra[..., :_PARTIAL_BINS] *= np.maximum(1 - _PEAK * between / power, 0) * np.sqrt(
-        np.minimum(_OWN * own / power, 1)
-    )
-    spectra[..., _PARTIAL_BINS:] = 0
-    return istft(spectra, window // 4, mix.shape[1])
+    spectra *= np.maximum(1 - _PEAK[:bins] * between / power, 0) * np.sqrt(np.minimum(_OWN[:bins] * own / power, 1))
+    for spectrum in spectra:
+        yield istft(np.pad(spectrum, [(0, 0), (0, window // 2 + 1 - bins)]), hop, mix.shape[1])
+
+
+def _drums_in(audio: Floats, hop: int) -> Floats:
+    """(channels, samples), of which the margins are cut off. One channel is transformed at a time."""
+    window, margin = hop * (SHORT_WINDOW // HIT_HOP), _MARGIN * hop
+    logits = _logits(audio, window, hop)
+    of_rest, of_drums = expit(-logits), expit(_SHARPNESS * logits)
+    held = _held_notes(audio, (_masked(channel, of_rest, window, hop) for channel in audio), _LONG * window)
+    drums = np.empty_like(audio[:, margin:-margin])
+    for index, notes in enumerate(held):
+        drums[index] = _masked(audio[index] - notes, of_drums, window, hop)[margin:-margin]
+    return drums
 
 
 def split_drums(mix: DiskBuffer, drums: DiskBuffer, rest: DiskBuffer, rate: int, tick: Tick = no_progress) -> None:
     """Fill `drums` and `rest`, which add up to the mix. A loop is split as one."""
     hop = max(round(HIT_HOP * rate / RATE), 1)
-    margin, window = _MARGIN * hop, hop * (SHORT_WINDOW // HIT_HOP)
-    for start, stop in spans(len(mix), _CHUNK * hop, tick):
-        audio = mix.read(start - margin, stop + margin).T
-        logits = _logits(spectra := stft(audio, window, hop))
-        notes = _held_notes(audio, istft(spectra * expit(-logits), hop, audio.shape[1]), _LONG * window)
-        own = istft(stft(audio - notes, window, hop) * expit(_SHARPNESS * logits), hop, audio.shape[1])
-        drums.append(own.T[margin:-margin])
-        rest.append((audio - own).T[margin:-margin])
+    fitting = _CHUNK_SAMPLES // (max(hop, HIT_HOP) * mix.width) // _LONG * _LONG  # whole hops of the long window
+    margin, frames = _MARGIN * hop, min(max(fitting, _MARGIN), _CHUNK)
+    for start, stop in spans(len(mix), frames * hop, tick):
+        audio = mix.read(start - margin, stop + margin)
+        drums.append(own := _drums_in(audio.T, hop).T)
+        rest.append(audio[margin:-margin] - own)
+        del audio, own  # or two chunks would be in memory at once
