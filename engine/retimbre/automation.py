@@ -13,7 +13,7 @@ from retimbre.curves import BLEND
 from retimbre.dsp.lanes import Lane
 from retimbre.dsp.series import smoothed
 from retimbre.methods.registry import Method
-from retimbre.methods.renderer import Renderer
+from retimbre.methods.renderer import Renderer, unchanged
 from retimbre.progress import Progress, within
 from retimbre.settings import SETTINGS, USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
@@ -56,7 +56,7 @@ class Automated:
     def at(self, values: Mapping[str, Any]) -> Renderer:
         blend = self.blend.between(values[BLEND]) if BLEND in values else self.blend
         settings = replace(self.settings, **{name: value for name, value in values.items() if name != BLEND})
-        return self.prepare(blend, settings) if settings.strength else _unchanged
+        return self.prepare(blend, settings) if settings.strength else unchanged
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
@@ -75,13 +75,6 @@ class Automated:
                 wanted += _add(take, wet, lane, weights)
         _even_out(wet, lane, wanted)
         return list(dict.fromkeys(notes))
-
-
-def _unchanged(dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress) -> Sequence[str]:
-    for block in dry.blocks():
-        wet.append(block)
-    wet.pad(frames)
-    return []
 
 
 def _add(take: DiskBuffer, wet: DiskBuffer, lane: Lane, weights: Weights) -> Weights:

@@ -11,7 +11,7 @@ from retimbre.audio.decode import Source
 from retimbre.audio.metadata import Metadata
 from retimbre.dsp.edges import dc_offset, fade_edges, heal_seam
 from retimbre.master import master
-from retimbre.methods.renderer import Renderer
+from retimbre.methods.renderer import Renderer, unchanged
 from retimbre.progress import Progress, stage, within
 from retimbre.region import Region, cut_region
 from retimbre.settings import Settings
@@ -71,10 +71,11 @@ def render_region(region: Region, renderer: Renderer, settings: Settings, progre
     with region.dry.blank(region.dry.width) as wet:
         tail = 0 if settings.loop else round(settings.tail * region.rate)
         frames = len(region.dry) + (min(tail, len(region.after)) if settings.keep_length else tail)
-        heard = max(settings.values_of("mix")) and max(settings.values_of("strength"))
-        notes = _restyle(region, wet, frames, renderer, settings, progress) if heard else []
-        restyled = bool(len(wet))
-        if not restyled:
+        styled = max(settings.values_of("strength")) > 0
+        heard = max(settings.values_of("mix")) and (styled or settings.drums == "mute")
+        notes = _restyle(region, wet, frames, renderer if styled else unchanged, settings, progress) if heard else []
+        restyled = styled and bool(len(wet))
+        if not len(wet):
             for block in region.dry.blocks():
                 wet.append(block)
             wet.pad(0 if settings.keep_length else frames)

@@ -57,6 +57,12 @@ def test_mute_takes_them_out_and_the_dry_side_of_mix_has_them(engine):
     assert decibels(rendered(engine, DRUMS, drums="mute")) < decibels(DRUMS) - 15
 
 
+def test_mute_acts_at_strength_0_too(engine):
+    drums, bass = shares_db(rendered(engine, drums="mute", strength=0), MIX, DRUMS, BASS)
+    assert drums < -15 and abs(bass) < 2
+    assert np.array_equal(rendered(engine, drums="keep", strength=0), MIX.astype(np.float32))
+
+
 @needs_audio
 @pytest.mark.parametrize("song", ["rock", "reggae"])
 def test_a_real_band(engine, song):

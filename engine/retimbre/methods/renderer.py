@@ -23,5 +23,13 @@ class Renderer(Protocol):
         ...
 
 
+def unchanged(dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress) -> Sequence[str]:
+    """The renderer that gives the clip back."""
+    for block in dry.blocks():
+        wet.append(block)
+    wet.pad(frames)
+    return []
+
+
 Prepare = Callable[[Blend, Settings, Resources], Renderer]
 """What a method's row names. It refuses a style that it cannot use, before the clip is read."""
