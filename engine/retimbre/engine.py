@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ from retimbre.progress import Progress, Tick, no_progress, stage, within
 from retimbre.render import Rendered, render
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
-from retimbre.settings import Settings, validate
+from retimbre.settings import Settings, Value, validate
 from retimbre.styles.blend import Blend, Style, blend_of
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from retimbre.methods.diffusion.backbones.base import Backbone
     from retimbre.training import TrainingRun
 
-_LONGEST_COMMENT = 2000  # libsndfile passes over a longer one
+_COMMENT_BYTES = 2000  # libsndfile passes over a longer one
 _STYLE_SHARE = 0.25  # of the progress, where a style is audio that has to be read
 
 
@@ -172,21 +172,30 @@ def _decibels(peak: float) -> float | None:
     return round(20 * math.log10(peak), 2) if peak else None
 
 
+def _comment_of(result: Result) -> str:
+    """The recipe, as far as it fits. What gives way is first the curves, and then the ends of the styles' names."""
+
+    def spelled(settings: Mapping[str, Value], letters: int) -> str:
+        styles = [(name[:letters], weight) for name, weight in result.styles]
+        recipe = {RECIPE_KEY: __version__, "styles": styles, "backbone": result.backbone, "settings": settings}
+        return json.dumps(recipe, ensure_ascii=False)
+
+    settings, letters = result.settings, max(len(name) for name, _ in result.styles)
+    while len((comment := spelled(settings, letters)).encode()) > _COMMENT_BYTES:
+        if "curve" in settings:
+            settings = {name: value for name, value in settings.items() if name != "curve"}
+        else:
+            letters -= 1
+    return comment
+
+
 def _audio_of(result: Result, rendered: Rendered) -> Audio:
-    recipe = {
-        RECIPE_KEY: __version__,
-        "styles": result.styles,
-        "backbone": result.backbone,
-        "settings": result.settings,
-    }
-    if len(json.dumps(recipe)) > _LONGEST_COMMENT:
-        recipe["settings"] = {name: value for name, value in result.settings.items() if name != "curve"}
     return Audio(
         rendered.blocks(),
         result.rate,
         result.channels,
         result.frames,
-        json.dumps(recipe),
+        _comment_of(result),
         rendered.metadata,
         seed=result.seed,
         ceiling=rendered.ceiling,

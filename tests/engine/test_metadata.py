@@ -1,7 +1,9 @@
 """A result carries what a DAW needs to put it back. `sndfile-info` and FFmpeg read it, not our own code."""
 
+import json
 import re
 import struct
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 
 from asking import stylize
 from daw_files import SHARED_FILES, aiff, apple_loop, chunk, ffmpeg, sndfile_info, tone, wav
+from retimbre import Clip
 from retimbre.audio import tags
 from retimbre.audio.container import Container
 from retimbre.audio.decode import open_audio
@@ -237,3 +240,16 @@ def test_the_shared_files_keep_theirs(engine, tmp_path):
     assert len(masks) == 6
     for name, mask in masks.items():
         assert f"Channel Mask : 0x{mask.upper()} " in sndfile_info(result(name, mix=0))
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".flac"])
+@pytest.mark.parametrize(("letter", "count", "whole"), [("胡", 4, True), ("🎻", 8, False)])
+def test_the_comment_can_be_read_whatever_the_styles_are_called(engine, tmp_path, suffix, letter, count, whole):
+    styles = [replace(engine.library.load("chiptune"), name=f"{index}{letter * 79}") for index in range(count)]
+    path = stylize(engine, Clip(note(220, 0.1), RATE), styles, tmp_path / f"a{suffix}", {"mix": 0, "seed": 5}).path
+    for file in (path, save_as(path, tmp_path / "copy.wav")[0]):
+        with soundfile.SoundFile(file) as sound:
+            recipe = json.loads(sound.comment)
+        assert recipe["settings"]["seed"] == 5
+        for (name, _), style in zip(recipe["styles"], styles, strict=True):
+            assert name == style.name if whole else style.name.startswith(name) and len(name) > 10

@@ -44,8 +44,8 @@ def recipe_in(path: Path) -> str | None:
     """The comment that marks one of our results, wherever it was moved and whatever it is called now."""
     try:
         with unlimited(path).open("rb") as file:
-            _, mark, rest = file.read(_HEADER_BYTES).decode("latin-1").partition(f'{{"{RECIPE_KEY}": ')
-        return json.dumps(json.JSONDecoder().raw_decode(mark + rest)[0])
+            _, mark, rest = file.read(_HEADER_BYTES).decode(errors="replace").partition(f'{{"{RECIPE_KEY}": ')
+        return json.dumps(json.JSONDecoder().raw_decode(mark + rest)[0], ensure_ascii=False)
     except (OSError, ValueError, RecursionError):
         return None
 
