@@ -13,7 +13,7 @@ from retimbre.curves import BLEND
 from retimbre.dsp.lanes import Lane
 from retimbre.dsp.series import smoothed
 from retimbre.methods.registry import Method
-from retimbre.methods.renderer import Renderer, unchanged
+from retimbre.methods.renderer import Renderer, or_unchanged, unchanged
 from retimbre.progress import Progress, within
 from retimbre.settings import SETTINGS, USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
@@ -109,7 +109,9 @@ def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> 
     idle = [name for name in settings.curves if name != BLEND and method.name not in SETTINGS[name].methods]
     notes = [f"{name} does nothing under {method.name}, so its curve is left out." for name in idle]
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
-    renderer = method.prepare(blend, settings, *more)  # It refuses a style that it cannot use.
-    if curves:
-        renderer = Automated(lambda *own: method.prepare(*own, *more), blend, settings, curves)
-    return renderer, notes
+
+    def prepared(blend: Blend, settings: Settings) -> Renderer:
+        return or_unchanged(method.prepare(blend, settings, *more))
+
+    renderer = prepared(blend, settings)  # It refuses a style that it cannot use.
+    return Automated(prepared, blend, settings, curves) if curves else renderer, notes

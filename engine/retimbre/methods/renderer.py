@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from retimbre.audio.buffer import DiskBuffer
+from retimbre.audio.loudness import gated_power
 from retimbre.methods.resources import Resources
 from retimbre.progress import Progress
 from retimbre.settings import Settings
 from retimbre.styles.blend import Blend
+
+_UNHEARD_DB = 30  # under the clip's loudness. What a method hears, it plays within a few dB of that.
 
 
 class Renderer(Protocol):
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        """Fill the empty `wet` with `frames` rows of the styled sound, at any level, and return notes for the user.
+        """Fill the empty `wet` with `frames` rows of the styled sound, near the clip's level, and return notes.
 
         `dry` is the region, not silent and without DC, in all its channels but an LFE. `wet` has the same channels.
         `frames` is `len(dry)`, and more where there is a tail. If `dry.loop` is set, both are one period of a loop, and
@@ -29,6 +32,22 @@ def unchanged(dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progr
         wet.append(block)
     wet.pad(frames)
     return []
+
+
+def or_unchanged(renderer: Renderer) -> Renderer:
+    """Where it hears none of the clip, it plays only the clip's floor, which the match of loudness must not raise."""
+
+    def render(dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress) -> Sequence[str]:
+        notes = renderer(dry, wet, rate=rate, frames=frames, progress=progress)
+        if not len(dry):  # a MIDI file's notes were played
+            return notes
+        had, got = (gated_power(one.blocks(), rate, one.width) for one in (dry, wet))
+        if not got < had * 10 ** (-_UNHEARD_DB / 10):  # a NaN goes on, to be refused
+            return notes
+        wet.change(lambda block, at: dry.read(at, at + len(block)))
+        return ["The clip has next to nothing in the range that this method hears, so its sound stays as it is."]
+
+    return render
 
 
 Prepare = Callable[[Blend, Settings, Resources], Renderer]
