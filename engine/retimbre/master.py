@@ -15,6 +15,8 @@ from retimbre.dsp.matrices import Matrix, unit_trace
 from retimbre.dsp.stereo import balance, correction, covariance, has_hard_panned_parts
 from retimbre.settings import Settings
 
+_LEAK_DB = 60  # under the lows: more than the crossover's ripple, at 74, leaves of them in its high band
+
 
 @dataclass(frozen=True)
 class Target:
@@ -99,8 +101,10 @@ def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, 
         for block, low in zip(dry.blocks(), lows.blocks(), strict=True):
             highs.append(block - low)
         low_pass(wet, styled_lows, hertz, rate)
+        leak = gated_power(styled_lows.blocks(), rate, wet.width) * 10 ** (-_LEAK_DB / 10)
         wet.change(lambda block, at: block - styled_lows.read(at, at + len(block)))
-        _match(wet, Target.of(highs, rate), rate)
+        if gated_power(wet.blocks(), rate, wet.width) > leak:  # or the style has no highs, and only the leak would rise
+            _match(wet, Target.of(highs, rate), rate)
         _join(wet, lows, loudness, rate)
 
 

@@ -19,7 +19,7 @@ from retimbre.progress import no_progress
 from retimbre.region import cut_region
 from retimbre.render import render
 from retimbre.settings import Settings
-from sounds import RATE, decibels, melody, noise, note, roughness, save
+from sounds import RATE, band, decibels, melody, noise, note, roughness, save
 
 QUICK = {"quality": "draft"}
 
@@ -196,3 +196,9 @@ def test_a_file_that_appears_during_the_render_is_not_overwritten(engine, tmp_pa
     with pytest.raises(RetimbreError, match="already exists"):
         stylize(engine, Clip(melody(0.3), RATE), ["erhu"], output, QUICK, progress=lambda *_: output.write_text("mine"))
     assert [path.read_text() for path in output.parent.iterdir()] == ["mine"]
+
+
+def test_keep_below_does_not_raise_the_crossovers_leak_for_a_sound_with_no_highs(through):
+    clip, low = note(220, 2, harmonics=1) + band(noise(2), 14_000, 19_000) / 2, note(1000, 2, harmonics=1)
+    result, _ = through(clip.astype(np.float32), low * np.hanning(len(low)).astype(np.float32), keep_below=9000)
+    assert decibels(band(result, 900, 1100)[RATE // 2 : -RATE // 2]) < decibels(clip) - 60
