@@ -95,7 +95,7 @@ def test_a_word_of_one_token_from_other_weights_renders_its_style_without_audio(
         return decibels(band(result.audio, 2000, 9000))
 
     for tone, least_db in ((0, 2), (0.9, 6)):  # the word alone, and with the tone match
-        assert brightness("supersaw", tone) > brightness("upright-bass", tone) + least_db
+        assert brightness("supersaw", tone) > brightness("guitar", tone) + least_db
 
 
 def test_the_first_token_means_what_it_did_in_stored_words(compact):

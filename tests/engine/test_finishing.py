@@ -6,7 +6,7 @@ import torch
 
 from retimbre import Clip
 from retimbre.audio.buffer import DiskBuffer
-from retimbre.dsp.mel import BANDS, RATE, centred_mel_of
+from retimbre.dsp.mel import BANDS, RATE, band_centres, centred_mel_of
 from retimbre.methods.mel.cleanup import clean_up
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.shaping import shape
@@ -69,3 +69,18 @@ def test_the_tone_goes_as_far_toward_the_examples_as_asked_and_a_trim_by_3_db_at
 
     assert [distance(match) / distance(0) for match in (0.5, 1)] == pytest.approx([0.5, 0], abs=0.05)
     assert 1 < distance(0) - distance(1, trim=True) < 3
+
+
+@pytest.mark.parametrize("clear", [0, 1])
+def test_a_dark_example_that_lies_under_the_clips_notes_darkens_the_clip(tmp_path, clear):
+    clip = mel(note(500, 2, RATE, harmonics=16) + noise(2, rate=RATE) / 100)
+    bass = Profile.of([mel(note(55, 2, RATE, harmonics=3))])
+    styled, content = buffers(tmp_path, clip, clip)
+    with styled, content:
+        shape(styled, content, bass, match=1, trim=False, clear=clear, follow=0.6, top_hz=RATE)
+        matched = torch.from_numpy(styled.read(0, len(clip)))
+
+    def highs_db(mels):
+        return 20 * (mels[:, band_centres() > 2000].norm() / mels.norm()).log10()
+
+    assert highs_db(matched) < highs_db(clip) - 10

@@ -46,9 +46,9 @@ def shape(
     work = Spectra(styled, content)
     if match and not trim:
         _sharpen(work, profile, match)
+    _clear_the_bottom(work, clear)  # first, or the match would count on lows that are about to go
     if match:
         _match_tone(work, profile, match, _TRIM_RANGE_DB if trim else _TONE_RANGE_DB)
-    _clear_the_bottom(work, clear)
     work.change(lambda power, _: power * (band_centres() < top_hz))
     follow_level(work, follow)
     work.finish()
@@ -71,11 +71,21 @@ def _gains(decibels: Tensor) -> Tensor:
     return torch.pow(10, decibels @ zones().T / 10)
 
 
+def _correction(tone: Tensor, wanted: Tensor) -> Tensor:
+    """The gain in dB for each zone that leaves the total, against which both tones are measured, as it is.
+
+    An example that lies lower than the clip wants less in the zones that hold the clip's notes. But those are the
+    total, so cutting them all would only bring up everything else, and a dark example would give a bright result.
+    """
+    errors, shares = wanted - tone, torch.pow(10, tone / 10)
+    return errors - shares * (shares @ errors) / (shares @ shares)
+
+
 def _match_tone(work: Spectra, profile: Profile, amount: float, range_db: tuple[int, int]) -> None:
     decibels = torch.zeros_like(profile.tone)
     for _ in range(3):  # zones overlap, so a gain on one spills into its neighbours
         gains = _gains(decibels)
-        decibels += profile.tone - tone_of(power * gains for power in work.powers())[0]
+        decibels += _correction(tone_of(power * gains for power in work.powers())[0], profile.tone)
         decibels = (decibels - decibels.median()).clamp(*range_db)
     gains = _gains(amount * decibels)
     work.change(lambda power, _: power * gains)
