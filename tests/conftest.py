@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+from serving import holding
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -58,3 +60,10 @@ def riffusion_folder(tmp_path_factory):
     from fake_riffusion import build
 
     return build(tmp_path_factory.mktemp("riffusion"))
+
+
+@pytest.fixture
+def held_renders(monkeypatch):
+    """Any engine that the test starts holds each render that has `serving.HELD_SEED`."""
+    for name, value in holding().items():
+        monkeypatch.setenv(name, value)

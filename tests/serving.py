@@ -18,6 +18,8 @@ from retimbre_bridge.client import Client
 PATIENCE_S = 180
 QUICK = {"steps": 1, "quality": "draft"}
 QUICK_PAIRS = tuple(part for pair in QUICK.items() for part in pair)
+HELD_SEED = 424_242
+"""Under `holding`, a render with this seed stays under way until it is cancelled or killed."""
 
 
 def until(condition, seconds=PATIENCE_S):
@@ -91,6 +93,15 @@ def serving(home, *options, port=0, loaded=True, env=None):
 def patched(folder, code):
     """The environment in which each of an engine's processes first runs that code."""
     (folder / "sitecustomize.py").write_text(code)
+    return _first_on_the_path(folder)
+
+
+def holding():
+    """The environment in which an engine holds each render that has HELD_SEED."""
+    return _first_on_the_path(Path(__file__).parent / "holding") | {"HELD_SEED": str(HELD_SEED)}
+
+
+def _first_on_the_path(folder):
     return {"PYTHONPATH": os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))}
 
 

@@ -13,6 +13,7 @@ from retimbre.engine import Engine
 from retimbre.errors import Cancelled
 from retimbre.request import RenderRequest
 from retimbre_bridge.batch import run_batch, workers_for
+from serving import HELD_SEED
 from sounds import melody, note, save
 
 RESULTS = ["a_erhu_1.wav", "keys.wav/c_erhu_1.wav", "lead/deep/b_erhu_1.wav"]
@@ -95,9 +96,11 @@ def test_a_bug_on_one_clip_costs_only_that_clip_and_the_bar_only_rises(engine, p
     assert seen == sorted(seen) and seen[-1] == pytest.approx(1)
 
 
+@pytest.mark.usefixtures("held_renders")
 def test_a_worker_that_dies_costs_one_clip_and_a_cancel_leaves_nothing_behind(pack, tmp_path):
-    sources = [*[pack / "a.wav"] * 5, *[save(tmp_path / "long.wav", melody(120))] * 2]
-    requests = [RenderRequest(source=source, styles=["erhu"], output=tmp_path / "out") for source in sources]
+    quick = RenderRequest(source=pack / "a.wav", styles=["erhu"], output=tmp_path / "out")
+    held = quick.changed(source=save(tmp_path / "long.wav", melody(1)), settings={"seed": HELD_SEED})
+    requests = [quick] * 5 + [held] * 2
     others, outcomes = set(multiprocessing.active_children()), []
 
     def progress(*_):

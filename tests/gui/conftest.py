@@ -11,7 +11,7 @@ from retimbre_bridge.client import Client
 from retimbre_gui.app import open_window
 from retimbre_gui.state import auditions
 from retimbre_gui.state.engine_connection import EngineConnection
-from serving import PATIENCE_S, serving
+from serving import PATIENCE_S, holding, serving
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 PATIENCE_MS = PATIENCE_S * 1000
@@ -169,7 +169,7 @@ def alone(no_engine, launch, home):
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     """One real engine for all of these tests."""
-    with serving(tmp_path_factory.mktemp("window-engine")) as served:
+    with serving(tmp_path_factory.mktemp("window-engine"), env=holding()) as served:
         yield Client(served.home, "Reaper")
 
 

@@ -14,6 +14,7 @@ from PyQt6.QtWidgets import QFileDialog, QLineEdit
 from retimbre.styles.library import Library
 from retimbre_gui.state import auditions, try_session
 from retimbre_gui.state.wishes import neighbours_first
+from serving import HELD_SEED
 from sounds import RATE, decibels, melody, note, save, strongest_hz
 
 
@@ -118,14 +119,15 @@ def test_an_audition_on_the_engine_gives_way_to_a_daw(user, client, tmp_path):
 
     user.open(save(tmp_path / "slow.wav", melody(3)))
     dials = user.unfold_dials()
+    user.type(dials["seed"].control, str(HELD_SEED))
     user.pick(dials["method"].control, "gram-2d")
-    user.type(dials["steps"].control, "100")
     [audition] = user.until(running)
     job = client.stylize(save(tmp_path / "daw.wav", melody(0.5)), ["erhu"])
     user.until(lambda: client.job(job).state == "done")
     assert client.job(audition.id).state == "cancelled"
     user.drag(user.window.try_.stage.timeline, 1, 1.5)
     user.type(dials["steps"].control, "1")
+    user.type(dials["seed"].control, "0")
     assert user.audition().patch.sound.seconds == pytest.approx(0.5, abs=0.02)
     user.click(user.window.try_.sound.reset)
     user.until(lambda: not running() and not list((user.home / "scratch").iterdir()))

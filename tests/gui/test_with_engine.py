@@ -15,6 +15,7 @@ from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.comparison import excerpt_of
+from serving import HELD_SEED
 from sounds import RATE, melody, noise, note, save, singing
 
 
@@ -29,6 +30,7 @@ def riff(tmp_path, request):
     return save(tmp_path / "my riff.wav", melody(1) + noise(1, seed=sum(request.node.name.encode())) / 100)
 
 
+@pytest.mark.usefixtures("held_renders")
 def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch, home, monkeypatch):
     monkeypatch.setitem(Client.start.__kwdefaults__, "port", 0)
     try:
@@ -42,7 +44,7 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         assert view.stage.after.isChecked()
 
         user.pick(user.unfold_dials()["method"].control, "gram-2d")
-        user.type(view.sound.dials.rows["steps"].control, "100")
+        user.type(view.sound.dials.rows["seed"].control, str(HELD_SEED))
         user.click(view.sound.keep)
         user.until(lambda: user.app_state.keeper.rendering)
         engine = psutil.Process(user.app_state.connection.overview.pid)
@@ -239,7 +241,7 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
 
 def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):
     view = user.go("Engine")
-    job = client.stylize(save(riff, melody(60)), ["erhu"], settings={"steps": 100})
+    job = client.stylize(riff, ["erhu"], settings={"method": "diffusion", "seed": HELD_SEED})
     user.until(lambda: rows(view.jobs) and rows(view.jobs)[0][1:3] == ["Reaper", "my riff.wav as erhu"])
     user.click_row(view.jobs, 0)
     user.click(view.cancel)

@@ -4,12 +4,12 @@ from hosts.fakes.live import USUAL
 from hosts.fakes.reaper import Reaper
 from hosts.studio import Studio
 from retimbre_bridge.install import install
-from serving import serving
+from serving import holding, serving
 
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("hosts") / "Zoë's home") as engine:
+    with serving(tmp_path_factory.mktemp("hosts") / "Zoë's home", env=holding()) as engine:
         yield engine
 
 

@@ -4,16 +4,19 @@ import os
 import subprocess
 
 import psutil
+import pytest
 
 from hosts.fakes.interpreter import wait_until
 from hosts.fakes.live import Clip, Song
 from hosts.fakes.max import Max
 from hosts.stage import DEVICE, needs_lua, needs_mujs, stereo_clip
 from retimbre_bridge.client import Client
+from serving import HELD_SEED
 
 
 @needs_lua
 @needs_mujs
+@pytest.mark.usefixtures("held_renders")
 def test_an_engine_killed_mid_render_leaves_both_hosts_clear_and_reaper_starts_another(reaper_for, home, tmp_path):
     port, client, song = 0, Client(home), Song(file_path=tmp_path / "set" / "a.als")
 
@@ -25,11 +28,7 @@ def test_an_engine_killed_mid_render_leaves_both_hosts_clear_and_reaper_starts_a
         wait_until(condition, lambda: (reaper.tick(), live.tick()), lambda: (reaper.activity, first.activity))
 
     sample, reaper, live = stereo_clip(tmp_path / "sample.wav"), reaper_for(home, launch), Max(song)
-    reaper.state |= {
-        ("Retimbre", "v1.style"): "erhu",
-        ("Retimbre", "v1.steps"): "100",
-        ("Retimbre", "v1.method"): "gram-2d",
-    }
+    reaper.state |= {("Retimbre", "v1.style"): "erhu", ("Retimbre", "v1.seed"): str(HELD_SEED)}
     items, song.view.detail_clip = [reaper.add_item(sample) for _ in range(3)], Clip(song, sample)
     song.tracks[0].clip_slots[0].clip = song.view.detail_clip
     try:
@@ -57,7 +56,7 @@ def test_an_engine_killed_mid_render_leaves_both_hosts_clear_and_reaper_starts_a
             live.tick()
         assert first.message.startswith("The engine stopped before it finished.")
         live.devices.append(second)
-        reaper.state |= {("Retimbre", "v1.strength"): "0", ("Retimbre", "v1.steps"): ""}
+        reaper.state |= {("Retimbre", "v1.strength"): "0", ("Retimbre", "v1.seed"): ""}
         reaper.act("Stylize selected")
         wait(lambda: second.message and reaper.activity == "Ready")
         assert second.message == "The engine was restarted. Try again."

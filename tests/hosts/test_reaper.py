@@ -16,6 +16,7 @@ from hosts.stage import ROOT, changed_span, needs_lua, stereo_clip
 from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.settings import SETTINGS, SOUND_SETTINGS
 from retimbre.styles.library import Library
+from serving import HELD_SEED
 from sounds import RATE
 
 pytestmark = needs_lua
@@ -361,11 +362,7 @@ def test_learning_takes_every_selected_item_and_chooses_the_new_style(reaper, sa
 
 
 def test_cancel_stops_the_running_job_and_those_behind_it(reaper, sample, served):
-    reaper.state |= {
-        ("Retimbre", "v1.strength"): "1",
-        ("Retimbre", "v1.method"): "gram-2d",
-        ("Retimbre", "v1.steps"): "100",
-    }
+    reaper.state |= {("Retimbre", "v1.strength"): "1", ("Retimbre", "v1.seed"): str(HELD_SEED)}
     items = [reaper.add_item(sample) for _ in range(4)]
     reaper.act("Stylize selected")
     reaper.wait(lambda: "stylizing" in reaper.activity)

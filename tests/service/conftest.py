@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from serving import Osc, serving, until
+from serving import HELD_SEED, Osc, holding, serving, until
 from sounds import melody, save
 
 
@@ -22,7 +22,7 @@ def jack_settings():
 
 @pytest.fixture(scope="session")
 def _shared(tmp_path_factory, jack_settings):
-    with serving(tmp_path_factory.mktemp("served") / "home é", env=jack_settings) as served:
+    with serving(tmp_path_factory.mktemp("served") / "home é", env=jack_settings | holding()) as served:
         yield served
 
 
@@ -58,8 +58,8 @@ def job():
 
 @pytest.fixture
 def blocker(osc, tmp_path):
-    """The id of a render that is under way, and far too slow to end by itself."""
-    id_, long_clip = f"slow-{secrets.token_hex(4)}", save(tmp_path / "long.wav", melody(20))
-    osc.send("stylize", id_, long_clip, "erhu", "method", "gram-2d", "steps", 100, "output", tmp_path / "slow")
+    """The id of a render that is under way, and does not end by itself."""
+    id_, held_clip = f"slow-{secrets.token_hex(4)}", save(tmp_path / "long.wav", melody(1))
+    osc.send("stylize", id_, held_clip, "erhu", "seed", HELD_SEED, "output", tmp_path / "slow")
     osc.until_stylizing(id_)
     return id_

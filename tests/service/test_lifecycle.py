@@ -11,8 +11,7 @@ import pytest
 from retimbre.errors import RetimbreError
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, get, put
-from serving import QUICK, Osc, patched, serving, until
-from sounds import melody, save
+from serving import HELD_SEED, QUICK, Osc, holding, patched, serving, until
 
 AS_ON_WINDOWS = """
 import multiprocessing.connection, select, socket
@@ -54,6 +53,7 @@ def test_a_port_in_use(home, taken_port):
     assert not Client(home).heartbeat()
 
 
+@pytest.mark.usefixtures("held_renders")
 def test_a_detached_engine_takes_another_port_answers_while_loading_and_stops(home, taken_port, clip):
     client = Client(home)
     with pytest.raises(RetimbreError, match="engine is off"):
@@ -63,7 +63,7 @@ def test_a_detached_engine_takes_another_port_answers_while_loading_and_stops(ho
         assert beat.port != taken_port and client.start().pid == beat.pid
         with closing(Osc(beat.port, ("key", JobFolder(home).key.read_text()))) as osc:
             assert osc.ask("ping", "p")[3:5] == ("loading", "unknown")
-            assert osc.ask("stylize", "early", clip, "erhu", "steps", 100) == ("queued", "early", 0)
+            assert osc.ask("stylize", "early", clip, "erhu", "seed", HELD_SEED) == ("queued", "early", 0)
             assert client.stop()
             assert osc.until("early", "done")[2] == "engine_stopped"
     finally:
@@ -107,12 +107,12 @@ def test_a_job_that_kills_the_model_leaves_the_engine_up(served, osc, blocker, c
     assert not list((tmp_path / "slow").iterdir())
 
 
-def test_an_engine_killed_mid_render(home, tmp_path):
-    folder, out, source = JobFolder(home), tmp_path / "out", save(tmp_path / "long.wav", melody(20))
+def test_an_engine_killed_mid_render(home, clip, tmp_path):
+    folder, out = JobFolder(home), tmp_path / "out"
     reply = folder.replies / "lua.msg"
-    with serving(home) as served:
+    with serving(home, env=holding()) as served:
         worker = served.worker
-        job = served.client.stylize(source, ["erhu"], out, {"steps": 100})
+        job = served.client.stylize(clip, ["erhu"], out, {"seed": HELD_SEED})
         put(folder.requests / "lua.msg", [Message.of("status", job)])
         until(reply.exists)
 
