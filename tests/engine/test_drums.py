@@ -1,6 +1,7 @@
 """`drums keep` and `mute`."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pyloudnorm
@@ -32,6 +33,16 @@ def shares_db(sound, mix, *stems):
 
 def rendered(engine, samples=MIX, style="glass-bells", **settings):
     return stylize(engine, Clip(samples, RATE), [style], None, settings).audio.squeeze()
+
+
+def in_both_polarities(engine, samples, style, **settings):
+    """The mean of the renders in a style and in its inverse, which leaves only what came from the clip.
+
+    A restyled bass plays the clip's notes, so it adds to what leaks of the real one, or cancels it, by its polarity.
+    """
+    preset = engine.library.load(style)
+    inverse = replace(preset, examples=tuple(replace(one, pcm=-one.pcm) for one in preset.examples))
+    return np.mean([rendered(engine, samples, one, **settings) for one in (preset, inverse)], 0)
 
 
 def split(samples, rate, tmp_path, *, loop=False):
@@ -69,7 +80,7 @@ def test_a_real_band(engine, song):
     paths = [AUDIO / "band" / f"{song}-{part}.flac" for part in ("mix", "drums", "bass")]
     mix, *stems = (soundfile.read(path)[0] for path in paths)
     styles = ("glass-bells", "erhu", "guitar", "supersaw", "birds")
-    kept = (rendered(engine, mix.astype(np.float32), style, drums="keep") for style in styles)
+    kept = (in_both_polarities(engine, mix.astype(np.float32), style, drums="keep") for style in styles)
     drums, bass = np.array([shares_db(one, mix, *stems) for one in kept]).T
     assert np.abs(drums).max() < 2
     assert np.median(bass) < -12 and bass.max() < -10
