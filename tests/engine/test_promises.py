@@ -23,7 +23,8 @@ from retimbre.styles.library import FACTORY
 from sounds import RATE, band, decibels, envelope, melody, noise, note, roughness, save
 
 JOIN = round(0.003 * RATE)
-DARK = Clip(band(read_preset(FACTORY / "erhu.safetensors").examples[0].mono, 20, 7000), RATE)
+ERHU = np.concatenate([example.mono for example in read_preset(FACTORY / "erhu.safetensors").examples])
+DARK = Clip(band(ERHU, 20, 7000), RATE)
 """The erhu with nothing above 12 kHz, where `roughness` listens for clicks."""
 
 
@@ -91,7 +92,7 @@ def test_a_short_clip_is_not_stretched(styled):
     out = styled(clip)[:, 0]
     assert abs(np.argmax(np.abs(out) > 0.1 * np.abs(out).max()) / RATE - 0.5) < 0.01
     strongest = np.abs(np.fft.rfft(out, RATE)).argmax()
-    assert strongest == pytest.approx(440 * round(strongest / 440), rel=0.006)
+    assert strongest == pytest.approx(440 * np.clip(round(strongest / 440), 1, 8), rel=0.006)  # one of its harmonics
 
 
 @pytest.mark.parametrize(("style", "mix", "gain"), [("erhu", 1, 1), ("birds", 0.5, 0.01), ("water", 0.2, 8)])

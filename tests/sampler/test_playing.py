@@ -1,10 +1,9 @@
 """What a producer listens for in a render by the sampler, and by diffusion from its draft."""
 
-from itertools import pairwise
-
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import hilbert
 
 from playing import FIXTURES, beat, between, centroid_hz, cents_from, clip, hertz, line, pitch_curve, tone
 from sounds import AUDIO, RATE, band, decibels, envelope, melody, needs_audio, noise, strongest_hz
@@ -250,13 +249,51 @@ def test_strength_runs_smoothly_from_the_clip_to_the_example_and_past_it(played)
     assert np.all(np.diff([decibels(band(out, 3000, 10_000)) for out in outs[:3] + outs[4:]]) > 1)
 
 
+DIAL_LINE = line([48, 55, 79], vibrato=0.4, decay=25)
+
+
+def share_db(samples, low, high):
+    return decibels(band(samples, low, high)) - decibels(samples)
+
+
+def clarity_db(samples):
+    """How far the noise between the last note's first two harmonics lies under the whole."""
+    return decibels(samples) - decibels(between(band(samples, 1000, 1350), 1.05, 1.4))
+
+
+def fall_db(samples):
+    """From the start of each note to its end."""
+    starts, ends = ([decibels(between(samples, at + t, at + t + 0.1)) for at in (0, 0.5, 1)] for t in (0.05, 0.3))
+    return np.mean(starts) - np.mean(ends)
+
+
+def followed_cents(samples):
+    """How much higher the last note lies where the clip's vibrato is sharp than where it is flat."""
+
+    def turns(sound):
+        analytic = between(hilbert(band(sound, 0.9 * hertz(79), 1.1 * hertz(79))), 1.05, 1.4)
+        return analytic[1:] * analytic[:-1].conj()
+
+    sharp, heard = np.angle(turns(DIAL_LINE)) > 2 * np.pi * hertz(79) / RATE, turns(samples)
+    return 1200 * np.log2(np.angle(heard[sharp].sum()) / np.angle(heard[~sharp].sum()))
+
+
+DIALS = {  # what each raises, and by how much at least from one end to the other
+    "tone": (lambda out: share_db(out, 2000, 8000), 1),
+    "highs": (lambda out: share_db(out, 12_000, 20_000), 20),
+    "cleanup": (clarity_db, 1),
+    "follow_level": (fall_db, 3),
+    "follow_pitch": (followed_cents, 15),
+}
+
+
 @pytest.mark.parametrize("style", ["erhu", "water"])
-@pytest.mark.parametrize("setting", ["tone", "highs", "cleanup", "follow_level", "follow_pitch"])
+@pytest.mark.parametrize("setting", DIALS)
 @diffusion_too
-def test_each_dial_does_something_all_along_its_range(played, style, setting):
-    dry = line([48, 55, 79], vibrato=0.4, decay=25)
-    outs = [played(dry, style, **{setting: value}) for value in (0, 0.33, 0.66, 1)]
-    assert all(decibels(a - b) > decibels(a) - 55 for a, b in pairwise(outs))
+def test_each_dial_does_what_it_says_all_along_its_range(played, style, setting):
+    measure, least = DIALS[setting]
+    steps = np.diff([measure(played(DIAL_LINE, style, **{setting: value})) for value in (0, 0.33, 0.66, 1)])
+    assert steps.sum() > least and steps.min() > least / 10
 
 
 @pytest.mark.parametrize("dry", [np.ones(1), np.eye(1, RATE, 500)[0], noise(1), 1e-7 * melody(1), 1e5 * melody(1)])
