@@ -1,30 +1,36 @@
-"""Rebuild factory styles in `presets/`, from the recordings in `presets/CREDITS.md` and from our synthesizers."""
+"""Rebuild factory styles in `presets/`, from the Debian packages in `presets/CREDITS.md` and our synthesizers."""
 
 import argparse
-from pathlib import Path
+from dataclasses import replace
 
-from factory.styles import STYLES, Folders
+from factory.instruments import Note
+from factory.styles import STYLES
 
 from retimbre.audio.decode import Clip
-from retimbre.styles.examples import gather
+from retimbre.methods.sampler.description import key_name
+from retimbre.styles.examples import Example, gather
 from retimbre.styles.format import SUFFIX, Preset
 from retimbre.styles.library import FACTORY
-from retimbre.synth import RATE
+from retimbre.synth import RATE, Wave
+
+
+def example_of(sound: Note | Clip | Wave, style: str) -> Example:
+    if isinstance(sound, Note):
+        return replace(example_of(sound.samples, f"{style} {key_name(sound.root)}"), root=sound.root)
+    [example], _ = gather([sound if isinstance(sound, Clip) else Clip(sound, RATE, style)])
+    return example
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("audio", type=Path, help="the recordings, laid out as factory/styles.py names them")
     parser.add_argument("names", nargs="*", help="the styles to rebuild; all by default")
-    parser.add_argument("--sonic-pi", type=Path, default=Path("/usr/share/sonic-pi/samples"), help="its samples")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(STYLES):
         parser.error(f"there is no recipe for {', '.join(sorted(unknown))}")
     for name in arguments.names or STYLES:
         tags, recipe = STYLES[name]
-        sounds = recipe(Folders(arguments.audio, arguments.sonic_pi))
-        clips = [sound if isinstance(sound, Clip) else Clip(sound, RATE, name) for sound in sounds]
-        (FACTORY / (name + SUFFIX)).write_bytes(Preset(name, gather(clips)[0], tuple(tags.split())).to_bytes())
+        examples = tuple(example_of(sound, name) for sound in recipe())
+        (FACTORY / (name + SUFFIX)).write_bytes(Preset(name, examples, tuple(tags.split())).to_bytes())
 
 
 if __name__ == "__main__":

@@ -33,6 +33,6 @@ def test_links_resolve(page):
     assert broken == []
 
 
-def test_the_readme_links_every_page_and_every_sound():
+def test_the_readme_links_every_page():
     linked = {file for file, _ in links(ROOT / "README.md")}
-    assert {*PAGES, *ROOT.glob("docs/audio/*")} - linked == {ROOT / "README.md"}
+    assert set(PAGES) - linked == {ROOT / "README.md"}

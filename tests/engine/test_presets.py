@@ -260,7 +260,7 @@ def test_a_style_is_a_name_then_a_path_and_may_have_a_weight(library, tmp_path, 
     save(Path("erhu/x.wav"), note(220, 0.2))
     blend = blend_of(["take:2", "erhu:0.1", "./erhu:0.2", "erhu/x.wav:0.3"], library)
     assert blend.weights == (0.4, 0.1, 0.2, 0.3)
-    assert [preset.examples[0].name for preset in blend.presets] == ["clip", "erhu-1", "x", "x"]
+    assert [preset.examples[0].name for preset in blend.presets] == ["clip", "erhu D4", "x", "x"]
     with pytest.raises(RetimbreError, match="Did you mean 'erhu'"):
         blend_of(["erhoo"], library)
     with pytest.raises(RetimbreError, match="neither a file nor a style"):

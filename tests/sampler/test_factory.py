@@ -28,6 +28,7 @@ KINDS = {
 FOUND = {style: words for words, styles in KINDS.items() for style in styles.split()}
 PAGE = Path(__file__).parents[2] / "docs" / "factory.md"
 KEYS = (45, 60, 72)
+ONE_NOTE_EXAMPLES = "alto-sax erhu guitar solo-cello steel-drum string-section synth-echo upright-bass"
 FIRST_TEN = "birds chiptune drawbar-organ erhu glass-bells guitar steel-drum supersaw synth-echo water"
 
 
@@ -76,6 +77,18 @@ def test_every_style_is_tagged_credited_and_listed_and_all_are_small(home):
         assert entry.name in credit
         assert f"| `{entry.name}` | {programs[entry.name]} | {', '.join(entry.header.tags)} |" in page
     assert sum(entry.path.stat().st_size for entry in entries) < 25e6
+
+
+@pytest.mark.parametrize("style", ONE_NOTE_EXAMPLES.split())
+def test_a_recorded_note_has_its_true_root_and_its_level(sampler_engine, style):
+    for example in sampler_engine.library.load(style).examples:
+        assert abs(cents_from(example.mono, example.root)) < 10, example.name
+        assert 0.1 < example.peak < 1.5
+
+
+def test_the_mit_notice_comes_with_the_styles():
+    credit = (FACTORY / "CREDITS.md").read_text("utf-8")
+    assert "2008 Frank Wen" in credit and "Permission is hereby granted" in credit and '"AS IS"' in credit
 
 
 def test_program_numbers_count_through_the_first_ten_and_the_users_own(home):
