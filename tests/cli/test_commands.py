@@ -89,7 +89,7 @@ def test_a_preset_is_exported_imported_renamed_and_deleted(cli, tmp_path):
     assert "already a style" in cli("presets", "import", tmp_path / "e").err
     cli("presets", "import", tmp_path / "e", "--name", "mine")
     cli("presets", "rename", "mine", "[red]二胡")
-    assert "erhu-1, erhu-2" in cli("presets", "show", "[red]二胡").out
+    assert "erhu D4, erhu F4" in cli("presets", "show", "[red]二胡").out
     trashed = cli("presets", "delete", "[red]二胡").out.partition(" on ")[2].strip()
     assert "二胡" not in cli("presets", "list").out
     cli("presets", "import", trashed)
