@@ -34,9 +34,10 @@ FIRST_TEN = "birds chiptune drawbar-organ erhu glass-bells guitar steel-drum sup
 
 @pytest.fixture(scope="module")
 def scale(sampler_engine, tmp_path_factory):
-    """KEYS in a style, one each second."""
-    notes = midi_file(tmp_path_factory.mktemp("scale") / "a.mid", *(key(k, n, n + 0.6) for n, k in enumerate(KEYS)))
-    settings = {"rate": RATE, "register": "clip", "loop": True}
+    """KEYS in a style, one each second. They are written two octaves up, where no kit has its drums."""
+    written = (key(k + 24, n, n + 0.6) for n, k in enumerate(KEYS))
+    notes = midi_file(tmp_path_factory.mktemp("scale") / "a.mid", *written)
+    settings = {"rate": RATE, "register": "clip", "loop": True, "transpose": -24}
     return cache(lambda style: stylize(sampler_engine, notes, [style], None, settings).audio.mean(1))
 
 
