@@ -143,14 +143,13 @@ def test_a_failure_installs_nothing_and_a_later_pull_succeeds(hub, home, fault, 
     assert installed(home) == hub.files
 
 
-def test_an_earlier_releases_finished_files_are_kept_and_its_scraps_are_not_installed(hub, home):
+def test_finished_files_are_kept_and_an_overlong_one_is_fetched_again(hub, home):
     finished, overlong = download.FILES[-2], download.FILES[0]
-    scraps = {".cache/huggingface/download/unet/abc.incomplete": b"part", "unet/abc.incomplete": b"part"}
-    for name, data in {finished: hub.files[finished], overlong: bytes(999), **scraps}.items():
+    for name, data in {finished: hub.files[finished], overlong: bytes(999)}.items():
         (partial(home) / name).parent.mkdir(parents=True, exist_ok=True)
         (partial(home) / name).write_bytes(data)
-    folder = download.pull_riffusion(home)
-    assert installed(home) == hub.files and not (folder / ".cache").exists() and not partial(home).exists()
+    download.pull_riffusion(home)
+    assert installed(home) == hub.files and not partial(home).exists()
     assert Counter(name for name, _ in hub.starts) == Counter(set(download.FILES) - {finished})
 
 

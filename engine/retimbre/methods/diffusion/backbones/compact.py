@@ -42,8 +42,6 @@ class Compact(Backbone):
             self.style_encoder = self._adopt(StyleEncoder(folder / "style_encoder/model.safetensors"))
         weights = load_file(folder / "unet/model.safetensors")
         self.fingerprint = fingerprint_of(weights["down.0.weight"], weights["out.weight"])
-        for name in ("out.weight", "out.bias"):  # Weights from 0.4.0's recipe have fewer gates. The others stay shut.
-            weights[name] = torch.cat([weights[name], 0 * self.unet.get_parameter(name)[len(weights[name]) :].cpu()])
         self.unet.load_state_dict(weights)
         self.unet.to(memory_format=torch.channels_last)
 

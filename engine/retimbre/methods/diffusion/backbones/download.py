@@ -71,7 +71,6 @@ def pull_riffusion(home: Path, progress: Progress = no_progress) -> Path:
         _fetch_all(parts, home, progress)
         for part in parts:
             _check(part, lambda: progress(1, "checking"))
-        _remove_all_but({part.path for part in parts}, partial)
         return partial.rename(target)
 
 
@@ -179,10 +178,3 @@ def _check(part: _Part, tick: Callable[[], None]) -> None:
     if part.fetched != part.size or part.sha256 not in (None, digest.hexdigest()):
         part.path.unlink()
         raise _failed(part.name, "it arrived damaged")
-
-
-def _remove_all_but(wanted: set[Path], folder: Path) -> None:
-    """An earlier release's unfinished download has the hub client's own scraps in it, which may be gigabytes."""
-    for path in sorted(folder.rglob("*"), reverse=True):  # what a folder holds comes before the folder
-        if path not in wanted and not any(path in one.parents for one in wanted):
-            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
