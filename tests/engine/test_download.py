@@ -1,6 +1,7 @@
 """Pulling Riffusion from a model hub on the loopback address, which answers as the real one does for Xet files."""
 
 import hashlib
+import itertools
 import random
 import shutil
 import threading
@@ -16,6 +17,7 @@ from retimbre.methods.diffusion.backbones import download
 from retimbre.methods.diffusion.backbones.catalog import folder_of, is_installed
 
 UNET, BIG = download.FILES[-1], 400_000
+HANG_UP = object()
 
 
 class Hub(ThreadingHTTPServer):
@@ -27,6 +29,7 @@ class Hub(ThreadingHTTPServer):
         self.files = {name: random.Random(name).randbytes(BIG if ".bin" in name else 99) for name in download.FILES}
         self.starts = []  # of each transfer: the file, and its first byte
         self.commit, self.serves_ranges, self.most_bytes, self.damaged = download.REVISION, True, None, None
+        self.refusals = {"HEAD": iter(()), "GET": iter(())}  # of the next requests: a status and headers, or a hang-up
 
     def handle_error(self, *_):
         """A client that stops hangs up."""
@@ -36,6 +39,8 @@ class Answer(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, bridged = self.server, self.path.startswith("/bridge/")
         name = self.path.removeprefix("/bridge/" if bridged else f"/{download.REPOSITORY}/resolve/{download.REVISION}/")
+        if refusal := next(hub.refusals[self.command], None):
+            return None if refusal is HANG_UP else self.head(refusal[0], refusal[1] | {"Content-Length": 0})
         if name not in hub.files:
             return self.head(404, {"Content-Length": 0})
         data, facts = hub.files[name], {"X-Repo-Commit": hub.commit} if hub.commit else {}
@@ -61,6 +66,14 @@ class Answer(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The seconds of each sleep, which takes none."""
+    slept = []
+    monkeypatch.setattr(download, "sleep", slept.append)
+    return slept
 
 
 @pytest.fixture
@@ -141,6 +154,52 @@ def test_a_failure_installs_nothing_and_a_later_pull_succeeds(hub, home, fault, 
     vars(hub).update(sound)
     download.pull_riffusion(home)
     assert installed(home) == hub.files
+
+
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize(
+    ("refusals", "seconds"),
+    [
+        ([HANG_UP, (503, {}), (429, {})], 1 + 2 + 4),
+        ([(429, {"Retry-After": 40})], 40),
+        ([(429, {"RateLimit": '"resolvers";r=0;t=75'})], 75),
+    ],
+)
+def test_a_passing_refusal_is_waited_out(hub, home, pauses, method, refusals, seconds):
+    hub.refusals[method], fractions = iter(refusals), []
+    download.pull_riffusion(home, lambda fraction, _: fractions.append(fraction))
+    assert installed(home) == hub.files and sum(pauses) == seconds and fractions == sorted(fractions)
+
+
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize(
+    ("refusal", "cure", "is_retried"),
+    [
+        (HANG_UP, "Check the connection", True),
+        ((403, {}), "refuses access (403). Check HF_TOKEN", False),
+        ((401, {}), "refuses access (401). Check HF_TOKEN", False),
+        ((429, {}), "too many requests from this network (429). Wait", True),
+        ((429, {"Retry-After": 3600}), "too many requests from this network (429). Wait", False),
+        ((503, {}), "out of service (503). Wait", True),
+    ],
+)
+def test_a_lasting_refusal_gets_its_own_cure(hub, home, pauses, method, refusal, cure, is_retried):
+    hub.refusals[method] = itertools.repeat(refusal)
+    with pytest.raises(RetimbreError) as raised:
+        download.pull_riffusion(home)
+    assert cure in str(raised.value) and bool(pauses) == is_retried
+    assert ("the connection" in str(raised.value)) == (refusal is HANG_UP)
+
+
+def test_cancel_ends_a_pause(hub, home, pauses):
+    def stop(_, stage):
+        if stage == "waiting" and pauses:
+            raise Cancelled
+
+    hub.refusals["GET"] = itertools.repeat((429, {"Retry-After": 200}))
+    with pytest.raises(Cancelled):
+        download.pull_riffusion(home, stop)
+    assert sum(pauses) < 1
 
 
 def test_finished_files_are_kept_and_an_overlong_one_is_fetched_again(hub, home):

@@ -10,11 +10,14 @@ import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from time import sleep
+from typing import TypeVar
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones.catalog import folder_of, is_installed
-from retimbre.methods.libraries import first_line
+from retimbre.methods.diffusion.backbones.refusals import Refusal, refusal_of
 from retimbre.progress import Progress, no_progress
 
 REPOSITORY = "riffusion/riffusion-model-v1"
@@ -37,6 +40,10 @@ FILES = (
 )
 _SILENCE_S = 20  # after which a connection counts as dropped
 _HASH_BLOCK = 1 << 24
+_PAUSES_S = (1, 2, 4, 8, 15)  # between tries that bring nothing; together they outlast a change of Wi-Fi network
+_LONGEST_PAUSE_S = 300  # the window over which the hub counts requests
+_NAPS_A_SECOND = 4  # in a pause, so that a cancel acts at once
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,8 @@ class _Part:
 def pull_riffusion(home: Path, progress: Progress = no_progress) -> Path:
     """Download into the home. A second call goes on from the byte where the first one stopped."""
     target = folder_of("riffusion", home)
-    partial = target.with_suffix(".partial")
-    with writing_to(partial), _alone(target.with_suffix(".lock")):
+    unfinished = target.with_suffix(".partial")
+    with writing_to(unfinished), _alone(target.with_suffix(".lock")):
         if is_installed("riffusion", home):
             return target
         if target.exists() and any(target.iterdir()):
@@ -67,11 +74,11 @@ def pull_riffusion(home: Path, progress: Progress = no_progress) -> Path:
         parts = []
         for name in FILES:
             progress(0, "connecting")
-            parts.append(_look_up(name, partial))
+            parts.append(_patiently(name, partial(_look_up, name, unfinished), lambda: progress(0, "waiting")))
         _fetch_all(parts, home, progress)
         for part in parts:
             _check(part, lambda: progress(1, "checking"))
-        return partial.rename(target)
+        return unfinished.rename(target)
 
 
 @contextmanager
@@ -89,17 +96,32 @@ def _alone(lock_file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _asking_for(name: str) -> Iterator[None]:
+def _asking() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's client raises its HTTP library's errors, which share no base with its own
-        raise _failed(name, first_line(error)) from error
+        raise refusal_of(error) from error
 
 
-def _failed(name: str, reason: str) -> RetimbreError:
+def _patiently(name: str, attempt: Callable[[], T], waiting: Callable[[], None]) -> T:
+    """Try again after a refusal that may pass. The hub's client can too, but nothing could cancel its pauses."""
+    pauses = iter(_PAUSES_S)
+    while True:
+        try:
+            return attempt()
+        except Refusal as refusal:
+            pause = next(pauses, None)
+            if pause is None or refusal.wait_s is None or refusal.wait_s > _LONGEST_PAUSE_S:
+                raise _failed(name, refusal) from refusal
+            for _ in range(max(pause, refusal.wait_s) * _NAPS_A_SECOND):
+                waiting()
+                sleep(1 / _NAPS_A_SECOND)
+
+
+def _failed(name: str, refusal: Refusal) -> RetimbreError:
     return RetimbreError(
         "download_failed",
-        f"Could not download {name} from {REPOSITORY}: {reason}. Check the connection and run the command again, "
+        f"Could not download {name} from {REPOSITORY}: {refusal.reason}. {refusal.cure} and run the command again, "
         "or give a copy's folder with --backbone.",
     )
 
@@ -108,10 +130,10 @@ def _look_up(name: str, folder: Path) -> _Part:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     url = hf_hub_url(REPOSITORY, name, revision=REVISION)
-    with _asking_for(name):
+    with _asking():
         facts = get_hf_file_metadata(url, timeout=_SILENCE_S)
     if facts.commit_hash != REVISION or facts.size is None:  # as when a network's login page answers
-        raise _failed(name, "the answer was not the model hub's")
+        raise Refusal("the answer was not the model hub's", wait_s=None)
     return _Part(name, url, folder / name, facts.size, facts.etag if _is_sha256(facts.etag) else None)
 
 
@@ -135,23 +157,24 @@ def _fetch_all(parts: list[_Part], home: Path, progress: Progress) -> None:
 
     count(0)
     for part in parts:
-        _fetch(part, count)
+        while part.fetched < part.size:
+            _patiently(part.name, partial(_fetch_more, part, count), lambda: progress(min(done / total, 1), "waiting"))
 
 
-def _fetch(part: _Part, count: Callable[[int], None]) -> None:
-    """Append what is missing. A connection that drops is opened again, as long as each one brings something."""
+def _fetch_more(part: _Part, count: Callable[[int], None]) -> None:
+    """Append what one connection brings. It has failed only if that is nothing."""
     part.path.parent.mkdir(parents=True, exist_ok=True)
     with part.path.open("ab") as file:
-        while (start := file.tell()) < part.size:
-            try:
-                with closing(_chunks(part, start)) as chunks:
-                    for chunk in chunks:
-                        count(file.write(chunk))
-            except RetimbreError:
-                if file.tell() == start:
-                    raise
+        start = file.tell()
+        try:
+            with closing(_chunks(part, start)) as chunks:
+                for chunk in chunks:
+                    count(file.write(chunk))
+        except Refusal:
             if file.tell() == start:
-                raise _failed(part.name, "the hub sent too little of it")
+                raise
+        if file.tell() == start:
+            raise Refusal("the hub sent too little of it")
 
 
 def _chunks(part: _Part, start: int) -> Generator[bytes, None, None]:
@@ -160,7 +183,7 @@ def _chunks(part: _Part, start: int) -> Generator[bytes, None, None]:
     from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
     headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    with _asking_for(part.name), get_session().stream("GET", part.url, headers=headers, timeout=_SILENCE_S) as response:
+    with _asking(), get_session().stream("GET", part.url, headers=headers, timeout=_SILENCE_S) as response:
         hf_raise_for_status(response)
         at = start if response.status_code == 206 else 0  # a proxy may ignore the range, and send it all
         for chunk in response.iter_bytes():
@@ -177,4 +200,4 @@ def _check(part: _Part, tick: Callable[[], None]) -> None:
             digest.update(block)
     if part.fetched != part.size or part.sha256 not in (None, digest.hexdigest()):
         part.path.unlink()
-        raise _failed(part.name, "it arrived damaged")
+        raise _failed(part.name, Refusal("it arrived damaged"))
