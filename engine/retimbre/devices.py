@@ -22,6 +22,7 @@ _NO_MEMORY = re.compile(
     r"|(can't|Cannot) allocate memory|not enough memory|bad_alloc"  # the CPU: on Linux and macOS, on Windows, in C++
 )
 _PROOF_TOLERANCE = 0.02  # relative. A card may multiply in TF32, which keeps 10 bits.
+_CHANNELS_FIRST = ("mps",)  # the types of device that gain nothing from channels last
 
 
 def available_devices() -> list[str]:
@@ -91,6 +92,11 @@ def _candidates(preferred: str) -> list[str]:
 
 def precision_for(device: torch.device) -> torch.dtype:
     return torch.float16 if device.type == "cuda" else torch.float32
+
+
+def layout_for(device: torch.device) -> torch.memory_format:
+    """The order in memory in which its convolutions are fastest."""
+    return torch.contiguous_format if device.type in _CHANNELS_FIRST else torch.channels_last
 
 
 def signal_device(device: torch.device) -> torch.device:

@@ -9,6 +9,7 @@ import torch
 
 from retimbre import RetimbreError, devices
 from retimbre.home import read_stored_device, store_device, stored_device
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.resources import Resources
 
@@ -162,6 +163,19 @@ def test_a_card_that_fails_while_loading_does_not_blame_the_backbone(riffusion_f
     with pytest.raises(RetimbreError, match=r"The GPU failed: CUDA error: no kernel.*retimbre device cpu") as raised:
         load_backbone(riffusion_folder, torch.device("cpu"), torch.float32)
     assert devices.is_broken(raised.value)
+
+
+def test_compact_keeps_its_channels_first_on_a_device_like_mps(compact, monkeypatch):
+    assert devices.layout_for(torch.device("mps")) == torch.contiguous_format
+    monkeypatch.setattr(devices, "_CHANNELS_FIRST", ("cpu",))
+    other, tensors = load_backbone(COMPACT_FOLDER, torch.device("cpu"), torch.float32), []
+    for layer in other.unet.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.register_forward_pre_hook(lambda layer, inputs: tensors.extend([layer.weight, *inputs]))
+    latents = compact.encode(torch.rand(1, 1, 512, 128, generator=torch.Generator().manual_seed(0)))
+    first, last = (one.predict(latents, torch.tensor([500]), one.embed(None), latents) for one in (other, compact))
+    assert tensors and all(tensor.is_contiguous() for tensor in tensors)
+    assert torch.allclose(first, last, atol=1e-4)
 
 
 def test_a_core_is_spared_and_taken_back(engine):

@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
 from retimbre.methods.diffusion.backbones.refiner import ADAPTER_SIZE, TOKENS, Refiner
@@ -43,7 +44,7 @@ class Compact(Backbone):
         weights = load_file(folder / "unet/model.safetensors")
         self.fingerprint = fingerprint_of(weights["down.0.weight"], weights["out.weight"])
         self.unet.load_state_dict(weights)
-        self.unet.to(memory_format=torch.channels_last)
+        self.unet.to(memory_format=layout_for(device))
 
     def encode(self, pictures: Tensor) -> Tensor:
         return envelopes.encode(pictures)

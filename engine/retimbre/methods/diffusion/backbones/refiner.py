@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones.envelopes import CHANNELS, FEATURES, ROWS, describe
 from retimbre.methods.diffusion.backbones.style_encoder import WIDTH
 
@@ -83,7 +84,7 @@ class Refiner(nn.Module):
         loudness = (2 * draft[:, :1]).logsumexp(2, keepdim=True).expand_as(draft[:, :1]) / 2
         contrast = draft[:, :1] - draft[:, 1:]
         grid = torch.cat([noised, draft[:, :1] / 2 + 1.5, 2 * contrast - 1, loudness / 2 - 1], 1)
-        grid, skips = grid.contiguous(memory_format=torch.channels_last), list[Tensor]()
+        grid, skips = grid.contiguous(memory_format=layout_for(grid.device)), list[Tensor]()
         for at, block in enumerate(self.blocks):
             if at < len(self.down):
                 grid = self.down[at](grid)

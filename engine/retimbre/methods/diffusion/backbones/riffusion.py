@@ -10,6 +10,7 @@ from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from transformers import CLIPTextModel, CLIPTokenizer
 
+from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
 from retimbre.styles.format import TIMESTEPS
 
@@ -43,7 +44,7 @@ class Riffusion(Backbone):
             raise ValueError("its scheduler is of an unknown kind")
         super().__init__(device, dtype, torch.cat([schedule.alphas_cumprod, schedule.final_alpha_cumprod[None]]))
         self.predicts_velocity = kind == "v_prediction"
-        self._layout = torch.contiguous_format if device.type == "mps" else torch.channels_last  # whichever is faster
+        self._layout = layout_for(device)
         self.unet = self._adopt(self._pretrained(UNet2DConditionModel, folder / "unet"))
         self.unet.to(memory_format=self._layout)
         self.vae = self._adopt(self._pretrained(AutoencoderKL, folder / "vae"))
