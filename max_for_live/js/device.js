@@ -199,7 +199,7 @@ var BUTTONS = {
         if (clip.notes) {
             throw new Error("A MIDI clip has no sound to learn. Select an audio clip.");
         }
-        var words = [name, clip.file].concat(regionOf(clip), "verdict", 1);
+        var words = [name, clip.file].concat(regionOf(clip));
         submit("train", words, "Learning " + name, function (learned, staysInstant) {
             remember(menus.style, learned);
             say("Learned " + learned + ", which is now the style." + (staysInstant ? NOT_IMPROVED : ""));

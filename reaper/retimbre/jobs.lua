@@ -88,7 +88,7 @@ function jobs.learn(clips, name, learned)
   local exports = {}
   for index, clip in ipairs(clips) do exports[index] = Export.new(clip, clip.from, clip.to) end
   local function words()
-    local list = { name, exports[1].path, "verdict", 1 }
+    local list = { name, exports[1].path }
     for index = 2, #exports do table.move({ "clip", exports[index].path }, 1, 2, #list + 1, list) end
     return list
   end

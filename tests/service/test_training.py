@@ -34,7 +34,8 @@ def test_renders_and_previews_go_ahead_of_a_run_which_resumes_after_a_cancel(ser
 
     reached = losses[-1].step
     trims = ("start", "0.25", "end", 0.75, "clip", clip)
-    assert osc.finish("train", "again", 808, clip, *trims, "iterations", reached + 1) == ("done", "again", "808", 0)
+    done = osc.finish("train", "again", 808, clip, *trims, "iterations", reached + 1)
+    assert done == ("done", "again", "808", int(client.job("again").trained.stays_instant))
     assert f"Resumed from step {reached}." in client.job("again").details["notes"]
     assert [example.seconds for example in Library(served.home).load("808").examples] == [0.5, 1]
     assert osc.ask("ping", "p")[5] != revision

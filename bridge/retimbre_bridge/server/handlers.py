@@ -160,13 +160,11 @@ class Handlers:
 
     def _train(self, arguments: Arguments, peer: Peer) -> None:
         name, clip = arguments.fixed("name", "clip")
-        origin, verdict = arguments.origin(), arguments.switch("verdict")
+        origin = arguments.origin()
         request = arguments.training(name, clip)
         if arguments.id not in self.jobs and request.clips and not request.force:
             self._library.require_free(request.name)
-        job = self.jobs.submit(arguments.id, request, origin)
-        job.tells_verdict |= verdict
-        self._follow(job, peer)
+        self._follow(self.jobs.submit(arguments.id, request, origin), peer)
 
     def _run(self, id_: str) -> Job:
         if not isinstance(self.jobs[id_].request, TrainRequest):

@@ -39,8 +39,6 @@ class Job:
     outcome: messages.Outcome = None
     losses: list[Loss] = field(default_factory=list)
     notes: tuple[str, ...] = ()
-    tells_verdict: bool = False
-    """Whether a run's `done` ends in 1 if the style stays instant."""
     listeners: list[Peer] = field(default_factory=list)
     countdown: Countdown = field(default_factory=Countdown)
 
@@ -76,7 +74,7 @@ class Job:
                 left = -1.0 if self.seconds_left is None else round(self.seconds_left, 1)
                 return Message.of("progress", self.id, round(float(self.fraction), 4), self.stage, left)
             case _, Done(output, seed, details):
-                number = int(details["stays_instant"]) if self.tells_verdict else seed
+                number = int(details["stays_instant"]) if isinstance(self.request, TrainRequest) else seed
                 return Message.of("done", self.id, output, number)
             case _, Failure(code, text):
                 return error(self.id, code, text)
