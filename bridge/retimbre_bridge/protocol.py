@@ -5,12 +5,13 @@ import os
 import re
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from retimbre.errors import RetimbreError
+from retimbre.errors import RetimbreError, writing_to
 
 PREFIX = "/retimbre/"
 DEFAULT_PORT = 17340
@@ -121,6 +122,11 @@ class JobFolder:
         return self.root / "osc.key"
 
     @property
+    def port(self) -> Path:
+        """The heartbeat has the number too, but Max may not open a file that has no extension."""
+        return self.root / "port.txt"
+
+    @property
     def lock(self) -> Path:
         return self.root / "lock"
 
@@ -157,6 +163,16 @@ class JobFolder:
                 raise
             discard(self.reserve)
             put(path, messages)
+
+    @contextmanager
+    def naming_port(self, number: int) -> Iterator[None]:
+        """Enter it before the key is written, so that no new key lies beside a killed engine's port."""
+        with writing_to(self.port):
+            self.port.write_text(str(number), "ascii")
+        try:
+            yield
+        finally:
+            discard(self.port)
 
     def create(self) -> None:
         self.root.mkdir(0o700, parents=True, exist_ok=True)

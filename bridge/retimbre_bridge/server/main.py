@@ -40,6 +40,7 @@ def serve(home: Path, *, port: int, any_port: bool, device: str, backbone: str |
                     "already_running", f"An engine is already running for {home}. Use it, or run `retimbre stop`."
                 ) from None
         osc = stack.enter_context(closing(OscPort(port, or_any=any_port)))
+        stack.enter_context(folder.naming_port(osc.number))
         key = stack.enter_context(closing(Key(folder)))
         files = stack.enter_context(closing(FolderPort(folder)))
         worker = Supervisor(home, device, backbone)
