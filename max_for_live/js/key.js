@@ -17,7 +17,7 @@ var Key = (function () {
         if (!/^[0-9a-f]{32}$/.test(key)) {
             return "";
         }
-        var own = Number(read(folder[1] + "heartbeat").split("\t")[4]); // Windows may refuse it while it is replaced
+        var own = Number(read(folder[1] + "port.txt"));
         if (own && own !== port) {
             throw new Error("Another program answers on port " + port + ". Set Port to " + own + ", under Advanced.");
         }

@@ -3,6 +3,7 @@
 // `hooks` has send(words), listen(port), styles(names) and changed().
 function Link(hooks) {
     var FIRST_PORT = 18000, PORTS = 1000, BEATS_TO_OFF = 3, BEATS_TO_FORGET = 75;
+    var BEATS_FOR_KEY = 25; // 10 s, in which an engine that answers has long since written its files
     var link = this, me = "live-" + Date.now().toString(36) + Math.floor(Math.random() * 1e9).toString(36);
     var port = 0, unanswered = 0, serial = 0;
     var revision = null, listing = null;
@@ -136,8 +137,13 @@ function Link(hooks) {
             list();
         }
         link.jobs.slice().forEach(function (job) {
+            if (key === null && unanswered === 1) {
+                job.keyless++;
+            }
             if (unanswered > BEATS_TO_FORGET) {
                 end(job, "error", "The engine stopped before it finished. Start it, and try again.");
+            } else if (job.keyless > BEATS_FOR_KEY) {
+                end(job, "error", "Cannot read the engine's key. Run \"retimbre stop\", and start the engine again.");
             } else {
                 pursue(job);
             }
@@ -174,9 +180,11 @@ function Link(hooks) {
         var job = {id: newId(), verb: verb, words: words.concat("from", "Live"), title: title, ended: ended};
         job.pages = pages;
         job.page = 0;
+        job.keyless = 0; // the beats in which the engine answered, and its key was not to be had
         link.jobs.push(job);
         pursue(job);
         hooks.changed();
+        return job;
     };
 
     link.cancel = function () {

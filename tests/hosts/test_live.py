@@ -227,7 +227,7 @@ def test_a_key_on_a_network_share_is_not_read(studio, served):
 
 def write_key(folder, port):
     (folder / "osc.key").write_text("a" * 32)
-    (folder / "heartbeat").write_text(f"/retimbre/heartbeat\t0\t1\tidle\t{port}\t1\t1\n")
+    (folder / "port.txt").write_text(str(port))
     return folder / "osc.key"
 
 
@@ -235,6 +235,18 @@ def test_the_key_goes_to_no_port_but_its_engines(studio, tmp_path):
     answer_with_key_file(studio, write_key(tmp_path, 17))
     assert studio.device.message == f"Another program answers on port {studio.port}. Set Port to 17, under Advanced."
     assert "a" * 32 not in str(studio.device.sent) and not studio.device.requests("stylize")
+
+
+@pytest.mark.parametrize("cause", ["no port file", "no answer"])
+def test_asking_for_the_key_has_an_end(studio, tmp_path, cause):
+    answer_with_key_file(studio, write_key(tmp_path, ""))
+    [[me, *_]] = studio.device.requests("key")
+    for _ in range(150):
+        studio.max.tick()
+        if cause == "no port file":
+            studio.device.emit(studio.device.box("udpreceive"), 0, ["/retimbre/key", me, str(tmp_path / "osc.key")])
+    assert studio.device.message.startswith("Cannot read the engine's key.") and studio.device.activity == "Ready"
+    assert "a" * 32 not in str(studio.device.sent)
 
 
 def test_a_key_from_before_a_restart_is_read_again(studio, tmp_path):

@@ -302,8 +302,10 @@ class Device:
                 return self.host.song.serve(*call)
             case "open", path, "read":
                 self.files_read.append(path)
-                self.open_files += Path(path).is_file()
-                return Path(path).read_text() if Path(path).is_file() else None
+                if not (Path(path).suffix and Path(path).is_file()):  # with no extension, Max looks for one of its own
+                    return None
+                self.open_files += 1
+                return Path(path).read_text()
             case ("close",):
                 self.open_files -= 1
             case "loaded", *ports:
