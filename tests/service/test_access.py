@@ -27,6 +27,7 @@ def test_without_the_key_a_request_gets_one_answer_whatever_there_is(served, key
         ("stylize", "a", clip, "erhu", "output", clip),
         ("stylize", blocker, clip, "erhu"),
         ("notes", "a", "riff", 120, 4, 0, 1, "0:1:60:100"),
+        *(("warp", "a", source, points) for source in (clip, gone) for points in ("0:0,1:1", "a")),
         *(("train", "a", name, clip) for name in ("erhu", "new")),
         *(("preview", "a", clip, run) for run in (blocker, "none")),
         *((verb, id_) for verb in ("status", "cancel") for id_ in (blocker, "none")),

@@ -28,6 +28,7 @@ from retimbre_bridge.server.midi import LEASE_S, Listener, Midi
 from retimbre_bridge.server.notes import Clips
 from retimbre_bridge.server.pins import Pins
 from retimbre_bridge.server.supervisor import Supervisor
+from retimbre_bridge.server.warp import warp_request
 from retimbre_bridge.transports.midi_input import offered_names
 from retimbre_bridge.transports.peers import Peer
 
@@ -145,6 +146,11 @@ class Handlers:
         texts = arguments.fixed("name", "tempo", "beats", "page", "pages", "notes")
         page, path = self._clips.add_page(arguments, *texts)
         peer.send(Message.of("noted", arguments.id, page, path.as_posix() if path else ""))
+
+    def _warp(self, arguments: Arguments, peer: Peer) -> None:
+        request, origin = warp_request(arguments, self._home / "results"), arguments.origin()
+        arguments.finish()
+        self._follow(self.jobs.submit(arguments.id, request, origin), peer)
 
     def _preview(self, arguments: Arguments, peer: Peer) -> None:
         source, run = arguments.fixed("input", "run")
@@ -264,6 +270,7 @@ class Handlers:
         "presets": _presets,
         "stylize": _stylize,
         "notes": _notes,
+        "warp": _warp,
         "train": _train,
         "preview": _preview,
         "status": _status,

@@ -158,6 +158,8 @@ class Jobs:
             style = request.name
         elif isinstance(request, PreviewRequest):
             style = self[request.run].style
+        elif isinstance(request, messages.WarpRequest):
+            style = "warped audio"
         else:
             style = " + ".join(
                 Path(text).name if Path(text).is_absolute() else text for text in map(str, request.styles)

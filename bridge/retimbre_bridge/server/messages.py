@@ -14,6 +14,14 @@ class PreviewRequest(RenderRequest):
     run: str
 
 
+class WarpRequest(RenderRequest):
+    """No render, though it queues as one. `points` pair seconds of the source with those of the result."""
+
+    points: tuple[tuple[float, float], ...]
+    semitones: float
+    repitch: bool
+
+
 Request = RenderRequest | TrainRequest
 
 

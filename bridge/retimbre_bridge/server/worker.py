@@ -22,6 +22,7 @@ from retimbre_bridge.play import SOUNDING
 from retimbre_bridge.reports import Loss
 from retimbre_bridge.server import messages
 from retimbre_bridge.server.messages import Done, Failure
+from retimbre_bridge.server.warp import warp
 
 _REPORT_EVERY_S = 0.1
 log = logging.getLogger(__name__)
@@ -109,6 +110,8 @@ class _Worker:
             return failure
 
     def _render(self, job: str, request: RenderRequest) -> Done:
+        if isinstance(request, messages.WarpRequest):
+            return warp(request, self._engine.scratch, partial(self._report, job))
         styles = [self._locate(style) if isinstance(style, str) else style for style in request.styles]
         if isinstance(request, messages.PreviewRequest):
             if request.run not in self._snapshots:
