@@ -12,7 +12,8 @@ from retimbre.settings import SOUND_SETTINGS, Setting
 from retimbre_bridge.protocol import DEFAULT_PORT
 
 DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
-SOURCES = ("lom", "warp", "notes", "clips", "shaping", "tracks", "placing", "key", "link", "device")  # in order of use
+# In order of use.
+SOURCES = ("lom", "warp", "notes", "clips", "shaping", "stretch", "tracks", "placing", "key", "link", "device")
 CREATED = 3590052493  # in seconds since 1904; fixed, so that the same sources give the same bytes
 AUTO = "Auto"
 FLOAT, ENUM, BLOB = 0, 2, 3

@@ -55,7 +55,7 @@ var Clips = (function () {
         } else {
             Notes.describe(state);
         }
-        var first = state.looping ? Math.min(state.start_marker, state.loop_start) : state.loop_start;
+        var first = Warp.firstBeat(state);
         var span = [first, state.loop_end].map(function (time) {
             return state.warping ? Warp.secondsAt(state.markers, time) : time;
         });

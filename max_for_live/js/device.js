@@ -158,7 +158,7 @@ function stylize(original) {
     lastOriginal = original;
     submit("stylize", words, clip.name, function (path) {
         lastResult = path;
-        Placing.place(path, clip, function (line, file) {
+        Placing.place(path, clip, link, function (line, file) {
             if (file) {
                 originals[file] = original;
             }

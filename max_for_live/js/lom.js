@@ -73,6 +73,18 @@ var Lom = (function () {
         return answer;
     }
 
+    // An answer in JSON, or null if Max cut it off at 32,767 characters. A refused call gives a number instead.
+    function parsed(answer, refusal) {
+        if (String(answer).charAt(0) !== "{") {
+            throw new Error(refusal);
+        }
+        try {
+            return JSON.parse(answer);
+        } catch (cutShort) {
+            return null;
+        }
+    }
+
     // Do `work`, and return the id that it added to those children, or 0.
     function added(where, children, work) {
         var before = ids(where, children);
@@ -84,6 +96,6 @@ var Lom = (function () {
 
     return {
         release: release, find: find, number: number, text: text, ids: ids, pathOf: pathOf, has: has, set: set,
-        call: call, added: added
+        call: call, parsed: parsed, added: added
     };
 }());

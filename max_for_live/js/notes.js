@@ -2,20 +2,29 @@
 
 var Notes = (function () {
     var MOST = 100000, PAGE = 100, LOOK_BACK = 256, FINEST = 0.01, NEAR = 0.0001; // the last three are in beats
+    var UNLISTED = "Live would not list this clip's notes. Bounce it to audio first.";
 
     // Those that start in a window. Max ends a string at 32,767 characters, so a crowded window is read in halves.
     function read(clip, low, keys, from, span) {
-        try {
-            return JSON.parse(Lom.call(clip, "get_notes_extended", low, keys, from, span)).notes;
-        } catch (cutShort) {
-            if (span > FINEST) {
-                return read(clip, low, keys, from, span / 2).concat(read(clip, low, keys, from + span / 2, span / 2));
-            }
-            if (keys === 1) {
-                throw new Error("Live would not list this clip's notes. Bounce it to audio first.");
-            }
-            return read(clip, low, keys / 2, from, span).concat(read(clip, low + keys / 2, keys / 2, from, span));
+        var answer = Lom.parsed(Lom.call(clip, "get_notes_extended", low, keys, from, span), UNLISTED);
+        if (answer) {
+            return answer.notes;
         }
+        if (span > FINEST) {
+            return read(clip, low, keys, from, span / 2).concat(read(clip, low, keys, from + span / 2, span / 2));
+        }
+        if (keys === 1) {
+            throw new Error(UNLISTED);
+        }
+        return read(clip, low, keys / 2, from, span).concat(read(clip, low + keys / 2, keys / 2, from, span));
+    }
+
+    // Whether a track or a rack's chain has a Drum Rack, however deep in other racks.
+    function hasDrumRack(where) {
+        return Lom.ids(where, "devices").some(function (device) {
+            return Lom.number(device, "can_have_drum_pads") ||
+                (Lom.number(device, "can_have_chains") && Lom.ids(device, "chains").some(hasDrumRack));
+        });
     }
 
     // What sounds in `beats` from the clip's beat `first` on, through its loop if it has one. As when Live chases
@@ -54,9 +63,7 @@ var Notes = (function () {
         state.tempo = Lom.number("live_set", "tempo");
         state.seconds = 60 * state.beats / state.tempo;
         state.name = state.name || Lom.text(state.track, "name") || "MIDI";
-        state.isDrums = Lom.ids(state.track, "devices").some(function (device) {
-            return Lom.number(device, "can_have_drum_pads");
-        });
+        state.isDrums = hasDrumRack(state.track);
         if (state.is_arrangement_clip) {
             state.looping = state.loop_start = first = 0;
             state.loop_end = state.beats;

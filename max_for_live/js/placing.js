@@ -3,6 +3,8 @@
 
 var Placing = (function () {
     var NEAR = Shaping.NEAR, MOST_PIECES = 256;
+    var UNWARPED = "Live would not warp it, so it is in time at the present tempo only.";
+    var UNWARPED_LOOP = "Live would not warp it, so it plays once, and is in time at the present tempo only.";
     var waiting = [];
 
     // The original as it is now, if the render still covers it, so that a clip moved meanwhile is followed.
@@ -54,14 +56,77 @@ var Placing = (function () {
         }
     }
 
-    // The step that shapes a new clip, and goes on with `next`.
+    // Have the engine write the warp into a new file, and start again with that.
+    function stretch(placing) {
+        var plan = Stretch.plan(placing.source, placing.path), ending = null;
+        var job = placing.link.submit("warp", plan.words, placing.sent.name, function (outcome, value) {
+            ending = {outcome: outcome, value: value};
+        });
+        return function step() {
+            if (!ending && !job.cancelled) {
+                return step;
+            }
+            if (!ending || ending.outcome !== "done") {
+                throw new Error(ending && ending.outcome === "error" ? ending.value : "Cancelled.");
+            }
+            placing.path = ending.value;
+            placing.source = plan.source;
+            return lay;
+        };
+    }
+
+    function makeOffcut(clip) {
+        Lom.set(clip, "muted", 1);
+        Lom.set(clip, "name", "Offcut");
+    }
+
+    // Take back the clips that were made so far. No device can delete one from a take lane.
+    function withdraw(placing) {
+        placing.clips.filter(Lom.find).forEach(function (clip) {
+            if (placing.slot && Lom.ids(placing.slot, "clip")[0] === clip) {
+                Lom.call(placing.slot, "delete_clip");
+            } else if (placing.isAudible) {
+                Lom.call(placing.lane, "delete_clip", "id", clip);
+            }
+            if (Lom.find(clip)) {
+                makeOffcut(clip);
+            }
+        });
+        placing.clips = [];
+        placing.slot = placing.lane = 0;
+    }
+
+    // The step that shapes a new clip, and goes on with `next`. If Live will not warp the clip as the original is, the
+    // result is stretched. If it will not warp that at a steady tempo either, the clip is left unwarped.
     function shape(placing, clip, from, to, next) {
-        var tick = Shaping.start(clip, placing.source, from, to, !placing.clips.length);
+        var source = placing.source;
+
+        function unwarp() {
+            var state = Stretch.unwarped(source, from);
+            var end = source.looping ? Math.min(Warp.secondsAt(source.markers, to), state.loop_end) : state.loop_end;
+            placing.isUnwarped = true;
+            doubt(placing, source.looping && placing.slot ? UNWARPED_LOOP : UNWARPED);
+            return Shaping.start(clip, state, state.loop_start, end, false);
+        }
+
+        var tick = placing.isUnwarped ? unwarp() : Shaping.start(clip, source, from, to, !placing.clips.length);
         placing.clips.push(clip);
         return function step() {
             var doubts = tick();
-            (doubts || []).forEach(doubt.bind(null, placing));
-            return doubts ? next : step;
+            if (!doubts) {
+                return step;
+            }
+            if (doubts[0] !== Shaping.OUT_OF_TIME) {
+                doubts.forEach(doubt.bind(null, placing));
+                return next;
+            }
+            if (Stretch.isNeedless(source)) {
+                tick = unwarp();
+                return step;
+            }
+            Stretch.noteRefusal(source);
+            withdraw(placing);
+            return stretch(placing);
         };
     }
 
@@ -79,12 +144,17 @@ var Placing = (function () {
         var source = placing.source, isOwn = Tracks.takesClips(source.track);
         var track = isOwn ? source.track : Tracks.sessionTrack(source.track, placing.sent.style);
         var slot = Tracks.emptySlot(track, source.slot + (!isOwn && Lom.find(source.id) ? 1 : 0));
+        placing.slot = slot;
         return shape(placing, Clips.load(slot, "clip", placing.path), startOf(source), source.loop_end, function () {
             finish(placing, isOwn ? "in the next empty slot." : "on the track " + Lom.text(track, "name") + ".");
         });
     }
 
+    // A new clip cuts whatever it lies over, and the lane was last known to be empty some seconds ago.
     function loadAt(placing, beat) {
+        if (!Tracks.isEmptyFrom(placing.lane, beat, placing.clips)) {
+            throw new Error("Another clip was put in the result's way.");
+        }
         return Clips.load(placing.lane, "arrangement_clips", placing.path, beat);
     }
 
@@ -106,16 +176,17 @@ var Placing = (function () {
         var to = source.warping ? from + source.end_time - beat : source.loop_end;
         return shape(placing, clip, from, to, function () {
             var end = Lom.number(clip, "end_time");
+            if (placing.isUnwarped && source.looping) { // it cannot loop, so each pass is a piece
+                end = Math.min(end, beat + source.loop_end - from);
+            }
             if (source.hasOpenEnd && Math.abs(end - source.end_time) > NEAR && edgeFollows(clip)) {
                 return next;
             }
             if (end < source.end_time - NEAR && end > beat + NEAR && placing.clips.length < MOST_PIECES) {
                 return layFrom(placing, end, next);
             }
-            if (end > source.end_time + NEAR) {
-                var offcut = loadAt(placing, source.end_time);
-                Lom.set(offcut, "muted", 1);
-                Lom.set(offcut, "name", "Offcut");
+            if (Lom.number(clip, "end_time") > source.end_time + NEAR) {
+                makeOffcut(loadAt(placing, source.end_time));
             }
             if (Math.abs(Lom.number(clip, "end_time") - source.end_time) > NEAR ||
                     Math.abs(Lom.number(clip, "start_time") - beat) > NEAR) {
@@ -168,15 +239,26 @@ var Placing = (function () {
         });
     }
 
+    // Results for one track may share a lane, so they take turns.
+    function isQueued(source) {
+        return source.is_arrangement_clip && waiting.some(function (other) {
+            return other.step && other.lane && other.source.track === source.track;
+        });
+    }
+
+    function lay(placing) {
+        if (isQueued(placing.source)) {
+            return lay;
+        }
+        return placing.source.is_arrangement_clip ? intoArrangement(placing) : intoSession(placing);
+    }
+
     function begin(placing) {
         if (!Lom.has("live_set tracks 0 clip_slots 0", "create_audio_clip")) {
             throw new Error("This version of Live lets no device add a clip.");
         }
         var sent = placing.sent, now = latest(sent), source = now || sent;
-        var isQueued = source.is_arrangement_clip && waiting.some(function (other) { // they may share a lane
-            return other.step && other.lane && other.source.track === source.track;
-        });
-        if (isQueued) {
+        if (isQueued(source)) {
             return begin;
         }
         if (!now) {
@@ -184,13 +266,13 @@ var Placing = (function () {
         }
         placing.isCurrent = Boolean(now);
         placing.source = sent.tail ? withTail(source, sent) : source;
-        return source.is_arrangement_clip ? intoArrangement(placing) : intoSession(placing);
+        return !source.notes && Stretch.isRefused(placing.source) ? stretch(placing) : lay(placing);
     }
 
     // `sent` is the original's state, with the `style` and the `tail` that were asked for. `report` is called once,
     // with a line for the user and, if all went well, the file's path as Live spells it.
-    function place(path, sent, report) {
-        waiting.push({path: path, sent: sent, report: report, step: begin, clips: [], doubts: []});
+    function place(path, sent, link, report) {
+        waiting.push({path: path, sent: sent, link: link, report: report, step: begin, clips: [], doubts: []});
     }
 
     // Whatever goes wrong, the user learns where the file is.

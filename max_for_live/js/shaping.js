@@ -5,6 +5,7 @@ var Shaping = (function () {
     var NEAR = 0.001, STILL_TICKS = 4, ANALYSIS_TICKS = 40, TICKS_A_MINUTE = 20, PATIENCE_TICKS = 100;
     var TIMING = ["sample_length", "warping", "looping", "loop_start", "loop_end", "start_marker"];
     var REFUSED = "Live refused some of the clip's settings: compare it with the original.";
+    var OUT_OF_TIME = "Live refused the warp markers.";
 
     function holds(clip, property, value) {
         return Math.abs(Lom.number(clip, property) - value) < NEAR;
@@ -31,17 +32,21 @@ var Shaping = (function () {
 
     // Play from `from` to `to`, through the original's loop if it has one. In the Arrangement a clip's right edge
     // moves only while looping is off. If Live refuses an end that far out, one pass has to do.
-    function setSpan(clip, source, from, to) {
+    // The clip counts its beats `shift` later than the original.
+    function setSpan(clip, source, from, to, shift) {
+        function bound(loopStart, loopEnd, end) {
+            return setBounds(clip, loopStart + shift, loopEnd + shift, from + shift, end + shift);
+        }
         write(clip, "looping", 0);
-        var exact = setBounds(clip, from, to, from, to);
+        var exact = bound(from, to, to);
         if (!source.looping) {
             return exact;
         }
         if (!exact) {
-            setBounds(clip, from, source.loop_end, from, source.loop_end);
+            bound(from, source.loop_end, source.loop_end);
         }
         var end = source.end_marker > from ? source.end_marker : source.loop_end;
-        return write(clip, "looping", 1) && setBounds(clip, source.loop_start, source.loop_end, from, end);
+        return write(clip, "looping", 1) && bound(source.loop_start, source.loop_end, end);
     }
 
     // Returns a line for each thing that is not as it should be.
@@ -54,8 +59,9 @@ var Shaping = (function () {
         if (Math.abs(seconds - source.seconds) > 2 * NEAR) {
             doubts.push("Live reads the original's file at another length: check the timing.");
         }
-        if (source.warping && !Warp.copy(source.markers, clip, seconds)) {
-            doubts.push("Live refused some warp markers: check them.");
+        var shift = source.warping ? Warp.copy(source, clip, seconds) : 0;
+        if (shift === null) {
+            return [OUT_OF_TIME];
         }
         if (source.warping && source.groove) {
             Lom.set(clip, "groove", "id", source.groove);
@@ -65,7 +71,7 @@ var Shaping = (function () {
                 return property in source && !write(clip, property, source[property]);
             }
         );
-        return setSpan(clip, source, from, to) && !refused.length ? doubts : doubts.concat(REFUSED);
+        return setSpan(clip, source, from, to, shift) && !refused.length ? doubts : doubts.concat(REFUSED);
     }
 
     function timingOf(clip) {
@@ -102,5 +108,5 @@ var Shaping = (function () {
         };
     }
 
-    return {NEAR: NEAR, start: start};
+    return {NEAR: NEAR, OUT_OF_TIME: OUT_OF_TIME, start: start};
 }());

@@ -55,6 +55,9 @@ var Tracks = (function () {
         });
         if (Lom.ids(track, "arrangement_clips").length || fullSlots(track).length) {
             Lom.call(SONG, "delete_track", Lom.ids(SONG, "tracks").indexOf(track));
+            if (Lom.ids(SONG, "tracks").indexOf(track) >= 0) {
+                throw new Error("Live kept a copy of the track, which doubles it: delete that.");
+            }
             return 0;
         }
         var ours = Lom.ids(track, "devices").map(function (device) {
@@ -79,14 +82,17 @@ var Tracks = (function () {
         return tracks.slice(first, end);
     }
 
+    // Whether a lane or a track has no clip from `beat` on, other than those that are `ours`.
+    function isEmptyFrom(lane, beat, ours) {
+        return Lom.ids(lane, "arrangement_clips").every(function (clip) {
+            return ours.indexOf(clip) >= 0 || Lom.number(clip, "end_time") < beat + Shaping.NEAR;
+        });
+    }
+
     // The style's lane or track, if it is empty from `beat` on: a new clip is at first as long as its whole file.
     function withRoom(lanes, style, beat) {
         return lanes.filter(function (lane) {
-            return Lom.text(lane, "name") === nameFor(style) && Lom.ids(lane, "arrangement_clips").every(
-                function (clip) {
-                    return Lom.number(clip, "end_time") < beat + Shaping.NEAR;
-                }
-            );
+            return Lom.text(lane, "name") === nameFor(style) && isEmptyFrom(lane, beat, []);
         })[0] || 0;
     }
 
@@ -138,6 +144,6 @@ var Tracks = (function () {
 
     return {
         nameFor: nameFor, takesClips: takesClips, sessionTrack: sessionTrack, resultTracks: resultTracks,
-        takeLane: takeLane, trackBelow: trackBelow, emptySlot: emptySlot
+        takeLane: takeLane, trackBelow: trackBelow, emptySlot: emptySlot, isEmptyFrom: isEmptyFrom
     };
 }());

@@ -89,6 +89,23 @@ def test_a_clip_that_does_not_loop_is_cropped_and_a_drum_rack_plays_drums(studio
     assert decibels(samples_of(studio.song.tracks[1].clip_slots[1].clip.file)) > -40
 
 
+@pytest.mark.parametrize(("inside", "channel"), [("Drum Rack", 9), ("Operator", 0)])
+def test_a_drum_rack_is_found_inside_other_racks(studio, inside, channel):
+    song = studio.song
+    inner = Effect(song, "Instrument Rack", [Effect(song, inside)])
+    studio.track.devices = [Effect(song, "Instrument Rack", [], [Effect(song, "Velocity"), inner])]
+    in_session(studio, RIFF[:1])
+    studio.do()
+    assert sent(studio) == [(0, 60, channel)]
+
+
+@pytest.mark.parametrize("answers", [replace(USUAL, lists_notes=False)])
+def test_a_refusal_to_list_the_notes_gets_a_clear_line_at_once(studio):
+    in_session(studio)
+    assert studio.do() == "Live would not list this clip's notes. Bounce it to audio first."
+    assert len(studio.song.console) == 1
+
+
 def test_more_notes_than_a_string_or_a_packet_holds_and_a_lost_page(studio):
     notes = [(step / 8, 0.1, key) for step in range(32) for key in range(50, 70)]
     losses = iter([False, True, False, True])

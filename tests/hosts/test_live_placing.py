@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hosts.fakes.live import CONTRARY, USUAL, Clip, Effect, Track, acid_beats
+from hosts.fakes.live import CONTRARY, USUAL, Clip, Effect, Song, Track, acid_beats
 from hosts.stage import changed_span, needs_mujs, samples_of
 from hosts.studio import TUNED, WARPED, either_way, recipe_of
 
@@ -285,7 +285,24 @@ def test_markers_that_live_refuses_until_its_analysis_is_over_are_written_again(
     assert_plays_alike(original, studio.track.clip_slots[1].clip)
 
 
-def test_what_could_not_be_copied_is_reported(studio, monkeypatch):
-    monkeypatch.setattr(Clip, "add_warp_marker", lambda clip, marker: None)
+def test_envelopes_that_cannot_be_copied_are_reported(studio):
     studio.session_clip(loop_start=0, loop_end=2, has_envelopes=1, **WARPED)
-    assert "Live refused some warp markers" in studio.do() and "clip envelopes" in studio.device.message
+    assert "clip envelopes" in studio.do()
+
+
+@without_lanes
+def test_a_copy_of_the_track_that_live_neither_empties_nor_deletes_is_reported(studio, monkeypatch):
+    monkeypatch.setattr(Track, "delete_clip", lambda track, clip: None)
+    monkeypatch.setattr(Song, "delete_track", lambda song, index: None)
+    studio.arrangement_clip(4)
+    assert studio.do().startswith("Live kept a copy of the track, which doubles it: delete that.")
+
+
+@pytest.mark.parametrize("answers", [CONTRARY], ids=["contrary"])
+def test_no_piece_is_laid_over_a_clip_that_the_user_put_there_meanwhile(studio):
+    studio.arrangement_clip(8, 40, **LOOPED)
+    studio.device.press("Stylize")
+    [lane] = studio.max.wait(lambda: [lane for lane in studio.track.take_lanes if lane.arrangement_clips])
+    own = lane.arrange(studio.sample, 30, 6)
+    assert studio.finish().startswith("Another clip was put in the result's way. Press Show file")
+    assert (own.start_time, own.end_time) == (30, 36)

@@ -28,6 +28,11 @@ class Answers:
     analysis_ticks: int = 12
     loops_may_pass_the_file: bool = True
     last_tempo_follows_moves: bool = False
+    adds_markers: bool = True
+    """Live 12.0.15 is said to refuse that, and to move the markers that a clip has."""
+    moves_markers: bool = True
+    """Live 12.4.3 is said to report success, and change nothing."""
+    lists_notes: bool = True
     lane_edges_follow_bounds: bool = True
     volume: str = ""
     shares_ports: bool = True
@@ -101,7 +106,7 @@ class Clip(Node):
         self.sample_rate, self.sample_length, self.seconds = info.samplerate, info.frames, info.duration
         self.is_audio_clip, self.lane, self.warping, self.looping, self.muted, self.has_envelopes = 1, None, 0, 0, 0, 0
         self.gain, self.pitch_coarse, self.pitch_fine, self.warp_mode, self.groove = 0.4, 0, 0, 0, None
-        self.markers, self.last_tempo = [(0.0, 0.0)], song.tempo / 60
+        self.markers, self.last_tempo, self.hidden_beats = [(0.0, 0.0)], song.tempo / 60, 0.03125
         self.loop_start, self.loop_end, self.start_time, self.end_time = 0, self.seconds, 0, 0
         vars(self).update(state)
         vars(self).update({"start_marker": self.loop_start, "end_marker": self.loop_end} | state)
@@ -136,9 +141,13 @@ class Clip(Node):
         return int(bool(self.lane))
 
     @property
-    def warp_markers(self):
+    def hidden_marker(self):
         seconds, beat = self.markers[-1]
-        every = [*self.markers, (seconds + 0.03125 / self.last_tempo, beat + 0.03125)]
+        return seconds + self.hidden_beats / self.last_tempo, beat + self.hidden_beats
+
+    @property
+    def warp_markers(self):
+        every = [*self.markers, self.hidden_marker]
         return json.dumps({"warp_markers": [{"sample_time": s, "beat_time": b} for s, b in every]})[:32767]
 
     @property
@@ -237,14 +246,23 @@ class Clip(Node):
 
     def add_warp_marker(self, marker):
         seconds = marker.get("sample_time", self.seconds_at(marker["beat_time"]))
-        refuse_unless(0 <= seconds <= self.seconds)
+        refuse_unless(self.song.answers.adds_markers and 0 <= seconds <= self.seconds)
         self._remark(sorted([*self.markers, (seconds, marker["beat_time"])]))
 
     def move_warp_marker(self, beat, distance):
-        moved = self._marker_at(beat)
-        self._remark([(m[0], m[1] + distance) if m == moved else m for m in self.markers])
+        if not self.song.answers.moves_markers:
+            return
+        if on_grid(beat) == on_grid(self.hidden_marker[1]):
+            beats = on_grid(self.hidden_beats + distance)
+            tempo = self.last_tempo * beats / self.hidden_beats
+            refuse_unless(self.warping and 5 <= 60 * tempo <= 999)
+            self.hidden_beats, self.last_tempo = beats, tempo
+        else:
+            moved = self._marker_at(beat)
+            self._remark([(m[0], m[1] + distance) if m == moved else m for m in self.markers])
 
     def remove_warp_marker(self, beat):
+        refuse_unless(self.song.answers.adds_markers)
         self._remark([marker for marker in self.markers if marker != self._marker_at(beat)])
 
     def copy(self, **state):
@@ -270,6 +288,7 @@ class MidiClip(Node):
         self.is_arrangement_clip = int(bool(self.lane))
 
     def get_notes_extended(self, low, keys, first, span):
+        refuse_unless(self.song.answers.lists_notes)
         usual = {"velocity": 100.0, "mute": 0, "probability": 1.0, "velocity_deviation": 0.0, "release_velocity": 64.0}
         notes = [
             {"note_id": index, "pitch": pitch, "start_time": start, "duration": duration, **usual, **dict(*other)}
@@ -330,11 +349,21 @@ class Lane(Node):
 
 
 class Effect(Node):
-    gets = ("name", "can_have_drum_pads")
+    """A rack has `chains`, each a list of devices."""
 
-    def __init__(self, song, name):
+    def __init__(self, song, name, *chains):
         super().__init__(song)
         self.name, self.can_have_drum_pads = name, int(name == "Drum Rack")
+        self.can_have_chains, self.chains = int(name.endswith("Rack")), [Chain(song, devices) for devices in chains]
+        self.gets = ("name", "can_have_drum_pads", "can_have_chains", *["chains"] * self.can_have_chains)
+
+
+class Chain(Node):
+    gets = ("devices",)
+
+    def __init__(self, song, devices):
+        super().__init__(song)
+        self.devices = devices
 
 
 class Track(Lane):
@@ -408,7 +437,7 @@ class Song(Node):
     def paths(self):
         def below(path, node):
             yield path, node
-            for name in ("tracks", "clip_slots", "take_lanes", "arrangement_clips", "devices"):
+            for name in ("tracks", "clip_slots", "take_lanes", "arrangement_clips", "devices", "chains"):
                 for index, child in enumerate(getattr(node, name, ())):
                     yield from below(f"{path} {name} {index}", child)
             if isinstance(node, Slot) and node.clip:
