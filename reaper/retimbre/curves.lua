@@ -4,6 +4,31 @@ local sliders = require("retimbre.installed").sliders
 local JSFX, STEP_S, MOST_STEPS, MOST_POINTS, TOLERANCE = "Retimbre%.jsfx", 0.01, 20000, 2000, 0.002
 local curves = {}
 
+local function config_of(chain, fx, key)
+  local known, text = reaper[chain.api .. "GetNamedConfigParm"](chain.owner, fx, key)
+  return known and text or ""
+end
+
+local function number_of(chain, fx, key) return tonumber(config_of(chain, fx, key)) end
+
+-- Add the effect to `found` if it is our JSFX, or else those that it holds. Each has its `fx`, and its `container`.
+local function search(chain, effect, found)
+  if not reaper[chain.api .. "GetEnabled"](chain.owner, effect.fx) then return end
+  if config_of(chain, effect.fx, "fx_ident"):find(JSFX) then found[#found + 1] = effect end
+  for place = 0, (number_of(chain, effect.fx, "container_count") or 0) - 1 do
+    local fx = number_of(chain, effect.fx, "container_item." .. place)
+    if fx then search(chain, { fx = fx, container = effect }, found) end
+  end
+end
+
+-- Inside a container, a parameter's envelope may be that of the container's own parameter that is mapped to it.
+local function active_envelope(chain, effect, parameter)
+  local envelope, container = chain.envelope(chain.owner, effect.fx, parameter, false), effect.container
+  if envelope and select(2, reaper.GetEnvelopeStateChunk(envelope, "", false)):find("\nACT 1") then return envelope end
+  local mapped = container and number_of(chain, container.fx, ("container_map.get.%d.%d"):format(effect.fx, parameter))
+  return mapped and active_envelope(chain, container, mapped)
+end
+
 -- The active envelopes by slider, each as a function of the item's seconds. A take's beat its track's.
 local function envelopes_of(take)
   local item, found = reaper.GetMediaItemTake_Item(take), {}
@@ -15,11 +40,12 @@ local function envelopes_of(take)
       rate = reaper.GetMediaItemTakeInfo_Value(take, "D_PLAYRATE") },
   }
   for _, chain in ipairs(chains) do
-    for fx = 0, reaper[chain.api .. "GetCount"](chain.owner) - 1 do
-      local _, file = reaper[chain.api .. "GetNamedConfigParm"](chain.owner, fx, "fx_ident")
-      for index = 1, file:find(JSFX) and reaper[chain.api .. "GetEnabled"](chain.owner, fx) and #sliders or 0 do
-        local envelope = chain.envelope(chain.owner, fx, index - 1, false)
-        if envelope and select(2, reaper.GetEnvelopeStateChunk(envelope, "", false)):find("\nACT 1") then
+    local effects = {}
+    for fx = 0, reaper[chain.api .. "GetCount"](chain.owner) - 1 do search(chain, { fx = fx }, effects) end
+    for _, effect in ipairs(effects) do
+      for index = 1, #sliders do
+        local envelope = active_envelope(chain, effect, index - 1)
+        if envelope then
           found[index] = function(seconds)
             return (select(2, reaper.Envelope_Evaluate(envelope, chain.origin + seconds * chain.rate, 48000, 1)))
           end

@@ -50,6 +50,9 @@ function effects.copy(original, take)
   if own[1] then
     local item = reaper.GetMediaItemTake_Item(take)
     local _, chunk = reaper.GetItemStateChunk(item, "", false)
+    local _, guid = reaper.GetSetMediaItemTakeInfo_String(take, "GUID", "", false)
+    -- Setting a state that Reaper has cut short would drop the user's later takes.
+    if not (chunk:find(guid, 1, true) and chunk:find("\n>%s*$")) then return false end
     reaper.SetItemStateChunk(item, chunk:match("^(.*)>") .. table.concat(own) .. ">\n", false)
   end
   return is_midi or missing <= 0

@@ -22,7 +22,7 @@ local function add_take(job)
   job.say(("Added %s.%s%s"):format(
     name,
     tail > LEAST_TAIL_S and (" Lengthen the item by %.1f s to hear its tail."):format(tail) or "",
-    is_whole and "" or " Reaper did not copy the envelopes of the original's take FX."
+    is_whole and "" or " Reaper did not copy all of the original's envelopes."
   ))
 end
 

@@ -1,24 +1,26 @@
 -- A MIDI item as a Standard MIDI File for the engine, with its loop unrolled, cut to its edges, in the item's seconds.
+local controllers = require("retimbre.controllers")
 local files = require("retimbre.files")
 local takes = require("retimbre.takes")
 
 local DIVISION, TICKS_A_SECOND = 10000, 20000 -- at 120 beats a minute, which a file has unless it says otherwise
-local MOST_EVENTS, NOTE_ON, CONTROLLER, BEND = 400000, 0x90, 0xB0, 0xE0
+local MOST_EVENTS, NOTE_ON = 400000, 0x90
 local Notes = {}
 Notes.__index = Notes
 
 function Notes.new(clip) return setmetatable({ clip = clip }, Notes) end
 
+-- In one of the source's. A take at another rate has more in one of the project's.
+local function ticks_a_quarter(take)
+  local ticks = reaper.MIDI_GetPPQPosFromProjQN(take, 1) - reaper.MIDI_GetPPQPosFromProjQN(take, 0)
+  return ticks / reaper.GetMediaItemTakeInfo_Value(take, "D_PLAYRATE")
+end
+
 -- The take's own events, in its ticks. A note has a `stop`.
 local function events_of(take)
-  local _, notes, controllers = reaper.MIDI_CountEvts(take)
-  local events, semitones = {}, math.floor(reaper.GetMediaItemTakeInfo_Value(take, "D_PITCH") + 0.5)
-  for index = 0, controllers - 1 do
-    local _, _, muted, start, kind, channel, first, second = reaper.MIDI_GetCC(take, index)
-    if not muted and (kind == CONTROLLER or kind == BEND) then
-      events[#events + 1] = { start = start, bytes = string.char(kind | channel, first, second) }
-    end
-  end
+  local _, notes = reaper.MIDI_CountEvts(take)
+  local events = controllers.events(take, ticks_a_quarter(take))
+  local semitones = math.floor(reaper.GetMediaItemTakeInfo_Value(take, "D_PITCH") + 0.5)
   for index = 0, notes - 1 do
     local _, _, muted, start, stop, channel, key, velocity = reaper.MIDI_GetNote(take, index)
     if not muted and key + semitones >= 0 and key + semitones < 128 then
@@ -29,11 +31,12 @@ local function events_of(take)
   return events
 end
 
--- A source's length is in quarter notes, and a take at another rate has more ticks in one of the project's.
+-- The source's length in ticks. Reaper gives it in quarter notes, or in seconds if it has a tempo of its own.
 local function period_of(take)
-  local ticks = reaper.MIDI_GetPPQPosFromProjQN(take, 1) - reaper.MIDI_GetPPQPosFromProjQN(take, 0)
-  local quarters = reaper.GetMediaSourceLength(reaper.GetMediaItemTake_Source(take))
-  return quarters * ticks / reaper.GetMediaItemTakeInfo_Value(take, "D_PLAYRATE")
+  local length, is_quarters = reaper.GetMediaSourceLength(reaper.GetMediaItemTake_Source(take))
+  if is_quarters then return length * ticks_a_quarter(take) end
+  local seconds = length / reaper.GetMediaItemTakeInfo_Value(take, "D_PLAYRATE")
+  return reaper.MIDI_GetPPQPosFromProjTime(take, reaper.MIDI_GetProjTimeFromPPQPos(take, 0) + seconds)
 end
 
 -- As the item plays them, in order. A note that began before its left edge starts there, and so do controllers' values.

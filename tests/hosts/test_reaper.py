@@ -139,6 +139,14 @@ def test_media_that_goes_offline_behind_another_program_is_still_read_whole(reap
         assert np.array_equal(heard(result), heard(original))
 
 
+def test_an_item_is_never_rebuilt_from_a_state_that_reaper_cut_short(reaper, sample):
+    item, reaper.longest_chunk = reaper.add_item(sample), 80
+    item.active.envelopes = [Envelope("VOLENV", [(0, 0.5)])]
+    reaper.act("Stylize selected")
+    reaper.wait(lambda: reaper.message)
+    assert len(item.takes) == 2 and reaper.message.endswith("did not copy all of the original's envelopes.")
+
+
 def test_two_results_for_one_item_with_an_envelope_both_arrive(reaper, sample):
     item = reaper.add_item(sample, length=0.2)
     item.active.envelopes = [Envelope("VOLENV", [(0, 0.5)])]

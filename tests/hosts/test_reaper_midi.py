@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 
-from hosts.fakes.reaper import Envelope, MidiSource
+from hosts.fakes.reaper import Container, Envelope, MidiSource
 from hosts.stage import needs_lua, stereo_clip
 from hosts.studio import recipe_of
 from playing import between, cents_from
@@ -62,6 +62,37 @@ def test_a_faster_take_with_a_bend_from_before_its_edge(reaper):
     assert_plays(item.active, [(0, 61), (0.5, 65), (0.75, 61), (1.5, 65)])
 
 
+def test_a_source_with_a_tempo_of_its_own_loops_at_its_length_in_seconds(reaper):
+    source = MidiSource(2, [(0, 0.25, 60), (1, 1.25, 61)], tempo=80)
+    item = reaper.add_item(source, position=1, length=2, loops=1, D_PLAYRATE=1.5)
+    stylize(reaper)
+    assert_plays(item.active, [(0, 60), (0.5, 61), (1, 60), (1.5, 61)])
+
+
+@pytest.mark.parametrize(
+    ("shape", "tension", "semitones"),
+    [
+        (0, 0, [0, 0]),
+        (1, 0, [0.5, 1.5]),
+        (2, 0, [0.31, 1.69]),
+        (3, 0, [1.16, 1.97]),
+        (4, 0, [0.03, 0.84]),
+        (5, 0, [0.5, 1.5]),
+    ],
+    ids=["square", "linear", "slow start and end", "fast start", "fast end", "bezier"],
+)
+def test_a_bend_has_the_shape_that_it_was_drawn_with(reaper, shape, tension, semitones):
+    controllers = [(0, 0xE0, 0, 64), (1, 0xB0, 10, 64), (8, 0xE0, 127, 127)]
+    item = reaper.add_item(MidiSource(9, [(0, 9, 60)], controllers, shapes={0: (shape, tension)}), length=4.5)
+    stylize(reaper)
+    sound = soxr.resample(item.active.source.samples[:, 0], item.active.source.rate, RATE)
+    cents = [
+        cents_from(between(sound, time - 0.05, time + 0.05), 60 + bend)
+        for time, bend in zip((1, 3), semitones, strict=True)
+    ]
+    assert cents == pytest.approx([0, 0], abs=10)
+
+
 def test_notes_that_are_edited_meanwhile_get_no_take(reaper):
     item = reaper.add_item(MidiSource(2, [(0, 1, 60)]))
     reaper.act("Stylize selected")
@@ -106,3 +137,21 @@ def test_envelopes_become_curves_in_the_items_time(reaper, tmp_path):
     assert curves["blend"] == ((0, 0), (0.5, 0), (1.5, 1), (2, 1))
     times = np.arange(0, 2, 0.01)
     assert np.interp(times, *np.array(curves["mix"]).T) == pytest.approx(0.5 + 0.5 * np.sin(8 * times), abs=0.01)
+
+
+@pytest.mark.parametrize("on_take", [False, True])
+@pytest.mark.parametrize("bypassed", [False, True])
+def test_curves_are_found_inside_containers(reaper, tmp_path, on_take, bypassed):
+    item = reaper.add_item(stereo_clip(tmp_path / "a.wav"))
+    owner, mix = item.active if on_take else reaper.track, int(slider(reaper, "mix").split()[1])
+    inner = Container("inner", ["ReaEQ", JSFX], [("ReaEQ", mix), (JSFX, mix)])
+    outer = Container("outer", [inner], [(inner, 1), (inner, 0)])
+    owner.effects, owner.bypassed = ["ReaComp", outer], [inner] if bypassed else []
+    owner.envelopes = [
+        Envelope("PARMENV 0 outer", [(0, 0), (1, 1)]),
+        Envelope("PARMENV 1 outer", [(0, 0.5)]),
+        Envelope(slider(reaper, "transpose"), [(0, 0), (1, 12)]),
+    ]
+    stylize(reaper)
+    curves = curves_in(recipe_of(item.active.source.path)["settings"].get("curve", ""))
+    assert curves == ({} if bypassed else {"mix": ((0, 0), (1, 1)), "transpose": ((0, 0), (1, 12))})

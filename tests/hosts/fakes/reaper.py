@@ -40,11 +40,34 @@ class Source(Pointer):
 
 
 class MidiSource(Pointer):
-    """`notes` are (start, end, key) and `controllers` are (start, kind, first, second), in quarter notes."""
+    """`notes` are (start, end, key) and `controllers` are (start, kind, first, second), in quarter notes.
 
-    def __init__(self, quarters, notes, controllers=(), muted=(), channel=0):
+    `shapes` has a controller's shape and tension, by its index. A source with a `tempo` of its own ignores the
+    project's, and tells its length in seconds.
+    """
+
+    def __init__(self, quarters, notes, controllers=(), muted=(), channel=0, shapes=(), tempo=None):
+        self.shapes, self.tempo = dict(shapes), tempo
         super().__init__(quarters=quarters, notes=notes, controllers=controllers, muted=muted, channel=channel)
         self.path, self.parent, self.is_offline, self.is_forced_offline = "", None, False, False
+
+
+class Container:
+    """An effect that holds others. `mapped` has the (effect, parameter) that each parameter of its own stands for."""
+
+    def __init__(self, name, effects, mapped=()):
+        self.name, self.effects, self.mapped = name, effects, list(mapped)
+
+    def __str__(self):
+        return self.name
+
+
+def _effects_in(owner):
+    """By address. Those in containers are counted from 0x2000000, in a way that a script need not know."""
+    found, nested = dict(enumerate(owner.effects)), list(owner.effects)
+    for effect in nested:
+        nested += getattr(effect, "effects", ())
+    return found | dict(enumerate(nested[len(found) :], 0x2000000))
 
 
 class Envelope(Pointer):
@@ -102,7 +125,7 @@ class Reaper:
     def __init__(self, resources, media, launch):
         self.resources, self.launch = resources, launch
         self.accessor_loops = self.has_utf8_os = self.wakes_in_background = self.copies_fx_envelopes = True
-        self.is_in_front = True
+        self.is_in_front, self.longest_chunk = True, None
         self.project = self.current = Pointer(items=[], media=media, time_selection=(0, 0), undo=[])
         self.track, self.tempo_map = Pointer(effects=[], envelopes=[]), [(0, 0), (2000, 1000)]  # quarters, seconds
         self.state, self.stored, self.actions, self.running = {}, {}, [], {}
@@ -382,15 +405,28 @@ class Reaper:
         return len(take.effects)
 
     def TakeFX_GetNamedConfigParm(self, take, index, name):
-        require(name == "fx_ident", name)
-        return True, str(take.effects[index])
+        effects = _effects_in(take)
+        effect, addresses = effects[index], {one: address for address, one in effects.items()}
+        match name.split("."):
+            case ["fx_ident"]:
+                return True, str(effect)
+            case ["container_count"]:
+                return (True, str(len(effect.effects))) if isinstance(effect, Container) else (False, "")
+            case ["container_item", place]:
+                return True, str(addresses[effect.effects[int(place)]])
+            case ["container_map", "get", child, parameter]:
+                require(effects[int(child)] in effect.effects, "that is no child of the container")
+                wanted = (effects[int(child)], int(parameter))
+                return (True, str(effect.mapped.index(wanted))) if wanted in effect.mapped else (False, "")
+        return require(False, f"{name} is unknown, or changes the project")
 
     def TakeFX_GetEnabled(self, take, index):
-        return take.effects[index] not in getattr(take, "bypassed", ())
+        return _effects_in(take)[index] not in getattr(take, "bypassed", ())
 
     def TakeFX_GetEnvelope(self, take, index, parameter, creates):
         require(not creates, "an envelope was added to the project")
-        return next((one for one in take.envelopes if one.kind == f"PARMENV {parameter} {take.effects[index]}"), None)
+        kind = f"PARMENV {parameter} {_effects_in(take)[index]}"
+        return next((one for one in take.envelopes if one.kind == kind), None)
 
     TrackFX_GetCount, TrackFX_GetNamedConfigParm = TakeFX_GetCount, TakeFX_GetNamedConfigParm
     TrackFX_GetEnabled, GetFXEnvelope = TakeFX_GetEnabled, TakeFX_GetEnvelope
@@ -432,7 +468,7 @@ class Reaper:
 
     def GetItemStateChunk(self, item, _, is_undo):
         takes = (f"GUID {take.texts['GUID']}\n<SOURCE WAVE\n>\n" for take in item.takes)
-        return True, "<ITEM\n" + "TAKE\n".join(takes) + ">\n"
+        return True, ("<ITEM\n" + "TAKE\n".join(takes) + ">\n")[: self.longest_chunk]
 
     def SetItemStateChunk(self, item, chunk, is_undo):
         """Only envelopes may be added, at the end, which is the last take's. Every take is then a new object."""
@@ -480,13 +516,24 @@ class Reaper:
     def _quarters(self, seconds):
         return 2 * seconds if seconds < 0 else float(np.interp(seconds, *np.array(self.tempo_map).T[::-1]))
 
+    def _own_clock(self, take):
+        """For a source with its own tempo: the project's second at its first tick, and its ticks in a second."""
+        rate = take.values["D_PLAYRATE"]
+        return take.item.values["D_POSITION"] - take.values["D_STARTOFFS"] / rate, take.source.tempo / 60 * PPQ * rate
+
     def MIDI_GetPPQPosFromProjQN(self, take, quarters):
+        if take.source.tempo:
+            origin, pace = self._own_clock(take)
+            return float((np.interp(quarters, *np.array(self.tempo_map).T) - origin) * pace)
         return float((quarters - self._first_quarter(take)) * PPQ * take.values["D_PLAYRATE"])
 
     def MIDI_GetPPQPosFromProjTime(self, take, seconds):
         return self.MIDI_GetPPQPosFromProjQN(take, self._quarters(seconds))
 
     def MIDI_GetProjTimeFromPPQPos(self, take, tick):
+        if take.source.tempo:
+            origin, pace = self._own_clock(take)
+            return origin + tick / pace
         quarters = self._first_quarter(take) + tick / PPQ / take.values["D_PLAYRATE"]
         return float(np.interp(quarters, *np.array(self.tempo_map).T))
 
@@ -505,6 +552,9 @@ class Reaper:
     def MIDI_GetCC(self, take, index):
         start, kind, *data = take.source.controllers[index]
         return True, False, False, float(start * PPQ), kind, take.source.channel, *data
+
+    def MIDI_GetCCShape(self, take, index):
+        return True, *take.source.shapes.get(index, (0, 0.0))
 
     def MIDI_GetHash(self, take, notes_only, _):
         return True, str(hash(repr((take.source.notes, take.source.controllers))))
@@ -525,7 +575,7 @@ class Reaper:
 
     def GetMediaSourceLength(self, source):
         if isinstance(source, MidiSource):
-            return float(source.quarters), True
+            return (60 * source.quarters / source.tempo, False) if source.tempo else (float(source.quarters), True)
         return 0.0 if source.is_offline else len(source.samples) / source.rate, False
 
     def PCM_Source_GetSectionInfo(self, source):
