@@ -83,18 +83,19 @@ def test_the_device_is_one_file():
     assert files_in(install.status("live").folder) == {"Retimbre.amxd": DEVICE.read_bytes()}
 
 
-def test_an_older_install_is_replaced_and_keeps_the_scripts_that_collected_sets_load(user, home):
+def test_files_that_the_record_does_not_prove_ours_are_kept(user, home):
     library = user / FOLDERS["Darwin", "live"]
-    old = dict.fromkeys(["Retimbre.amxd", "retimbre_device.js", "retimbre_warp.js"], b"old")
-    for path, data in (old | {"My sound.adv": b"mine"}).items():
+    old = dict.fromkeys(["Retimbre.amxd", "retimbre_device.js"], b"edited")
+    for path, data in old.items():
         write_whole(library / DEVICES / path, data)
     write_whole(home / "hosts/live.json", json.dumps({"format": 1, "folder": str(library), "files": [*old]}).encode())
     assert install.status("live").state == "stale"
+    kept = dict.fromkeys(["Retimbre.amxd.1.bak", "retimbre_device.js"], b"edited")
     for _ in range(2):
         run("live")
-        assert files_in(library / DEVICES) == old | {"Retimbre.amxd": DEVICE.read_bytes(), "My sound.adv": b"mine"}
+        assert files_in(library / DEVICES) == kept | {"Retimbre.amxd": DEVICE.read_bytes()}
     run("live", "--undo")
-    assert files_in(library / DEVICES) == {"My sound.adv": b"mine"}
+    assert files_in(library / DEVICES) == kept
 
 
 def test_a_device_stays_where_sets_refer_to_it_until_it_is_undone(user, tmp_path):
@@ -215,6 +216,19 @@ def test_reaper_lists_the_actions_and_the_users_startup_script_comes_back_unchan
     assert files_in(startup.parent) == ({"__startup.lua": own} if own else {})
 
 
+@pytest.mark.parametrize("own", [b"", b"return"])
+def test_a_linked_startup_script_keeps_its_link_and_its_permissions(user, tmp_path, own):
+    (script := tmp_path / "dotfiles.lua").write_bytes(own)
+    script.chmod(0o600)
+    startup = user / FOLDERS["Darwin", "reaper"] / "Scripts/__startup.lua"
+    startup.parent.mkdir()
+    startup.symlink_to(script)
+    install.install("reaper")
+    assert b"Retimbre" in script.read_bytes()
+    install.uninstall("reaper")
+    assert startup.is_symlink() and startup.read_bytes() == own and script.stat().st_mode & 0o777 == 0o600
+
+
 @needs_lua
 @given(st.text())
 def test_any_text_survives_as_a_lua_string(text):
@@ -249,6 +263,15 @@ def test_start_at_login_runs_this_installation_for_this_home(user, tmp_path, mon
     assert "starts another installation" in install.checks["login"]() and not install.starts_at_login()
     run("--no-login")
     assert not files_in(user) and not install.starts_at_login()
+
+
+@pytest.mark.parametrize("words", [["--login"], ["--no-login"], ["live", "--undo"]])
+def test_a_login_item_that_the_user_changed_is_kept(user, words):
+    run("live", "--login")
+    [path] = (user / "Library/LaunchAgents").iterdir()
+    path.write_bytes(edited := plistlib.dumps(plistlib.loads(path.read_bytes()) | {"Nice": 5}))
+    kept = re.search(r"login item is kept as (.*\.bak)", run(*words))[1]
+    assert Path(kept).read_bytes() == edited and edited not in files_in(user).values()
 
 
 def test_live_offers_login_and_undoing_the_last_host_ends_it():

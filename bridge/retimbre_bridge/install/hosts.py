@@ -81,12 +81,7 @@ class _Record(BaseModel):
 
     format: Literal[1] = 1
     folder: Path
-    files: list[str]
     digests: dict[Path, str | None] = {}
-
-    def ours(self, host: Host) -> dict[Path, str | None]:
-        """The first releases recorded no digests, so their files are taken on trust."""
-        return dict.fromkeys(self.folder / host.inside / file for file in self.files) | self.digests
 
 
 def install(name: str, folder: Path | None = None) -> list[str]:
@@ -101,7 +96,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
         raise RetimbreError("no_host", f"{root} is not a folder. Start {host.title} once, or {cure}")
     place, lines = root / host.inside, []
     files = host.placed(root)
-    ours = former.ours(host) if former else {}
+    ours = former.digests if former else {}
     earlier = {path: digest for path, digest in ours.items() if path not in files and path.is_file()}
     if former and former.folder != root:
         host.hook(former.folder / host.inside, False)
@@ -109,12 +104,11 @@ def install(name: str, folder: Path | None = None) -> list[str]:
         lines += _remove(host, earlier)
         earlier = {}
     for path, data in files.items():
-        if _is_the_users(path, ours.get(path, "")) and _digest(path.read_bytes()) != _digest(data):
+        if _is_the_users(path, ours.get(path)) and _digest(path.read_bytes()) != _digest(data):
             with writing_to(path):
                 copy = publish(path, (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1)))
             lines.append(f"{path.name} had been changed, and is kept as {copy.name}.")
-    names = [path.relative_to(place).as_posix() for path in files if path.is_relative_to(place)]
-    record = _Record(folder=root, files=names, digests=earlier | {path: _digest(data) for path, data in files.items()})
+    record = _Record(folder=root, digests=earlier | {path: _digest(data) for path, data in files.items()})
     write_whole(_record_path(name), record.model_dump_json().encode(), replace=True)
     for path, data in files.items():
         write_whole(path, data, replace=True)
@@ -131,7 +125,7 @@ def uninstall(name: str) -> list[str]:
     if not record:
         return [f"Retimbre is not installed in {host.title}."]
     host.hook(record.folder / host.inside, False)
-    spared = _remove(host, record.ours(host))
+    spared = _remove(host, record.digests)
     with writing_to(_record_path(name)):
         _record_path(name).unlink()
     return [f"Removed from {record.folder / host.inside}", *spared, host.last_step]
@@ -183,8 +177,9 @@ def _digest(data: bytes) -> str:
 
 
 def _is_the_users(path: Path, installed: str | None) -> bool:
+    """Only a digest proves a file ours."""
     with writing_to(path):
-        return installed is not None and path.is_file() and _digest(path.read_bytes()) != installed
+        return path.is_file() and _digest(path.read_bytes()) != installed
 
 
 def _remove(host: Host, ours: dict[Path, str | None]) -> list[str]:

@@ -1,5 +1,6 @@
 """Starting the engine from outside a shell: at login, or from a DAW."""
 
+import itertools
 import platform
 import plistlib
 import re
@@ -12,7 +13,7 @@ import platformdirs
 import psutil
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import write_whole
+from retimbre.files import draft_in, publish, write_whole
 from retimbre.home import home, is_store_python
 from retimbre_bridge.install.machine import STORE_CURE, Advice
 
@@ -33,7 +34,7 @@ def start_command() -> list[str]:
 def starts_at_login() -> bool:
     """Whether this installation does, for this home."""
     path, data = _entry()
-    if path.suffix == ".plist" and path.is_file():  # its other keys may be an earlier release's, or the user's own
+    if path.suffix == ".plist" and path.is_file():  # its other keys may be the user's own
         with suppress(ValueError, ExpatError, LookupError, TypeError):
             return bool(plistlib.loads(path.read_bytes())["ProgramArguments"] == start_command())
     return path.is_file() and path.read_bytes() == data
@@ -42,16 +43,27 @@ def starts_at_login() -> bool:
 def set_start_at_login(wanted: bool) -> str:
     """Return the line to show."""
     path, data = _entry()
+    if wanted and is_store_python():
+        raise RetimbreError("hidden_install", f"Windows ignores the Microsoft Store Python's login items. {STORE_CURE}")
+    kept = _keep_if_changed(path, data)
     if wanted:
-        if is_store_python():
-            raise RetimbreError(
-                "hidden_install", f"Windows ignores the Microsoft Store Python's login items. {STORE_CURE}"
-            )
         write_whole(path, data, replace=True)
-        return f"The engine will start at each login, by {path}" + _privacy()
+        return f"{kept}The engine will start at each login, by {path}{_privacy()}"
     with writing_to(path):
         path.unlink(missing_ok=True)
-    return "The engine will not start at login."
+    return f"{kept}The engine will not start at login."
+
+
+def _keep_if_changed(path: Path, data: bytes) -> str:
+    """Return what to say, or "". The copy goes in the home, since Windows opens all that is in the Startup folder."""
+    with writing_to(path):
+        if not path.is_file() or (found := path.read_bytes()) == data:
+            return ""
+    folder = home() / "hosts"
+    with draft_in(folder) as draft:
+        draft.write_bytes(found)
+        copy = publish(draft, (folder / f"{path.name}.{n}.bak" for n in itertools.count(1)))
+    return f"The former login item is kept as {copy}. "
 
 
 def check_login() -> str:

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import shutil
 from pathlib import Path
 
 import platformdirs
@@ -9,7 +10,7 @@ import retimbre_reaper
 
 from retimbre.curves import BLEND
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import write_whole
+from retimbre.files import draft_in, publish
 from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.home import home
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, curve_ranges
@@ -53,14 +54,23 @@ def effects() -> dict[str, bytes]:
 
 def hook(place: Path, wanted: bool) -> None:
     """Add or remove our one line in the user's `__startup.lua`, and leave every other byte as it is."""
-    startup = (place.parent / "__startup.lua").resolve()
+    named = place.parent / "__startup.lua"
+    startup = named.resolve()
     with writing_to(startup):
         before = startup.read_bytes() if startup.exists() else b""
         text = re.sub(re.escape(_HOOK) + rb"(\r?\n)?", b"", before)
         if wanted:  # at the top, since the user's code may end in a return or fail halfway
             text = _PREAMBLE.sub(lambda preamble: preamble[0] + _HOOK + b"\n", text, count=1)
-        if text != before:
-            write_whole(startup, text, replace=True) if text else startup.unlink()
+        if text == before:
+            return
+        if not text and not named.is_symlink():
+            startup.unlink()
+            return
+        with draft_in(startup.parent) as draft:
+            draft.write_bytes(text)
+            if startup.exists():
+                shutil.copymode(startup, draft)
+            publish(draft, [startup], replace=True)
 
 
 def lua(value: object) -> str:
