@@ -21,12 +21,12 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a note may have to wait while a style is
 
 def _usual_port(folder: Path) -> str:
     """The engine's input, or else the first keyboard, or else an input of our own for a DAW to send to."""
-    from retimbre_bridge.midimap import VIRTUAL_PORT, read_map
-    from retimbre_bridge.transports.midi_input import offered_names
+    from retimbre_bridge.midimap import read_map
+    from retimbre_bridge.transports.midi_input import is_own_port, offered_names
 
     names, midi_map = [name for name in offered_names() if "Through" not in name], read_map(folder).settings
-    if midi_map and midi_map.port not in (None, VIRTUAL_PORT):
-        return str(midi_map.port)
+    if midi_map and midi_map.port and not is_own_port(midi_map.port):
+        return midi_map.port
     if not names:
         raise RetimbreError("no_midi", "There is no MIDI input. Plug a keyboard in, or play in the window.")
     return names[0]
@@ -34,8 +34,9 @@ def _usual_port(folder: Path) -> str:
 
 def _state(keyboard: "Keyboard") -> list[str]:
     problems = [one for one in (keyboard.output.problem, keyboard.input.problem, keyboard.style_problem) if one]
-    is_playing = keyboard.style and keyboard.output.is_open and keyboard.input.connected
-    return problems + [f"Playing {keyboard.style!r} from {keyboard.port!r}. Ctrl-C stops."] * bool(is_playing)
+    if keyboard.style and keyboard.output.is_open and keyboard.input.connected:
+        return [*problems, f"Playing {keyboard.style!r} from {keyboard.port!r}. Ctrl-C stops."]
+    return problems
 
 
 def play(
@@ -50,7 +51,7 @@ def play(
 ) -> None:
     """Play a style from a MIDI keyboard. A program change chooses another."""
     from retimbre_bridge.play.keyboard import Keyboard
-    from retimbre_bridge.transports.midi_input import input_names
+    from retimbre_bridge.transports.midi_input import input_names, is_own_port
 
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     news, shown = threading.Event(), list[str]()
@@ -69,6 +70,9 @@ def play(
             while True:
                 news.wait(0.5)
                 news.clear()
+                if not midi and is_own_port(keyboard.port):  # it stands in until a keyboard is plugged in
+                    with suppress(RetimbreError):
+                        keyboard.port = _usual_port(home())
                 for line in (state := _state(keyboard)):
                     if line not in shown:
                         say(line)

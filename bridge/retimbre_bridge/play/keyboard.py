@@ -23,6 +23,7 @@ BLOCK = 256
 _PLAYED = ("note_on", "note_off", "control_change", "pitchwheel", "sysex")
 _LET_GO = (121, 123)  # reset all controllers, which lifts the pedal, and all notes off
 _POLL_S, _CHECK_S, _RETRY_NO_MIDI_S = 0.001, 0.5, 2
+_IDLE_S = 0.05  # between polls while no input is connected
 
 
 class Keyboard:
@@ -106,7 +107,8 @@ class Keyboard:
         while not self._closed.is_set():
             port, check_at = self.port, 0.0
             with marked_in_use(self._home / LISTENING) if port else nullcontext():
-                while port == self.port and not self._closed.wait(_POLL_S if self.input.connected else 0.05):
+                while port == self.port and not self._closed.is_set():
+                    time.sleep(_POLL_S if self.input.connected else _IDLE_S)  # Windows rounds a wait up to 16 ms
                     if time.monotonic() >= check_at:
                         check_at = time.monotonic() + (_CHECK_S if self._connect(port) else _RETRY_NO_MIDI_S)
                     for message in self.input.messages():

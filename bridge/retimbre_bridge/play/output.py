@@ -1,8 +1,9 @@
-"""The hold on the process that sounds the notes. It is started again whenever its output goes away."""
+"""The hold on the process that sounds the notes. It is started again when its output goes, or the default moves."""
 
 import json
 import pickle
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,6 +13,9 @@ from retimbre.multisample.zone import Zone
 from retimbre_bridge.play.outputs import start
 
 _RETRY_S = 1
+_REPORTS_A_LOOK = 4  # 2 s between looks at the default output, each of which starts a process
+_LOOKING_S = 5  # after which a look is given up
+_MOVES_NO_STREAM = ("darwin", "win32")  # on Linux, the sound server takes a stream along to a new default
 _STOPPED = "The audio output stopped. Playing goes on once it is back."
 
 
@@ -53,27 +57,42 @@ class Output:
 
     def _keep_open(self) -> None:
         while not self._closed.is_set():
-            problem = _STOPPED
+            problem: str | None = _STOPPED
             with suppress(OSError), start("retimbre_bridge.play.sounder", *self._arguments) as self._process:
                 problem = self._follow(self._process)
             self._pipe, self.is_open = None, False
             if problem != self.problem and not self._closed.is_set():
                 self.problem = problem
                 self._changed()
-            self._closed.wait(_RETRY_S)
+            if problem:
+                self._closed.wait(_RETRY_S)
 
-    def _follow(self, process: subprocess.Popen[bytes]) -> str:
-        """Until it ends, and return why it did."""
-        earlier = self.dropouts
-        for facts in map(json.loads, process.stdout or ()):
+    def _follow(self, process: subprocess.Popen[bytes]) -> str | None:
+        """Until it ends, and return why it did. None is no problem: the system has another default output now."""
+        earlier, default = self.dropouts, None
+        for count, facts in enumerate(map(json.loads, process.stdout or ())):
             if "problem" in facts:
                 return str(facts["problem"])
             if "started" in facts:
                 with self._loading:
                     self._pipe, self.problem = process.stdin, None
                     self.load(self._zones)
-                self.is_open = True
+                self.is_open, default = True, facts["default"]
                 self._changed()
             else:
                 self.dropouts = earlier + facts["dropouts"]
+                if default and count % _REPORTS_A_LOOK == 0 and _default_has_left(default):
+                    process.kill()
+                    return None
         return _STOPPED
+
+
+def _default_has_left(name: str) -> bool:
+    if sys.platform not in _MOVES_NO_STREAM:
+        return False
+    with start("retimbre_bridge.play.outputs") as process:
+        try:
+            return bool(json.loads(process.communicate(timeout=_LOOKING_S)[0])["default"] != name)
+        except (subprocess.TimeoutExpired, ValueError, KeyError):
+            process.kill()
+            return False

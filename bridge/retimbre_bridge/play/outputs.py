@@ -2,6 +2,7 @@
 
 PortAudio finds devices only when it starts, and aborts or hangs its process when a JACK server goes away. In a new
 process it sees the devices of the moment, and can take nothing down with it. That process answers in lines of JSON.
+This module, run as one, tells the name of the `default` output.
 """
 
 import faulthandler
@@ -18,6 +19,7 @@ from retimbre.errors import RetimbreError
 _OPENING_S, _STALLED_S = 60, 5
 _CALLBACK_ONLY = "Windows WDM-KS"  # it takes no blocking writes, and WASAPI lists the same devices
 _QUICK = "Windows WASAPI"  # PortAudio's own choice there is MME, which adds about 0.1 s
+_UNFIT = (-9998, -9997, -9994)  # PortAudio's errors for channels, a rate or a format that the output will not take
 
 
 def start(module: str, *arguments: str) -> subprocess.Popen[bytes]:
@@ -77,6 +79,17 @@ def outputs() -> dict[str, Any]:
     return found
 
 
+def default_output() -> dict[str, Any]:
+    """The system's own, as it was when this process started PortAudio."""
+    quick = (one["default_output_device"] for one in _sounddevice().query_hostapis() if one["name"] == _QUICK)
+    return dict(_sounddevice().query_devices(next(quick, None), "output"))
+
+
+def is_on_wasapi(device: int) -> bool:
+    system = _sounddevice().query_devices(device)["hostapi"]
+    return bool(_sounddevice().query_hostapis(system)["name"] == _QUICK)
+
+
 def open_stream(wanted: str, cure: str, **options: Any) -> Any:
     """A raw float stream, yet to be started, on the output with `wanted` in its name. "" is the system's own."""
     sounddevice, found = _sounddevice(), outputs()
@@ -84,10 +97,17 @@ def open_stream(wanted: str, cure: str, **options: Any) -> Any:
     if not near:
         raise RetimbreError("no_audio", f"The output {wanted} is not connected. {cure}")
     try:
-        quick = (one["default_output_device"] for one in sounddevice.query_hostapis() if one["name"] == _QUICK)
-        device = found.get(wanted, near[0]) if wanted else sounddevice.query_devices(next(quick, None), "output")
+        quickest = next((device for device in near if is_on_wasapi(device["index"])), near[0])
+        device = found.get(wanted, quickest) if wanted else default_output()
+        if is_on_wasapi(device["index"]):  # or it would take only as many channels as the output has
+            options["extra_settings"] = sounddevice.WasapiSettings(auto_convert=True)
         rate, channels = device["default_samplerate"], min(2, device["max_output_channels"])
         return sounddevice.RawOutputStream(rate, device=device["index"], channels=channels, dtype="float32", **options)
     except sounddevice.PortAudioError as error:
-        problem = f"Cannot open the audio output ({error.args[0]}). A DAW may be holding it. {cure}"
-        raise RetimbreError("no_audio", problem) from error
+        is_unfit = any(code in _UNFIT for code in error.args[1:2])
+        cause = "It does not take this format." if is_unfit else "A DAW may be holding it."
+        raise RetimbreError("no_audio", f"Cannot open the audio output ({error.args[0]}). {cause} {cure}") from error
+
+
+if __name__ == "__main__":
+    serve(lambda parent: parent.tell(default=default_output()["name"]))

@@ -5,13 +5,13 @@ message arrives while ports are being listed or closed.
 """
 
 import logging
-import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import mido
 
@@ -20,12 +20,14 @@ from retimbre_bridge.midimap import VIRTUAL_PORT
 
 EXCLUSIVE = "On Windows, an input belongs to one program at a time."
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+_MIDI_THREAD = ThreadPoolExecutor(1, "MIDI")
+"""CoreMIDI refreshes its ports only on the thread that made the process's first client, so one thread does all that."""
 
 
-@contextmanager
-def _system() -> Iterator[None]:
+def _ask_system(work: Callable[[], T]) -> T:
     try:
-        yield
+        return _MIDI_THREAD.submit(work).result()
     except ImportError as error:
         raise RetimbreError("no_midi", "MIDI needs python-rtmidi. `retimbre doctor` says how to get it.") from error
     except RetimbreError:
@@ -36,7 +38,7 @@ def _system() -> Iterator[None]:
 
 def lasting_name(name: str) -> str:
     """ALSA and Windows end a name in numbers that change when the device is plugged in again."""
-    return re.sub(r" \d+$" if os.name == "nt" else r" \d+:\d+$", "", name)
+    return re.sub(r" \d+$" if sys.platform == "win32" else r" \d+:\d+$", "", name)
 
 
 def _new_client() -> Any:
@@ -44,19 +46,27 @@ def _new_client() -> Any:
     return import_module("rtmidi").MidiIn(api, name=VIRTUAL_PORT)
 
 
+def _listed() -> list[str]:
+    client = _new_client()
+    try:
+        return list(client.get_ports())
+    finally:
+        client.delete()
+
+
 def input_names() -> list[str]:
-    with _system():
-        client = _new_client()
-        try:
-            return list(client.get_ports())
-        finally:
-            client.delete()
+    return _ask_system(_listed)
+
+
+def is_own_port(name: str | None) -> bool:
+    """Windows lets no program create a port, so there that name is like any other, and may be loopMIDI's."""
+    return name == VIRTUAL_PORT and sys.platform != "win32"
 
 
 def offered_names() -> list[str]:
-    """What a map may name. Windows lets no program create a port."""
+    """What a map may name."""
     names = dict.fromkeys(map(lasting_name, input_names()))
-    return [*names] if os.name == "nt" else [*names, VIRTUAL_PORT]
+    return [*names, VIRTUAL_PORT] if is_own_port(VIRTUAL_PORT) else [*names]
 
 
 def match(wanted: str, names: list[str]) -> str | None:
@@ -79,11 +89,11 @@ class MidiInput:
         """Open, keep or drop the port, as things stand now. False means that it is no use to try again soon."""
         problem, works = None, True
         try:
-            name = wanted if not wanted or wanted == VIRTUAL_PORT else match(wanted, self._names())
+            name = wanted if not wanted or is_own_port(wanted) else match(wanted, self._names())
             if name != self._name:
                 self.close()
                 if name:
-                    self._open(name)
+                    _ask_system(partial(self._open, name))
             if wanted and not name:
                 problem = printable(f"The MIDI input {wanted!r} is not there. Plug it in, or choose another.")
         except RetimbreError as error:
@@ -104,18 +114,14 @@ class MidiInput:
         self._port = self._name = None
 
     def _names(self) -> list[str]:
-        if not self.connected:
-            return input_names()
-        with _system():
-            return list(self._port.get_ports())
+        return list(_ask_system(self._port.get_ports)) if self.connected else input_names()
 
     def _open(self, name: str) -> None:
-        with _system():
-            self._port, self._name = _new_client(), name
-            if name == VIRTUAL_PORT:
-                self._port.open_virtual_port(name)
-            else:
-                self._take(self._port.get_ports().index(name), name)
+        self._port, self._name = _new_client(), name
+        if is_own_port(name):
+            self._port.open_virtual_port(name)
+        else:
+            self._take(self._port.get_ports().index(name), name)
         log.info(printable(f"MIDI: listening to {name}"))
 
     def _take(self, index: int, name: str) -> None:
