@@ -115,8 +115,8 @@ def _midi() -> str:
 
     from retimbre.home import home
     from retimbre_bridge.install.machine import Advice, rtmidi_cure
-    from retimbre_bridge.midimap import VIRTUAL_PORT, load_map
-    from retimbre_bridge.transports.midi_input import input_names, match
+    from retimbre_bridge.midimap import load_map
+    from retimbre_bridge.transports.midi_input import input_names, is_own_port, match
 
     wanted = load_map(home()).port
     if not find_spec("rtmidi"):
@@ -126,7 +126,7 @@ def _midi() -> str:
     if not wanted:
         return "no input chosen; it is optional, and `retimbre serve --midi PORT` or the window chooses one"
     names = input_names()
-    if found := wanted if wanted == VIRTUAL_PORT else match(wanted, names):
+    if found := wanted if is_own_port(wanted) else match(wanted, names):
         if platform.system() == "Windows":
             return Advice(f"input {found}. Windows lends an input to one program, so turn it off in your DAW.")
         return f"input {found}"
