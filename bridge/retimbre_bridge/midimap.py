@@ -10,7 +10,7 @@ from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Value
 from retimbre.styles.library import Library
-from retimbre_bridge import edited
+from retimbre_bridge import edited, programs
 
 FILE = "midi.json"
 VIRTUAL_PORT = "Retimbre"
@@ -92,11 +92,11 @@ def parse_map(text: str) -> MidiMap:
 
 
 def style_at(program: int, midi_map: MidiMap, library: Library) -> str | None:
-    """The style that is pinned to a program number, else the one at that place in the library, else a fixed one."""
+    """The style that is pinned to a program number, else the one that was given that number, else a fixed one."""
     if pinned := midi_map.programs.get(program):
         return library.entry(pinned).name
     counted = [one.name for one in library.scan()[0] if not (one.factory and one.name in FIXED_PROGRAMS.values())]
-    return counted[program] if program < len(counted) else FIXED_PROGRAMS.get(program)
+    return programs.numbered(counted, library.folder.parent).get(program) or FIXED_PROGRAMS.get(program)
 
 
 def read_map(home: Path) -> edited.Reading[MidiMap]:

@@ -102,5 +102,5 @@ def test_program_numbers_count_through_the_first_ten_and_the_users_own(home):
     assert chosen(99, 100, 127) == [None, "alto-sax", None]
     for name in ("Cello", "sub-bass"):  # the second hides a factory style
         library.save(replace(library.load("chiptune"), name=name), overwrite=True)
-    assert chosen(*range(12)) == sorted([*FIRST_TEN.split(), "Cello", "sub-bass"], key=str.casefold)
+    assert chosen(*range(12)) == [*FIRST_TEN.split(), "Cello", "sub-bass"]
     assert chosen(*FIXED_PROGRAMS) == list(FIXED_PROGRAMS.values())
