@@ -6,10 +6,10 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from retimbre.dsp.spectrum import Floats
+from retimbre.audio.buffer import Samples
 
 
-def read_along(audio: Floats, places: NDArray[Any], hop: int) -> Floats:
+def read_along(audio: Samples, places: NDArray[Any], hop: int) -> Samples:
     """(..., samples), read by linear interpolation along a path that passes one of `places` every `hop` samples.
 
     The audio must be oversampled, since linear interpolation is clean only far below the Nyquist frequency.
@@ -25,6 +25,6 @@ def read_along(audio: Floats, places: NDArray[Any], hop: int) -> Floats:
     return np.asarray(np.add(above, below, out=above))
 
 
-def warped(audio: Floats, places: NDArray[Any], hop: int) -> Floats:
+def warped(audio: Samples, places: NDArray[Any], hop: int) -> Samples:
     """As `read_along`, for (channels, samples) that is not oversampled."""
     return read_along(np.ascontiguousarray(soxr.resample(audio.T, 1, 4).T), 4 * places, hop)
