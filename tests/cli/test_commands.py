@@ -102,7 +102,7 @@ def test_training_resumes_after_ctrl_c(cli, home, tmp_path):
     program = "import signal; signal.signal(2, signal.default_int_handler); import retimbre_bridge.__main__"
     command = [sys.executable, "-c", program, "train", "hum", example, "--iterations", "9999"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
-        next(line for line in run.stderr if " left" in line)
+        next(line for line in run.stderr if ": step " in line)
         run.send_signal(signal.SIGINT)
         assert "Run the same command" in run.stderr.read()
     assert run.returncode == 130 and "hum" not in cli("presets", "list").out
