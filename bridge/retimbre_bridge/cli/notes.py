@@ -21,6 +21,7 @@ def notes(
 ) -> None:
     """Write the notes and drum hits that the sampler hears in a clip as MIDI."""
     from retimbre.audio.decode import open_audio
+    from retimbre.audio.folders import refuse_inputs
     from retimbre.audio.metadata import Tempo
     from retimbre.files import already_exists, write_whole
     from retimbre.score.midi_writing import midi_of
@@ -33,8 +34,7 @@ def notes(
         own = stream.metadata.tempo
     if tempo is not None:
         own = Tempo(float(SETTINGS["tempo"].parse(tempo)), meter=own.meter if own else Tempo.meter)
-    if os.path.exists(output) and output.samefile(clip):  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        raise RetimbreError("bad_output", f"{output} is the clip. Choose another name for its notes.")
+    refuse_inputs(output, [clip])
     if os.path.lexists(output) and not force:
         raise already_exists(output)
     with writing_to(scratch := home() / "scratch"):
