@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,7 @@ COUNT = 100  # the numbers above are the factory's fixed ones
 
 
 class _Numbers(BaseModel):
+    version: Literal[1] = 1
     styles: dict[Annotated[int, Field(ge=0, lt=COUNT)], str] = {}
 
 

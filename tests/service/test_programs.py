@@ -33,6 +33,15 @@ def test_the_first_numbers_are_alphabetical_and_no_later_change_moves_them(libra
     assert chosen(library)[first.index("Cello")] == "cello"
 
 
+def test_the_file_states_its_version_and_a_newer_one_is_kept_before_it_is_replaced(library, home):
+    newer = json.dumps({"version": 2, "styles": {"3": "erhu"}})
+    home.mkdir(exist_ok=True)
+    (home / "programs.json").write_text(newer)
+    assert chosen(library)[3] == "erhu"
+    assert json.loads((home / "programs.json").read_text())["version"] == 1
+    assert [path.read_text() for path in home.glob("programs.*.json")] == [newer]
+
+
 def test_once_all_numbers_are_taken_a_new_style_gets_that_of_a_deleted_one(library, home):
     add(library, "Mine")
     styles = dict(enumerate([*filter(None, chosen(library)), *(f"gone {number}" for number in range(89))]))
