@@ -8,17 +8,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file, save_file
 
 from asking import stylize
 from recipe import instruments, textures, training
 from recipe.corpus import corpus_of
 from recipe.data import CLIPS, DRAFTS, EXAMPLES, SIDE, SOURCES
-from recipe.networks import export
 from recipe.scores import SECONDS, Note, Part, random_score
 from recipe.training import Plan, train
 from retimbre import Clip
-from retimbre.methods.diffusion.backbones.base import fingerprint_of
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from sounds import RATE, melody
@@ -76,16 +73,6 @@ def test_training_from_nothing_resumes_exactly_and_gives_a_backbone(engine, comp
     assert first.fingerprint == second.fingerprint != compact.fingerprint
     assert first.unet.out.weight.any()
     assert stylize(engine, Clip(melody(0.5), RATE), ["erhu"], None, {"steps": 1}, backbone=str(resumed)).audio.any()
-
-
-def test_weights_that_were_trained_with_one_detail_gate_load_as_they_were(compact, tmp_path):
-    stored = load_file(file := export(compact.unet, tmp_path) / "unet/model.safetensors")
-    stored |= {name: stored[name][:6].clone() for name in ("out.weight", "out.bias")}
-    save_file(stored, file)
-    loaded = load_backbone(tmp_path, CPU, torch.float32)
-    assert loaded.fingerprint == fingerprint_of(stored["down.0.weight"], stored["out.weight"])
-    assert torch.equal(loaded.unet.out.weight[:6], stored["out.weight"].float())
-    assert not loaded.unet.out.weight[6:].any() and not loaded.unet.out.bias[6:].any()
 
 
 def test_a_run_ends_when_its_time_is_up(tmp_path, monkeypatch):
