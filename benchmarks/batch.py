@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from retimbre.synth import demo_melody
+from retimbre.demo import demo_melody
 
 RUNS = 3
 STYLIZE = (sys.executable, "-m", "retimbre_bridge", "stylize")

@@ -15,9 +15,9 @@ from statistics import median
 import numpy as np
 import soundfile
 
+from retimbre.demo import demo_melody
 from retimbre.engine import Engine
 from retimbre.request import RenderRequest
-from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, new_id
 from retimbre_bridge.transports.osc import ask

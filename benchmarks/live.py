@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from retimbre.synth import demo_melody
+from retimbre.demo import demo_melody
 from retimbre_bridge.client import Client
 from retimbre_bridge.play.keyboard import BLOCK, Keyboard
 

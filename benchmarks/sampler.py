@@ -1,8 +1,8 @@
-"""The sampler's speed and memory, beside the default method of version 0.2.0 in the same run.
+"""The synth's speed and memory, beside version 0.5.0 in the same run.
 
-Run `python benchmarks/sampler.py MIX EXAMPLE OTHER_EXAMPLE` in a git clone, on an idle machine. MIX is dense stereo
-music, and each example is one audio file. It works in temporary homes with engines of its own, and exits non-zero if a
-target is missed.
+Run `python benchmarks/sampler.py MIX SOLO EXAMPLE OTHER_EXAMPLE` in a git clone, on an idle machine. MIX is dense
+stereo music, SOLO is a single line, and each example is one audio file. It works in temporary homes with engines of
+its own, and exits non-zero if a target is missed.
 """
 
 import argparse
@@ -22,17 +22,27 @@ from statistics import median
 from typing import Any
 from unittest.mock import patch
 
+import mido
 import numpy as np
 import soundfile
 
+import retimbre
 from retimbre.audio.decode import read_audio
+from retimbre.methods.sampler.patch import patch_of
+from retimbre.score.events import MAX_VOICES
+from retimbre.styles.cache import Cache
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset
+from retimbre.synth.live import LiveSynth
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, new_id
 from retimbre_bridge.transports.osc import ask
 
-BASELINE_COMMIT = "23bd085"
-WARM_SPEEDUP, RESTYLE_TIMES_REAL_TIME, COLD_SPEEDUP, MOST_MB = 6, 100, 5, 400
-DIFFUSION_SPEEDUP = 2
+BASELINE_COMMIT = "cb276db"
+SOLO_SPEEDUP, MIX_SPEEDUP = 3, 2
+MOST_COLD, MOST_CURVES = 1.3, 2  # times the baseline's time, and a plain render's
+MOST_MB = 400
+MOST_BLOCK_SHARE = 1 / 3
 MOST_GROWTH = 1.25  # from the shortest clip to the longest, in memory and in time for each minute
 MIX_S, SHORT_S = 30, 5
 _HERE = Path(__file__).resolve().parent
@@ -78,13 +88,13 @@ class Version:
         return figures
 
 
-def exported_baseline(folder: Path) -> Version:
+def exported_baseline(folder: Path, method: str) -> Version:
     archive = folder / "baseline.tar"
     subprocess.run(["git", "archive", "-o", archive, BASELINE_COMMIT], cwd=_HERE.parent, check=True)
     with tarfile.open(archive) as files:
         files.extractall(folder / "baseline", filter="data")
     (folder / "baseline/presets").rename(folder / "baseline/engine/retimbre_presets")
-    return Version("diffusion", (folder / "baseline/engine", folder / "baseline/bridge"))
+    return Version(method, tuple(folder / "baseline" / name for name in ("engine", "bridge", "evaluation")))
 
 
 def warm(version: Version, files: Files, mix: Path, example: Path, other: Path, repeats: int) -> list[float]:
@@ -149,6 +159,35 @@ def long(version: Version, warm_up: Path, clip: Path, example: Path) -> tuple[fl
     return figures["seconds"][1], figures["peak_mb"]
 
 
+def curves_over_plain(clip: Path, example: Path, other: Path) -> float:
+    """The time of a render with seven curves, over that of the same render with none. Both have the clip's score."""
+    random, names = (
+        np.random.default_rng(0),
+        ("blend", "strength", "tone", "highs", "cleanup", "follow_level", "follow_pitch"),
+    )
+    curves = {name: [(second, random.random()) for second in range(MIX_S)] for name in names}
+    seconds = []
+    for curve in (None, None, curves):
+        started = time.perf_counter()
+        retimbre.stylize(clip, [example, other], curve=curve)
+        seconds.append(time.perf_counter() - started)
+    return seconds[2] / seconds[1]
+
+
+def block_share(example: Path) -> float:
+    """Of a block of 128 frames at 48 kHz, that all voices take while they bend, at the 99.9th percentile."""
+    synth, seconds = LiveSynth(48_000), []
+    synth.load(patch_of(Preset("bench", gather([example])[0]), Cache()))
+    for key in range(30, 30 + MAX_VOICES):
+        synth.take(mido.Message("note_on", note=key))
+    for block in range(10_000):
+        started = time.perf_counter()
+        synth.take(mido.Message("pitchwheel", pitch=round(4000 * np.sin(block / 30))))
+        synth.process(128)
+        seconds.append(time.perf_counter() - started)
+    return float(np.percentile(seconds, 99.9)) * 48_000 / 128
+
+
 def _python(*arguments: object) -> bytes:
     return subprocess.run([sys.executable, "-P", *map(str, arguments)], stdout=subprocess.PIPE, check=True).stdout
 
@@ -159,14 +198,16 @@ def row(label: str, now: float, before: float | None, unit: str = "s") -> None:
 
 
 def main(given: argparse.Namespace, folder: Path) -> bool:
-    versions, files = (Version(given.method, ()), exported_baseline(folder)), Files(folder)
+    versions, files = (Version(given.method, ()), exported_baseline(folder, given.method)), Files(folder)
     mix, example, other = (path.absolute() for path in (given.mix, given.example, given.other_example))
     short = files.fresh(mix, SHORT_S)
-    print(f"{'':52}{given.method:>11} {'0.2.0':>11} {'ratio':>8}")
+    print(f"{'':52}{given.method:>11} {'0.5.0':>11} {'ratio':>8}")
     warms = [warm(version, files, mix, example, other, given.repeats) for version in versions]
     kinds = ("warm", "again in another style, already built", "again in a style that is built in the call")
     for kind, now, before in zip(kinds, *warms, strict=True):
         row(f"{MIX_S} s, {kind}", now, before)
+    solos = [warm(version, files, given.solo.absolute(), example, other, given.repeats)[0] for version in versions]
+    row(f"{MIX_S} s of a solo, warm", solos[0], solos[1])
     colds = [cold(version, short, example, given.repeats) for version in versions]
     row(f"{SHORT_S} s from a cold shell", colds[0], colds[1])
     (answers, before_any_model), (old_answers, _) = (
@@ -185,24 +226,25 @@ def main(given: argparse.Namespace, folder: Path) -> bool:
         row(f"{minutes:g} min, peak memory", peak, old[1], "MB")
         paces.append(seconds / minutes)
         peaks.append(peak)
+    if given.method != "sampler":  # the targets are the synth's
+        return True
+    with versions[0].new_home():
+        curved, share = curves_over_plain(files.fresh(mix, MIX_S), example, other), block_share(example)
     at_least = [
-        ("times as fast, warm", warms[1][0] / warms[0][0], WARM_SPEEDUP),
-        ("times real time in another style", MIX_S / warms[0][1], RESTYLE_TIMES_REAL_TIME),
-        ("times as fast from a cold shell", colds[1] / colds[0], COLD_SPEEDUP),
+        ("times as fast on a solo", solos[1] / solos[0], SOLO_SPEEDUP),
+        ("times as fast on a mix", warms[1][0] / warms[0][0], MIX_SPEEDUP),
     ]
     at_most = [
+        ("times the time from a cold shell", colds[0] / colds[1], MOST_COLD),
+        ("times the time with seven curves", curved, MOST_CURVES),
+        (f"of a block for {MAX_VOICES} bending voices", share, round(MOST_BLOCK_SHARE, 3)),
         ("MB at the most", max(peaks), MOST_MB),
         ("times the memory, longest clip to shortest", peaks[-1] / peaks[0], MOST_GROWTH),
         ("times the time for each minute, longest clip to shortest", paces[-1] / paces[0], MOST_GROWTH),
     ]
-    if given.method == "diffusion":  # it has a model to load, so the sampler's targets are not for it
-        ratios = (warms[1][0] / warms[0][0], colds[1] / colds[0], old_answers[2] / answers[2])
-        ways = zip(("warm", "from a cold shell", "through OSC"), ratios, strict=True)
-        at_least, at_most = [(f"times as fast, {way}", ratio, DIFFUSION_SPEEDUP) for way, ratio in ways], at_most[1:]
     verdicts = {f"{value:.2f} {what} (target {target})": value >= target for what, value, target in at_least}
     verdicts |= {f"{value:.2f} {what} (limit {limit})": value <= limit for what, value, limit in at_most}
-    if given.method != "diffusion":
-        verdicts["the resident engine answers before any model has loaded"] = before_any_model
+    verdicts["the resident engine answers before any model has loaded"] = before_any_model
     for verdict, met in verdicts.items():
         print("ok  " if met else "MISS", verdict)
     return all(verdicts.values())
@@ -210,11 +252,11 @@ def main(given: argparse.Namespace, folder: Path) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("mix", "example", "other_example"):
+    for name in ("mix", "solo", "example", "other_example"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--method", default="sampler", help="what this version runs")
     parser.add_argument("--repeats", type=int, default=3, help="runs of which a warm or cold time is the median")
     parser.add_argument("--minutes", type=float, nargs="+", default=[1, 10, 30], help="lengths of the long clips")
-    parser.add_argument("--baseline-minutes", type=float, default=30, help="the longest clip that 0.2.0 renders")
+    parser.add_argument("--baseline-minutes", type=float, default=1, help="the longest clip that 0.5.0 renders")
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(not main(parser.parse_args(), Path(scratch)))

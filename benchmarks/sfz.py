@@ -18,8 +18,8 @@ import pysfizz
 
 from retimbre.audio.decode import Clip, read_audio
 from retimbre.engine import Engine
-from retimbre.methods.sampler.prepare import instrument_for
-from retimbre.multisample.sfz import export_sfz
+from retimbre.methods.sampler.prepare import corpus_for
+from retimbre.render.sfz import export_sfz
 from retimbre.request import RenderRequest
 from retimbre_evaluation.listener import Likeness, Listener
 
@@ -56,7 +56,7 @@ def main(folders: list[Path], home: Path) -> bool:
     print(f"{'':16}{'export':>8}{'MB':>5}", *(f"{name:>18}" for name in PARTS))
     for entry in engine.library.scan()[0]:
         preset, started, cosines = engine.library.load(entry.name), time.perf_counter(), []
-        exported = export_sfz(preset, home / "style.sfz", home, replace=True)
+        exported = export_sfz(preset, home / "style.sfz", replace=True)
         spent, size = time.perf_counter() - started, sum(path.stat().st_size for path in exported.folder.iterdir())
         for notes in PARTS.values():
             request = RenderRequest(source=midi_file(notes, home / "notes.mid"), styles=[preset])
@@ -64,7 +64,7 @@ def main(folders: list[Path], home: Path) -> bool:
             own, other = (Clip(np.asarray(take.audio), RATE) for take in takes)
             first, *rest = map(listener.describe, (own, in_sfizz(notes, exported.path, len(own.samples)), other))
             cosines.append([space.cosine(first, one) for one in rest])
-        held = instrument_for(preset, engine.resources.cache).units[0].held
+        held = corpus_for(preset, engine.resources.cache).units[0].held
         cells = (f"{sfizz:11.2f} ({seed:.2f})" for sfizz, seed in cosines)
         print(f"{entry.name:16}{spent:6.1f} s{size / 1e6:5.0f}", *cells, "held" * held)
         met.append(min(sfizz for sfizz, _ in cosines) >= COSINE or not held)

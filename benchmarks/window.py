@@ -28,7 +28,7 @@ def write_loop(path: Path, source: Path | None) -> None:
     import numpy as np
     import soundfile
 
-    from retimbre.synth import RATE, keys, play
+    from retimbre.demo import RATE, keys, play
 
     if source:
         rate = soundfile.info(source).samplerate
@@ -45,10 +45,10 @@ def add_presets(home: Path) -> None:
     import numpy as np
     import soundfile
 
+    from retimbre.demo import demo_melody
     from retimbre.styles.examples import gather
     from retimbre.styles.format import SUFFIX, Preset
     from retimbre.styles.library import Library, file_stem
-    from retimbre.synth import demo_melody
 
     melody, folder = demo_melody(), Library(home).folder
     examples = gather([melody])[0]

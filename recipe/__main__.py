@@ -10,7 +10,7 @@ import typer
 
 from recipe.corpus import corpus_of
 from recipe.training import Plan, train
-from retimbre.devices import choose_device
+from retimbre.system.devices import choose_device
 
 _FONTS = [Path("/usr/share/sounds/sf3/FluidR3Mono_GM.sf3")]
 _MAKING_SHARE = 0.4  # of --minutes

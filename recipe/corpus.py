@@ -13,9 +13,9 @@ from torch import Tensor
 
 from recipe.data import group
 from recipe.instruments import Recordings
-from retimbre.files import write_whole
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.style_encoder import StyleEncoder
+from retimbre.system.files import write_whole
 
 SHARD = 10
 """Groups in a file."""

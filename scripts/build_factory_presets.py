@@ -7,11 +7,11 @@ from factory.instruments import Note
 from factory.styles import STYLES
 
 from retimbre.audio.decode import Clip
-from retimbre.methods.sampler.description import key_name
+from retimbre.corpus.description import key_name
+from retimbre.demo import RATE, Wave
 from retimbre.styles.examples import Example, gather
 from retimbre.styles.format import SUFFIX, Preset
 from retimbre.styles.library import FACTORY
-from retimbre.synth import RATE, Wave
 
 
 def example_of(sound: Note | Clip | Wave, style: str) -> Example:

@@ -7,7 +7,7 @@ import soundfile
 from factory import body, instruments
 from factory.styles import CELLO_TOP_HZ, SAX_TOP_HZ
 
-from retimbre.synth import RATE
+from retimbre.demo import RATE
 
 FOLDER = Path(__file__).parents[1] / "tests" / "sampler" / "fixtures"
 PEAK = 0.9

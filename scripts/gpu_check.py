@@ -38,25 +38,25 @@ def measure_agreement(backbone: str, device: str, iterations: int) -> Iterator[R
     import numpy as np
     import torch
 
-    from retimbre import synth
+    from retimbre import demo
     from retimbre.audio.decode import Clip
     from retimbre.engine import Engine
     from retimbre.methods.diffusion.backbones.graphs import PLAIN_CALLS
     from retimbre.request import RenderRequest, TrainRequest
     from retimbre_evaluation.measures import Features, features_of, mel_distance
 
-    def reed(hertz: float, age: synth.Wave) -> synth.Wave:
-        return synth.partials(hertz, age, range(1, 30, 2), lambda n: (1 + 0.3 * np.sin(30 * age + n)) / n)
+    def reed(hertz: float, age: demo.Wave) -> demo.Wave:
+        return demo.partials(hertz, age, range(1, 30, 2), lambda n: (1 + 0.3 * np.sin(30 * age + n)) / n)
 
     def heard(engine: Engine, settings: Record) -> Features:
         named = backbone if settings["method"] == "diffusion" else None
-        request = RenderRequest(source=synth.demo_melody(), styles=["cpu"], settings=settings, backbone=named)
+        request = RenderRequest(source=demo.demo_melody(), styles=["cpu"], settings=settings, backbone=named)
         result = engine.stylize(request)
         assert result.audio is not None, "a render without an output returns its audio"
         return features_of(Clip(result.audio, result.rate))
 
     on_cpu, on_device = Engine("cpu"), Engine(device)
-    example = synth.play([(n, 0.9, key) for n, key in enumerate((57, 64, 69, 72, 60, 67))], reed, 6)
+    example = demo.play([(n, 0.9, key) for n, key in enumerate((57, 64, 69, 72, 60, 67))], reed, 6)
     model = on_device.backbone(backbone)
     first_precision, losses = model.dtype, {}
     for name, engine in (("device", on_device), ("cpu", on_cpu)):
@@ -247,7 +247,7 @@ def main(
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
         session = Session(out.resolve(), scratch / "home", time.monotonic() + 60 * minutes)
-        proof = "import sys, retimbre.devices as devices; sys.exit(devices.fault_of(sys.argv[1]))"
+        proof = "import sys, retimbre.system.devices as devices; sys.exit(devices.fault_of(sys.argv[1]))"
         if session.run("device", ["-c", proof, device], session.seconds_left):
             check_and_time(session, scratch, device, small=small)
             options = [*["--groups", "2", "--steps", "2", "--batch", "2"] * small, *(recipe_options or [])]

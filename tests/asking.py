@@ -1,7 +1,7 @@
 """Requests to an engine, in few words."""
 
-from retimbre.progress import no_progress
 from retimbre.request import RenderRequest, TrainRequest
+from retimbre.system.progress import no_progress
 
 
 def stylize(engine, source, styles, output=None, settings=None, *, progress=no_progress, **fields):

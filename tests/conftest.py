@@ -13,10 +13,20 @@ QUICK = {
     "evaluation": ("measures",),
     "gui": ("ab_loop", "window"),
     "hosts": ("live_midi", "patcher", "reaper_midi"),
-    "sampler": ("factory", "score"),
+    "sampler": ("factory", "line", "midi_reading", "score"),
     "service": ("jobs", "job_folder", "reference"),
 }
 """By folder, the files that `pytest -m quick` runs. Together they take under two minutes on 2 cores."""
+
+
+def pytest_sessionstart():
+    """Compile once, ahead of the tests' many processes."""
+    from retimbre.demo import demo_melody
+    from retimbre.score.transcribe import score_of
+    from retimbre.synth.live import warm_up
+
+    warm_up()
+    score_of(demo_melody())
 
 
 def pytest_configure(config):

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from scipy.signal import butter, correlate, hilbert, sosfiltfilt
 
-from retimbre.synth import demo_melody
+from retimbre.demo import demo_melody
 
 SHARED = Path(__file__).parents[2] / "shared"
 AUDIO = SHARED / "audio"

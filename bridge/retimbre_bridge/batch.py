@@ -14,11 +14,11 @@ from pathlib import Path
 
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError
-from retimbre.files import unlimited
-from retimbre.progress import Progress, within
 from retimbre.request import RenderRequest
 from retimbre.results import Result
 from retimbre.settings import MAX_SEED
+from retimbre.system.files import unlimited
+from retimbre.system.progress import Progress, within
 
 Outcome = Result | RetimbreError
 Stylize = Callable[[RenderRequest, Progress], Result]

@@ -11,7 +11,7 @@ from retimbre.audio.encode import names_a_file, portable, slug
 from retimbre.audio.folders import Listing, audio_in
 from retimbre.audio.names import CLIP_SUFFIXES, is_folder
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import unlimited
+from retimbre.system.files import unlimited
 
 
 class Place(NamedTuple):

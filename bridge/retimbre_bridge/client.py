@@ -18,13 +18,13 @@ from pydantic import TypeAdapter
 
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.home import home as default_home
-from retimbre.locks import is_held
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import USUAL_LEARNER
-from retimbre.progress import Progress, no_progress
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.settings import validate
 from retimbre.styles.examples import Trimmed
+from retimbre.system.locks import is_held
+from retimbre.system.progress import Progress, no_progress
 from retimbre_bridge.logs import last_error, open_log
 from retimbre_bridge.midimap import MidiMap
 from retimbre_bridge.protocol import (

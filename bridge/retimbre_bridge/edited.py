@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from retimbre.errors import RetimbreError, printable, writing_to
-from retimbre.files import write_whole
 from retimbre.styles.library import dated_name, link_or_copy
+from retimbre.system.files import write_whole
 
 M = TypeVar("M", bound=BaseModel)
 MAX_BYTES = 2**20

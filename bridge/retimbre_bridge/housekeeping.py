@@ -10,11 +10,11 @@ from pathlib import Path
 
 from retimbre.audio.folders import results_within
 from retimbre.errors import RetimbreError
-from retimbre.files import HEX_NAME, files_within
-from retimbre.locks import is_held, lock_for
 from retimbre.methods.diffusion.backbones.download import FILES
 from retimbre.styles.format import SUFFIX
 from retimbre.styles.library import trashed_at
+from retimbre.system.files import HEX_NAME, files_within
+from retimbre.system.locks import is_held, lock_for
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder
 from retimbre_bridge.server.pins import pins_in

@@ -9,13 +9,13 @@ from pathlib import Path
 from retimbre import __version__
 from retimbre.audio.encode import Destination, names_a_file
 from retimbre.errors import Cancelled, RetimbreError
-from retimbre.files import draft_in, unlimited
 from retimbre.methods.diffusion.backbones.catalog import NAMES
-from retimbre.progress import Progress, no_progress
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result, Step, Trained
 from retimbre.styles.blend import locate
 from retimbre.styles.library import Library
+from retimbre.system.files import draft_in, unlimited
+from retimbre.system.progress import Progress, no_progress
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import discard
 

@@ -17,10 +17,10 @@ from retimbre.engine import Engine
 from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre.methods.registry import USUAL_LEARNER
-from retimbre.progress import Progress, no_progress
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result, Step, Trained
 from retimbre.styles.blend import Style
+from retimbre.system.progress import Progress, no_progress
 
 PathLike = str | os.PathLike[str]
 Audio = PathLike | Clip | NDArray[Any]
@@ -56,8 +56,8 @@ def stylize(
 
     Returns:
         A `Result`. It has `path`, or else `audio`, as float32 in the input's shape; `rate`, `channels`, `frames` and
-        `peak_db`; the `styles`, `method`, `backbone`, `device`, `settings` and `seed` that were used; and `notes`,
-        which are sentences to show to the user.
+        `peak_db`; the `styles`, `method`, `backbone`, `device`, `settings` and `seed` that were used; what the
+        clip was `heard` as; and `notes`, which are sentences to show to the user.
 
     Raises:
         RetimbreError: A file, a style or a setting cannot be used, or the output cannot be written.

@@ -23,8 +23,7 @@ from retimbre.methods.diffusion.backbones.catalog import kind_of
 from retimbre.methods.libraries import require_torch
 from retimbre.methods.registry import METHODS, learners
 from retimbre.methods.resources import Resources
-from retimbre.progress import Progress, Tick, no_progress, stage, within
-from retimbre.render import Rendered, render
+from retimbre.render.stage import Rendered, render
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
 from retimbre.settings import Settings, Value, validate
@@ -33,6 +32,7 @@ from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
 from retimbre.styles.library import Library
 from retimbre.styles.target import Baseline, Target
+from retimbre.system.progress import Progress, Tick, no_progress, stage, within
 
 if TYPE_CHECKING:
     from retimbre.methods.diffusion.backbones.base import Backbone
@@ -84,6 +84,7 @@ class Engine:
         if "register" in method.settings and not is_midi(source) and _names_its_root(source):
             settings = replace(settings, register="clip")
         progress(begun, "loading")
+        self.resources.heard = None
         with self._render(source, blend, settings, rest := within(progress, begun, 1)) as rendered:
             rest(0.99, "writing")
             result = Result(
@@ -97,6 +98,7 @@ class Engine:
                 device=self.resources.device_name if method.uses_torch else "cpu",
                 settings=settings.used,
                 peak_db=_decibels(rendered.peak),
+                heard=self.resources.heard,
                 notes=[
                     *blend.notes,
                     *why,
@@ -112,14 +114,14 @@ class Engine:
     @contextmanager
     def _render(self, source: Source, blend: Blend, settings: Settings, progress: Progress) -> Iterator[Rendered]:
         if isinstance(source, Path) and is_midi(source):
-            from retimbre.render_midi import render_midi  # mido is slow to import
+            from retimbre.render.midi import render_midi  # mido is slow to import
 
             with render_midi(
                 source, blend, settings, self.resources, scratch=self.scratch, progress=progress
             ) as played:
                 yield played
             return
-        from retimbre.automation import prepare  # and so is scipy
+        from retimbre.render.automation import prepare  # and so is scipy
 
         renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources)
         with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:

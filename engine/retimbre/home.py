@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from retimbre.errors import RetimbreError
-from retimbre.files import write_whole
+from retimbre.system.files import write_whole
 
 _DEVICE_FILE = "device.json"
 

@@ -12,7 +12,7 @@ from scipy.signal import spectrogram
 
 from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Source, open_audio
-from retimbre.files import write_whole
+from retimbre.system.files import write_whole
 
 LOWEST_HZ, HIGHEST_HZ = 25, 20_000
 _COLUMNS, _ROWS, _RANGE_DB = 4000, 400, 80

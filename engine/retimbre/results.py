@@ -12,7 +12,8 @@ from retimbre.settings import Value
 class Result:
     """A render to a file has `path`, and one without an output has `audio`, shaped as the input was.
 
-    `peak_db` is in dBFS, and None for silence. Only diffusion has a `backbone`.
+    `peak_db` is in dBFS, and None for silence. Only diffusion has a `backbone`. `heard` is what a clip whose notes
+    were played was taken for: "line", "chords", "drums", or two of those.
     """
 
     path: Path | None
@@ -26,6 +27,7 @@ class Result:
     settings: dict[str, Value]
     peak_db: float | None
     notes: list[str]
+    heard: str | None = None
     audio: Samples | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -168,6 +168,9 @@ class Settings:
     drums: Annotated[str, Setting(
         "What becomes of a mix's drums: they are restyled with the rest, kept as they are, or taken out.",
         options=("restyle", "keep", "mute"), shared=True, controller=110, order=20)] = "restyle"
+    hear: Annotated[str, Setting(
+        "What the clip is: a single line, chords or a mix, or drums. auto decides, and follows a clip that changes.",
+        options=("auto", "line", "chords", "drums"), controller=111, order=21)] = "auto"
     start: Annotated[float, Setting(
         "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
     end: Annotated[float | None, Setting(

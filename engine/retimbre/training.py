@@ -10,8 +10,6 @@ from typing import Any
 import torch
 
 from retimbre.errors import RetimbreError
-from retimbre.files import write_whole
-from retimbre.locks import marked_in_use
 from retimbre.methods.choice import off_the_sampler, on_the_sampler
 from retimbre.methods.learner import TrainingSetup
 from retimbre.request import TrainRequest
@@ -19,6 +17,8 @@ from retimbre.results import Step, Trained
 from retimbre.styles.format import Learned, Preset
 from retimbre.styles.library import file_stem
 from retimbre.styles.target import Target
+from retimbre.system.files import write_whole
+from retimbre.system.locks import marked_in_use
 
 _PROBES_PER_RUN = 10
 _PATIENCE = 4  # probes

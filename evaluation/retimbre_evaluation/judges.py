@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 from retimbre.audio.decode import Clip
-from retimbre.devices import seeded
+from retimbre.system.devices import seeded
 from retimbre_evaluation.measures import RATE, mono_of
 
 EXCERPT_SECONDS = 5

@@ -14,8 +14,8 @@ from matplotlib.image import imsave
 
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import write_whole
 from retimbre.plot import overview
+from retimbre.system.files import write_whole
 from retimbre_evaluation.material import Material, example_of
 from retimbre_evaluation.pairs import Row
 from retimbre_evaluation.summary import Groups, headline, summarize, weakest_melody

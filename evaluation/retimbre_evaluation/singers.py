@@ -12,10 +12,10 @@ import numpy as np
 from retimbre.audio.decode import Clip
 from retimbre.engine import Engine
 from retimbre.errors import RetimbreError
-from retimbre.progress import Progress
 from retimbre.request import TrainRequest
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
+from retimbre.system.progress import Progress
 from retimbre_evaluation.artifacts import artifacts
 from retimbre_evaluation.judges import EXCERPT_SECONDS, Excerpts, Judge, excerpts_of, train_judges
 from retimbre_evaluation.material import Material, audio_in, read_clip, require_distinct

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from retimbre.audio.encode import Destination
+from retimbre.demo import demo_melody
 from retimbre.methods.registry import METHODS
 from retimbre.request import RenderRequest
 from retimbre.styles.examples import gather
 from retimbre.styles.format import TIMESTEPS, Learned, Preset
-from retimbre.synth import demo_melody
 from retimbre_evaluation.memory import peak_megabytes
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.window import Window
 
 _SWITCH_INTERVAL_S = 0.0005
-_SLOW_IMPORTS = ("retimbre.plot", "retimbre.audio.loudness", "retimbre.methods.sampler.description")
+_SLOW_IMPORTS = ("retimbre.plot", "retimbre.audio.loudness", "retimbre.corpus.description")
 
 
 def open_window(folder: Path) -> Window:

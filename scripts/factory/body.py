@@ -4,7 +4,7 @@ import numpy as np
 
 from factory.signals import clock, faded, highpassed
 from factory.sources import fluid_gs, musescore, sonic_pi
-from retimbre.synth import RATE, Wave
+from retimbre.demo import RATE, Wave
 
 _STROKE_S = 0.35
 _FLOOR_MODES = ((58, 1.0, 0.07), (93, 0.5, 0.045), (151, 0.3, 0.03))  # a wooden stage: hertz, gain and decay in seconds

@@ -8,8 +8,8 @@ from scipy.signal import hilbert, iirpeak, lfilter
 
 from factory.signals import bandpassed, clock, faded, highpassed
 from factory.sources import musescore
+from retimbre.demo import RATE, Wave
 from retimbre.dsp.spectrum import hertz_of
-from retimbre.synth import RATE, Wave
 
 _RELEASE_S = 0.15  # under one turn of a font's loop, so that no repeat is heard
 _DAMPING_S = 0.25  # a hand that comes down on a ringing string

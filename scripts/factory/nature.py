@@ -7,7 +7,7 @@ from scipy.signal import fftconvolve
 
 from factory.signals import clock, drift, faded, highpassed, in_sequence, noise
 from factory.sources import fluid_gs, musescore
-from retimbre.synth import RATE, Wave
+from retimbre.demo import RATE, Wave
 
 _BIRDS_RUMBLE_HZ = 900  # none of these birds sings lower
 _WOOD_DECAY_S = 0.06  # of the reflections from trees

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.signal import istft, stft
 
 from factory.signals import bandpassed, clock, drift, faded, highpassed, noise
-from retimbre.synth import RATE, Wave, partials
+from retimbre.demo import RATE, Wave, partials
 
 _METAL_HZ = (205, 304, 370, 523, 540, 800)  # square waves with no common pitch, which together sound like a cymbal
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-from retimbre.synth import RATE, Wave
+from retimbre.demo import RATE, Wave
 
 
 def clock(seconds: float) -> Wave:

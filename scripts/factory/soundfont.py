@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from retimbre.synth import RATE, Wave
+from retimbre.demo import RATE, Wave
 
 _ATTENUATION = 48  # the generators' numbers in the specification
 _SAMPLE_ID = 53

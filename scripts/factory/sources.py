@@ -8,7 +8,7 @@ import soxr
 
 from factory.soundfont import Recording, SoundFont
 from retimbre.audio.decode import read_audio
-from retimbre.synth import RATE, Wave
+from retimbre.demo import RATE, Wave
 
 PACKAGES = "sonic-pi-samples musescore-general-soundfont-lossless fluid-soundfont-gs"
 _SONIC_PI = Path("/usr/share/sonic-pi/samples")

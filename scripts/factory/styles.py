@@ -10,7 +10,7 @@ from factory.instruments import Note
 from factory.signals import faded, highpassed, in_sequence
 from factory.sources import sonic_pi
 from retimbre.audio.decode import Clip
-from retimbre.synth import RATE, Voice, Wave, play
+from retimbre.demo import RATE, Voice, Wave, play
 
 Recipe = Callable[[], Sequence[Note | Clip | Wave]]
 CELLO_TOP_HZ = 12_000  # where the font's recordings start to fall away

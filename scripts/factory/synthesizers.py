@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import j1
 
 from factory.signals import drift, noise
-from retimbre.synth import RATE, Wave, partials
+from retimbre.demo import RATE, Wave, partials
 
 _TOP_HZ = 16_000
 # Centre in hertz, bandwidth in hertz and gain in dB of each resonance of an open vowel, in a low and in a high voice.

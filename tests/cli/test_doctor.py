@@ -16,10 +16,11 @@ import psutil
 import pytest
 import torch
 
-from retimbre import RetimbreError, devices
+from retimbre import RetimbreError
 from retimbre.home import home as find_home
 from retimbre.home import store_device
 from retimbre.methods.libraries import no_torch
+from retimbre.system import devices
 from retimbre_bridge.cli import doctor
 from retimbre_bridge.install import login, machine
 from retimbre_bridge.install.machine import Advice

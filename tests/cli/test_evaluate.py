@@ -17,11 +17,14 @@ from transformers import (
     WhisperModel,
 )
 
+from playing import line
 from retimbre import Clip
 from retimbre.styles.examples import gather
 from retimbre_evaluation.baseline import Baseline
 from retimbre_evaluation.clap import Clap
 from retimbre_evaluation.equalizer import equalized
+from sequences import key as written
+from sequences import midi_file
 from sounds import RATE, melody, noise, note, save
 
 STYLES = {"hiss": noise(2), "<b>hum": note(90, 2)}
@@ -208,3 +211,16 @@ def test_clap_hears_all_of_a_long_clip_and_not_a_random_crop(clap):
     model, long = Clap(str(clap)), np.concatenate([melody(12), noise(3)])
     first, again, changed = (model.hear(Clip(x, RATE)) for x in (long, long, np.concatenate([long[:-RATE], melody(1)])))
     assert torch.equal(first, again) and not torch.equal(first, changed)
+
+
+def test_performances_are_scored_against_the_players_other_passage(cli, listener, tmp_path):
+    for name, harmonics in (("flute", 2), ("reed", 12)):
+        save(tmp_path / "players" / f"{name}-a.wav", line([62, 65, 69], harmonics=harmonics))
+        save(tmp_path / "players" / f"{name}-b.wav", line([64, 67, 62], harmonics=harmonics))
+    midi_file(tmp_path / "players" / "reed-b.mid", written(64, 0, 0.45), written(67, 0.5, 0.95), written(62, 1, 1.45))
+    cli("evaluate", "--performances", tmp_path / "players", "--listener", listener, "-o", tmp_path / "report")
+    summary = json.loads((tmp_path / "report/scores.json").read_text())["summary"]
+    for name in ("flute", "reed"):
+        scores = summary[f"style {name}"]
+        assert scores["right answer"]["mel_distance"] == 0 and scores["right answer"]["melody"] > 0.8
+        assert scores["retimbre"]["mel_distance"] < scores["input"]["mel_distance"] / 2

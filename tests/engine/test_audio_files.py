@@ -14,7 +14,7 @@ from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.audio.decode import read_audio
 from retimbre.audio.encode import Destination, save_as
-from retimbre.files import extended
+from retimbre.system.files import extended
 from sounds import AUDIO, RATE, decibels, melody, needs_audio, noise, save
 
 QUICK = {"quality": "draft", "guidance": 1}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import retimbre
 from playing import between, cents_from, clip, line, tone
 from retimbre.audio.folders import recipe_in
-from retimbre.automation import corner_weights
 from retimbre.errors import RetimbreError
+from retimbre.render.automation import corner_weights
 from retimbre.settings import SETTINGS, curve_ranges, curves_in, validate
 from sounds import RATE, band, decibels, noise
 
@@ -69,7 +69,10 @@ def test_transpose_moves_each_note_by_its_value_at_the_start():
 def test_diffusion_follows_too():
     result = retimbre.stylize(clip(PAD), BRIGHT, method="diffusion", curve="strength=1:0,2:0.3")
     assert likeness(between(result.audio, 0.1, 1), between(PAD, 0.1, 1)) > 0.9999
-    assert likeness(between(result.audio, 2.1, 2.9), between(PAD, 2.1, 2.9)) < 0.99
+    steady = retimbre.stylize(clip(PAD), BRIGHT, method="diffusion", strength=0.3)
+    end, wanted, dry = (between(one, 2.1, 2.9) for one in (result.audio, steady.audio, PAD))
+    assert likeness(end, wanted) > 0.9999 > likeness(end, dry)
+    assert decibels(band(end, 2000, 6000)) > max(decibels(band(dry, 2000, 6000)) + 20, decibels(end) - 40)
 
 
 def test_a_method_says_which_curve_does_nothing():

@@ -7,11 +7,12 @@ import warnings
 import pytest
 import torch
 
-from retimbre import RetimbreError, devices
+from retimbre import RetimbreError
 from retimbre.home import read_stored_device, store_device, stored_device
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER
 from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.resources import Resources
+from retimbre.system import devices
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device\nCUDA kernel errors might be reported"
 

@@ -10,7 +10,7 @@ from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.mel import band_centres
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.gain import BOOST_DB, GainRenderer
-from retimbre.progress import no_progress
+from retimbre.system.progress import no_progress
 from sounds import RATE, band, decibels, noise, note, roughness
 
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from retimbre import Clip
-from retimbre.devices import seeded
 from retimbre.dsp.mel import FRAMES, HOP, RATE
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.judge import Judge, log_mel_distance
 from retimbre.methods.diffusion.material import HELD_OUT, JUDGED_STUDIES, LEARNED_STUDIES, Window, _window, sounding
 from retimbre.methods.diffusion.studies import study
 from retimbre.score.transcribe import score_of
+from retimbre.system.devices import seeded
 
 SAMPLES = FRAMES * HOP
 

@@ -15,9 +15,9 @@ from retimbre.methods.mel.examples import MOST_SECONDS, excerpted
 from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.renderer import MelRenderer
 from retimbre.methods.registry import TUNINGS
-from retimbre.progress import no_progress
-from retimbre.render import render
+from retimbre.render.stage import render
 from retimbre.styles.examples import EXAMPLE_RATE, Example
+from retimbre.system.progress import no_progress
 from sounds import RATE, band, decibels, envelope, lag_ms, melody, noise, note, roughness, save
 
 QUICK = {"quality": "draft", "method": "gram-time"}

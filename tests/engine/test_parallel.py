@@ -2,7 +2,7 @@ import threading
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from retimbre.parallel import in_parallel, one_blas_thread
+from retimbre.system.parallel import in_parallel, one_blas_thread
 
 
 def blas_threads():

@@ -20,9 +20,9 @@ from retimbre.methods.diffusion.inversion import Inversion
 from retimbre.methods.diffusion.material import windows_of
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from retimbre.methods.diffusion.transform import Diffusion
-from retimbre.progress import no_progress
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
+from retimbre.system.progress import no_progress
 from sounds import RATE, melody, note
 
 CPU = torch.device("cpu")

@@ -15,10 +15,10 @@ from retimbre import Clip, RetimbreError
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.crossover import low_pass
 from retimbre.dsp.edges import dc_offset, heal_seam
-from retimbre.progress import no_progress
-from retimbre.region import cut_region
-from retimbre.render import render
+from retimbre.render.region import cut_region
+from retimbre.render.stage import render
 from retimbre.settings import Settings
+from retimbre.system.progress import no_progress
 from sounds import RATE, band, decibels, melody, noise, note, roughness, save
 
 QUICK = {"quality": "draft"}

@@ -10,8 +10,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QDrag
 from PyQt6.QtWidgets import QFileDialog
 
+from retimbre.demo import demo_melody
 from retimbre.styles.library import Library
-from retimbre.synth import demo_melody
 from retimbre_bridge.client import Client
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.comparison import excerpt_of

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from hosts.fakes.reaper import Reaper
 from hosts.stage import DEVICE, needs_lua
 from retimbre.errors import RetimbreError
-from retimbre.files import write_whole
+from retimbre.system.files import write_whole
 from retimbre_bridge import install
 from retimbre_bridge.cli.install import install as command
 from retimbre_bridge.install.login import start_command

@@ -1,6 +1,6 @@
 """Properties of the sampler's own arithmetic."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -8,18 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playing import clip, tone
+from retimbre.corpus.additive import resynthesized
+from retimbre.corpus.survey import corpus_of
+from retimbre.corpus.unit import HOP
 from retimbre.dsp.resampling import read_along
 from retimbre.dsp.series import decaying_peak, local_maxima, ramps, runs_of, weighted_median
 from retimbre.dsp.spectrum import band_weights, hertz_of, istft, key_of, power_of, spectral_peaks, stft
-from retimbre.methods.sampler.arrangement import octaves_toward, thinned
-from retimbre.methods.sampler.instrument import instrument_of
-from retimbre.methods.sampler.tone import Tone
-from retimbre.methods.sampler.unit import HOP
-from retimbre.score.model import STEP_S, Note, Placement, spread_of
+from retimbre.methods.sampler.plan import octaves_toward, thinned
+from retimbre.score.events import KEY, TIME, Event, Kind, rows_of
+from retimbre.score.model import spread_of
+from retimbre.score.pitch import cheapest_path
 from retimbre.styles.examples import gather
+from sounds import decibels
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
-CENTRE = Placement(np.ones((1, 1), np.float32), np.eye(2, 1, dtype=np.float32))
 
 
 @given(seeds, st.integers(1, 3000), st.sampled_from([(64, 16), (256, 128)]))
@@ -83,34 +85,50 @@ def test_a_spread_has_the_correlation_that_it_was_made_from(rng):
 
 
 def random_notes(rng):
-    notes = []
-    for start in np.sort(rng.uniform(0, 3, rng.integers(1, 25))):
-        level = np.full(rng.integers(3, 50), rng.uniform(0.01, 1), np.float32)
-        notes.append(Note(start, len(level) * STEP_S, rng.uniform(48, 90), 0 * level, level, CENTRE))
-    return notes
+    times = np.sort(rng.uniform(0, 3, rng.integers(1, 25)))
+    starts = rows_of([Event(time, Kind.START, 0, rng.uniform(48, 90), rng.uniform(0.01, 1)) for time in times])
+    return starts, rng.integers(3, 50, len(times)) * 0.02
 
 
 @given(seeds, st.integers(1, 4))
 def test_thinning_keeps_to_its_voices(rng, voices):
-    kept = thinned(random_notes(rng), voices)
-    for group in combinations(kept, voices + 1):
-        assert max(note.start for note in group) >= min(note.end for note in group) - 1e-9
+    starts, lengths = random_notes(rng)
+    kept = thinned(starts, lengths, np.full(len(starts), voices))
+    spans = [(start, start + length) for start, length in zip(starts[:, TIME], kept, strict=True) if length]
+    assert spans and (kept <= lengths).all()
+    for group in combinations(spans, voices + 1):
+        assert max(start for start, _ in group) >= min(end for _, end in group) - 1e-9
 
 
 @given(seeds, st.floats(21, 120))
 def test_a_melody_moves_only_toward_the_example_and_stays_on_the_keyboard(rng, key):
-    [note] = random_notes(rng)[:1]
-    moved = note.key + 12 * octaves_toward([note], [key])
-    assert abs(moved - key) <= abs(note.key - key) and 42 <= moved <= 108
+    starts, lengths = random_notes(rng)
+    moved = starts[0, KEY] + 12 * octaves_toward(starts[:1], lengths[:1], [key])
+    assert abs(moved - key) <= abs(starts[0, KEY] - key) and 42 <= moved <= 108
 
 
 @pytest.fixture(scope="module")
 def unit():
-    return instrument_of(gather([clip(tone(60, 0.6, vibrato=0.3))])[0]).units[0]
+    return corpus_of(gather([clip(tone(60, 0.6, vibrato=0.3))])[0]).units[0]
 
 
 @given(st.floats(25, 100), st.integers(0, 900), st.integers(1, 200))
-def test_a_tone_is_the_same_however_it_is_cut_up(unit, key, first, cut):
-    sound = Tone(unit, key, formants=0.9, tilt_db=0, rng=np.random.default_rng(0)).sound
-    whole = sound(first, first + cut + 5, 2)
-    assert np.abs(whole[:, cut * HOP :] - sound(first + cut, first + cut + 5, 2)).max() < 1e-4 < np.abs(whole).max()
+def test_a_resynthesis_is_the_same_however_it_is_cut_up(unit, key, first, cut):
+    whole, last = (resynthesized(unit, key, at, first + cut + 5) for at in (first, first + cut))
+    assert np.abs(whole[:, cut * HOP :] - last).max() < 1e-4 < np.abs(whole).max()
+
+
+def test_at_its_own_key_a_resynthesis_is_in_phase_with_the_recording(unit):
+    middle = unit.recording[:, 50 * HOP : 150 * HOP]
+    assert decibels(resynthesized(unit, unit.key, 50, 150) - middle) < decibels(middle) - 30
+
+
+@given(seeds, st.floats(0.01, 1), st.floats(0, 2))
+def test_the_cheapest_path_is_that_of_a_search_through_all(rng, step, leap):
+    costs = rng.random((5, 4))
+
+    def total(path):
+        return costs[range(5), path].sum() + np.minimum(step * np.abs(np.diff(path)), leap).sum()
+
+    best = min(map(total, product(range(4), repeat=5)))
+    assert total(cheapest_path(costs, step=step, leap=leap)) == pytest.approx(best, abs=1e-5)

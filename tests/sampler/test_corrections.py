@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from asking import stylize
 from playing import beat, between, cents_from, clip, hertz, line, tone
-from retimbre.methods.resources import Resources
-from retimbre.methods.sampler.audition import played
-from retimbre.methods.sampler.description import inventory_of
-from retimbre.methods.sampler.instrument import survey
-from retimbre.methods.sampler.inventory import likeness
-from retimbre.multisample.sampling import Multisample
+from retimbre.corpus.audition import played
+from retimbre.corpus.description import inventory_of
+from retimbre.corpus.inventory import likeness
+from retimbre.corpus.survey import survey
+from retimbre.render.multisample import Multisample
+from retimbre.styles.cache import Cache
 from retimbre.styles.corrections import HIGHEST_ROOT, LOWEST_ROOT, Correction
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
@@ -52,7 +52,7 @@ def test_a_root_acts_on_renders_and_keys_and_travels_with_the_preset(engine, tmp
     library.rename("a", "b")
     library.export("b", file := tmp_path / "b.safetensors")
     (other := Library(tmp_path / "other")).add(file)
-    zone = next(zone for zone in next(Multisample(other.load("b"), Resources(tmp_path)).rounds()) if zone.root == 60)
+    zone = next(zone for zone in Multisample(other.load("b"), Cache()).zones() if zone.root == 60)
     assert abs(cents_from(zone.audio[RATE // 10 : RATE, 0], 58)) < 5
 
     [found] = survey(library.load("b").examples)[1]
@@ -105,7 +105,7 @@ def test_with_every_note_off_it_still_plays_and_says_so():
 
 
 def test_a_note_that_was_left_out_is_brought_in(monkeypatch):
-    monkeypatch.setattr("retimbre.methods.sampler.audition._IN_TUNE", 0)
+    monkeypatch.setattr("retimbre.corpus.audition._IN_TUNE", 0)
     examples = examples_of(tone(57, 0.5))
     instrument, found = survey(examples)
     [note] = [one for one in found if one.root]

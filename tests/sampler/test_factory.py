@@ -9,8 +9,8 @@ import pytest
 
 from asking import stylize
 from playing import between, cents_from
-from retimbre.methods.sampler.description import description_of
-from retimbre.methods.sampler.prepare import instrument_for
+from retimbre.corpus.description import description_of
+from retimbre.methods.sampler.prepare import corpus_for
 from retimbre.styles.library import FACTORY, Library
 from retimbre_bridge.midimap import FIXED_PROGRAMS, MidiMap, style_at
 from sequences import key, midi_file
@@ -43,7 +43,7 @@ def scale(sampler_engine, tmp_path_factory):
 
 @pytest.mark.parametrize("style", FOUND)
 def test_a_style_is_taken_for_what_it_is_and_plays_in_tune(sampler_engine, scale, style):
-    found = instrument_for(sampler_engine.library.load(style), sampler_engine.resources.cache)
+    found = corpus_for(sampler_engine.library.load(style), sampler_engine.resources.cache)
     assert FOUND[style] in next(description_of(found)) and not found.warnings
     most_cents = 10 if found.pitched else 15  # noise through a resonator peaks at random within its bandwidth
     for at, note in enumerate(KEYS) if style != "birds" else ():  # a chirp glides

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from playing import FIXTURES, beat, between, cents_from, clip, line, tone
-from retimbre.methods.sampler import audition
-from retimbre.methods.sampler.instrument import instrument_of
+from retimbre.corpus import audition
+from retimbre.corpus.survey import corpus_of
 from retimbre.styles.examples import gather
-from sounds import AUDIO, RATE, decibels, needs_audio, noise
+from sounds import AUDIO, RATE, band, decibels, melody, needs_audio, noise
 
 SCALE = [0, 2, 4, 5, 7, 9, 11, 12]
 
 
 def instrument(*sources):
-    return instrument_of(gather([clip(one) if isinstance(one, np.ndarray) else one for one in sources])[0])
+    return corpus_of(gather([clip(one) if isinstance(one, np.ndarray) else one for one in sources])[0])
 
 
 def assert_plays_a_scale(played, example, root):
@@ -41,6 +41,12 @@ def test_every_recorded_note_plays_a_scale_in_tune(played, name):
 
 def test_an_example_that_is_out_of_tune_and_drifts_plays_in_tune(played):
     assert_plays_a_scale(played, tone(60.4, 1.5, bend=np.linspace(0.4, -0.4, round(1.5 * RATE))), 60)
+
+
+def test_breath_that_goes_on_under_the_examples_phrase_is_played_too(played):
+    breathy = melody(4) + 0.2 * band(noise(4), 3000, 8000).astype(np.float32)
+    example, out = (decibels(band(one, 4000, 7000)) - decibels(one) for one in (breathy, played(tone(64, 1), breathy)))
+    assert out == pytest.approx(example, abs=3)
 
 
 def test_a_folder_of_samples_gives_a_unit_for_each():

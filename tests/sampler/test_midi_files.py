@@ -12,12 +12,8 @@ from asking import stylize
 from playing import FIXTURES, between, centroid_hz, cents_from, clip, line, pitch_curve, tone
 from retimbre.audio.decode import open_audio
 from retimbre.errors import RetimbreError
-from retimbre.score.events import MAX_VOICES
-from retimbre.score.midi_file import read_midi_file
-from retimbre.score.midi_reading import sequence_of
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
-from retimbre.score.written import written_score
 from sequences import OPENMSX, control, key, midi_file, needs_openmsx, tempo, wheel
 from sounds import RATE, band, decibels
 
@@ -126,9 +122,8 @@ def test_a_wrong_note_can_be_edited_and_rendered_again(play, tmp_path):
     assert max(abs(cents_from(between(out, n / 2 + 0.05, n / 2 + 0.4), k)) for n, k in enumerate([60, 62, 64])) < 10
 
 
-def test_a_cluster_keeps_within_the_voices(write):
-    score, notes = written_score(sequence_of(read_midi_file(write(*(key(n, n / 100, 2) for n in range(100))))), 0, 2)
-    assert sum(note.start <= 1.5 < note.end for note in score.notes) == MAX_VOICES and "36 of the notes" in notes[0]
+def test_a_cluster_keeps_within_the_voices(write, play):
+    assert "36 of the notes were cut short" in play(write(*(key(20 + n, n / 100, 2) for n in range(100)))).notes[0]
 
 
 def test_midi_is_no_style(write):

@@ -157,6 +157,12 @@ def test_an_unpitched_sound_is_given_the_pitch(played, style):
         assert abs(cents_from(between(out, 0.5 * n + 0.03, 0.5 * n + 0.45), key)) < 20
 
 
+def test_a_note_that_comes_in_after_the_examples_slow_attack_does_not_click(played):
+    dull = tone(60, 2, harmonics=2)
+    out = played(line([60, 62, 64, 65, 67, 69], 0.31, 0.1), dull * np.minimum(np.linspace(0, 10, len(dull)), 1))
+    assert np.abs(band(out, 8000, 20_000)).max() < 2e-3 * np.abs(out).max()
+
+
 def test_a_long_note_as_birds_is_a_run_of_chirps_on_its_pitch(played):
     out = band(played(tone(96, 2, harmonics=2), "birds"), 1000, 8000)
     levels = envelope(between(out, 0.1, 1.9), RATE // 100)
@@ -242,11 +248,12 @@ def test_a_blend_has_both_sounds_by_their_weights(played):
 
 
 @diffusion_too
-def test_strength_runs_smoothly_from_the_clip_to_the_example_and_past_it(played):
+def test_strength_runs_smoothly_from_the_clip_to_the_example(played):
     dry = melody(1)
-    outs = [played(dry, "supersaw", strength=strength) for strength in (0.001, 0.2, 0.4, 0.649, 0.65, 0.8, 1)]
+    outs = [played(dry, "supersaw", strength=strength) for strength in (0.001, 0.2, 0.4, 0.649, 0.65, 0.651)]
     assert decibels(outs[0] - dry) < decibels(dry) - 25 and decibels(outs[3] - outs[4]) < decibels(dry) - 30
-    assert np.all(np.diff([decibels(band(out, 3000, 10_000)) for out in outs[:3] + outs[4:]]) > 1)
+    assert np.all(np.diff([decibels(band(out, 3000, 10_000)) for out in outs[:3] + outs[4:5]]) > 1)
+    assert decibels(outs[5] - outs[4]) < decibels(dry) - 30
 
 
 DIAL_LINE = line([48, 55, 79], vibrato=0.4, decay=25)

@@ -14,7 +14,7 @@ from asking import stylize
 from playing import beat, between, centroid_hz, cents_from, clip
 from retimbre.audio.folders import Listing, audio_in
 from retimbre.errors import RetimbreError
-from retimbre.multisample.sfz import export_sfz
+from retimbre.render.sfz import export_sfz
 from retimbre_bridge.cli import app
 from sequences import key, midi_file
 from sounds import RATE, decibels, envelope, melody, save
@@ -38,7 +38,7 @@ def heard(synth, note, seconds, velocity=100):
 def export(sampler_engine, tmp_path):
     def exported(style, name="out.sfz", **options):
         [preset] = sampler_engine.blend([style]).presets
-        return export_sfz(preset, tmp_path / name, sampler_engine.home, **options)
+        return export_sfz(preset, tmp_path / name, **options)
 
     yield exported
     shutil.rmtree(tmp_path)  # each export is some 70 MB

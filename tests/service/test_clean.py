@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from retimbre.audio.encode import Destination
-from retimbre.locks import marked_in_use
 from retimbre.styles.library import FACTORY, Library
+from retimbre.system.locks import marked_in_use
 from retimbre_bridge.cli import app
 from retimbre_bridge.housekeeping import KINDS
 from serving import until

@@ -81,8 +81,8 @@ def _run() -> None:
         require_torch()  # the other model libraries come and go with it
         raise
     except RuntimeError as error:
-        if "retimbre.devices" in sys.modules:
-            from retimbre.devices import device_failed, is_broken
+        if "retimbre.system.devices" in sys.modules:
+            from retimbre.system.devices import device_failed, is_broken
 
             if is_broken(error):
                 raise device_failed(error) from error

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.progress import Countdown, Progress
+from retimbre.system.progress import Countdown, Progress
 
 Backbone = Annotated[
     str | None, typer.Option(metavar="B", help="compact, riffusion, or a folder in diffusers' layout.")

@@ -18,12 +18,12 @@ def demo(
     """Make a short melody, and hear it in three styles."""
     from retimbre.audio.decode import Clip
     from retimbre.audio.encode import Destination
+    from retimbre.demo import demo_melody
     from retimbre.engine import Engine
     from retimbre.request import RenderRequest
     from retimbre.styles.examples import EXAMPLE_RATE
     from retimbre.styles.format import SUFFIX, read_preset
     from retimbre.styles.library import FACTORY
-    from retimbre.synth import demo_melody
 
     engine, melody = Engine(device), demo_melody()
     destination = Destination(folder.absolute(), melody.name)

@@ -26,7 +26,7 @@ def device(
     name = checked_device(name.lower())
     if name not in ("auto", "cpu"):
         require_torch()
-        from retimbre.devices import choose_device
+        from retimbre.system.devices import choose_device
 
         choose_device(name)
     store_device(home(), name)

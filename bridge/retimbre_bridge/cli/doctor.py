@@ -16,8 +16,8 @@ from retimbre_bridge.protocol import DEFAULT_PORT, JobFolder, Message
 def _data_folder() -> str:
     import shutil
 
-    from retimbre.files import draft_in
     from retimbre.home import home
+    from retimbre.system.files import draft_in
 
     with draft_in(home()) as draft:
         draft.write_text("writable")
@@ -44,9 +44,9 @@ def _styles() -> str:
 def _compact() -> str:
     import time
 
+    from retimbre.demo import demo_melody
     from retimbre.engine import Engine
     from retimbre.request import RenderRequest
-    from retimbre.synth import demo_melody
 
     engine, melody = Engine(), demo_melody()
     engine.backbone("compact")
@@ -72,7 +72,7 @@ def _bridge() -> str:
 
     import soundfile
 
-    from retimbre.synth import demo_melody
+    from retimbre.demo import demo_melody
     from retimbre_bridge.client import Client
     from retimbre_bridge.transports.osc import ask
 

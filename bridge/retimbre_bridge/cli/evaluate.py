@@ -33,6 +33,17 @@ def evaluate(
             "right answer is known.",
         ),
     ] = None,
+    performances: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Instead, pairs of passages by one player: NAME-a is the example, and NAME-b the right answer. For "
+            "chords, NAME-b.mid has its notes.",
+        ),
+    ] = None,
+    own_example: Annotated[
+        bool, typer.Option("--own-example", help="With --performances, each right answer is its own example.")
+    ] = False,
     vary: Annotated[
         list[str] | None, typer.Option(metavar="NAME=A,B", help="Compare values of a setting, such as the method.")
     ] = None,
@@ -64,14 +75,17 @@ def evaluate(
     """Score every clip with every style, or every singer as every other, beside plain controls.
 
     \b
-    The standard protocol has three runs:
+    The standard protocol has four runs:
       evaluate CLIPS STYLES --seconds 5 --first-example   choose settings on one half, and report the other
       evaluate CLIPS CLIPS --seconds 5                    the clips as examples; none is paired with itself
       evaluate --true-pairs INSTRUMENTS                   the distance to a known right answer
+      evaluate --performances PLAYERS                     the distance to a real performance
     """
     given = validate(settings)
-    if sum(map(bool, (clips, singers, true_pairs))) != 1 or (clips and not styles):
-        raise RetimbreError("bad_request", "Give CLIPS and STYLES, or else --singers, or else --true-pairs.")
+    if sum(map(bool, (clips, singers, true_pairs, performances))) != 1 or (clips and not styles):
+        raise RetimbreError("bad_request", "Give CLIPS and STYLES, or else --singers, --true-pairs or --performances.")
+    if own_example and not performances:
+        raise RetimbreError("bad_request", "--own-example is for --performances. Leave it out.")
     if singers and (seconds or clap or first_example):
         raise RetimbreError("bad_request", "Singers are judged whole. Leave out --seconds, --first-example and --clap.")
     if outputs and vary:
@@ -82,6 +96,7 @@ def evaluate(
     from retimbre_evaluation.inputs import write_inputs
     from retimbre_evaluation.listener import Listener
     from retimbre_evaluation.material import load_material
+    from retimbre_evaluation.performances import load_performances
     from retimbre_evaluation.pitchedness import pitched_pairs, tonal_shares
     from retimbre_evaluation.singers import Singers
     from retimbre_evaluation.true_pairs import load_true_pairs
@@ -94,6 +109,8 @@ def evaluate(
     choir, voices = singers and Singers(singers), None
     if choir:
         material = choir.material
+    elif performances:
+        material = load_performances(performances, seconds, own_example=own_example)
     elif true_pairs:
         material = load_true_pairs(true_pairs, seconds, first_example=first_example)
     else:

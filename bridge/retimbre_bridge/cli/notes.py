@@ -18,18 +18,20 @@ def notes(
     tempo: Annotated[
         str | None, typer.Option(metavar="BPM", help="The clip's tempo. Left out, it is the one that its file states.")
     ] = None,
+    hear: Annotated[str, typer.Option(metavar="KIND", help="What the clip is: auto, line, chords or drums.")] = "auto",
 ) -> None:
     """Write the notes and drum hits that the sampler hears in a clip as MIDI."""
     from retimbre.audio.decode import open_audio
     from retimbre.audio.folders import refuse_inputs
     from retimbre.audio.metadata import Tempo
-    from retimbre.files import already_exists, write_whole
     from retimbre.score.midi_writing import midi_of
     from retimbre.score.transcribe import score_of
     from retimbre.settings import SETTINGS
+    from retimbre.system.files import already_exists, write_whole
 
     if output.suffix.lower() not in (".mid", ".midi"):
         raise RetimbreError("bad_output", f"{output} is not the name of a MIDI file. Give one that ends in .mid.")
+    listener = str(SETTINGS["hear"].parse(hear))
     with open_audio(clip) as stream:
         own = stream.metadata.tempo
     if tempo is not None:
@@ -40,6 +42,6 @@ def notes(
     with writing_to(scratch := home() / "scratch"):
         scratch.mkdir(parents=True, exist_ok=True)
     with progress_bar(clip.name) as progress:
-        score = score_of(clip, scratch, lambda fraction: progress(fraction, "analysing"))
+        score = score_of(clip, scratch, lambda fraction: progress(fraction, "analysing"), listener)
     write_whole(output, midi_of(score, own), replace=force)
     say(f"{output}  (notes: {len(score.confident_notes())}, drum hits: {len(score.hits)})")

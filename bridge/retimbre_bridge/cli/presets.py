@@ -8,7 +8,7 @@ import typer
 
 from retimbre.errors import RetimbreError
 from retimbre.home import home
-from retimbre.progress import stage
+from retimbre.system.progress import stage
 from retimbre_bridge.cli.console import note, progress_bar, say
 
 if TYPE_CHECKING:
@@ -54,8 +54,8 @@ def list_(
 @app.command()
 def show(name: Name) -> None:
     """Show what a style holds, and the units that the sampler finds in its audio, with your corrections."""
-    from retimbre.methods.sampler.description import description_of, inventory_of
-    from retimbre.methods.sampler.instrument import survey
+    from retimbre.corpus.description import description_of, inventory_of
+    from retimbre.corpus.survey import survey
     from retimbre.styles.format import read_preset
 
     entry = _library().entry(name)
@@ -148,9 +148,9 @@ def export(
     [(preset, _)] = blend.styles
     preset = replace(preset, name=name_from(preset.name))
     if as_sfz:
-        from retimbre.multisample.sfz import export_sfz
+        from retimbre.render.sfz import export_sfz
 
-        say(str(export_sfz(preset, file, home(), replace=force)))
+        say(str(export_sfz(preset, file, replace=force)))
         return
     preset = library.export(preset, file, audio=not no_audio, overwrite=force)
     optional = preset.learned and preset.examples

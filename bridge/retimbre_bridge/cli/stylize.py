@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.progress import stage, within
 from retimbre.settings import SETTINGS, Setting, validate
+from retimbre.system.progress import stage, within
 from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
 from retimbre_bridge.cli.resident import running_engine
 
@@ -53,7 +53,8 @@ def with_settings(command: Command) -> Command:
 
 def describe(result: "Result") -> str:
     peak = "silent" if result.peak_db is None else f"peak {result.peak_db:+.1f} dBFS"
-    return f"{result.path}  ({' on '.join(filter(None, (result.method, result.backbone)))}, seed {result.seed}, {peak})"
+    method, heard = " on ".join(filter(None, (result.method, result.backbone))), f", heard as {result.heard}"
+    return f"{result.path}  ({method}, seed {result.seed}, {peak}{heard if result.heard else ''})"
 
 
 @with_settings
@@ -203,10 +204,10 @@ def _check(inputs: list[Path], output: Path, takes: int, plot: Path | None) -> N
 
 def _check_replacing(plot: Path, inputs: list[Path], styles: list[str], force: bool) -> None:
     from retimbre.audio.folders import refuse_inputs
-    from retimbre.files import already_exists
     from retimbre.home import home
     from retimbre.styles.blend import locate
     from retimbre.styles.library import Library
+    from retimbre.system.files import already_exists
 
     located = (locate(style, Library(home()))[0] for style in styles)
     refuse_inputs(plot, [*inputs, *(style for style in located if isinstance(style, Path))])

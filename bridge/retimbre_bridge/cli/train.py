@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from retimbre.methods.registry import USUAL_LEARNER, learners
-from retimbre.progress import Progress
+from retimbre.system.progress import Progress
 from retimbre_bridge.cli.console import Backbone, Device, note, progress_bar, say
 from retimbre_bridge.cli.resident import running_engine
 

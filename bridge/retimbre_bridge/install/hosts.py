@@ -11,8 +11,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import publish, write_whole
 from retimbre.home import home
+from retimbre.system.files import publish, write_whole
 from retimbre_bridge.install import live, reaper
 from retimbre_bridge.install.machine import STORE_CURE
 

@@ -13,8 +13,8 @@ import platformdirs
 import psutil
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import draft_in, publish, write_whole
 from retimbre.home import home, is_store_python
+from retimbre.system.files import draft_in, publish, write_whole
 from retimbre_bridge.install.machine import STORE_CURE, Advice
 
 _MAC_LOG = "Library/Logs/Retimbre.log"

@@ -74,7 +74,7 @@ def check_torch() -> str:
 def check_devices() -> str:
     import torch
 
-    from retimbre.devices import available_devices, fault_of, first_working_device
+    from retimbre.system.devices import available_devices, fault_of, first_working_device
 
     stored = read_stored_device(home())
     device, _ = first_working_device(stored)

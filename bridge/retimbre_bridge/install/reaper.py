@@ -10,10 +10,10 @@ import retimbre_reaper
 
 from retimbre.curves import BLEND
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import draft_in, publish
 from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.home import home
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, curve_ranges
+from retimbre.system.files import draft_in, publish
 from retimbre_bridge.install.login import start_command
 
 # Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.

@@ -10,10 +10,10 @@ from pathlib import Path
 import mido
 
 from retimbre.errors import RetimbreError
-from retimbre.locks import marked_in_use
-from retimbre.methods.resources import Resources
 from retimbre.styles.blend import blend_of
+from retimbre.styles.cache import Cache
 from retimbre.styles.library import Library
+from retimbre.system.locks import marked_in_use
 from retimbre_bridge import midimap
 from retimbre_bridge.play import LISTENING, SOUNDING
 from retimbre_bridge.play.output import Output
@@ -44,7 +44,7 @@ class Keyboard:
         """Set it to part of an input's name. That may be missing at first, be unplugged, and return."""
         self.keys_down: set[int] = set()
         self.output, self.input = Output(output, block, cure, changed), MidiInput()
-        self._home, self._library, self._resources, self._changed = home, Library(home), Resources(home), changed
+        self._home, self._library, self._cache, self._changed = home, Library(home), Cache(), changed
         self._sampler, self._wanted, self._closed = ThreadPoolExecutor(1), object(), threading.Event()
         self._marks = ExitStack()
         self._marks.enter_context(marked_in_use(home / SOUNDING))
@@ -80,7 +80,7 @@ class Keyboard:
         self._marks.close()
 
     def _sample(self, style: str | int | None, wanted: object) -> None:
-        from retimbre.multisample.sampling import Multisample  # slow to import, while the output opens
+        from retimbre.methods.sampler.patch import patch_of  # slow to import, while the output opens
 
         by_program = isinstance(style, int)
         try:
@@ -91,13 +91,9 @@ class Keyboard:
             if style is None or wanted is not self._wanted:
                 return
             [(preset, _)] = blend_of([style], self._library, self._home / "scratch").styles
-            for turn, zones in enumerate(Multisample(preset, self._resources).rounds()):
-                self.output.load(zones, adding=turn > 0)
-                if not turn:
-                    self.by_program, self.style, self.style_problem = by_program, preset.name, None
-                    self._changed()
-                if wanted is not self._wanted:
-                    return
+            self.output.load(patch_of(preset, self._cache))
+            self.by_program, self.style, self.style_problem = by_program, preset.name, None
+            self._changed()
         except RetimbreError as error:
             self.style_problem = str(error)
             self._changed()

@@ -5,12 +5,15 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from retimbre.multisample.zone import Zone
 from retimbre_bridge.play.outputs import start
+from retimbre_bridge.play.parts import parts_of
+
+if TYPE_CHECKING:
+    from retimbre.synth.live import Patch
 
 _RETRY_S = 1
 _REPORTS_A_LOOK = 4  # 2 s between looks at the default output, each of which starts a process
@@ -27,7 +30,7 @@ class Output:
         self.is_open = False
         self.dropouts = 0
         self._arguments, self._changed = (name, str(block), cure), changed
-        self._zones: Sequence[Zone] = ()
+        self._patch: Patch | None = None
         self._pipe: IO[bytes] | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._closed, self._writing, self._loading = threading.Event(), threading.Lock(), threading.RLock()
@@ -41,12 +44,11 @@ class Output:
                 pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
                 pipe.flush()
 
-    def load(self, zones: Sequence[Zone], *, adding: bool = False) -> None:
-        """They go one at a time, so that notes get through in between."""
+    def load(self, patch: "Patch | None") -> None:
         with self._loading:
-            self._zones = [*self._zones, *zones] if adding else zones
-            for message in (*zones, len(self._zones)):
-                self.send(message)
+            self._patch = patch
+            for part in parts_of(patch) if patch else ():
+                self.send(part)
 
     def close(self) -> None:
         self._closed.set()
@@ -76,7 +78,7 @@ class Output:
             if "started" in facts:
                 with self._loading:
                     self._pipe, self.problem = process.stdin, None
-                    self.load(self._zones)
+                    self.load(self._patch)
                 self.is_open, default = True, facts["default"]
                 self._changed()
             else:

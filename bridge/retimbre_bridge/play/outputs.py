@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 from retimbre.errors import RetimbreError
 
-_OPENING_S, _STALLED_S = 60, 5
+OPENING_S, _STALLED_S = 60, 5
 _CALLBACK_ONLY = "Windows WDM-KS"  # it takes no blocking writes, and WASAPI lists the same devices
 _QUICK = "Windows WASAPI"  # PortAudio's own choice there is MME, which adds about 0.1 s
 _UNFIT = (-9998, -9997, -9994)  # PortAudio's errors for channels, a rate or a format that the output will not take
@@ -44,7 +44,7 @@ class Parent:
 
 def serve(work: Callable[[Parent], None]) -> None:
     """Run it as this process's whole job. If it is refused, the parent is told the `problem`."""
-    still_alive(_OPENING_S)
+    still_alive(OPENING_S)
     with os.fdopen(os.dup(1), "wb", 0) as pipe:
         os.dup2(2, 1)  # audio libraries print
         try:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.progress import Countdown
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.examples import Trimmed
+from retimbre.system.progress import Countdown
 from retimbre_bridge.protocol import MAX_REMEMBERED, MAX_WAITING, Message, error
 from retimbre_bridge.reports import JobReport, JobState, Loss
 from retimbre_bridge.server import messages

@@ -12,10 +12,10 @@ import mido
 
 from retimbre.audio.encode import names_a_file
 from retimbre.errors import RetimbreError, printable
-from retimbre.locks import is_marked
 from retimbre.request import RenderRequest
 from retimbre.settings import MAX_SEED, Value
 from retimbre.styles.library import Library
+from retimbre.system.locks import is_marked
 from retimbre_bridge import midimap
 from retimbre_bridge.midimap import CONTROLLABLE, TARGETS, MidiMap
 from retimbre_bridge.play import LISTENING

@@ -12,9 +12,9 @@ from cachetools import LRUCache
 
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
-from retimbre.files import files_within, write_whole
 from retimbre.score.events import MAX_NOTES
 from retimbre.settings import MAX_SECONDS, Setting
+from retimbre.system.files import files_within, write_whole
 from retimbre_bridge.protocol import MAX_WAITING, discard
 from retimbre_bridge.server.arguments import Arguments, bad_request, whole
 

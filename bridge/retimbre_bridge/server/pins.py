@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from retimbre.errors import writing_to
-from retimbre.files import HEX_NAME, files_within
 from retimbre.request import TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import SUFFIX
 from retimbre.styles.library import FACTORY, Library, file_stem, link_or_copy
 from retimbre.styles.target import Baseline
+from retimbre.system.files import HEX_NAME, files_within
 from retimbre_bridge.protocol import discard
 from retimbre_bridge.server.messages import Request, Start
 

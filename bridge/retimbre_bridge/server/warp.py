@@ -11,8 +11,8 @@ from retimbre.audio.encode import Destination, slug
 from retimbre.audio.folders import recipe_in
 from retimbre.dsp.stretching import respeeded, stretched
 from retimbre.errors import writing_to
-from retimbre.progress import Progress, stage
 from retimbre.settings import MAX_SECONDS, Setting
+from retimbre.system.progress import Progress, stage
 from retimbre_bridge.server.arguments import Arguments, bad_request
 from retimbre_bridge.server.messages import Done, WarpRequest
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError, printable
-from retimbre.locks import is_marked
 from retimbre.methods.diffusion.backbones import catalog
-from retimbre.progress import within
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.blend import Style, locate
 from retimbre.styles.format import Preset
+from retimbre.system.locks import is_marked
+from retimbre.system.progress import within
 from retimbre_bridge.play import SOUNDING
 from retimbre_bridge.reports import Loss
 from retimbre_bridge.server import messages

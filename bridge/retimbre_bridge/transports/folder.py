@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from retimbre.files import files_within
+from retimbre.system.files import files_within
 from retimbre_bridge import protocol
 from retimbre_bridge.protocol import ID, MAX_REQUEST_BYTES, NO_ID, JobFolder, Message, discard, error
 

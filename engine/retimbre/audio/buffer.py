@@ -12,11 +12,14 @@ import soxr
 from numpy.typing import NDArray
 
 from retimbre.errors import writing_to
-from retimbre.progress import Tick, no_progress
+from retimbre.system.progress import Tick, no_progress
 
 Samples = NDArray[np.float32]
 BLOCK = 2**17
 IN_MEMORY_BYTES = 2**24
+_OVERVIEW_STRETCHES = 10
+_OVERVIEW_S = 3
+_OVERVIEW_WITHIN_S = 600  # or a short region of a long file would wait for all of it to be decoded
 
 
 class DiskBuffer:
@@ -29,6 +32,8 @@ class DiskBuffer:
         self.width, self.folder, self.loop = width, folder, loop
         self.margins = (np.zeros((0, width), np.float32),) * 2
         """Rows that lay just before it and just after it, if it was cut from a longer signal. `read` ignores them."""
+        self.overview: DiskBuffer | None = None
+        """That signal's `overview_of` stretches, end to end."""
         self._length, self._position = 0, threading.Lock()
         self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
 
@@ -81,6 +86,14 @@ class DiskBuffer:
         """Lengthen it with silence, if it is shorter."""
         if length > self._length:
             self.write(length - 1, np.zeros((1, self.width)))
+
+
+def overview_of(seconds: float) -> list[tuple[float, float]]:
+    """The stretches of a clip that stand for all of it: a short one whole, and some from all through a long one."""
+    if seconds <= _OVERVIEW_STRETCHES * _OVERVIEW_S:
+        return [(0, seconds + 1)]
+    starts = np.linspace(0, min(seconds, _OVERVIEW_WITHIN_S) - _OVERVIEW_S, _OVERVIEW_STRETCHES).tolist()
+    return [(start, start + _OVERVIEW_S) for start in starts]
 
 
 def peak_of(blocks: Iterable[Samples]) -> float:

@@ -18,8 +18,8 @@ from retimbre.audio.libsndfile import with_libsndfile
 from retimbre.audio.names import CLIP_SUFFIXES, is_folder, is_midi
 from retimbre.audio.stream import Stream, damaged
 from retimbre.errors import RetimbreError, cannot_read
-from retimbre.files import unlimited
 from retimbre.settings import MAX_SECONDS
+from retimbre.system.files import unlimited
 
 MAX_CHANNELS, MIN_RATE, MAX_RATE = 16, 4000, 384_000
 MAX_SAMPLE = 1e6  # 120 dB over full scale

@@ -18,7 +18,7 @@ from retimbre.audio.folders import recipe_in, refuse_inputs
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.audio.writer import Audio, write_audio
 from retimbre.errors import RetimbreError, printable, writing_to
-from retimbre.files import already_exists, draft_in, publish, unlimited
+from retimbre.system.files import already_exists, draft_in, publish, unlimited
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _PORTABLE_BYTES = 140  # with a style's 100, a number and a suffix, that is within a name's 255

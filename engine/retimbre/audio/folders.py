@@ -10,7 +10,7 @@ from pathlib import Path
 from retimbre.audio.decode import open_audio
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.errors import RetimbreError, cannot_read, printable
-from retimbre.files import files_within, is_same_file, unlimited
+from retimbre.system.files import files_within, is_same_file, unlimited
 
 RECIPE_KEY = "retimbre"
 """The first key of the JSON in a result's comment."""

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from retimbre.files import unlimited
+from retimbre.system.files import unlimited
 
 AUDIO_SUFFIXES = frozenset({
     ".3gp", ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amb", ".ape", ".au", ".avi", ".bwf", ".caf", ".eac3", ".flac",

@@ -43,17 +43,30 @@ def dc_offset(signal: DiskBuffer, rate: int) -> Samples:
 
 def heal_seam(loop: DiskBuffer, rate: int) -> None:
     """Where a loop's start does not follow from its end, crossfade it from what the end would go on to be."""
-    count, order = round(_SEAM_S * rate), _PREDICTION_ORDER
+    count = round(_SEAM_S * rate)
     past, head = loop.read(-round(_PREDICTION_S * rate), 0).astype(np.float64), loop.read(0, count)
     for before, after in zip(past.T, head.T, strict=True):
         whitening = _burg(before)
         errors = np.abs(np.convolve(np.append(before, after), whitening, "valid"))
         if errors[-count:].max() > max(_SEAM_SURPRISE * errors[:-count].max(), _LEAST_STEP * np.abs(before).max()):
-            predicted = np.append(before[-order:], np.zeros(count))
-            for at in range(count):
-                predicted[at + order] = -predicted[at : at + order] @ whitening[:0:-1]
-            after[:] = predicted[order:] + fade_in(count)[:, 0] * (after - predicted[order:])
+            after += (1 - fade_in(count)[:, 0]) * (continued(before, count) - after)
     loop.write(0, head)
+
+
+def crossfaded(first: Samples, second: Samples) -> Samples:
+    """From one to the other, at a power that is steady however alike the two are."""
+    alike = max(float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-20)), 0)
+    rise = np.sin(np.linspace(0, np.pi / 2, len(first), dtype=np.float32))[:, None] ** 2
+    return np.asarray((second * rise + first * (1 - rise)) / np.sqrt(1 - 2 * (1 - alike) * rise * (1 - rise)))
+
+
+def continued(samples: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """What they would go on to be, by linear prediction."""
+    order, weights = _PREDICTION_ORDER, -_burg(samples)[:0:-1]
+    predicted = np.append(samples[-order:], np.zeros(count))
+    for at in range(count):
+        predicted[at + order] = predicted[at : at + order] @ weights
+    return predicted[order:]
 
 
 def _burg(samples: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.framing import LEAD, fade_in, samples_for_frames
 from retimbre.dsp.mel import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, band_widths, mel_bank
-from retimbre.progress import Tick
+from retimbre.system.progress import Tick
 
 ITERATIONS = {"draft": 4, "standard": 16, "paper": 32}
 _MOMENTUM = 0.99

@@ -14,7 +14,7 @@ from torch.nn import functional
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.mel import FRAMES, HOP, RATE, centred_mel_of
 from retimbre.dsp.pitch import pitch_of
-from retimbre.progress import Tick, no_progress
+from retimbre.system.progress import Tick, no_progress
 
 _SIZE = 1280
 _MARGIN = 16 * HOP

@@ -32,6 +32,13 @@ def ear_weights(hertz: NDArray[Any]) -> Floats:
     return np.asarray((hertz**2 + 110**2) / (hertz**2 + 440**2), np.float32)
 
 
+def ear_filter(rate: float) -> NDArray[np.float64]:
+    """The same shelf, as a second-order section."""
+    zero, pole = np.exp(-2 * np.pi * np.array([110, 440]) / rate)
+    gain = (1 + pole) / (1 + zero)
+    return np.array([[gain, -gain * zero, 0, 1, -pole, 0]])
+
+
 @functools.cache
 def hann(size: int) -> Floats:
     """The periodic Hann window, which peaks at `size // 2`."""

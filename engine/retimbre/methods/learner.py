@@ -7,9 +7,9 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from retimbre.methods.resources import Resources
-from retimbre.progress import Tick
 from retimbre.request import TrainRequest
 from retimbre.styles.format import Preset
+from retimbre.system.progress import Tick
 
 
 class Trainer(Protocol):

@@ -38,7 +38,9 @@ class Method:
     settings: tuple[str, ...] = ()
     """Those that act on it, besides the ones that `Setting.shared` gives every method."""
     plays_midi: bool = False
-    """Whether its `entry` also takes a written score. If not, MIDI reaches it as the draft of a method that does."""
+    """Whether its `entry` also takes a performance. If not, MIDI reaches it as the draft of a method that does."""
+    follows_curves: bool = False
+    """Whether its renderer does. If not, it is run at several values, and the results are crossfaded."""
     uses_torch: bool = False
     learners: tuple[Learner, ...] = ()
     """A style that one of these has learned runs on this method."""
@@ -61,7 +63,7 @@ TUNINGS = {
     "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0, curve=1.0),
 }
 _MEL = ("quality", "tone", "highs", "follow_level", "cleanup")
-NOTE_SETTINGS = ("follow_pitch", "register", "transpose", "polyphony")
+NOTE_SETTINGS = ("follow_pitch", "register", "transpose", "polyphony", "hear")
 """Those that act on the notes that the sampler plays, and so on diffusion only where it has a draft."""
 _GRAM = (*_MEL, "steps", "content_weight", "style_weight")
 _INVERSION = "retimbre.methods.diffusion.learning:set_up"
@@ -124,6 +126,7 @@ METHODS: dict[str, Method] = {
             slot=4,
             settings=("tone", "highs", "cleanup", "follow_level", *NOTE_SETTINGS),
             plays_midi=True,
+            follows_curves=True,
             instant_rank=2,
         ),
     )

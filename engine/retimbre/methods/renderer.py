@@ -6,9 +6,9 @@ from typing import Protocol
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.audio.loudness import gated_power
 from retimbre.methods.resources import Resources
-from retimbre.progress import Progress
 from retimbre.settings import Settings
 from retimbre.styles.blend import Blend
+from retimbre.system.progress import Progress
 
 _UNHEARD_DB = 30  # under the clip's loudness. What a method hears, it plays within a few dB of that.
 

@@ -24,6 +24,8 @@ class Resources:
         """As it was asked for, until `device` has been chosen."""
         self.device_notes: list[str] = []
         """Why `auto` passed a faster device over, for the result of each job that uses `device`."""
+        self.heard: str | None = None
+        """What the sampler took the last clip for, for its result."""
         self._device: torch.device | None = None
         self._chosen_for: str | None = None
         self._threads: int | None = None
@@ -35,7 +37,7 @@ class Resources:
 
         A named device that does not work is refused. A stored one gives way to the next, so that a DAW still renders.
         """
-        from retimbre.devices import choose_device, first_working_device
+        from retimbre.system.devices import choose_device, first_working_device
 
         with self._choosing:
             wanted = stored_device(self.home) if self._asked == "auto" else self._asked
@@ -49,7 +51,7 @@ class Resources:
     def spare_a_core(self, spare: bool) -> None:
         """Have torch, if it is in use, compute with one thread fewer than it would, or with all of them again."""
         if self._device is not None and spare != (self._threads is not None):
-            from retimbre.devices import use_threads
+            from retimbre.system.devices import use_threads
 
             before = use_threads(self._threads)
             self._threads = before if spare else None
@@ -58,7 +60,7 @@ class Resources:
         """`devices.is_broken`, but without importing torch if no device is in use."""
         if self._device is None:
             return False
-        from retimbre.devices import is_broken
+        from retimbre.system.devices import is_broken
 
         return is_broken(error)
 
@@ -66,6 +68,6 @@ class Resources:
         """What is held on a GPU, if one is in use."""
         if self._device is None:
             return None
-        from retimbre.devices import memory_held
+        from retimbre.system.devices import memory_held
 
         return memory_held(self._device)

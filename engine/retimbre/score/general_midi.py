@@ -20,9 +20,9 @@ def amplitude_of(value: float) -> float:
     return (value / 127) ** 2
 
 
-def pan_gains(pans: NDArray[np.float32]) -> NDArray[np.float32]:
+def pan_gains(pans: NDArray[np.float64]) -> NDArray[np.float64]:
     """(points, 2) at equal power, for pans from -1 at the left to 1 at the right."""
-    return np.asarray(np.sin(np.stack([1 - pans, 1 + pans], 1) * np.float32(np.pi / 4)))
+    return np.asarray(np.sin(np.stack([1 - pans, 1 + pans], 1) * (np.pi / 4)))
 
 
 def drum_of(key: int) -> tuple[int, float]:

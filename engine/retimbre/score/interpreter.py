@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from retimbre.score.events import Event, Kind
-from retimbre.score.general_midi import DRUM_CHANNEL, KIT_KEYS, amplitude_of
+from retimbre.score.general_midi import DRUM_CHANNEL, KIT_KEYS, amplitude_of, drum_of
 from retimbre.score.sysex import Change, changes_in
 
 NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PITCH_BEND, SYSEX = 0x80, 0x90, 0xB0, 0xC0, 0xE0, 0xF0
@@ -14,6 +14,7 @@ _NRPN_FINE, _NRPN, _RPN_FINE, _RPN, _ALL_SOUND_OFF, _RESET, _ALL_NOTES_OFF = 98,
 _BEND_RANGE, _FINE_TUNING, _COARSE_TUNING, _MPE_ZONE, _NO_RPN = (0, 0), (0, 1), (0, 2), (0, 6), (127, 127)
 _MPE_BEND_RANGE = 48  # semitones, on a zone's member channels
 _WIDEST_BEND_RANGE = 96  # semitones: the most that MPE allows
+_DRUM_LEVELS = (1.0, 0.9, 0.4)  # beside a note of the same velocity: kick, snare and hat
 _GM2_DRUM_BANK, _GM2_NOTE_BANK, _XG_DRUM_BANKS = 120, 121, (126, 127)
 
 
@@ -100,7 +101,7 @@ class Interpreter:
 
     def _event(self, kind: Kind, channel: _Channel, key: int = 0, level: float = 0) -> Event:
         bend = channel.bend + self._transpose + self._tune
-        return Event(self._time, kind, channel.part, key, level, bend, channel.gain, channel.position)
+        return Event(self._time, kind, channel.part, key, level, bend=bend, gain=channel.gain, pan=channel.position)
 
     def _moves(self, channels: Iterable[_Channel]) -> list[Event]:
         """A member of an MPE zone belongs to its next note once it is idle, so a note that rings out stays as it is."""
@@ -108,7 +109,9 @@ class Interpreter:
 
     def _strike(self, channel: _Channel, key: int, velocity: int) -> list[Event]:
         if (channel.drums and not channel.manager) or (self.kit and key in KIT_KEYS):
-            return [self._event(Kind.HIT, channel, key, amplitude_of(velocity))]
+            drum, length = drum_of(key)
+            hit = self._event(Kind.HIT, channel, key, amplitude_of(velocity) * _DRUM_LEVELS[drum])
+            return [hit._replace(drum=drum, length=length)]
         ended = [self._event(Kind.END, channel, key)] if key in channel.down else []
         channel.down[key] = channel.down.get(key, 0) + 1
         return [*ended, self._event(Kind.START, channel, key, amplitude_of(velocity))]

@@ -11,9 +11,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from retimbre.errors import RetimbreError, cannot_read
-from retimbre.files import unlimited
 from retimbre.score.events import MAX_NOTES
 from retimbre.score.interpreter import NOTE_ON, SYSEX
+from retimbre.system.files import unlimited
 
 MAX_BYTES = 2**21
 META, TEMPO, METER = 0xFF, 0x51, 0x58

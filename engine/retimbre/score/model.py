@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from retimbre.dsp.spectrum import TINY, Floats
+from retimbre.dsp.series import smoothed
+from retimbre.dsp.spectrum import TINY, Floats, key_of
 
 STEP_S = 0.02
-"""Between the points of a note's curves."""
+"""Between the note network's frames."""
 CONFIDENT = 0.6
 """A note that the network is less sure of is likely to be a stray one."""
-ANY_WIDTH = np.array([[1, 1], [0, 0]], np.float32)
-"""The `spread` of what is written and was not heard: the instrument puts its own in its place."""
 _AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
+MOVING_PAN = 0.15
+"""A sound whose gain in a channel strays further is moving."""
+_MOSTLY = 0.95
 _NARROW = 0.003  # of the power, in the side signal
 BAND_STEP_S, GRAIN_S = 0.01, 0.00125
 BAND_CENTRES_HZ = (60, 160, 400, 900, 1800, 3500, 6500, 11_000)
@@ -38,7 +41,7 @@ class Placement:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Note:
-    """`bend` (semitones from `key`) and `level` (RMS) have a point each STEP_S, and may go on past the note's end."""
+    """`bend` (semitones from `key`) and `level` (RMS) have a point each `step`, and may go on past the note's end."""
 
     start: float
     length: float
@@ -51,8 +54,7 @@ class Note:
     """Of the clip's power while it sounds: near 1 in a solo."""
     slurred_from: float | None = None
     """The key of the note that runs into this one with no new attack."""
-    written: bool = False
-    """Whether it is from MIDI and was not heard. Its curves are then controllers, to be followed exactly."""
+    step: float = STEP_S
 
     @property
     def end(self) -> float:
@@ -64,11 +66,7 @@ class Note:
 
     @property
     def energy(self) -> float:
-        return float(self.level @ self.level) * STEP_S
-
-    def ended_at(self, time: float) -> "Note":
-        points = round((time - self.start) / STEP_S) + 1
-        return replace(self, length=time - self.start, bend=self.bend[:points], level=self.level[:points])
+        return float(self.level @ self.level) * self.step
 
     def tied_to(self, other: "Note", length: float) -> "Note":
         """One note, of this `length`, whose curves go on with the other's."""
@@ -107,13 +105,47 @@ class Score:
     """The clip's plain mean square in each GRAIN_S, with no window to blur it."""
     silences: list[list[float]]
     """The start and the end of each stretch of digital silence."""
-    written: bool = False
-    """Whether it is from MIDI. It then has no `power`, and the instrument decides its `bands` and its width."""
-    loud: float | None = None
-    """The level of the whole file's loud notes, if it is a part of one."""
+    line_share: float = 0
+    """Of its length, that was heard as a single line. There it may have no `bands`."""
+
+    @property
+    def heard_as(self) -> str:
+        """In the words of the setting `hear`."""
+        if self.line_share > _MOSTLY:
+            return "line"
+        others = "chords" if len(self.confident_notes()) >= len(self.hits) / 4 else "drums"
+        return others if self.line_share < 1 - _MOSTLY else f"line and {others}"
+
+    @cached_property
+    def loud(self) -> float:
+        """The level of its loud notes, or else of its loud hits."""
+        levels = [note.peak for note in self.confident_notes()] or [hit.level for hit in self.hits] or [1]
+        return float(np.percentile(levels, 90))
+
+    @cached_property
+    def heard_power(self) -> Floats:
+        """Each frame's, as the ear weighs it."""
+        return np.asarray(self.bands.sum((1, 2)))
+
+    @cached_property
+    def brightness(self) -> float:
+        """The centroid of its spectrum, as a MIDI key."""
+        return float(np.average(key_of(BAND_CENTRES_HZ), weights=self.bands.sum((0, 1)) + TINY))
 
     def confident_notes(self, least: float = CONFIDENT) -> list[Note]:
         return [note for note in self.notes if note.confidence >= least]
+
+
+def placement_of(covariance: Floats, spread: Floats, *, clear: bool) -> Placement:
+    """From (points, channels, channels). Only a sound that is `clear` of others is believed to move."""
+    channels = covariance.diagonal(axis1=1, axis2=2) + TINY
+    still = np.sqrt(channels.sum(0, keepdims=True) / channels.sum())
+    if clear and len(spread.T) > 1:
+        near = smoothed(channels, 1) + 0.01 * channels.max() * still**2
+        moving = np.sqrt(near / near.sum(1, keepdims=True))
+        if np.average(np.abs(moving - still).max(1), weights=channels.sum(1)) > MOVING_PAN:
+            return Placement(moving, spread)
+    return Placement(still, spread)
 
 
 def tuning_of(notes: Sequence[Note]) -> float:

@@ -8,31 +8,19 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.onsets import sharpest_attack
-from retimbre.dsp.series import smoothed, weighted_median
+from retimbre.dsp.series import weighted_median
 from retimbre.dsp.spectrum import TINY, Floats
-from retimbre.progress import Tick
 from retimbre.score.features import RATE
-from retimbre.score.model import STEP_S, Note, Placement, spread_of, tuning_of
+from retimbre.score.model import MOVING_PAN, STEP_S, Note, placement_of, spread_of, tuning_of
 from retimbre.score.partials import Readings, readings_of
 from retimbre.score.tracking import Track
+from retimbre.system.progress import Tick
 
 _RELEASE_FRAMES = 100  # the longest that a note is followed into a rest
 _ONSET_REACH_S = 0.03
 _CLEAR_SHARE = 0.5  # A note with this share of the clip's power has a pitch curve that can be trusted.
 _TIE, _SURE = 0.15, 0.85  # of amplitude; and the probability of an attack that is believed in any case
-_MOVING_PAN = 0.15
 _SLUR_GAP_S, _SLUR_LEAP, _SLUR_DIP = 0.045, 12.5, 0.4  # the last is of amplitude
-
-
-def _placement(covariance: Floats, spread: Floats, clear: bool) -> Placement:
-    channels = covariance.diagonal(axis1=1, axis2=2) + TINY
-    still = np.sqrt(channels.sum(0, keepdims=True) / channels.sum())
-    if clear and len(spread.T) > 1:
-        near = smoothed(channels, 1) + 0.01 * channels.max() * still**2
-        moving = np.sqrt(near / near.sum(1, keepdims=True))
-        if np.average(np.abs(moving - still).max(1), weights=channels.sum(1)) > _MOVING_PAN:
-            return Placement(moving, spread)
-    return Placement(still, spread)
 
 
 def _note(track: Track, start: float, readings: Readings, spread: Floats, total: Floats) -> Note:
@@ -57,7 +45,7 @@ def _note(track: Track, start: float, readings: Readings, spread: Floats, total:
         key,
         np.pad(bend - centre, (0, audible - gate), "edge").astype(np.float32),
         np.sqrt(power[:audible]),
-        _placement(readings.covariance[:audible], spread, share > _CLEAR_SHARE),
+        placement_of(readings.covariance[:audible], spread, clear=share > _CLEAR_SHARE),
         track.confidence,
         share,
     )
@@ -80,7 +68,7 @@ def _is_tied(before: Note, note: Note) -> bool:
     return (
         abs(before.end - note.start) < _SLUR_GAP_S
         and abs(before.key - note.key) < 0.3
-        and np.abs(before.placement.pan[-1] - note.placement.pan).max() < _MOVING_PAN
+        and np.abs(before.placement.pan[-1] - note.placement.pan).max() < MOVING_PAN
         and np.ptp(around) < _TIE * around.max()
     )
 

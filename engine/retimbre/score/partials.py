@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.spectrum import TINY, Floats, ear_weights, hertz_of, key_of, parabolic_peak, power_of
-from retimbre.parallel import in_parallel
-from retimbre.progress import Tick
 from retimbre.score.activations import SPECTRA_AT_ONCE, spectra_at
 from retimbre.score.features import LONG_WINDOW, NOTE_HOP, RATE
+from retimbre.system.parallel import in_parallel
+from retimbre.system.progress import Tick
 
 _BASS_KEY = 47  # under it, only the long window resolves the partials
 _ORDERS = np.arange(1, 25)

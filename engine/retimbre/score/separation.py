@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.spectrum import TINY, Floats, istft, power_of, stft
-from retimbre.progress import Tick, no_progress
 from retimbre.score import networks
 from retimbre.score.features import HIT_HOP, RANGE_DB, RATE, SHORT_WINDOW
+from retimbre.system.progress import Tick, no_progress
 
 BINS, BANDS, CUES = SHORT_WINDOW // 2 + 1, 80, 3
 _SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a band.

@@ -6,35 +6,41 @@ from pathlib import Path
 from tempfile import gettempdir
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from retimbre.audio.buffer import DiskBuffer, resample, spans
 from retimbre.audio.decode import Source, open_audio
 from retimbre.dsp.series import decaying_peak, runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
-from retimbre.parallel import in_parallel
-from retimbre.progress import Tick, no_progress, part
 from retimbre.score.activations import Activations, activations_of
 from retimbre.score.features import KEYS, NOTE_HOP, RATE
 from retimbre.score.hits import hits_of
+from retimbre.score.line import line_of, notes_on
 from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, CONFIDENT, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
 from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
+from retimbre.system.parallel import in_parallel
+from retimbre.system.progress import Tick, no_progress, part
 
+_HELD_ON_S = 0.05
 _GRAIN = round(GRAIN_S * RATE)
 _SILENT = 1e-9  # of the highest power
 _CHUNK_FRAMES = 768
 _SEAM_S, _SEAM_RISE = 0.03, 1.25  # the second is of amplitude
 _EXPLAINED_SHARE = 0.2  # A frame whose notes and hits have this share of its power needs nothing more.
-_RING_DB_PER_S = 120
+_RING_DB_PER_S = 60
+_AMBIENCE_FRAMES = 201  # A noise that lasts through most of these goes on under a stray note.
 
 
 def _power_of_notes(notes: Sequence[Note], frames: int) -> Floats:
     power = np.zeros(frames, np.float32)
     for note in notes:
-        span = power[round(note.start / BAND_STEP_S) :][: 2 * len(note.level)]
-        span += np.repeat(note.level**2, 2)[: len(span)]
+        own = np.repeat(note.level**2, round(note.step / BAND_STEP_S))
+        span = power[round(note.start / BAND_STEP_S) :][: len(own)]
+        span += own[: len(span)]
     return power
 
 
@@ -43,10 +49,12 @@ def _unexplained(total: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
     for hit in hits:
         span = explained[round(hit.start / BAND_STEP_S) :][: round(2 * hit.length / BAND_STEP_S)]
         span += hit.level**2 * 0.01 ** (np.arange(len(span)) * BAND_STEP_S / hit.length)
+    left = np.maximum(1 - explained / (total + TINY), 0)
     explained = decaying_peak(explained, _RING_DB_PER_S * BAND_STEP_S)
     for _ in range(4):  # the analysis window hears an attack this many frames early
         explained[:-1] = np.maximum(explained[:-1], explained[1:])
     share = np.maximum(1 - explained / (_EXPLAINED_SHARE * total + TINY), 0)
+    share = np.maximum(share, left * median_filter(share, _AMBIENCE_FRAMES, mode="reflect"))
     return np.asarray(np.minimum(smoothed(share, 4), 4 * share))
 
 
@@ -72,38 +80,62 @@ def _joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
     return sorted(notes, key=lambda note: note.start)
 
 
-def _activations(audio: DiskBuffer, tick: Tick) -> Activations:
+def _activations(audio: DiskBuffer, wanted: NDArray[np.bool_], tick: Tick) -> Activations:
+    """The networks run only on the chunks in which a frame is `wanted`."""
     count = -(-len(audio) // NOTE_HOP)
-    notes, hits = np.empty((2, KEYS, count), np.float16), np.empty((1 + len(DRUMS), 2 * count), np.float32)
-    bands = np.empty((2 * count, audio.width, len(BAND_CENTRES_HZ)), np.float32)
+    notes, hits = np.zeros((2, KEYS, count), np.float16), np.zeros((1 + len(DRUMS), 2 * count), np.float32)
+    bands = np.zeros((2 * count, audio.width, len(BAND_CENTRES_HZ)), np.float32)
 
     def fill(span: tuple[int, int]) -> None:
         chunk, halves = activations_of(audio, *span), slice(2 * span[0], 2 * span[1])
         notes[..., slice(*span)], hits[:, halves], bands[halves] = chunk.notes, chunk.hits, chunk.bands
 
-    in_parallel(fill, list(spans(count, _CHUNK_FRAMES)), tick)
+    chunks = [span for span in spans(count, _CHUNK_FRAMES) if wanted[2 * span[0] : 2 * span[1]].any()]
+    in_parallel(fill, chunks, tick)
     return Activations(notes, hits, bands)
 
 
-def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress) -> Score:
+def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str = "auto") -> Score:
+    """`hear` is the setting's value. With `auto`, the line listener takes the stretches that are a single line."""
     seconds, length = len(clip) / rate, max(round(len(clip) * RATE / rate), 1)
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
-        heard = _activations(audio, lambda done: tick(0.1 + 0.7 * done))
-        bands, struck, tracks, total = heard.bands, heard.hits, tracks_of(heard.notes), heard.bands.sum((1, 2))
+        is_line, notes = np.zeros(2 * -(-length // NOTE_HOP), bool), []
+        if hear in ("auto", "line"):
+            line = line_of(audio, part(tick, 1, 10))
+            frames = len(line.covariance)
+            is_line[:frames] = line.sections() if hear == "auto" else True
+            is_line[frames:] = is_line[frames - 1]
+            notes = notes_on(line, audio, is_line[:frames])
+
+        def is_left(time: float) -> bool:
+            return not is_line[min(round(time / BAND_STEP_S) + 2, len(is_line) - 1)]
+
+        heard = _activations(audio, ~is_line, lambda done: tick(0.2 + 0.6 * done))
+        bands, struck, total = heard.bands, heard.hits, heard.bands.sum((1, 2))
+        tracks = [] if hear == "drums" else [one for one in tracks_of(heard.notes) if is_left(one.onset * STEP_S)]
         del heard  # its notes take a megabyte for each minute
-        notes = notes_of(audio, tracks, total[::2], part(tick, 4, 5))
+        notes = _merged(notes, notes_of(audio, tracks, total[::2], part(tick, 4, 5)))
         pitched = _power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
-        hits = list(hits_of(audio, struck, bands, pitched))
+        hits = [hit for hit in hits_of(audio, struck, bands, pitched) if is_left(hit.start)]
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
         notes = _joined_at_seam(notes, seconds)
-    return Score(seconds, notes, hits, bands, _unexplained(total, pitched, hits), spread, power, silences)
+    unexplained = _unexplained(total, pitched, hits) * ~is_line
+    return Score(seconds, notes, hits, bands, unexplained, spread, power, silences, float(is_line.mean()))
 
 
-def score_of(source: Source, scratch: Path | None = None, tick: Tick = no_progress) -> Score:
+def _merged(line: list[Note], chords: list[Note]) -> list[Note]:
+    """In order. A note of a chord that is held on alone is not begun again by the line."""
+    rows = [(note.start, note.end - _HELD_ON_S, note.key) for note in chords if note.confidence >= CONFIDENT]
+    starts, ends, keys = np.reshape(rows, (-1, 3)).T
+    new = [one for one in line if not ((starts < one.start) & (one.start < ends) & (abs(keys - one.key) < 0.5)).any()]
+    return sorted(new + chords, key=lambda note: note.start)
+
+
+def score_of(source: Source, scratch: Path | None = None, tick: Tick = no_progress, hear: str = "auto") -> Score:
     """The score of a file or an array. A long one passes through `scratch`, or else the system's temporary folder."""
     with open_audio(source) as stream, DiskBuffer(stream.channels, scratch or Path(gettempdir())) as clip:
         for block in stream.blocks:
             clip.append(block)
-        return transcribe(clip, stream.rate, tick)
+        return transcribe(clip, stream.rate, tick, hear)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from retimbre.audio.decode import Clip, name_of
 from retimbre.errors import RetimbreError, printable
-from retimbre.files import unlimited
-from retimbre.progress import Tick, no_progress, part
 from retimbre.settings import SETTINGS, Value, number_in, validate
 from retimbre.styles.examples import gather
 from retimbre.styles.format import MAX_BLEND, MAX_TAGS, SUFFIX, Preset, check_name, name_from, read_preset
 from retimbre.styles.library import Library
+from retimbre.system.files import unlimited
+from retimbre.system.progress import Tick, no_progress, part
 
 _Unweighted = str | os.PathLike[str] | Clip | Preset
 Style = _Unweighted | tuple[_Unweighted, float]

@@ -18,8 +18,8 @@ from retimbre.audio.folders import Listing, audio_in, some_of
 from retimbre.audio.metadata import FORWARD, Metadata
 from retimbre.audio.names import is_folder
 from retimbre.errors import RetimbreError, printable, writing_to
-from retimbre.progress import Tick, no_progress, part
 from retimbre.styles.corrections import Correction
+from retimbre.system.progress import Tick, no_progress, part
 
 EXAMPLE_RATE = 44_100
 MAX_EXAMPLE_SECONDS = 20 * 60

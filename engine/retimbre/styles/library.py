@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 import retimbre_presets
 
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.files import draft_in, is_same_file, publish, write_whole
 from retimbre.styles.corrections import Correction, with_correction
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
+from retimbre.system.files import draft_in, is_same_file, publish, write_whole
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

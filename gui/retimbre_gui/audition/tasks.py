@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retimbre.audio.names import is_midi
-from retimbre.progress import Progress
 from retimbre.request import RenderRequest
 from retimbre.results import Result
 from retimbre.settings import Settings, Value
+from retimbre.system.progress import Progress
 
 if TYPE_CHECKING:
     from retimbre.engine import Engine
@@ -43,20 +43,28 @@ class Transcribe:
     clip: Path
     start: float
     end: float
+    hear: str = Settings.hear
 
     def run(self, engine: "Engine", progress: Progress) -> Heard:
-        from retimbre.region import cut_region
+        from retimbre.render.region import cut_region
+        from retimbre.score.events import Kind
         from retimbre.score.midi_file import read_midi_file
-        from retimbre.score.midi_reading import sequence_of
+        from retimbre.score.midi_reading import notes_in, sequence_of
         from retimbre.score.networks import DRUMS
         from retimbre.score.transcribe import transcribe
-        from retimbre.score.written import written_score
 
         if is_midi(self.clip):
-            score = written_score(sequence_of(read_midi_file(self.clip)), self.start, self.end)[0]
-        else:
-            with cut_region(self.clip, Settings(start=self.start, end=self.end), engine.scratch, progress) as region:
-                score = transcribe(region.dry, region.rate, lambda fraction: progress(fraction, "analysing"))
+            events = sequence_of(read_midi_file(self.clip)).events
+            found = [(one, end) for one, end in notes_in(events) if one.time < self.end and end >= self.start]
+            pitched = [(one, end) for one, end in found if one.kind == Kind.START]
+            return Heard(
+                tuple(
+                    sorted((max(one.time, self.start), min(end, self.end), one.key + one.bend) for one, end in pitched)
+                ),
+                tuple((one.time, DRUMS[one.drum]) for one, _ in found if one.kind == Kind.HIT),
+            )
+        with cut_region(self.clip, Settings(start=self.start, end=self.end), engine.scratch, progress) as region:
+            score = transcribe(region.dry, region.rate, lambda fraction: progress(fraction, "analysing"), self.hear)
         notes = ((self.start + note.start, self.start + note.end, note.key) for note in score.confident_notes())
         return Heard(tuple(notes), tuple((self.start + hit.start, DRUMS[hit.drum]) for hit in score.hits))
 
@@ -69,7 +77,7 @@ class WarmUp:
 
     def run(self, engine: "Engine", progress: Progress) -> None:
         from retimbre.audio.decode import Clip
-        from retimbre.synth import demo_melody
+        from retimbre.demo import demo_melody
 
         melody = demo_melody()
         clip = Clip(melody.samples[: melody.rate // 2], melody.rate)

@@ -15,8 +15,8 @@ from retimbre.audio.decode import Clip, Source, name_of, open_audio
 from retimbre.audio.encode import Destination
 from retimbre.audio.metadata import Tempo
 from retimbre.audio.names import is_midi
+from retimbre.demo import demo_melody
 from retimbre.errors import writing_to
-from retimbre.synth import demo_melody
 
 _RANGE_DB = 80
 _LEAST_HOP, _MOST_POINTS = 16, 400_000  # of a waveform

@@ -8,8 +8,8 @@ from typing import TypeVar
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.errors import RetimbreError
-from retimbre.progress import no_progress
 from retimbre.styles.library import key_of
+from retimbre.system.progress import no_progress
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import MAX_REMEMBERED
 from retimbre_bridge.reports import JobReport, Overview

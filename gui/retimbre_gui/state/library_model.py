@@ -13,12 +13,12 @@ from PyQt6.QtCore import QObject, pyqtSignal
 from retimbre.audio.decode import Source, name_of
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.methods.choice import choose
-from retimbre.progress import Tick, no_progress
 from retimbre.settings import Value
 from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, contents_of, key_of
+from retimbre.system.progress import Tick, no_progress
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
 
@@ -140,9 +140,9 @@ class LibraryModel(QObject):
         """Replaces `file`, as `export` does."""
 
         def write() -> str:
-            from retimbre.multisample.sfz import export_sfz
+            from retimbre.render.sfz import export_sfz
 
-            return str(export_sfz(self._library.load(name), file, self.folder.parent, replace=True))
+            return str(export_sfz(self._library.load(name), file, replace=True))
 
         self._notices.say(f"Sampling “{name}”…")
         self._worker.run(write, self._notices.say)

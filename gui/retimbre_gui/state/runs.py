@@ -7,7 +7,7 @@ from pathlib import Path
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.folders import results_within
-from retimbre.progress import no_progress
+from retimbre.system.progress import no_progress
 from retimbre_bridge.protocol import discard
 from retimbre_bridge.reports import JobReport, Loss
 from retimbre_gui.playback.sound import Sound, demo_file, load_sound

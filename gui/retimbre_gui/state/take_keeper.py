@@ -10,10 +10,10 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.encode import Destination, save_as
 from retimbre.errors import RetimbreError, printable
-from retimbre.files import draft_in, is_same_file
-from retimbre.progress import no_progress
 from retimbre.settings import Value
 from retimbre.styles.format import MAX_NAME
+from retimbre.system.files import draft_in, is_same_file
+from retimbre.system.progress import no_progress
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.state.controls import Weighted
 from retimbre_gui.state.engine_connection import ORIGIN, EngineConnection

@@ -9,7 +9,7 @@ from pathlib import Path
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.errors import RetimbreError
-from retimbre.progress import no_progress
+from retimbre.system.progress import no_progress
 from retimbre_gui.audition.tasks import Heard, Transcribe
 from retimbre_gui.playback.ab_loop import ABLoop, Patch, Span, patch_over
 from retimbre_gui.playback.sound import Sound, demo_file, load_clip, load_sound
@@ -229,7 +229,7 @@ class TrySession(QObject):
 
     @property
     def _transcription(self) -> Transcribe:
-        return Transcribe(self.path, *(self.excerpt or self._whole))
+        return Transcribe(self.path, *(self.excerpt or self._whole), str(self._controls.values.get("hear") or "auto"))
 
     def _return_to_audition(self) -> None:
         self._take, self._touched = None, True

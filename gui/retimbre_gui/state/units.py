@@ -7,12 +7,12 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Clip
+from retimbre.corpus.audition import played
+from retimbre.corpus.description import key_name, status_of
+from retimbre.corpus.inventory import Found
+from retimbre.corpus.survey import survey
+from retimbre.corpus.unit import RATE, Unit
 from retimbre.dsp.spectrum import hertz_of
-from retimbre.methods.sampler.audition import played
-from retimbre.methods.sampler.description import key_name, status_of
-from retimbre.methods.sampler.instrument import survey
-from retimbre.methods.sampler.inventory import Found
-from retimbre.methods.sampler.unit import RATE, Unit
 from retimbre.styles.corrections import HIGHEST_ROOT, LOWEST_ROOT
 from retimbre.styles.examples import Example
 from retimbre.styles.format import read_preset

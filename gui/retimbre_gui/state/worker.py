@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal
 
-from retimbre.progress import no_progress
+from retimbre.system.progress import no_progress
 from retimbre_gui.state.notices import Notices
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QWidget
 
 from retimbre.front_row import FRONT_ROW
-from retimbre.progress import no_progress
 from retimbre.settings import Setting, Value, curves_in
+from retimbre.system.progress import no_progress
 from retimbre_gui.formatting import title_of
 from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip, toggle
 from retimbre_gui.widgets.icons import icon

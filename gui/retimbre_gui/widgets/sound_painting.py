@@ -85,7 +85,7 @@ def _draw_heard(
     painter: QPainter, heard: Heard, box: QRectF, x_of: Callable[[float], float], taken: list[QRectF]
 ) -> None:
     """A note is a bar at its pitch, named where there is room. Kicks, snares and hats are ticks, from low to high."""
-    from retimbre.methods.sampler.description import key_name
+    from retimbre.corpus.description import key_name
 
     bars, names = [], []
     for start, end, key in heard.notes:

@@ -4,27 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from retimbre import synth
+from retimbre import demo
 from retimbre.audio.buffer import DiskBuffer, Samples
 from retimbre.dsp.mel import RATE
 from retimbre.methods.registry import METHODS
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
-from retimbre.progress import no_progress
 from retimbre.settings import Settings
 from retimbre.styles.blend import Blend
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
+from retimbre.system.progress import no_progress
 
 AS_PLAYED = Settings(register="clip")
 """The default sound, with every note where it was."""
 
 
-def replayed(clip: Samples, voice: synth.Voice, resources: Resources) -> Samples:
+def replayed(clip: Samples, voice: demo.Voice, resources: Resources) -> Samples:
     """The clip's notes on a plain instrument, with little left of the clip's own attacks and decays."""
 
     def instrument() -> Preset:
-        return Preset("stand-in", gather([synth.play([(0, 1.2, 52), (1.5, 1.2, 67)], voice, 3)])[0])
+        return Preset("stand-in", gather([demo.play([(0, 1.2, 52), (1.5, 1.2, 67)], voice, 3)])[0])
 
     preset = resources.cache.get(("stand-in", voice), instrument)
     return draft_of(clip, preset, resources, replace(AS_PLAYED, follow_level=0.3))

@@ -13,14 +13,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, resample, spans
-from retimbre.devices import signal_device
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.framing import LEAD, fade_in
 from retimbre.dsp.mel import BANDS, HOP, TOP_HZ, band_centres
 from retimbre.dsp.series import ramps
 from retimbre.methods.diffusion.dynamics import level_gains
 from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
-from retimbre.progress import Progress, stage
+from retimbre.system.devices import signal_device
+from retimbre.system.progress import Progress, stage
 
 CUT_DB, BOOST_DB = (1.2, 24.0), (0.2, 15.0)
 """The bounds on a bin's gain beside its frame's: for each dB that it lies under the strongest partial, and at most.

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from retimbre.audio.buffer import Samples
-from retimbre.devices import is_out_of_memory, out_of_memory, seeded
 from retimbre.dsp.mel import mel_of_window, picture_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
 from retimbre.methods.diffusion.material import Window, repeated, sounding
 from retimbre.styles.format import TIMESTEPS
+from retimbre.system.devices import is_out_of_memory, out_of_memory, seeded
 
 _PROBE_SIZE = 16
 _PROBE_SEED = 2**31

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from retimbre.audio.buffer import Samples
-from retimbre.devices import seeded
 from retimbre.dsp.mel import mel_of_window, picture_of
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.material import Window, sounding
+from retimbre.system.devices import seeded
 
 _BANDS, _RANGE_DB = 64, 60
 _STUDY_WEIGHT = 5  # at which a style's usual change to the studies counts a little more than that to its own notes

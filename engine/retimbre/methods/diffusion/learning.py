@@ -21,10 +21,10 @@ from retimbre.methods.diffusion.prepare import diffusion_of
 from retimbre.methods.learner import TrainingSetup
 from retimbre.methods.registry import TUNINGS
 from retimbre.methods.resources import Resources
-from retimbre.progress import Tick, part
 from retimbre.request import TrainRequest
 from retimbre.styles.blend import Blend
 from retimbre.styles.format import Preset
+from retimbre.system.progress import Tick, part
 
 
 def set_up(preset: Preset, request: TrainRequest, resources: Resources, tick: Tick) -> TrainingSetup:

@@ -16,9 +16,9 @@ from retimbre.methods.diffusion.drafts import draft_of, replayed
 from retimbre.methods.diffusion.studies import STAND_INS, study
 from retimbre.methods.mel.examples import excerpted, joined, window_places
 from retimbre.methods.resources import Resources
-from retimbre.progress import Tick, no_progress
 from retimbre.settings import Settings
 from retimbre.styles.format import Preset
+from retimbre.system.progress import Tick, no_progress
 
 HELD_OUT = (0.55, 0.75)
 """The part of each window's worth of the example that is not learned from, and on which the result is judged."""

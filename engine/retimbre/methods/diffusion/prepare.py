@@ -18,11 +18,11 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
-from retimbre.parallel import one_blas_thread
-from retimbre.progress import Progress, within
-from retimbre.score.model import Score
+from retimbre.score.performance import Performance
 from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
+from retimbre.system.parallel import one_blas_thread
+from retimbre.system.progress import Progress, within
 
 _DRAFT_SHARE = 0.4  # of the progress
 
@@ -48,7 +48,7 @@ class Stages:
         return [*self.notes, *notes]
 
 
-def prepare(blend: Blend, settings: Settings, resources: Resources, score: Score | None = None) -> Stages:
+def prepare(blend: Blend, settings: Settings, resources: Resources, score: Performance | None = None) -> Stages:
     """A written `score` has no sound but its draft, so even `quality paper` starts from that."""
     assert settings.backbone, "the choice of a method that has backbones includes one"
     backbone = _backbone_for(blend, resources.stand_ins.get(settings.backbone, settings.backbone), resources)

@@ -9,8 +9,8 @@ from torch import Tensor
 from retimbre.dsp.mel import FRAMES
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.mel.windows import STRIDE
-from retimbre.progress import Tick, no_progress
 from retimbre.styles.format import TIMESTEPS
+from retimbre.system.progress import Tick, no_progress
 
 
 def schedule(depth: float, steps: int) -> tuple[int, ...]:

@@ -4,14 +4,14 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from retimbre import synth
+from retimbre import demo
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import FRAMES, HOP, RATE
 
-STAND_INS: tuple[synth.Voice, ...] = (
-    lambda hertz, age: synth.partials(hertz, age, range(1, 30), lambda n: n**-1.2),  # bright and held
-    synth.keys,
-    lambda hertz, age: synth.partials(hertz, age, range(1, 12), lambda n: n**-2.5 * -np.expm1(-age / 0.03)),  # blown
+STAND_INS: tuple[demo.Voice, ...] = (
+    lambda hertz, age: demo.partials(hertz, age, range(1, 30), lambda n: n**-1.2),  # bright and held
+    demo.keys,
+    lambda hertz, age: demo.partials(hertz, age, range(1, 12), lambda n: n**-2.5 * -np.expm1(-age / 0.03)),  # blown
 )
 """Plain instruments that stand in for whatever a user's clip is played on."""
 _SECONDS = FRAMES * HOP / RATE
@@ -32,7 +32,7 @@ def _slots(random: Generator, lengths: np.ndarray) -> list[tuple[float, float]]:
     return [(start, length) for start, length in slots if start < _SECONDS and (not start or random.random() > 0.1)]
 
 
-def _drum(hertz: float, age: synth.Wave) -> synth.Wave:
+def _drum(hertz: float, age: demo.Wave) -> demo.Wave:
     """A kick at a low key, and more of a snare or a hat the higher it is."""
     hiss = np.diff(np.random.default_rng(0).standard_normal(len(age) + 1)) * min(hertz / 1000, 0.3)
     return np.asarray((hiss + np.sin(2 * np.pi * hertz * age) * (hertz < 300)) * np.exp(-age * (15 + hertz / 40)))
@@ -45,7 +45,7 @@ def study(number: int) -> Samples:
     for place, part in enumerate(_LINE_UPS[number % len(_LINE_UPS)]):
         if part == "beat":
             notes = [(*slot, int(random.choice((31, 54, 90, 90)))) for slot in _slots(random, np.array([beat / 2]))]
-            mix.append(synth.play(notes, _drum, _SECONDS).samples)
+            mix.append(demo.play(notes, _drum, _SECONDS).samples)
             continue
         degrees, voices, beats, level = _PARTS[part]
         notes = [
@@ -53,5 +53,5 @@ def study(number: int) -> Samples:
             for slot in _slots(random, beat * np.array(beats))
             for degree in random.choice(degrees) + np.array(voices)
         ]
-        mix.append(level * synth.play(notes, STAND_INS[(number + place) % len(STAND_INS)], _SECONDS).samples)
-    return np.asarray(soxr.resample(np.sum(mix, 0) / 4, synth.RATE, RATE)[: FRAMES * HOP], np.float32)
+        mix.append(level * demo.play(notes, STAND_INS[(number + place) % len(STAND_INS)], _SECONDS).samples)
+    return np.asarray(soxr.resample(np.sum(mix, 0) / 4, demo.RATE, RATE)[: FRAMES * HOP], np.float32)

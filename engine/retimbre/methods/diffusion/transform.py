@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from retimbre.devices import is_out_of_memory, out_of_memory
 from retimbre.dsp.mel import mel_from, picture_of
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.solver import stylize_latents, window_noise
-from retimbre.progress import Tick, part
+from retimbre.system.devices import is_out_of_memory, out_of_memory
+from retimbre.system.progress import Tick, part
 
 
 def filled(mels: Tensor) -> Tensor:

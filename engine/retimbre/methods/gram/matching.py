@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from retimbre.dsp.mel import BANDS
 from retimbre.dsp.smoothing import smooth
-from retimbre.progress import Tick, part
+from retimbre.system.progress import Tick, part
 
 ITERATIONS_PER_STEP = 10
 _CHANNELS = {False: (1, 16, 32, 64, 128, 128), True: (1, 16, 32, 32)}

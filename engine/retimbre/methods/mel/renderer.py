@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from retimbre.audio.buffer import BLOCK, DiskBuffer, resample, spans
-from retimbre.devices import signal_device
 from retimbre.dsp import griffin_lim
 from retimbre.dsp.matrices import Matrix
 from retimbre.dsp.mel import BANDS
@@ -19,8 +18,9 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.mel.restore import restore
 from retimbre.methods.mel.shaping import shape
 from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
-from retimbre.progress import Progress, Tick, stage
 from retimbre.settings import Settings
+from retimbre.system.devices import signal_device
+from retimbre.system.progress import Progress, Tick, stage
 
 _FULL_MATCH_AT_STRENGTH = 0.5
 

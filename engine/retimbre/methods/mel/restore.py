@@ -12,7 +12,7 @@ from retimbre.dsp.matrices import Matrix
 from retimbre.dsp.mel import TOP_HZ
 from retimbre.dsp.smoothing import smooth
 from retimbre.methods.mel.spread import SMOOTHING_FRAMES, spread
-from retimbre.progress import Tick
+from retimbre.system.progress import Tick
 
 _CROSSOVER_HZ = 400
 _HIGHS_RANGE_DB = (-15, 6)

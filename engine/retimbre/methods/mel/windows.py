@@ -11,7 +11,7 @@ from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.framing import LEAD, fade_in, samples_for_frames
 from retimbre.dsp.mel import FRAMES, HOP, RATE, mel_of
 from retimbre.errors import not_finite
-from retimbre.progress import Tick, part
+from retimbre.system.progress import Tick, part
 
 OVERLAP = 64
 STRIDE = FRAMES - OVERLAP

@@ -1,25 +1,27 @@
-"""`strength`: a spectral morph from the clip to the performance, and on past it."""
+"""`strength`: a spectral morph from the clip to the performance."""
 
 import numpy as np
 
 from retimbre.audio.buffer import BLOCK, DiskBuffer, spans
+from retimbre.dsp.edges import crossfaded
 from retimbre.dsp.series import smoothed
 from retimbre.dsp.spectrum import TINY, band_weights, istft, power_of, stft
+from retimbre.methods.sampler.plan import values_at
+from retimbre.settings import USUAL_STRENGTH, Settings
 
 _WINDOW, _HOP = 1024, 256
 _MARGIN = 32 * _HOP
 _CENTRES_HZ = np.geomspace(80, 16_000, 16).tolist()
 _RANGE_DB = 24  # by which a band is moved toward the other sound's, at most
-_EXAGGERATION = 0.8
 
 
-def morph(dry: DiskBuffer, played: DiskBuffer, wet: DiskBuffer, rate: int, amount: float) -> None:
-    """Fill `wet`. At `amount` 0 it is `dry` and at 1 `played`, which is at about the same level.
+def morph(dry: DiskBuffer, played: DiskBuffer, wet: DiskBuffer, rate: int, settings: Settings) -> None:
+    """Fill `wet`. At `strength` 0 it is `dry`, and from the default on it is `played`, at about the same level.
 
     In between, both are filtered to one spectral envelope and crossfaded, so they fuse instead of sounding as two.
-    Past 1, the performance's envelope moves further from the clip's.
     """
     bands = band_weights(np.fft.rfftfreq(_WINDOW, 1 / rate), _CENTRES_HZ)
+    lead_in = np.zeros((0, wet.width), np.float32)
     for start, stop in spans(len(played), BLOCK):
         clip, styled = (stft(one.read(start - _MARGIN, stop + _MARGIN).T, _WINDOW, _HOP) for one in (dry, played))
         had, got = (smoothed(power_of(one).sum(0) @ bands.T, 6) + TINY for one in (clip, styled))
@@ -31,7 +33,13 @@ def morph(dry: DiskBuffer, played: DiskBuffer, wet: DiskBuffer, rate: int, amoun
             gains *= power.sum(1, keepdims=True) / (gains * power).sum(1, keepdims=True)
             return np.asarray(spectra * (np.sqrt(gains) @ bands))
 
-        turn = np.pi / 2 * min(amount, 1)
-        spectra = filtered(styled, got, decibels * (amount - 1) * (_EXAGGERATION if amount > 1 else 1))
-        spectra = spectra * np.float32(np.sin(turn)) + filtered(clip, had, decibels * amount) * np.float32(np.cos(turn))
-        wet.append(istft(spectra, _HOP, stop - start + _MARGIN)[:, _MARGIN:].T)
+        frames = start - _MARGIN + _HOP * np.arange(len(had))
+        times = (frames % len(played) if played.loop else frames) / rate
+        amount = np.minimum(values_at(settings, "strength", times) / USUAL_STRENGTH, 1).astype(np.float32)[:, None]
+        spectra = filtered(styled, got, decibels * (amount - 1)) * np.sin(np.pi / 2 * amount)
+        spectra += filtered(clip, had, decibels * amount) * np.cos(np.pi / 2 * amount)
+        morphed = istft(spectra, _HOP, stop - start + _MARGIN).T
+        lead_in = morphed[_MARGIN - _WINDOW : _MARGIN] if not start else lead_in
+        wet.append(morphed[_MARGIN:])
+    if wet.loop:  # its two ends lie on different grids of frames
+        wet.write(len(wet) - _WINDOW, crossfaded(wet.read(len(wet) - _WINDOW, len(wet)), lead_in))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from retimbre.methods.voice.formants import POINTS, formants_of, reshaped
-from retimbre.progress import Tick
+from retimbre.system.progress import Tick
 
 _WIDTH = 64
 _REACH = 1.5  # in the formants' units, which makes it 30 dB

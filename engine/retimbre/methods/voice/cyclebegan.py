@@ -15,11 +15,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retimbre.devices import seeded
 from retimbre.errors import not_finite
 from retimbre.methods.voice.conversion import Generator
 from retimbre.methods.voice.formants import POINTS, cepstra_of
 from retimbre.methods.voice.neighbours import nearest_frames
+from retimbre.system.devices import seeded
 
 ITERATIONS = 500
 _BATCH, _CROP = 12, 48

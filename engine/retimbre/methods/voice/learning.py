@@ -17,10 +17,10 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.resources import Resources
 from retimbre.methods.voice import cyclebegan
 from retimbre.methods.voice.formants import formants_of
-from retimbre.progress import Tick
 from retimbre.request import TrainRequest
 from retimbre.styles.examples import Example, gather
 from retimbre.styles.format import Preset
+from retimbre.system.progress import Tick
 
 LEAST_SINGING_S = 5
 _PAUSE = 1e-3  # of a window's loudest frame

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from retimbre.devices import is_out_of_memory, out_of_memory
 from retimbre.methods.diffusion.backbones.graphs import CudaGraphCache
+from retimbre.system.devices import is_out_of_memory, out_of_memory
 
 
 def fingerprint_of(*weights: Tensor) -> str:

@@ -7,13 +7,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
 from retimbre.methods.diffusion.backbones.refiner import ADAPTER_SIZE, TOKENS, Refiner
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.backbones.style_encoder import WIDTH, StyleEncoder
 from retimbre.styles.format import TIMESTEPS
+from retimbre.system.devices import layout_for
 
 _HUBER = 0.5  # latent units. Past 4 dB an error is mostly a note that the draft missed, which no gain can mend.
 

@@ -18,7 +18,7 @@ from typing import TypeVar
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones.catalog import folder_of, is_installed
 from retimbre.methods.diffusion.backbones.refusals import Refusal, refusal_of
-from retimbre.progress import Progress, no_progress
+from retimbre.system.progress import Progress, no_progress
 
 REPOSITORY = "riffusion/riffusion-model-v1"
 REVISION = "8f2e752c74e8316c6eb4fdaa6598a46ce1d88af5"  # pinned, as a learned style fits only the weights it was made on

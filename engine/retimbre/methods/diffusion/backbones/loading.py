@@ -5,12 +5,12 @@ from pathlib import Path
 
 import torch
 
-from retimbre.devices import device_failed, is_broken, is_out_of_memory, out_of_memory, precision_for
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, kind_of, require
 from retimbre.methods.libraries import first_line
 from retimbre.methods.resources import Resources
+from retimbre.system.devices import device_failed, is_broken, is_out_of_memory, out_of_memory, precision_for
 
 _KINDS = {
     "compact": ("compact:Compact", ("unet", "style_encoder")),

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones.envelopes import CHANNELS, FEATURES, ROWS, describe
 from retimbre.methods.diffusion.backbones.style_encoder import WIDTH
+from retimbre.system.devices import layout_for
 
 TOKENS = 1 + FEATURES * ROWS // WIDTH
 """In a word: the style encoder's, and then the example's `describe`, WIDTH values to a token."""

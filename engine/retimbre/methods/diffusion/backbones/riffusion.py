@@ -10,9 +10,9 @@ from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from transformers import CLIPTextModel, CLIPTokenizer
 
-from retimbre.devices import layout_for
 from retimbre.methods.diffusion.backbones.base import Backbone, fingerprint_of
 from retimbre.styles.format import TIMESTEPS
+from retimbre.system.devices import layout_for
 
 _PSEUDO_WORD, _FIRST_WORD = "*", "sound"
 _PALEST = 0.92  # grey 245 of 255. Digital silence would be pure white, which the model's own pictures never reach.

@@ -1,0 +1,1 @@
+"""A style's examples, cut up and described so that the synth can play them."""

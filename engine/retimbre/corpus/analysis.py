@@ -1,0 +1,180 @@
+"""Taking one pitched sound apart into a unit: partials, attack and noise."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from retimbre.corpus.noise import extended, without_peaks
+from retimbre.corpus.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, partials_of, separated, wavering
+from retimbre.corpus.unit import FRAME_S, HOP, LONG_LOOP_S, RATE, TOP_HZ, Segment, Unit, level_of
+from retimbre.dsp.edges import continued, fade_in
+from retimbre.dsp.resampling import warped
+from retimbre.dsp.series import ramps, smoothed
+from retimbre.dsp.spectrum import TINY, Floats, decibels, hann, hertz_of, key_of, power_of
+from retimbre.styles.examples import MAX_EXAMPLE_SECONDS
+
+_WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
+_ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a breath may scratch
+_WIDEST_VIBRATO, _SCOOP = 1.0, 0.08  # semitones to each side; the second is kept of any other bend
+_LEAST_SWINGS = 4
+_REFINEMENTS = 2
+_CUT = 384  # samples over which what rang into a recording is faded in
+_LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
+_CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
+
+
+def _warped(segment: Segment, bend: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
+    """The audio read at a speed that undoes a bend, and the frame that each of its own was read at."""
+    clock = np.r_[0, np.cumsum(2 ** (bend / 12))]
+    places = np.interp(np.arange(int(clock[-1]) + 1), clock, np.arange(len(clock)))
+    return warped(segment.audio, places * HOP, HOP), places
+
+
+def _steadied(segment: Segment) -> tuple[Floats, NDArray[Any]]:
+    """The audio at a steady pitch, so that each partial stays in its band; and the bend that it had.
+
+    The bend that was heard is refined from the phases of the low harmonics.
+    """
+    bend = 0 * segment.bend if segment.decay and segment.bend.std() < _SCOOP else segment.bend
+    frames, (audio, places) = np.arange(len(bend)), _warped(segment, bend)
+    hertz = hertz_of(segment.key) * np.arange(1, 5)
+    hertz = hertz[: max(int((hertz < TOP_HZ).sum()), 1)]
+    for _ in range(_REFINEMENTS):
+        envelopes = separated(audio[:1], hertz, _widths(segment, hertz))[0][0, :, : len(places)]
+        left = wavering(envelopes, hertz, struck=bool(segment.decay))
+        bend = bend + np.interp(frames, places[: len(left)], left)
+        audio, places = _warped(segment, bend)
+    return audio, np.interp(places, frames, bend)
+
+
+def _widths(segment: Segment, hertz: NDArray[Any]) -> NDArray[Any]:
+    """Wide enough for a partial's own unsteadiness, narrower among other notes, and clear of the next partial."""
+    gaps = np.abs(hertz[:, None] - hertz + np.diag(np.full(len(hertz), np.inf))).min(1)
+    wanted = _WIDEST_HZ if segment.chirp else 10 + 0.006 * hertz if segment.rivals else 35 + 0.015 * hertz
+    return np.asarray(np.minimum(wanted, np.minimum(gaps / 2.2, _WIDEST_HZ)))
+
+
+def _shares(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floats:
+    """How much of each partial's amplitude is the note's own, where a rival has a partial in the same band."""
+    own, theirs = hertz_of(segment.key) / hertz, np.zeros(len(hertz))
+    for key, level in segment.rivals:
+        order = np.maximum(np.rint(hertz / hertz_of(key)), 1)
+        theirs += (np.abs(hertz - order * hertz_of(key)) < 1.5 * widths) * (level / order) ** 2
+    return np.asarray(own / np.sqrt(own**2 + theirs), np.float32)[:, None]
+
+
+def _sustain(contour: NDArray[Any], bend: NDArray[Any], struck: bool) -> tuple[int, int]:
+    """The loop's first frame, and the count of frames. It turns where the vibrato does, and so has no corner."""
+    usable = contour[: max(len(contour) - 8, 8)]
+    threshold = usable.max() - 40 if struck else np.percentile(usable, 70) - 5
+    first, last = np.flatnonzero(usable >= threshold)[[0, -1]]
+    last = max(last, min(first + 8, len(contour) - 1))
+    first = min(first + round((last - first) * (0.6 if struck else 0.3)), last - 2)
+    turns = np.flatnonzero(np.diff(np.diff(bend) > 0)) + 1
+    if len(turns := turns[(turns >= first) & (turns <= last)]) > 2 and turns[-1] - turns[0] > 0.6 * (last - first):
+        first, last = turns[0], turns[-1]
+    return int(first), int(last) + 1
+
+
+def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
+    """A bend without its slides and drift, which belong to the example's music and would play out of tune."""
+    for _ in range(2):
+        bend = bend - smoothed(bend, DRIFT_FRAMES, power)
+    swings = np.count_nonzero(np.diff(np.sign(bend[np.abs(bend) > 0.5 * np.abs(bend).mean()])))
+    widest = min(2 * np.median(np.abs(bend[len(bend) // 3 :])), _WIDEST_VIBRATO) * (swings >= _LEAST_SWINGS) + _SCOOP
+    return np.asarray(bend.clip(-widest, widest))
+
+
+def _own_attack(segment: Segment, click: Floats) -> Floats:
+    """A strike without the notes that rang before it or with it, and without the step at which it was cut out."""
+    size = 4096
+    spectrum, before = scipy.fft.rfft(click, size), segment.before[0, ::-1][: click.shape[1]]
+    earlier = scipy.fft.rfft(before * np.exp(-np.square(np.arange(len(before)) / (_ATTACK_S * RATE))), size)
+    power, earlier = (smoothed(power_of(one), 4) + TINY for one in (spectrum[0], earlier))
+    spectrum *= np.sqrt(np.maximum(1 - earlier / power, _LEAST_CLICK))
+    click = scipy.fft.irfft(spectrum)[:, : click.shape[1]] / (1 + sum(level**2 for _, level in segment.rivals)) ** 0.5
+    return _eased_in(click)
+
+
+def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
+    """What the partials leave: a strike's click as it is, and then noise, levelled as the partials are."""
+    click = rest[:, : round(2.5 * _ATTACK_S * RATE) * struck]
+    attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
+    click -= attack
+    attack = _own_attack(segment, attack) if struck else attack
+    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
+    # The noise may not outgrow a struck sound as that dies away.
+    level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
+    noise /= ramps(np.r_[level, level[-1]], HOP)
+    # After the attack, a burst in it is another instrument's, or would come round with every loop.
+    power = level_of(noise, 0.02)
+    gains = np.sqrt(np.minimum(2 * np.median(power) / power + (np.arange(len(power)) * FRAME_S < _SCRATCH_S), 1))
+    return attack / np.float32(level.max()), noise * ramps(smoothed(np.r_[gains, gains[-1]], 2), HOP)
+
+
+def _from_silence(audio: Floats, before: Floats) -> Floats:
+    """Without a step where it was cut. What rang before it is faded in, and its own attack is left as it is."""
+    audio, count = audio.copy(), min(_CUT, audio.shape[1])
+    if before.shape[1] > 4 * _CUT and np.abs(before[:, -_CUT:]).max() > 1e-3 * np.abs(audio).max():
+        ringing = [continued(side[-2 * _CUT :].astype(np.float64), count) for side in before]
+        audio[:, :count] -= ringing * (1 - fade_in(count).T)
+    return _eased_in(audio)
+
+
+def _eased_in(audio: Floats) -> Floats:
+    """It rises within one cycle of the frequency that it is heard at, so a strike stays as hard or soft as it was."""
+    power, hertz = (
+        power_of(scipy.fft.rfft(audio[0, :1024] * hann(2048)[1024:][: audio.shape[1]], 1024)),
+        scipy.fft.rfftfreq(1024, 1 / RATE),
+    )
+    heard_hz = max(np.average(hertz, weights=power * hertz + TINY), _SOFTEST_HZ)
+    rise = np.sin(np.pi / 2 * np.minimum(np.arange(audio.shape[1]) * heard_hz / RATE, 1)) ** 2
+    return np.asarray(audio * rise, np.float32)
+
+
+def unit_of(segment: Segment) -> Unit:
+    """A chirp is kept whole, with its glides and its quick changes of level."""
+    root, chirp, struck = float(hertz_of(segment.key)), segment.chirp, bool(segment.decay)
+    span_s = 0.25 if chirp else max(0.03, 2 / root)
+    audio, bend = _steadied(segment)
+    loop, frames = (0, audio.shape[1] // HOP) if chirp else _sustain(decibels(level_of(audio, span_s)), bend, struck)
+
+    spectrum = Spectrum(audio[0], root, struck=struck)
+    hertz = harmonics = spectrum.harmonics()
+    if struck and not segment.rivals:
+        hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before[0])]
+    envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
+    envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
+    power = power_of(envelopes[0])
+    audible = power.mean(1) > DEPTH * power.mean(1).max()
+    series = int(np.flatnonzero(np.r_[True, audible[1 : len(harmonics)]])[-1]) + 1
+    audible[:series] = True
+
+    level = np.sqrt(smoothed(power.sum(0) / 2, max(span_s, 0 if struck else 0.06) / FRAME_S / 2) + TINY)
+    level = np.maximum(level, 1e-3 * level.max())
+    partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series, struck=struck)
+    attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
+    if not chirp and (missing := round(LONG_LOOP_S / FRAME_S) - (frames - loop)) > 0:
+        noise = extended(noise, loop * HOP, missing * HOP)
+    recording = _from_silence(audio[:, : frames * HOP], segment.before) / ramps(np.r_[level, level[-1]], HOP)
+    bend = bend[:frames] if chirp else np.zeros(frames) if struck else _vibrato(bend[:frames], level**2)
+    return Unit(
+        key=float(key_of(root)),
+        kind="chirp" if chirp else "struck note" if struck else "held note",
+        partials=partials,
+        attack=attack,
+        noise=noise,
+        contour=(2 * decibels(level / level.max())).astype(np.float32),
+        bend=bend.astype(np.float32),
+        loop=loop,
+        decay=segment.decay,
+        release_s=segment.release_s or (0.08 if struck else 0.04),
+        quality=segment.weight * min(max(spectrum.purity(harmonics), 1e-3), 1),
+        recording=None if segment.rivals else recording,
+        level_db=segment.level_db + 2 * float(decibels(level.max())),
+        slur=segment.slur,
+        start_s=segment.example * MAX_EXAMPLE_SECONDS + segment.start / RATE,
+        length_s=segment.audio.shape[1] / RATE,
+    )

@@ -1,0 +1,152 @@
+"""The offline loop: the live synth, given its events ahead of time, with its latency taken off."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from retimbre.audio.buffer import DiskBuffer, resample, spans
+from retimbre.corpus.bank import Bank
+from retimbre.corpus.unit import RATE
+from retimbre.curves import Points
+from retimbre.dsp.edges import crossfaded
+from retimbre.methods.sampler.plan import Plan
+from retimbre.score.events import BEND, EVERY_PART, KIND, LENGTH, SLUR, TIME, Event, Kind, Rows, in_order, rows_of
+from retimbre.score.performance import Performance
+from retimbre.settings import Settings
+from retimbre.synth.equalizer import TICK
+from retimbre.synth.state import DIALS
+from retimbre.synth.synth import Synth, dial
+from retimbre.system.progress import Tick, no_progress
+
+_BLOCK = 2**17
+_LEAD_S = 16 * TICK / RATE  # before the first frame: a slurred note starts early
+_SEAM = 2048  # frames over which a drone crosses into its own start
+_TAIL_FADE = 0.4  # of what lies past the end
+_LONGEST_RING_S = 4  # that wraps into a loop's start, without a tail
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One style of a blend. `weight` is its share of the power, as a curve from the region's start."""
+
+    bank: Bank
+    plan: Plan
+    weight: Points
+
+
+def _moving(name: str, points: Points) -> Iterator[Event]:
+    """A dial on a curve whose first point is at the start. A jump is the least ramp that the synth has."""
+    for (time, _), (following, value) in pairwise(points):
+        yield dial(time, name, value, following - time)
+
+
+def from_start(points: Points, start: float) -> Points:
+    times, values = np.array(points).T
+    later = ((time - start, value) for time, value in points if time > start)
+    return ((0, float(np.interp(start, times, values))), *later)
+
+
+def _synth_for(layer: Layer, settings: Settings, channels: int) -> Synth:
+    curves = {name: from_start(one, settings.start) for name, one in settings.curves.items() if name in DIALS}
+    begun = replace(settings, **{name: points[0][1] for name, points in curves.items()})  # type: ignore[arg-type]
+    synth = Synth(layer.bank, RATE, channels, begun, layer.weight[0][1])
+    dials = [event for name, points in (curves | {"weight": layer.weight}).items() for event in _moving(name, points)]
+    synth.send(_led(rows_of(dials, channels)))
+    return synth
+
+
+def _led(rows: Rows) -> Rows:
+    rows[:, TIME] += _LEAD_S
+    return rows
+
+
+def _batches(layer: Layer, performance: Performance, others: Rows, stops_s: Sequence[float]) -> Iterator[Rows]:
+    """The events of the sounds that start before each time. A sound starts with the values of its first move."""
+    starts = in_order(np.c_[layer.plan.starts, layer.plan.indices])
+    firsts, other_firsts = (np.r_[0, rows[:, TIME].searchsorted(stops_s)].tolist() for rows in (starts, others))
+    for own, other in zip(pairwise(firsts), pairwise(other_firsts), strict=True):
+        begun = starts[slice(*own), :-1].copy()
+        moves = [performance.moves(int(index)) for index in starts[slice(*own), -1]]
+        for start, rows in zip(begun, moves, strict=True):
+            if len(rows):
+                start[BEND:] = rows[0, BEND:]
+        yield _led(in_order(np.concatenate([others[slice(*other)], begun, *(rows[1:] for rows in moves)])))
+
+
+def play(
+    layers: Sequence[Layer], performance: Performance, settings: Settings, out: DiskBuffer, length: int, tick: Tick
+) -> int:
+    """Fill `out` with `length` frames at RATE, and return how many notes were cut short for want of a voice.
+
+    In a loop, what sounds before its start and after its end wraps into it.
+    """
+    if out.loop:
+        out.pad(length)
+        layers = [_without_drones(layer, performance, settings, out) for layer in layers]
+    others = performance.others
+    if settings.tail:  # the last notes ring through a silence at the end
+        others = others[(others[:, KIND] != Kind.MUTE) | (others[:, TIME] + others[:, LENGTH] < performance.seconds)]
+    skipped = round(_LEAD_S * RATE) + Synth.latency
+    longest_s = (performance.starts[:, TIME] + performance.lengths).max(initial=0) + _LONGEST_RING_S + settings.tail
+    total = skipped + (max(round(longest_s * RATE), length) if out.loop else length)
+    end_s = (total - skipped) / RATE
+    if (extra_s := end_s - performance.seconds) > _LEAD_S:
+        fading = Event(end_s - _TAIL_FADE * extra_s, Kind.MUTE, EVERY_PART, ramp=_TAIL_FADE * extra_s)
+        others = np.concatenate([others, rows_of([fading], out.width)])
+    stops_s = [stop / RATE for _, stop in spans(total, _BLOCK)]
+    synths = [_synth_for(layer, settings, out.width) for layer in layers]
+    batches = [_batches(layer, performance, in_order(others), stops_s) for layer in layers]
+
+    def render(frames: int, events: list[Rows]) -> np.ndarray:
+        for synth, own in zip(synths, events, strict=True):
+            synth.send(own)
+        return np.asarray(np.sum([synth.process(frames) for synth in synths], 0))
+
+    with ThreadPoolExecutor(1) as thread:  # the synth plays a block while the next one's events are made
+        events = list(map(next, batches))
+        for start, stop in spans(total, _BLOCK, tick):
+            block = thread.submit(render, stop - start, events)
+            events = [next(own, others) for own in batches]
+            if out.loop:
+                _wrap_into(out, block.result(), start - skipped)
+            else:
+                out.append(block.result()[max(skipped - start, 0) :])
+    return max(synth.stolen for synth in synths)
+
+
+def _without_drones(layer: Layer, performance: Performance, settings: Settings, loop: DiskBuffer) -> Layer:
+    """Add each note that lasts all through the loop to it, and return the rest."""
+    plan = layer.plan
+    drones = (plan.starts[:, SLUR] != 0) & (performance.lengths[plan.indices] >= performance.seconds)
+    for index in np.flatnonzero(drones).tolist():
+        alone = replace(plan, starts=plan.starts[[index]].copy(), indices=plan.indices[[index]])
+        alone.starts[:, LENGTH] = 0
+        with DiskBuffer(loop.width, loop.folder) as held:
+            silent = replace(performance, others=performance.others[:0], seconds=np.inf)
+            play([replace(layer, plan=alone)], silent, settings, held, len(loop) + 3 * _SEAM, no_progress)
+            _close(held, loop)
+    return replace(layer, plan=replace(plan, starts=plan.starts[~drones], indices=plan.indices[~drones]))
+
+
+def _close(held: DiskBuffer, loop: DiskBuffer) -> None:
+    """Add a held sound to a loop. It is detuned by under a cycle in each lap, so that it meets itself in phase."""
+    head, later = held.read(_SEAM, 2 * _SEAM), held.read(len(loop) + _SEAM // 2, len(loop) + 5 * _SEAM // 2)
+    likeness = sum(np.correlate(one, other) for one, other in zip(later.T, head.T, strict=True))
+    away = np.arange(_SEAM + 1) - _SEAM // 2
+    period = len(loop) + int(away[np.argmax(likeness * (1 - 0.2 * np.abs(away) / _SEAM))])
+    with held.blank(held.width) as tuned:
+        resample(held, tuned, len(loop) / period, len(loop) + 2 * _SEAM)
+        head, tail = tuned.read(_SEAM, 2 * _SEAM), tuned.read(len(loop) + _SEAM, len(loop) + 2 * _SEAM)
+        tuned.write(_SEAM, crossfaded(tail, head))
+        for start, stop in spans(len(loop), _BLOCK):
+            _wrap_into(loop, tuned.read(_SEAM + start, _SEAM + stop), _SEAM + start)
+
+
+def _wrap_into(loop: DiskBuffer, block: np.ndarray, at: int) -> None:
+    while len(block):
+        part, block = np.split(block, [len(loop) - (at := at % len(loop))])
+        loop.write(at, loop.read(at, at + len(part)) + part)
+        at += len(part)

@@ -1,0 +1,38 @@
+"""A style as an instrument, for keys and for export."""
+
+from retimbre.corpus.bank import ZONES
+from retimbre.corpus.unit import Corpus
+from retimbre.errors import RetimbreError
+from retimbre.methods.sampler.prepare import bank_for, corpus_for
+from retimbre.settings import Settings
+from retimbre.styles.blend import Blend
+from retimbre.styles.cache import Cache
+from retimbre.styles.format import Preset
+from retimbre.synth.live import Patch
+
+_STORED = ("seed", "tone", "highs", "cleanup", "follow_level", "follow_pitch")  # what a preset may change of a note
+
+
+def corpora_of(blend: Blend, cache: Cache) -> list[tuple[Corpus, float]]:
+    """Of the styles that are heard, with their weights."""
+    if silent := [one.name for one in blend.presets if not one.examples]:
+        raise RetimbreError("wrong_method", f"MIDI and keys play a style's audio, and {silent[0]!r} has none.")
+    return [
+        (corpus_for(one, cache), weight) for one, weight in zip(blend.presets, blend.weights, strict=True) if weight
+    ]
+
+
+def width_of(corpora: list[tuple[Corpus, float]]) -> float:
+    return sum(corpus.width * weight for corpus, weight in corpora)
+
+
+def is_kit(corpora: list[tuple[Corpus, float]]) -> bool:
+    return all(corpus.percussive for corpus, _ in corpora)
+
+
+def patch_of(preset: Preset, cache: Cache) -> Patch:
+    """Its dials are those that it stores, but every key plays its own pitch."""
+    corpora = corpora_of(Blend.of([(preset, 1)]), cache)
+    banks = [(bank_for(one, cache, set(ZONES)), weight) for one, weight in preset.members if weight]
+    stored = {name: value for name, value in preset.settings.items() if name in _STORED}
+    return Patch(banks, Settings(**stored), width_of(corpora), is_kit(corpora))  # type: ignore[arg-type]

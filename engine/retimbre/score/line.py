@@ -1,0 +1,219 @@
+"""The line listener: a solo as one continuous pitch curve, cut into notes at its onsets and its steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import (
+    binary_closing,
+    binary_dilation,
+    binary_opening,
+    maximum_filter1d,
+    median_filter,
+    minimum_filter1d,
+)
+
+from retimbre.audio.biquads import Biquads
+from retimbre.audio.buffer import DiskBuffer, spans
+from retimbre.dsp.onsets import sharpest_attack
+from retimbre.dsp.series import decaying_peak, local_maxima, runs_of, smoothed, weighted_median
+from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_filter
+from retimbre.score.features import RATE
+from retimbre.score.model import Note, placement_of, spread_of
+from retimbre.score.pitch import HOP, MARGIN, PitchTrack, cheapest_path, track_pitch
+from retimbre.system.parallel import in_parallel
+from retimbre.system.progress import Tick
+
+STEP_S = HOP / RATE
+_CHUNK = 800  # frames that are tracked at once
+_OVERLAP = 24  # frames in which the Viterbi path settles
+_CLEAR = (0.01, 0.3)  # the aperiodicity of a clean note, and that at which no pitch is left
+_LEAST_FUNDAMENTAL = 0.006  # of the power
+_CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
+_STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
+_STROKE_FRAMES = 12
+_LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
+_PHRASE_S = 3  # Levels are judged beside the loudest within this time.
+_BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
+_GAP_FRAMES = 4  # A pitch may be lost for this long, as between two notes.
+_RISE_DB = 6  # within _RISE_FRAMES, at an onset
+_RISE_FRAMES = 3
+_PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
+_NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
+_LEAST_STEP = 0.6  # semitones: a smaller one is a drift, or the other side of a vibrato
+_RELEASED_DB = 12  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
+_DECAY_DB_PER_S = 30
+_LEAP = 3  # semitones in a frame
+_STRAY_FRAMES = 8
+_OVERLAP_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
+
+
+@dataclass(frozen=True)
+class Line:
+    """A track of the whole clip, with the (channels, channels) covariance of each frame."""
+
+    track: PitchTrack
+    covariance: Floats
+
+    def sections(self) -> NDArray[np.bool_]:
+        """For each frame, whether the clip is a single line there."""
+        track, power = self.track, self.track.power + TINY
+        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log(_CLEAR), [1, -1])
+        clarity[track.fundamental < _LEAST_FUNDAMENTAL] = -1
+        seconds, share = clarity * STEP_S, power / _loudest_near(power)
+        for onset in _onsets(track).tolist():
+            struck, later = slice(onset, onset + _STROKE_FRAMES // 2), power[onset + _STROKE_FRAMES :][:_GAP_FRAMES]
+            if np.average(clarity[struck], weights=power[struck]) < 0 and later.sum() < power[struck].max() / 4:
+                seconds[onset + power[struck].argmax()] = -_STROKE_S
+        evidence = seconds * np.sqrt(share) / _CHANGE_OVER_S
+        unpitched = median_filter(clarity < -0.5, _STROKE_FRAMES + 1) & (decibels(power / power.max()) > _BACKGROUND_DB)
+        noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
+        rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < _CLEAR[1]), 5)
+        chord = binary_opening(rootless & (decibels(share) > _BACKGROUND_DB), np.ones(_OVERLAP_FRAMES))
+        other = noise | binary_dilation(chord, iterations=_STRAY_FRAMES)
+        return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~other)
+
+
+def _loudest_near(power: Floats) -> Floats:
+    return np.asarray(maximum_filter1d(power, 2 * round(_PHRASE_S / STEP_S) + 1, mode="nearest"))
+
+
+def line_of(audio: DiskBuffer, tick: Tick) -> Line:
+    """`audio` is at RATE. Its channels are summed in the polarity in which they agree."""
+
+    def chunk(span: tuple[int, int]) -> tuple[Floats, Floats]:
+        first, last = span[0] - _OVERLAP, span[1] + _OVERLAP
+        block = audio.read(first * HOP - MARGIN, last * HOP + MARGIN)
+        products = block.T @ block
+        weighted = Biquads(ear_filter(RATE), audio.width)(block)
+        mono = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32) @ weighted
+        track = track_pitch(mono, np.einsum("cs,cs->s", weighted, weighted))
+        frames = block[MARGIN + _OVERLAP * HOP - HOP // 2 :][: (span[1] - span[0]) * HOP].reshape(-1, HOP, audio.width)
+        return np.array(track)[:, _OVERLAP:-_OVERLAP], frames.mT @ frames
+
+    tracks, covariances = zip(*in_parallel(chunk, list(spans(-(-len(audio) // HOP), _CHUNK)), tick), strict=True)
+    return Line(PitchTrack(*np.concatenate(tracks, 1)), np.concatenate(covariances))
+
+
+def _rises(track: PitchTrack) -> NDArray[np.float64]:
+    """In dB: the jump in level or in brightness from each frame on, if it had stopped rising."""
+    rises = []
+    for power in (track.power, track.treble):
+        level = decibels(np.r_[np.zeros(2 * _RISE_FRAMES), power, np.zeros(_RISE_FRAMES)] + 1e-7 * power.max())
+        before, after = level[2 * _RISE_FRAMES - 1 : -_RISE_FRAMES - 1], level[3 * _RISE_FRAMES - 1 : -1]
+        rises.append((after - before) * (before < level[: len(power)] + _RISE_DB / 2))
+    # A consonant is a jump in brightness too, but the level does not keep up.
+    return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + _RISE_DB)))
+
+
+def _onsets(track: PitchTrack) -> NDArray[np.intp]:
+    """A smaller rise will do where the waveform breaks off between two clean stretches."""
+    roughness = np.log10(track.aperiodicity + _CLEAR[0] / 10)
+    before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
+    breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
+    return local_maxima(_rises(track) * (1 + 2 * breaks), _RISE_DB, 2 * _RISE_FRAMES - 1)
+
+
+def _steps(keys: Floats, weights: NDArray[np.float64]) -> list[int]:
+    """The frames at which a pitch curve goes over to another note, with its first and its end."""
+    candidates = np.arange(np.floor(keys.min()), keys.max() + 0.5, 0.25)
+    costs = np.clip(1.5 * np.abs(keys[:, None] - candidates) - 0.3, 0, 1) * weights[:, None]
+    path = cheapest_path(costs, step=_NOTE_COST, leap=_NOTE_COST)
+    edges = [0]
+    for first, last in pairwise([*(np.flatnonzero(np.diff(path)) + 1).tolist(), len(keys)]):
+        before, after = (
+            np.average(keys[own], weights=weights[own] + TINY) for own in (slice(edges[-1], first), slice(first, last))
+        )
+        if abs(after - before) > _LEAST_STEP:
+            edges.append(first)
+    return [*edges, len(keys)]
+
+
+@dataclass
+class _Span:
+    first: int
+    last: int
+    key: float
+    struck: bool
+
+
+def _spans(track: PitchTrack, keys: Floats, pitched: NDArray[np.bool_], ringing: NDArray[np.bool_]) -> Iterator[_Span]:
+    """Notes, in frames. One that is not `struck` takes over from the last."""
+    onsets, loud = _onsets(track), decibels(track.power / (_loudest_near(track.power) + TINY)) > _BACKGROUND_DB
+    steady = np.exp(-np.square(np.gradient(np.r_[keys, keys[-1]])[:-1] / _PLATEAU))
+    weights, rises, last_key = (0.1 + steady) * pitched * ~ringing, _rises(track), 0.0
+    for start, stop in runs_of(binary_closing(np.pad(pitched, _GAP_FRAMES), np.ones(_GAP_FRAMES + 1))[_GAP_FRAMES:]):
+        near = onsets[slice(*onsets.searchsorted([start - 2 * _GAP_FRAMES, stop - _GAP_FRAMES]))].tolist()
+        cuts = [at for at in near if at > start + _GAP_FRAMES]
+        for first, last in pairwise([near[-len(cuts) - 1] if len(near) > len(cuts) else start, *cuts, stop]):
+            own, struck = slice(first, last), first <= start + _GAP_FRAMES or rises[first] > _RISE_DB
+            entry = first
+            for begin, end in pairwise(first + at for at in _steps(keys[own], weights[own])):
+                heard = pitched[begin:end] & loud[begin:end] & ~ringing[begin:end]
+                if heard.sum() >= _RISE_FRAMES:
+                    key = weighted_median(keys[begin:end], heard * np.sqrt(track.power[begin:end]) + TINY)
+                    again = entry == first and abs(key - last_key) < _LEAST_STEP
+                    yield _Span(
+                        first if entry == first else begin,
+                        begin + int(np.flatnonzero(heard)[-1]) + 1,
+                        key,
+                        struck or again,
+                    )
+                    struck, entry, last_key = False, end, key
+
+
+def notes_on(line: Line, audio: DiskBuffer, within: NDArray[np.bool_]) -> list[Note]:
+    """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
+    track, power = line.track, line.track.power + np.float32(TINY)
+    pitched = (track.aperiodicity < _CLEAR[1]) & within & (power > 1e-7 * power.max())
+    pitched = maximum_filter1d(minimum_filter1d(pitched, _RISE_FRAMES), _RISE_FRAMES)
+    if not pitched.any():
+        return []
+    keys = median_filter(_filled(track.keys, pitched), 3, mode="nearest")
+    # Two notes that overlap repeat at a pitch far under both. The later one is taken to have begun.
+    for first, last in runs_of(pitched & (median_filter(track.fundamental, 5) < 2 * _LEAST_FUNDAMENTAL)):
+        if last - first < _OVERLAP_FRAMES and keys[first:last].max() < keys[later := min(last + 3, len(keys) - 1)] - 11:
+            keys[max(first - 2, 0) : later] = keys[later]
+    falling = power < 1.5 * minimum_filter1d(power, 2 * _GAP_FRAMES + 1, origin=_GAP_FRAMES)
+    ringing = falling & (decibels(decaying_peak(power, _DECAY_DB_PER_S * STEP_S) / power) > _RELEASED_DB)
+    ringing &= np.roll(power, -2 * _GAP_FRAMES) < power / 2
+    found, notes = list(_spans(track, keys, pitched, ringing)), list[Note]()
+    for span, following in zip(found, [*found[1:], None], strict=False):
+        slurred = following and not following.struck and following.first - span.last <= 2 * _GAP_FRAMES
+        if following and not following.struck and not slurred:
+            following.struck = True
+        last = following.first if following and slurred else min(span.last, following.first if following else span.last)
+        rest = np.minimum.accumulate(power[last - 1 : following.first if following else None][: round(2 / STEP_S)])[1:]
+        level = np.sqrt(np.r_[power[span.first : last], rest[rest > 3e-5 * power[span.first : last].max()]])
+        bend = np.pad(_without_strays(keys[span.first : last] - span.key), (0, len(level) - last + span.first), "edge")
+        attack = sharpest_attack(audio, RATE, (span.first + 0.5) * STEP_S, 2.5 * STEP_S) if span.struck else None
+        start = max(span.first * STEP_S if attack is None else attack, 0)
+        own = line.covariance[span.first : span.first + len(level)]
+        placement = placement_of(smoothed(own, 1), spread_of(own.sum(0, np.float64)), clear=True)
+        note = Note(start, max(last * STEP_S - start, STEP_S), span.key, bend, level, placement, step=STEP_S)
+        notes.append(_centred(note if span.struck or not notes else replace(note, slurred_from=notes[-1].key)))
+    return notes
+
+
+def _without_strays(bend: Floats) -> Floats:
+    """A few frames that a leap parts from the rest of a note are a slip of the tracker, so the note's pitch goes on."""
+    edges = [0, *np.flatnonzero(np.abs(np.diff(bend)) > _LEAP) + 1, len(bend)]
+    kept = np.concatenate(
+        [np.full(b - a, np.abs(bend[a:b]).min() < 1 or b - a > _STRAY_FRAMES) for a, b in pairwise(edges)]
+    )
+    return _filled(bend, kept) if kept.any() else bend
+
+
+def _filled(keys: Floats, known: NDArray[np.bool_]) -> Floats:
+    """Each that is not `known` takes the nearest that is."""
+    sure = np.flatnonzero(known)
+    return keys[sure[np.rint(np.interp(np.arange(len(keys)), sure, np.arange(len(sure)))).astype(np.intp)]]
+
+
+def _centred(note: Note) -> Note:
+    """A vibrato's median leans to one of its sides, so the key is the mean of what lies around it."""
+    weights = np.square(note.level) * (np.abs(note.bend) < 1.5) + TINY
+    centre = float(np.average(note.bend, weights=weights * np.hanning(len(weights) + 2)[1:-1]))
+    return replace(note, key=note.key + centre, bend=note.bend - np.float32(centre))

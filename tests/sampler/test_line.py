@@ -1,0 +1,111 @@
+"""The line listener, and how `hear` chooses one."""
+
+import numpy as np
+import pytest
+
+from playing import beat, between, cents_from, clip, hertz, line, tone
+from retimbre.score.transcribe import score_of
+from sounds import AUDIO, RATE, band, needs_audio, noise
+
+
+def heard(samples, hear="auto"):
+    return score_of(clip(np.pad(samples, RATE // 5).astype(np.float32)), hear=hear)
+
+
+def keys_of(score):
+    return [round(note.key) for note in score.confident_notes()]
+
+
+def pitches_of(score, times):
+    """NaN where no note sounds."""
+    pitches = np.full(len(times), np.nan)
+    for note in score.notes:
+        during = (note.start <= times) & (times < note.end)
+        pitches[during] = note.key + np.interp(
+            (times[during] - note.start) / note.step, range(len(note.bend)), note.bend
+        )
+    return pitches
+
+
+def ramp(points, seconds):
+    return np.interp(np.arange(round(seconds * RATE)) / RATE, *zip(*points, strict=True))
+
+
+@pytest.mark.parametrize(("key", "leap"), [(33, 12), (60, 7), (72, -12)])
+def test_a_slide_is_one_curve_with_no_hole_and_no_new_attack(key, leap):
+    score, times = heard(tone(key, 1.7, bend=ramp([(0.6, 0), (1.1, leap)], 1.7))), np.arange(0.3, 1.8, 0.01)
+    assert np.abs(pitches_of(score, times) - np.interp(times, [0.8, 1.3], [key, key + leap])).max() < 0.4
+    assert [note.slurred_from is None for note in score.notes] == [True] + [False] * (len(score.notes) - 1)
+
+
+def test_a_scoop_belongs_to_its_note():
+    score = heard(tone(57, 0.6, bend=ramp([(0, -4), (0.12, 0)], 0.6)))
+    assert keys_of(score) == [57] and not score.unexplained.any()
+
+
+def test_a_wide_vibrato_is_one_note_on_its_middle():
+    [note] = heard(tone(69, 1.5, vibrato=1)).notes
+    assert note.key == pytest.approx(69, abs=0.15)
+
+
+@pytest.mark.parametrize("cents", [-47, 51])
+def test_a_melody_between_two_keys_has_each_note_once(cents):
+    notes = heard(line([key + cents / 100 for key in (60, 62, 64, 65)])).notes
+    assert [note.key - cents / 100 for note in notes] == pytest.approx([60, 62, 64, 65], abs=0.03)
+
+
+@pytest.mark.parametrize("keys", [[40] * 16, [72, 73] * 8], ids=["low sixteenths", "a trill"])
+def test_fast_notes_do_not_merge(keys):
+    assert keys_of(heard(line(keys, 1 / 12, 0, decay=60))) == keys
+
+
+def test_a_note_that_overlaps_the_next_gives_way_to_it():
+    assert keys_of(
+        heard(np.pad(tone(67, 0.75), (0, round(0.45 * RATE))) + np.pad(tone(72, 0.6), (round(0.6 * RATE), 0)))
+    ) == [67, 72]
+
+
+def test_hum_and_breaths_are_no_notes_hits_or_noise():
+    melody = line([60, 62, 64], 0.5, 0.4)
+    melody[round(0.6 * RATE) :][: RATE // 4] += 0.3 * band(noise(0.25), 1000, 4000).astype(np.float32)
+    score = heard(melody + 0.002 * np.sin(2 * np.pi * hertz(34) * np.arange(len(melody)) / RATE))
+    assert keys_of(score) == [60, 62, 64] and not score.hits and not score.unexplained.any()
+
+
+def test_auto_changes_over_where_the_clip_does():
+    chords = np.tile(sum(tone(key, 1) for key in (53, 57, 60)), 2)
+    score = heard(np.concatenate([line([72, 74, 76, 77]), chords, beat(["kick", "snare"] * 3), line([64, 65, 67, 69])]))
+    assert keys_of(score)[:4] == [72, 74, 76, 77] and keys_of(score)[-4:] == [64, 65, 67, 69]
+    assert set(keys_of(score)[4:-4]) == {53, 57, 60} and len({hit.start for hit in score.hits}) == 6
+    assert score.heard_as == "line and chords"
+
+
+def test_hear_names_the_listener():
+    chord, kit = sum(tone(key, 1) for key in (53, 57, 60)), beat(["kick", "snare"])
+    assert [heard(one).heard_as for one in (line([60, 62]), chord, kit)] == ["line", "chords", "drums"]
+    assert len(heard(chord).notes) == 3 and len(heard(chord, "line").notes) <= 1
+    both = heard(np.concatenate([chord, kit]), "drums")
+    assert not both.notes and both.hits
+
+
+def test_under_a_struck_sound_a_glide_is_two_notes_in_tune(played):
+    out = played(tone(60, 1.2, bend=ramp([(0.55, 0), (0.65, 4)], 1.2)), tone(62, 1.5, decay=25))
+    assert abs(cents_from(between(out, 0.45, 0.58), 60)) < 10 and abs(cents_from(between(out, 0.62, 0.75), 64)) < 15
+    assert np.abs(between(out, 0.6, 0.7)).max() > 2 * np.abs(between(out, 0.45, 0.55)).max()
+
+
+@needs_audio
+def test_real_singers_are_a_line_with_no_drum_hits():
+    paths = [path for path in sorted(AUDIO.glob("singers/*/*.flac")) if path.parent.name != "beatbox"]
+    for path in [*paths[::3], *sorted(AUDIO.glob("voices/*/*.ogg"))[::3]]:
+        score = score_of(path)
+        assert (score.heard_as, score.hits) == ("line", []), path
+    assert score_of(AUDIO / "singers/beatbox/berklee-mouth.flac").line_share == 0
+
+
+def test_a_double_stop_in_a_line_is_two_notes_and_not_the_low_pitch_at_which_they_repeat():
+    stop = tone(72, 0.5) + tone(67, 0.5) / 2
+    assert keys_of(heard(np.concatenate([line([76, 74, 76]), stop, line([71, 69, 71])]))) in (
+        [76, 74, 76, 67, 72, 71, 69, 71],
+        [76, 74, 76, 72, 67, 71, 69, 71],
+    )
