@@ -49,6 +49,13 @@ def test_breath_that_goes_on_under_the_examples_phrase_is_played_too(played):
     assert out == pytest.approx(example, abs=3)
 
 
+def test_sharp_drops_in_a_texture_leave_the_result_its_headroom(played):
+    rain = noise(4)
+    rain[np.random.default_rng(0).integers(len(rain), size=12)] = 60 * rain.std()
+    out = played(0.1 * tone(60, 4), rain / np.abs(rain).max())
+    assert np.abs(out).max() < 12 * out.std()
+
+
 def test_a_folder_of_samples_gives_a_unit_for_each():
     found = instrument(*(tone(key, 0.8) for key in (45, 57, 69, 81)))
     assert sorted(round(unit.key) for unit in found.units) == [45, 57, 69, 81]

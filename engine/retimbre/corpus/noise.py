@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from retimbre.corpus.unit import HOP, RATE, level_of
 from retimbre.dsp.series import smoothed
@@ -18,6 +18,8 @@ _ROOM_WINDOW = 8192  # long, or what leaks between the partials of a clean note 
 _MELODY_HZ = 700
 _JOIN, _CHANCE_PEAKS = 1024, 8  # samples; and independent bins to average over
 _RUMBLE_HZ = 50  # Noise under this would only take the room of a mix's bass.
+MOST_PEAK = 8.0
+"""Over a sound's RMS. A sharper click would take the headroom of the whole render."""
 
 
 def without_peaks(audio: Floats, window: int = 1024) -> Floats:
@@ -69,7 +71,8 @@ def looped(pieces: Sequence[Floats]) -> Floats:
         noise = np.concatenate([noise[:, :-fade], piece], 1)
     length = scipy.fft.prev_fast_len(noise.shape[1] - fade, True)
     noise[:, :fade] += noise[:, length : length + fade] * rising[::-1]
-    spectrum = scipy.fft.rfft(noise[:, :length])
+    peaks = maximum_filter1d(np.abs(noise[:, :length]).max(0), HOP + 1, mode="wrap") / (noise[0].std() + TINY)
+    spectrum = scipy.fft.rfft(noise[:, :length] / uniform_filter1d(np.maximum(peaks / MOST_PEAK, 1), HOP, mode="wrap"))
     power = smoothed(power_of(spectrum[0]), 3 * length / RATE) + TINY
     return _finished(spectrum * np.sqrt(np.minimum(2 * noise_floor(power, 120 * length // RATE) / power, 1)), length)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.fft
 
+from retimbre.corpus.noise import MOST_PEAK
 from retimbre.corpus.ringing import without_ring
 from retimbre.corpus.sinusoids import DRIFT_FRAMES, band_envelopes, partials_of
 from retimbre.corpus.unit import FRAME_S, HOP, RATE, Stroke, Unit
@@ -24,6 +25,11 @@ def _centre_key(audio: Floats) -> float:
     """Where a resonator has most to ring with, within the keys at which a pitch is clearly heard."""
     power = power_of(stft(audio[0], 2048, 1024)).sum(0)[6:400] + TINY
     return float(np.clip(np.average(key_of(np.arange(6, 400) * RATE / 2048), weights=power), *_KEYS))
+
+
+def _attack(stroke: Stroke, sustain: float) -> Floats:
+    audio = without_ring(stroke.audio)
+    return audio * np.float32(min(np.interp(sustain, *_STROKE_LEVELS), MOST_PEAK / (np.abs(audio).max() + TINY)))
 
 
 def resonated(stroke: Stroke | None, bed: Floats, sustain: float) -> Unit:
@@ -54,9 +60,7 @@ def resonated(stroke: Stroke | None, bed: Floats, sustain: float) -> Unit:
         key=key,
         kind="resonance",
         partials=partials,
-        attack=without_ring(stroke.audio) * np.float32(np.interp(sustain, *_STROKE_LEVELS))
-        if stroke
-        else np.zeros((2, 0), np.float32),
+        attack=_attack(stroke, sustain) if stroke else np.zeros((2, 0), np.float32),
         noise=np.zeros((2, _FRAMES * HOP), np.float32),
         contour=(20 * np.log10(sustain + (1 - sustain) * fall)).astype(np.float32),
         bend=np.zeros(_FRAMES, np.float32),
