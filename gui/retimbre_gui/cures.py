@@ -18,6 +18,7 @@ _CURES = {
     r"Add --learner [^.]+\.": "Choose the Voice learner under Advanced in the Training view.",
     r"See `retimbre presets list`\.": "Choose one from the Library.",
     r"with `retimbre train --learner cyclebegan[^`]*`": "with the Voice learner, under Advanced in the Training view",
+    r"run `retimbre presets add NAME CLIP`": "drop it on the Library",
     r"with `retimbre train`": f"with {_LEARN}",
     r", or choose another --backbone": "",
     r"Run `retimbre pull \S+?`": "Download it in the Engine view",
