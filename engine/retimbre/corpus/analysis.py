@@ -22,7 +22,8 @@ _LEAST_SWINGS = 4
 _REFINEMENTS = 2
 _CUT = 384  # samples over which what rang into a recording is faded in
 _LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
-_CROWDED_NOISE = 0.6  # Among other notes, what lies between the partials is theirs too.
+_CROWDED_NOISE = {False: 0.45, True: 0.6}
+"""Among other notes, what lies between the partials is theirs too. A struck note stands further out of them."""
 
 
 def _warped(segment: Segment, bend: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
@@ -104,7 +105,7 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
-    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
+    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE[struck]) if segment.rivals else without_peaks(rest)
     # The noise may not outgrow a struck sound as that dies away.
     level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
     noise /= ramps(np.r_[level, level[-1]], HOP)
