@@ -122,7 +122,8 @@ def render_midi(
             loudness = _loudness_of(draft, whole, blend, playing, resources, within(progress, halfway, 0.95 * share))
         progress(0.95 * share, "finishing")
         notes += turned_down(level(draft, loudness, rate=rate, ceiling=ceiling * (1 - ROUNDING)), ceiling)
-        if not peak_of(draft.blocks()):
+        peak = peak_of(draft.blocks())
+        if not peak:
             notes.append("Nothing is played here, so the result is silent. Check the region, the volume and drums.")
         if settings.keep_length:
             before.pad(round(settings.start * rate))
@@ -130,7 +131,7 @@ def render_midi(
         tempo = Tempo(sequence.bpm, meter=sequence.meter).lasting(region.frames(draft) / rate) if sequence.bpm else None
         region = replace(region, first=len(before), metadata=Metadata(tempo=tempo))
         if method is player:
-            yield Rendered(region, draft, peak_of(draft.blocks()), ceiling_for(settings), region.metadata, notes)
+            yield Rendered(region, draft, peak, ceiling, region.metadata, notes)
         else:
             renderer, idle = prepare(method, blend, settings := replace(settings, tail=0), resources)
             with render_region(region, renderer, settings, within(progress, share, 1)) as rendered:

@@ -76,9 +76,9 @@ class LiveSynth:
         """A mido message, `at` frames into the next block."""
         if events := self._interpreter.take(message.bytes()):
             rows = rows_of(events, 2, self._width)
+            begins = [event.kind in (Kind.START, Kind.HIT) for event in events]
             for synth in self._playing + self._finishing:
                 rows[:, TIME] = (synth.frames + at) / self.rate
-                begins = [event.kind in (Kind.START, Kind.HIT) for event in events]
                 synth.send(rows if synth in self._playing else rows[np.logical_not(begins)])
 
     def process(self, frames: int) -> Samples:
