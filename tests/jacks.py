@@ -3,17 +3,22 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager, suppress
 from ctypes.util import find_library
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from filelock import FileLock
 
 from sounds import decibels
 
 JACK_RATE = 48_000  # which no test clip has
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+# JACK names a client's socket after the client alone, and all servers share one database, so two at once drop clients.
+_ONE_SERVER = FileLock(Path(tempfile.gettempdir()) / "retimbre-test-jack.lock")
 _KEYBOARD = """
 import sys, mido
 name = sys.argv[1]
@@ -29,7 +34,7 @@ def jack_server():
     if not (shutil.which("jackd") and shutil.which("jack_rec") and find_library("portaudio")):
         pytest.skip("jackd, its tools or the system's PortAudio are not installed")
     command = ["jackd", "--no-realtime", "--sync", "-t", "60000", "-d", "dummy", "-r", str(JACK_RATE), "-p", "2048"]
-    with subprocess.Popen(command, **_QUIET) as server:
+    with _ONE_SERVER, subprocess.Popen(command, **_QUIET) as server:
         try:
             subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, **_QUIET)
             yield server

@@ -30,8 +30,10 @@ class User:
         self.until(lambda: self.app_state.library_model.entries and self.window.isActiveWindow())
 
     def until(self, condition):
-        self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
-        return condition()
+        """What the condition gave when it was first true."""
+        answers = []
+        self._qtbot.waitUntil(lambda: answers.append(condition()) or bool(answers[-1]), timeout=PATIENCE_MS)
+        return answers[-1]
 
     def sees(self, words):
         """Wait until the notice line has said this, since the last thing that was waited for."""
