@@ -15,6 +15,7 @@ QUICK = {
     "hosts": ("live_midi", "patcher", "reaper_midi"),
     "sampler": ("factory", "line", "midi_reading", "score"),
     "service": ("jobs", "job_folder", "reference"),
+    "words": ("vocoder",),
 }
 """By folder, the files that `pytest -m quick` runs. Together they take under two minutes on 2 cores."""
 

@@ -171,6 +171,8 @@ class Settings:
     hear: Annotated[str, Setting(
         "What the clip is: a single line, chords or a mix, or drums. auto decides, and follows a clip that changes.",
         options=("auto", "line", "chords", "drums"), controller=111, order=21)] = "auto"
+    words: Annotated[float, Setting(
+        "How much of the clip's vowels and consonants the style speaks.", moves=True, controller=112, order=22)] = 0.0
     start: Annotated[float, Setting(
         "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
     end: Annotated[float | None, Setting(

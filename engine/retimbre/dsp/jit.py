@@ -14,7 +14,14 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("synth/*.py", "corpus/bank.py", "score/events.py", "score/pitch.py", "score/live_line.py")
+_SOURCES = (
+    "synth/*.py",
+    "corpus/bank.py",
+    "score/events.py",
+    "score/pitch.py",
+    "score/live_line.py",
+    "words/kernels.py",
+)
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all that keeps infinity and NaN what they are
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False}
 

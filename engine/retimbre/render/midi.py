@@ -90,7 +90,8 @@ def render_midi(
     player = method if method.plays_midi else instant_method()
     has_drums = settings.drums != "mute"
     settings = settings if has_drums else replace(settings, drums=Settings.drums)
-    settings, idle = settings.without(("mix", "keep_below", "drums", *(["strength"] * (method is instant_method()))))
+    strength = ["strength"] if method is instant_method() else []
+    settings, idle = settings.without(("mix", "keep_below", "drums", "words", *strength))
     notes = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
     progress(0, "reading")
     file = read_midi_file(path)

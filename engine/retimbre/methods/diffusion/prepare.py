@@ -64,7 +64,7 @@ def prepare(blend: Blend, settings: Settings, resources: Resources, score: Perfo
         profile = None if paper else Profile.blend([styles.profile(one) for one in blend.presets], blend.weights)
         return Stages(draft, MelRenderer(transform, profile, settings, resources.device), notes)
     # Where a dial has moved the draft away from the example, the model is not to move it back.
-    amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone)
+    amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone) * (1 - settings.words)
     level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
     return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), notes)
 

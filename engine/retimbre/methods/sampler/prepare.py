@@ -18,6 +18,7 @@ from retimbre.methods.resources import Resources
 from retimbre.methods.sampler.morph import morph
 from retimbre.methods.sampler.offline import Layer, from_start, play
 from retimbre.methods.sampler.plan import octaves_for, plan_of
+from retimbre.methods.sampler.speaking import speak
 from retimbre.score.events import MAX_VOICES
 from retimbre.score.model import STEP_S, Score
 from retimbre.score.performance import Performance, from_score
@@ -72,7 +73,7 @@ class Sampler:
             corpus_for(one, self.resources.cache, part(tick, n, len(styles))) for n, (one, _) in enumerate(styles)
         ]
         performance = self.given or self._heard(dry, rate, stage(progress, "analysing", 0.1, 0.6))
-        layers = []
+        layers, speaks = [], not self.given and max(settings.values_of("words")) > 0
         for (preset, weight), corpus in zip(styles, corpora, strict=True):
             plan = plan_of(performance, corpus, settings, octaves_for(performance, corpus, settings))
             layers.append(Layer(bank_for(preset, self.resources.cache, plan.keys), plan, weight))
@@ -83,13 +84,17 @@ class Sampler:
                     f"to where {preset.name!r} was recorded. With register set to clip, it stays where it was."
                 )
         length, morphs = max(round(frames * RATE / rate), 1), min(settings.values_of("strength")) < USUAL_STRENGTH
+        played_share = 0.75 if speaks else 0.95
         with ExitStack() as buffers:
             styled = buffers.enter_context(wet.blank(wet.width)) if morphs else wet
             played = styled if rate == RATE else buffers.enter_context(wet.blank(wet.width))
-            if stolen := play(layers, performance, settings, played, length, stage(progress, "stylizing", 0.6, 0.95)):
+            playing = stage(progress, "stylizing", 0.6, played_share)
+            if stolen := play(layers, performance, settings, played, length, playing):
                 notes.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
             if rate != RATE:
                 resample(played, styled, frames / length if dry.loop else rate / RATE, frames)
+            if speaks:
+                speak(dry, styled, rate, settings, stage(progress, "stylizing", played_share, 0.95))
             if morphs:
                 morph(dry, styled, wet, rate, settings)
         return notes
