@@ -20,6 +20,7 @@ _SOURCES = (
     "score/events.py",
     "score/pitch.py",
     "score/live_line.py",
+    "score/live_pitch.py",
     "words/kernels.py",
 )
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all that keeps infinity and NaN what they are

@@ -29,20 +29,21 @@ from retimbre.system.progress import Tick
 STEP_S = HOP / RATE
 _CHUNK = 800  # frames that are tracked at once
 _OVERLAP = 24  # frames in which the Viterbi path settles
-_CLEAR = (0.01, 0.3)  # the aperiodicity of a clean note, and that at which no pitch is left
+_CLEAN = 0.01  # the aperiodicity of a clean note
+UNPITCHED = 0.3  # and that at which no pitch is left
 _LEAST_FUNDAMENTAL = 0.006  # of the power
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
 _STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
 _STROKE_FRAMES = 12
 _LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
 _PHRASE_S = 3  # Levels are judged beside the loudest within this time.
-_BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
+BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
 _GAP_FRAMES = 4  # A pitch may be lost for this long, as between two notes.
-_RISE_DB = 6  # within _RISE_FRAMES, at an onset
+RISE_DB = 6  # within _RISE_FRAMES, at an onset
 _RISE_FRAMES = 3
 _PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
 _NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
-_LEAST_STEP = 0.6  # semitones: a smaller one is a drift, or the other side of a vibrato
+LEAST_STEP = 0.6  # semitones: a smaller one is a drift, or the other side of a vibrato
 _RELEASED_DB = 12  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
 _DECAY_DB_PER_S = 30
 _LEAP = 3  # semitones in a frame
@@ -60,7 +61,7 @@ class Line:
     def sections(self) -> NDArray[np.bool_]:
         """For each frame, whether the clip is a single line there."""
         track, power = self.track, self.track.power + TINY
-        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log(_CLEAR), [1, -1])
+        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([_CLEAN, UNPITCHED]), [1, -1])
         clarity[track.fundamental < _LEAST_FUNDAMENTAL] = -1
         seconds, share = clarity * STEP_S, power / _loudest_near(power)
         for onset in _onsets(track).tolist():
@@ -68,10 +69,10 @@ class Line:
             if np.average(clarity[struck], weights=power[struck]) < 0 and later.sum() < power[struck].max() / 4:
                 seconds[onset + power[struck].argmax()] = -_STROKE_S
         evidence = seconds * np.sqrt(share) / _CHANGE_OVER_S
-        unpitched = median_filter(clarity < -0.5, _STROKE_FRAMES + 1) & (decibels(power / power.max()) > _BACKGROUND_DB)
+        unpitched = median_filter(clarity < -0.5, _STROKE_FRAMES + 1) & (decibels(power / power.max()) > BACKGROUND_DB)
         noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
-        rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < _CLEAR[1]), 5)
-        chord = binary_opening(rootless & (decibels(share) > _BACKGROUND_DB), np.ones(_OVERLAP_FRAMES))
+        rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
+        chord = binary_opening(rootless & (decibels(share) > BACKGROUND_DB), np.ones(_OVERLAP_FRAMES))
         other = noise | binary_dilation(chord, iterations=_STRAY_FRAMES)
         return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~other)
 
@@ -103,17 +104,17 @@ def _rises(track: PitchTrack) -> NDArray[np.float64]:
     for power in (track.power, track.treble):
         level = decibels(np.r_[np.zeros(2 * _RISE_FRAMES), power, np.zeros(_RISE_FRAMES)] + 1e-7 * power.max())
         before, after = level[2 * _RISE_FRAMES - 1 : -_RISE_FRAMES - 1], level[3 * _RISE_FRAMES - 1 : -1]
-        rises.append((after - before) * (before < level[: len(power)] + _RISE_DB / 2))
+        rises.append((after - before) * (before < level[: len(power)] + RISE_DB / 2))
     # A consonant is a jump in brightness too, but the level does not keep up.
-    return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + _RISE_DB)))
+    return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + RISE_DB)))
 
 
 def _onsets(track: PitchTrack) -> NDArray[np.intp]:
     """A smaller rise will do where the waveform breaks off between two clean stretches."""
-    roughness = np.log10(track.aperiodicity + _CLEAR[0] / 10)
+    roughness = np.log10(track.aperiodicity + _CLEAN / 10)
     before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
     breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
-    return local_maxima(_rises(track) * (1 + 2 * breaks), _RISE_DB, 2 * _RISE_FRAMES - 1)
+    return local_maxima(_rises(track) * (1 + 2 * breaks), RISE_DB, 2 * _RISE_FRAMES - 1)
 
 
 def _steps(keys: Floats, weights: NDArray[np.float64]) -> list[int]:
@@ -126,7 +127,7 @@ def _steps(keys: Floats, weights: NDArray[np.float64]) -> list[int]:
         before, after = (
             np.average(keys[own], weights=weights[own] + TINY) for own in (slice(edges[-1], first), slice(first, last))
         )
-        if abs(after - before) > _LEAST_STEP:
+        if abs(after - before) > LEAST_STEP:
             edges.append(first)
     return [*edges, len(keys)]
 
@@ -141,20 +142,20 @@ class _Span:
 
 def _spans(track: PitchTrack, keys: Floats, pitched: NDArray[np.bool_], ringing: NDArray[np.bool_]) -> Iterator[_Span]:
     """Notes, in frames. One that is not `struck` takes over from the last."""
-    onsets, loud = _onsets(track), decibels(track.power / (_loudest_near(track.power) + TINY)) > _BACKGROUND_DB
+    onsets, loud = _onsets(track), decibels(track.power / (_loudest_near(track.power) + TINY)) > BACKGROUND_DB
     steady = np.exp(-np.square(np.gradient(np.r_[keys, keys[-1]])[:-1] / _PLATEAU))
     weights, rises, last_key = (0.1 + steady) * pitched * ~ringing, _rises(track), 0.0
     for start, stop in runs_of(binary_closing(np.pad(pitched, _GAP_FRAMES), np.ones(_GAP_FRAMES + 1))[_GAP_FRAMES:]):
         near = onsets[slice(*onsets.searchsorted([start - 2 * _GAP_FRAMES, stop - _GAP_FRAMES]))].tolist()
         cuts = [at for at in near if at > start + _GAP_FRAMES]
         for first, last in pairwise([near[-len(cuts) - 1] if len(near) > len(cuts) else start, *cuts, stop]):
-            own, struck = slice(first, last), first <= start + _GAP_FRAMES or rises[first] > _RISE_DB
+            own, struck = slice(first, last), first <= start + _GAP_FRAMES or rises[first] > RISE_DB
             entry = first
             for begin, end in pairwise(first + at for at in _steps(keys[own], weights[own])):
                 heard = pitched[begin:end] & loud[begin:end] & ~ringing[begin:end]
                 if heard.sum() >= _RISE_FRAMES:
                     key = weighted_median(keys[begin:end], heard * np.sqrt(track.power[begin:end]) + TINY)
-                    again = entry == first and abs(key - last_key) < _LEAST_STEP
+                    again = entry == first and abs(key - last_key) < LEAST_STEP
                     yield _Span(
                         first if entry == first else begin,
                         begin + int(np.flatnonzero(heard)[-1]) + 1,
@@ -167,7 +168,7 @@ def _spans(track: PitchTrack, keys: Floats, pitched: NDArray[np.bool_], ringing:
 def notes_on(line: Line, audio: DiskBuffer, within: NDArray[np.bool_]) -> list[Note]:
     """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
     track, power = line.track, line.track.power + np.float32(TINY)
-    pitched = (track.aperiodicity < _CLEAR[1]) & within & (power > 1e-7 * power.max())
+    pitched = (track.aperiodicity < UNPITCHED) & within & (power > 1e-7 * power.max())
     pitched = maximum_filter1d(minimum_filter1d(pitched, _RISE_FRAMES), _RISE_FRAMES)
     if not pitched.any():
         return []

@@ -10,8 +10,8 @@ class Listener(Protocol):
     """It is made with a rate and a count of channels, and decides on a fixed grid of its own, whatever the blocks.
 
     An event's time is when it is to be played, in seconds from the first frame since `reset`. That is never before the
-    last frame that it was decided from. A sound's `level` is beside the running level of loud sounds, which is its
-    `gain`, so their product is its RMS in the input, as the ear weighs it.
+    last frame that it was decided from. A sound's `level` is beside the running level of loud sounds. Times its `gain`,
+    it is the sound's highest RMS in the input, as the ear weighs it.
     """
 
     latency: int

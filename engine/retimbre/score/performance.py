@@ -15,8 +15,8 @@ from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, GRAIN_S, Hit, Not
 
 SLUR_LEAD_S = 0.01
 """A slurred note starts this early, so that it has half taken over when its time comes."""
-_SLIDE_S = 0.06  # Slower changes of pitch are slides, and faster ones vibrato.
-_FULL_VIBRATO = 0.2  # semitones RMS, at which the example's own gives way
+SLIDE_S = 0.06  # Slower changes of pitch are slides, and faster ones vibrato.
+FULL_VIBRATO = 0.2  # semitones RMS, at which the example's own gives way
 _TRANSITION_S = 0.08
 _EXPOSED = 3.0  # the rise in power at an attack from which the dip before it is part of the groove
 _AROUND_S = 0.025  # before and after an attack, over which that is measured
@@ -117,13 +117,13 @@ def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -
     rows[:, column.KIND], rows[:, column.PART], rows[:, column.GAIN] = Kind.MOVE, index, loud
     rows[1:, column.RAMP] = note.step
     if note.bend.any():
-        slide = smoothed(note.bend, _SLIDE_S / note.step)
-        # A run of keys that was heard as one note is melody, which no setting flattens.
-        rows[:, column.BEND] = np.where(np.abs(slide) > 0.75, np.rint(slide), 0)
-        rows[:, column.SLIDE], rows[:, column.VIBRATO] = slide - rows[:, column.BEND], note.bend - slide
+        slide = smoothed(note.bend, SLIDE_S / note.step)
         rows[:, column.TRANSITION] = np.clip(2 - 2 * np.minimum(ages, note.length - ages) / _TRANSITION_S, 0, 1)
-        depth = np.square(rows[:, column.VIBRATO] / _FULL_VIBRATO)
-        rows[:, column.BUSY] = np.sqrt(np.minimum(smoothed(depth, 2.5 * _SLIDE_S / note.step), 1))
+        # A run of keys that was heard as one note is melody, which no setting flattens.
+        rows[:, column.BEND] = np.where(np.abs(slide) > 0.75, np.rint(slide), 0) * (1 - rows[:, column.TRANSITION])
+        rows[:, column.SLIDE], rows[:, column.VIBRATO] = slide - rows[:, column.BEND], note.bend - slide
+        depth = np.square(rows[:, column.VIBRATO] / FULL_VIBRATO)
+        rows[:, column.BUSY] = np.sqrt(np.minimum(smoothed(depth, 2.5 * SLIDE_S / note.step), 1))
     swell = decibels(np.square(note.level / note.peak) + 1e-8)
     if not starts[index, column.SLUR]:  # the analysis window blurs an attack over two points
         blurred = min(round(starts[index, column.ATTACK] / note.step), 2)

@@ -25,7 +25,6 @@ from retimbre.score.events import (
     SLUR,
     TILT,
     TIME,
-    TRANSITION,
     TRANSPOSE,
     Kind,
     Rows,
@@ -157,7 +156,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
             _as_a_note(bank, state, row)
         else:
             scalars.harmony = row[KEY] + row[TRANSPOSE] + round(row[BEND])
-        key = row[KEY] + row[TRANSPOSE] + row[BEND] * (1 - row[TRANSITION])
+        key = row[KEY] + row[TRANSPOSE] + row[BEND]
         voice.take = choose_note(bank, scalars, row, key, voice.seed)
         voice.key = played_key(state, row, bank.takes[voice.take].role == Role.STRUCK)
         set_tone(bank, voice, key, row[LEVEL], state.dials[0, TONE])

@@ -74,10 +74,10 @@ def frame_at(bank: Bank, take: Any, frame: float, column: int) -> float:
 def played_key(state: State, row: Rows, struck: bool) -> float:
     """Without the take's own vibrato."""
     follow = state.dials[0, FOLLOW_PITCH]
-    bend = row[BEND] + min(follow / _BOTH_AT, 1) * row[SLIDE] + follow * row[VIBRATO]
+    expression = min(follow / _BOTH_AT, 1) * row[SLIDE] + follow * row[VIBRATO]
     if struck:
-        bend *= 1 - row[TRANSITION] * (1 - follow**8)
-    return float(row[KEY] + row[TRANSPOSE] + bend)
+        expression *= 1 - row[TRANSITION] * (1 - follow**8)
+    return float(row[KEY] + row[TRANSPOSE] + row[BEND] + expression)
 
 
 @jitable
