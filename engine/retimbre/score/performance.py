@@ -76,7 +76,7 @@ def from_score(score: Score, *, sounding_before: bool = False) -> Performance:
     sounds: list[Note | Hit] = sorted([*score.notes, *score.hits], key=lambda one: one.start)
     starts = np.zeros((len(sounds), MIX + 2 * channels))
     for part, sound in enumerate(sounds):
-        starts[part] = _start_of(sound, part, score.loud, sounding_before)
+        starts[part] = start_of(sound, part, score.loud, sounding_before)
     notes = [one if isinstance(one, Note) else None for one in sounds]
     return Performance(
         score.seconds,
@@ -89,23 +89,23 @@ def from_score(score: Score, *, sounding_before: bool = False) -> Performance:
     )
 
 
-def _mixes(placement: Placement, points: int) -> np.ndarray:
+def mixes(placement: Placement, points: int) -> np.ndarray:
     pan = placement.pan[np.minimum(np.arange(points), len(placement.pan) - 1)]
     return np.asarray((pan[:, None] * placement.spread * [[1], [placement.sides - 1]]).reshape(points, -1))
 
 
-def _start_of(sound: Note | Hit, part: int, loud: float, sounding_before: bool) -> np.ndarray:
+def start_of(sound: Note | Hit, part: int, loud: float, sounding_before: bool) -> np.ndarray:
     if isinstance(sound, Hit):
         event = Event(
             sound.start, Kind.HIT, part, sound.key, sound.level / loud, sound.length, drum=sound.drum, gain=loud
         )
-        return np.concatenate([event, _mixes(sound.placement, 1)[0]])
+        return np.concatenate([event, mixes(sound.placement, 1)[0]])
     slur = 0.0 if sound.slurred_from is None else sound.key - sound.slurred_from or TINY
     if sounding_before and sound.start < sound.step:
         slur = slur or TINY
     lead_s, attack_s = SLUR_LEAD_S if slur else 0, int(np.argmax(sound.level >= 0.7 * sound.peak)) * sound.step
     event = Event(sound.start - lead_s, Kind.START, part, sound.key, sound.peak / loud, sound.length + lead_s)
-    return np.concatenate([event._replace(attack=attack_s, slur=slur, gain=loud), _mixes(sound.placement, 1)[0]])
+    return np.concatenate([event._replace(attack=attack_s, slur=slur, gain=loud), mixes(sound.placement, 1)[0]])
 
 
 def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -> Rows:
@@ -128,7 +128,7 @@ def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -
     if not starts[index, column.SLUR]:  # the analysis window blurs an attack over two points
         blurred = min(round(starts[index, column.ATTACK] / note.step), 2)
         swell[:blurred] = swell[blurred]
-    rows[:, column.SWELL], rows[:, MIX:] = swell, _mixes(note.placement, len(rows))
+    rows[:, column.SWELL], rows[:, MIX:] = swell, mixes(note.placement, len(rows))
     return rows
 
 
@@ -176,7 +176,7 @@ def _noises(score: Score) -> Iterator[Rows]:
         brightness = bands.sum(1) @ centres / bands.sum((1, 2))
         rows[:, column.BEND] = smoothed(brightness - score.brightness, 2)
         pan = np.sqrt(bands.sum(2) / bands.sum((1, 2))[:, None])
-        rows[:, MIX:] = _mixes(Placement(pan, score.spread), len(rows))
+        rows[:, MIX:] = mixes(Placement(pan, score.spread), len(rows))
         start = rows[:1].copy()
         start[0, [column.KIND, column.LEVEL, column.LENGTH, column.GAIN]] = Kind.NOISE, 1, len(rows) * BAND_STEP_S, 0
         yield np.concatenate([start, rows])

@@ -18,9 +18,9 @@ _REACH = 6  # semitones that a melody may lie outside the example's range before
 _KEYS = (42, 108)  # that a move may reach: lower, chords turn to mud
 _HEIGHT_DB = 0.5  # for each semitone: of two notes, the higher is taken for the lead unless it is this much softer
 _HAND_OVER_S = 0.08  # A note that ends this soon gives its voice to a new one.
-_SPARE_VOICES = 2  # over those that the example plays at once, at strength 1
+SPARE_VOICES = 2  # over those that the example plays at once, at strength 1
 _DOUBT = 0.3  # by which `cleanup` 0 lowers the confidence that a note needs
-_BASS_TILT_DB = -3.0  # an octave: a bass under other parts leaves the middle to them
+BASS_TILT_DB = -3.0  # an octave: a bass under other parts leaves the middle to them
 _LAST_S = 0.25  # A note that ends this near the last start is still among the last, and rings into the tail.
 Mask = NDArray[np.bool_]
 
@@ -86,7 +86,7 @@ def octaves_toward(melody: Rows, lengths: np.ndarray, keys: Sequence[float]) -> 
     return int(np.clip(octaves, min(-((low - _KEYS[0]) // 12), 0), max((_KEYS[1] - high) // 12, 0)))
 
 
-def _folded(keys: np.ndarray, recorded: Sequence[float], handed: np.ndarray) -> np.ndarray:
+def folded(keys: np.ndarray, recorded: Sequence[float], handed: np.ndarray) -> np.ndarray:
     """The semitones, in whole octaves, that bring each note near the recorded ones: nearer as more is `handed`."""
     away = np.clip(keys, *np.percentile(recorded, [20, 80])) - keys
     return np.asarray(12 * np.sign(away) * np.maximum(np.ceil((np.abs(away) - _REACH / (handed + 1e-9)) / 12), 0))
@@ -116,7 +116,7 @@ def plan_of(performance: Performance, corpus: Corpus, settings: Settings, octave
     is_hit, times = starts[:, KIND] == Kind.HIT, starts[:, TIME]
     notes = ~is_hit & (performance.confidences >= CONFIDENT - _DOUBT * (1 - values_at(settings, "cleanup", times)))
     handed = np.maximum(values_at(settings, "strength", times) - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH)
-    voices = np.minimum(np.rint((corpus.polyphony + _SPARE_VOICES) / (handed + 1e-9)), settings.polyphony or np.inf)
+    voices = np.minimum(np.rint((corpus.polyphony + SPARE_VOICES) / (handed + 1e-9)), settings.polyphony or np.inf)
     if voices.min(initial=np.inf) < MAX_VOICES:
         lengths[notes] = thinned(starts[notes], lengths[notes], voices[notes])
         cut = lengths < performance.lengths
@@ -126,11 +126,9 @@ def plan_of(performance: Performance, corpus: Corpus, settings: Settings, octave
     bass[notes] = bass_line(starts[notes], lengths[notes])
     starts[:, TRANSPOSE] = values_at(settings, "transpose", times) + 12 * octaves * (notes & ~bass)
     if handed.any() and settings.register == "auto":
-        starts[notes, TRANSPOSE] += _folded(
-            starts[notes, KEY] + 12 * octaves * ~bass[notes], corpus.keys, handed[notes]
-        )
+        starts[notes, TRANSPOSE] += folded(starts[notes, KEY] + 12 * octaves * ~bass[notes], corpus.keys, handed[notes])
     if not performance.anchored and (notes & ~bass).any():
-        starts[bass, TILT] = _BASS_TILT_DB
+        starts[bass, TILT] = BASS_TILT_DB
     if notes.any():
         starts[notes & (times + lengths > times[notes].max() - _LAST_S), RING] = settings.tail
     indices = np.flatnonzero(notes | (is_hit & (settings.drums == "restyle")))
