@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.signal import butter, lfilter
 
 from recipe.instruments import Recordings, log_uniform, unit
 from recipe.notes.parts import FRAMES
@@ -13,6 +15,8 @@ from recipe.scores import SAMPLES, SECONDS, Note, Part, Signal
 from retimbre.audio.decode import read_audio
 from retimbre.score.features import RATE
 
+Beat = tuple[Signal, list[tuple[float, int]]]
+"""The audio, and each hit's time in seconds and drum."""
 _KEYS = ((35, 36), (37, 38, 38, 39, 40, 40, 41, 45, 48, 60, 63, 76), (42, 42, 42, 44, 46, 49, 51, 54, 70))
 _RING_S = 3
 _NAMES = (
@@ -22,7 +26,7 @@ _NAMES = (
 )
 
 
-def _trimmed(sound: Signal) -> Signal:
+def trimmed(sound: Signal) -> Signal:
     sound = sound[max(int(np.argmax(np.abs(sound) > 0.1 * np.abs(sound).max())) - 16, 0) :][: 2 * RATE]
     return sound / np.float32(np.sqrt(np.mean(np.square(sound[: RATE // 20]))) + 1e-7)
 
@@ -35,7 +39,15 @@ def _synthetic(rng: Generator, drum: int) -> Signal:
     )
     body = np.sin(2 * np.pi * hertz.cumsum() / RATE) * np.exp(-age / log_uniform(rng, 0.02, 0.1))
     noise = np.diff(rng.standard_normal(len(age) + drum**2), drum**2) * np.exp(-age / log_uniform(rng, 0.004, 0.07))
-    return _trimmed(unit((1, rng.random(), 0)[drum] * unit(body) + (0.1 * rng.random(), 1, 1)[drum] * unit(noise)))
+    return trimmed(unit((1, rng.random(), 0)[drum] * unit(body) + (0.1 * rng.random(), 1, 1)[drum] * unit(noise)))
+
+
+def sixteenths(rng: Generator) -> NDArray[np.float64]:
+    """Their times at some tempo, straight or swung."""
+    step = 15 / rng.uniform(60, 170)
+    grid = np.arange(rng.uniform(0, 2 * step) * (rng.random() < 0.8), SECONDS - 0.05, step)
+    grid[1::2] += step * rng.choice([0, 0, 0.3])
+    return grid.clip(max=SECONDS - 0.06)
 
 
 class Drums:
@@ -49,20 +61,26 @@ class Drums:
             played = [sound for kit in kits for stroke in strokes if (sound := kit(stroke))[:2000].std() > 1e-4]
             clips = [read_audio(path) for path in sorted(samples.glob("*.flac")) if any(n in path.stem for n in names)]
             recorded = [soxr.resample(clip.samples.mean(1), clip.rate, RATE) for clip in clips]
-            self._shots.append((list(map(_trimmed, played)), list(map(_trimmed, recorded))))
+            self._shots.append((list(map(trimmed, played)), list(map(trimmed, recorded))))
 
     def _shot(self, rng: Generator, drum: int, ring_s: float) -> Signal:
         if rng.random() < 0.15:
             return _synthetic(rng, drum)
         shots = self._shots[drum][int(rng.random() < 0.4)]
         shot = soxr.resample(shots[rng.integers(len(shots))], RATE, RATE * rng.lognormal(0, 0.15), "LQ")
+        if drum == 2 and rng.random() < 0.5:  # A microphone near a hat hears the stick and the stand as well.
+            knock = trimmed(
+                lfilter(
+                    *butter(2, log_uniform(rng, 200, 600) * np.array([1, 4]), "bandpass", fs=RATE),
+                    rng.standard_normal(len(shot)),
+                )
+            )
+            shot[: len(knock)] += knock * np.exp(-np.arange(len(knock)) / RATE / 0.03) * log_uniform(rng, 0.05, 0.6)
         return np.asarray(shot * np.exp(-np.arange(len(shot)) / RATE / log_uniform(rng, 0.04, ring_s)), np.float32)
 
-    def beat(self, rng: Generator, kick_s: float = _RING_S) -> tuple[Signal, list[tuple[float, int]]]:
-        """The audio, and each hit's time in seconds and drum. `kick_s` is the longest time constant of a kick."""
-        step = 15 / rng.uniform(60, 170)
-        grid = np.arange(rng.uniform(0, 2 * step) * (rng.random() < 0.8), SECONDS - 0.05, step)
-        grid[1::2] += step * rng.choice([0, 0, 0.3])
+    def beat(self, rng: Generator, kick_s: float = _RING_S) -> Beat:
+        """`kick_s` is the longest time constant of a kick."""
+        grid = sixteenths(rng)
         audio, hits, slop = np.zeros(SAMPLES, np.float32), list[tuple[float, int]](), rng.choice([0, 0.004, 0.01])
         for drum in (0, 1, 2, *rng.choice([1, 2], rng.integers(3))):
             if rng.random() < 0.12 and hits:

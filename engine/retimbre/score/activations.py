@@ -10,14 +10,13 @@ from scipy.special import expit
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.spectrum import Floats, band_weights, ear_weights, power_of, stft
 from retimbre.score import features, networks
-from retimbre.score.features import HIT_HOP, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
+from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_CENTRES_HZ
 
 SPECTRA_AT_ONCE, _NOTE_BLOCK = 96, 128  # frames: few enough to stay in the processor's cache
 _HERTZ = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
 _BAND_WEIGHTS = band_weights(_HERTZ, BAND_CENTRES_HZ) * ear_weights(_HERTZ) * (_HERTZ > 0)
 _MARGIN = round(features.REFERENCE_S * RATE / NOTE_HOP)
-_HANN_BANDWIDTH = 3  # what a sine of unit RMS adds up to over all bins
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Activations:
 def spectra_at(audio: DiskBuffer, first: int, last: int, window: int, hop: int, step: int = 1) -> NDArray[np.complex64]:
     """(channels, frames, bins), for `range(first, last, step)`. A sound's bins add up to its mean square."""
     samples = audio.read(first * hop - window // 2, (last - 1) * hop + window // 2).T
-    return stft(samples * np.float32(_HANN_BANDWIDTH**-0.5), window, hop * step, centred=False)
+    return stft(samples * np.float32(HANN_BANDWIDTH**-0.5), window, hop * step, centred=False)
 
 
 def _powers(audio: DiskBuffer, first: int, last: int, window: int, hop: int) -> Iterator[Floats]:

@@ -3,11 +3,12 @@
 import functools
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from scipy.sparse import csr_array
 
-from retimbre.dsp.spectrum import Floats, decibels, hertz_of, key_of, spectral_peaks
+from retimbre.dsp.spectrum import Floats, decibels, hann, hertz_of, key_of, spectral_peaks
 
 RATE = 25_600
 NOTE_HOP, HIT_HOP = 512, 256  # 20 ms and 10 ms
@@ -15,9 +16,18 @@ LONG_WINDOW, SHORT_WINDOW = 4096, 1024  # 160 ms resolves the partials of 27 Hz;
 LOWEST_KEY, KEYS = 21, 88
 BOTTOM_KEY, BINS_PER_KEY, BINS = 2, 3, 375  # from a third of the lowest key's frequency to 12 kHz
 HIT_BANDS = 64
+HANN_BANDWIDTH = 3  # what a sine of unit RMS adds up to over all bins
 RANGE_DB, _SILENT_DB = 64, -135
 REFERENCE_S = 2.0
 """Levels are taken relative to the loudest bin within this time, so a recording's gain does not matter."""
+Window = tuple[int, int]
+"""A live window's size, and how much of that is its fall, at RATE. A short fall hears the newest sound sooner."""
+LIVE_NOTE_WINDOWS = (LONG_WINDOW, 1024), (SHORT_WINDOW, 384)
+LIVE_NOTE_DELAY = 3  # frames from a sound to the live network's answer
+LIVE_HIT_WINDOWS = (512, 64), (128, 48)  # 20 ms tells a kick from a snare; 5 ms places an attack
+LIVE_HIT_HOP = 80  # 3.1 ms
+LIVE_HIT_DELAY = 3.3  # frames, so that it has 9 to 12 ms of a hit to go by
+LIVE_HIT_BANDS = (40, 16)  # through each window
 
 
 def _triangles(centres_hz: NDArray[np.float64], window: int) -> csr_array:
@@ -33,8 +43,23 @@ def _key_bank(window: int) -> csr_array:
 
 
 @functools.cache
-def _hit_bank() -> csr_array:
-    return _triangles(np.geomspace(30 + 250, 12_000 + 250, HIT_BANDS) - 250, SHORT_WINDOW)
+def _hit_bank(bands: int, window: int) -> csr_array:
+    return _triangles(np.geomspace(30 + 250, 12_000 + 250, bands) - 250, window)
+
+
+@functools.cache
+def _taper(window: Window, rate: int) -> Floats:
+    """Two halves of Hann windows, scaled as `stft` scales its own."""
+    size, fall = (round(frames * rate / RATE) for frames in window)
+    return np.concatenate([hann(2 * (size - fall))[: size - fall], hann(2 * fall)[fall:]]) * np.float32(4 / size)
+
+
+def latest_spectra(audio: Floats, window: Window, rate: int) -> NDArray[np.complex64]:
+    """Of the end of (..., samples) at any rate -> (..., bins), with the bins that the window has at RATE."""
+    taper, bins = _taper(window, rate), window[0] // 2 + 1
+    spectra = scipy.fft.rfft(audio[..., -len(taper) :] * taper)[..., :bins]
+    missing = np.zeros((*spectra.shape[:-1], bins - spectra.shape[-1]), np.complex64)
+    return np.concatenate([spectra, missing], -1)
 
 
 def _peak_picture(long: Floats) -> Floats:
@@ -54,7 +79,13 @@ def note_picture(long: Floats, short: Floats) -> Floats:
 
 def hit_picture(short: Floats) -> Floats:
     """Power spectra through the short window, (frames, bins) at HIT_HOP -> (HIT_BANDS, frames) in dB."""
-    return decibels(_hit_bank() @ short.T)
+    return decibels(_hit_bank(HIT_BANDS, SHORT_WINDOW) @ short.T)
+
+
+def live_hit_picture(*powers: Floats) -> Floats:
+    """Power spectra through LIVE_HIT_WINDOWS, (frames, bins) -> (sum(LIVE_HIT_BANDS), frames) in dB."""
+    views = zip(LIVE_HIT_BANDS, LIVE_HIT_WINDOWS, powers, strict=True)
+    return decibels(np.concatenate([_hit_bank(bands, size) @ power.T for bands, (size, _), power in views]))
 
 
 def normalized(picture: Floats, hop: int) -> Floats:

@@ -1,10 +1,12 @@
 """The note, hit and drum networks, as functions of their weights.
 
 The same code runs on numpy arrays here and on torch tensors in the training recipe: `xp` is the array library.
-Arrays are (channels, ..., frames), so that a shift in time or pitch copies whole rows.
+Arrays are (channels, ..., frames), so that a shift in time copies whole rows. A live network looks only back. It takes
+many frames at once, or one at a time with a `Past`, and gives the same answers.
 """
 
 import functools
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
@@ -17,12 +19,17 @@ from retimbre.score.features import BINS, BINS_PER_KEY, BOTTOM_KEY, KEYS, LOWEST
 
 Array = Any
 Weights = Mapping[str, Array]
+Past = defaultdict[str, deque[Any]]
+"""Each layer's latest inputs, newest first."""
 WEIGHTS_FOLDER = Path(__file__).with_name("weights")
 HARMONICS = (1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9, 10)
 """Multiples of a key's frequency that it looks at. The fractions show whether a lower key explains it better."""
 RIVALS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
 """Semitones to the keys that compete with a key for the same partials."""
-NOTE_DILATIONS, HIT_DILATIONS, DRUM_DILATIONS = (1, 2, 4, 8, 1), (1, 2, 4, 8, 16, 1), (1, 2, 4, 8, 16, 2)
+NOTE_DILATIONS = (1, 2, 4, 8, 1)
+HIT_DILATIONS = (1, 2, 4, 8, 16, 1)
+LIVE_HIT_DILATIONS = (1, 3, 9, 27)
+DRUM_DILATIONS = (1, 2, 4, 8, 16, 2)
 DRUMS = ("kick", "snare", "hat")
 _OFFSETS = np.rint(12 * BINS_PER_KEY * np.log2(HARMONICS)).astype(int)[:, None] + np.arange(-1, 2)
 _TAPS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
@@ -41,18 +48,33 @@ def _linear(weights: Weights, name: str, x: Array) -> Array:
 
 
 def _relu(x: Array) -> Array:
-    return np.maximum(x, 0, out=x) if isinstance(x, np.ndarray) else x.relu()
+    return np.maximum(x, 0, out=x) if isinstance(x, np.ndarray) else x.relu_()
 
 
-def _rms_norm(x: Array) -> Array:
-    return x * ((x * x).mean(0) + 1e-4) ** -0.5
+def _rms_norm(xp: ModuleType, x: Array) -> Array:
+    return x * (xp.einsum("c...,c...->...", x, x) / len(x) + 1e-4) ** -0.5
 
 
-def _in_time(xp: ModuleType, x: Array, dilation: int) -> list[Array]:
-    """The three taps of a dilated convolution over frames, with zeros past the ends."""
-    edge = xp.zeros_like(x[..., :dilation])
+def _lags(dilation: int, *, live: bool) -> tuple[int, int, int]:
+    return dilation, 0, 2 * dilation if live else -dilation
+
+
+def _recalled(past: deque[Any], newest: Any, lags: tuple[int, ...]) -> list[Any]:
+    """The first frame stands for those before it."""
+    past.appendleft(newest)
+    if len(past) > max(lags) + 1:
+        past.pop()
+    return [past[min(lag, len(past) - 1)] for lag in lags]
+
+
+def _in_time(xp: ModuleType, x: Array, lags: tuple[int, ...], past: deque[Any] | None = None) -> list[Array]:
+    """The taps of a convolution over frames. One that looks ahead has zeros past the ends."""
+    if past is not None:
+        return _recalled(past, x, lags)
+    reach, frames = max(lags), x.shape[-1]
+    edge = xp.broadcast_to(x[..., :1] * (min(lags) >= 0), (*x.shape[:-1], reach))
     padded = xp.concatenate([edge, x, edge], -1)
-    return [padded[..., : x.shape[-1]], x, padded[..., -x.shape[-1] :]]
+    return [padded[..., reach - lag : reach - lag + frames] for lag in lags]
 
 
 def _in_pitch(xp: ModuleType, x: Array) -> list[Array]:
@@ -77,15 +99,22 @@ def note_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
     stacked = padded[:, _TAPS.ravel().tolist()].reshape(-1, KEYS, *picture.shape[2:])
     x = _linear(weights, "second", _relu(_linear(weights, "first", stacked))) + weights["keys"]
     for block, dilation in enumerate(NOTE_DILATIONS):
-        h = _rms_norm(x)
-        inputs = _in_time(xp, h, dilation) + _in_pitch(xp, _linear(weights, f"{block}.tell", h))
+        h = _rms_norm(xp, x)
+        inputs = _in_time(xp, h, _lags(dilation, live=False)) + _in_pitch(xp, _linear(weights, f"{block}.tell", h))
         x = _residual(xp, weights, block, x, inputs)
-    return _linear(weights, "last", _rms_norm(x))
+    return _linear(weights, "last", _rms_norm(xp, x))
 
 
 def hit_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
     """(HIT_BANDS, batch, frames) of `hit_picture`, normalized -> (1 + len(DRUMS), batch, frames): any, then each."""
     return _over_time(xp, weights, _with_slopes(xp, picture), HIT_DILATIONS)
+
+
+def live_hit_logits(xp: ModuleType, weights: Weights, picture: Array, past: Past | None = None) -> Array:
+    """The same from `live_hit_picture`, for a hit LIVE_HIT_DELAY before."""
+    now, *earlier = _in_time(xp, picture, (0, 2, 5), None if past is None else past["picture"])
+    inputs = [now * 2 - 1, *((now - one) * 6 for one in earlier)]
+    return _over_time(xp, weights, inputs, LIVE_HIT_DILATIONS, live=True, past=past)
 
 
 def drum_logits(xp: ModuleType, weights: Weights, picture: Array, cues: Array, bank: Array) -> Array:
@@ -99,12 +128,21 @@ def drum_logits(xp: ModuleType, weights: Weights, picture: Array, cues: Array, b
 
 
 def _with_slopes(xp: ModuleType, picture: Array) -> list[Array]:
-    before, now, after = _in_time(xp, picture, 1)
+    before, now, after = _in_time(xp, picture, (1, 0, -1))
     return [now * 2 - 1, (now - before) * 8, (after - now) * 8]
 
 
-def _over_time(xp: ModuleType, weights: Weights, inputs: list[Array], dilations: tuple[int, ...]) -> Array:
+def _over_time(
+    xp: ModuleType,
+    weights: Weights,
+    inputs: list[Array],
+    dilations: tuple[int, ...],
+    *,
+    live: bool = False,
+    past: Past | None = None,
+) -> Array:
     x = _linear(weights, "second", _relu(_linear(weights, "first", xp.concatenate(inputs))))
     for block, dilation in enumerate(dilations):
-        x = _residual(xp, weights, block, x, _in_time(xp, _rms_norm(x), dilation))
-    return _linear(weights, "last", _rms_norm(x))
+        taps = _in_time(xp, _rms_norm(xp, x), _lags(dilation, live=live), None if past is None else past[str(block)])
+        x = x + _linear(weights, f"{block}.out", _relu(_linear(weights, f"{block}.mix", xp.concatenate(taps))))
+    return _linear(weights, "last", _rms_norm(xp, x))
