@@ -6,6 +6,7 @@ from sounds import RATE
 
 AH, EE, OO = (750, 1200, 2900), (300, 2300, 3000), (320, 800, 2400)
 """Formants, in hertz."""
+SYLLABLE_S = 0.4
 
 
 def _leveled(samples):
@@ -13,7 +14,7 @@ def _leveled(samples):
 
 
 def _harmonics(hertz, amplitude_at, seconds, rate):
-    times, partials = np.arange(round(seconds * rate)) / rate, np.arange(hertz, 8000, hertz)
+    times, partials = np.arange(round(seconds * rate)) / rate, np.arange(hertz, min(8000, rate / 2), hertz)
     return sum(amplitude_at(one) * np.sin(2 * np.pi * one * times) for one in partials if amplitude_at(one))
 
 
@@ -29,6 +30,13 @@ def vowel(hertz, formants, seconds, rate=RATE):
         return sum(1 / (1 + ((at - one) / 90) ** 2) * (300 / one) ** 0.7 for one in formants) + 0.002
 
     return _leveled(_harmonics(hertz, amplitude_at, seconds, rate))
+
+
+def syllables(hertz, vowels):
+    """One note for each vowel, with a short rest after it."""
+    times = np.arange(round(SYLLABLE_S * RATE)) / RATE
+    edges = np.interp(times, [0, 0.02, SYLLABLE_S - 0.06, SYLLABLE_S - 0.04], [0, 1, 1, 0]).astype(np.float32)
+    return np.concatenate([vowel(hertz, one, SYLLABLE_S) * edges for one in vowels])
 
 
 def hiss(seconds, rate=RATE):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.signal import sosfilt
 
 from retimbre.dsp.spectrum import ear_filter
-from retimbre.words.envelopes import HERTZ, POINTS, analyser_for
+from retimbre.words.envelopes import analyser_for
 from retimbre.words.filters import designer_for
+from retimbre.words.scale import HERTZ, POINTS
 from retimbre.words.vocoder import Vocoder
 from sounds import RATE, decibels, strongest_hz
 from vowels import AH, EE, hiss, power_near, tone, vowel
@@ -128,7 +129,7 @@ def test_no_level_gives_a_sample_that_is_not_finite(levels, amount):
 @given(st.integers(0, 2**32 - 1), st.sampled_from([22_050, 48_000]))
 def test_a_filter_has_the_curve_that_it_was_given_and_comes_at_once(seed, rate):
     curve = np.random.default_rng(seed).uniform(-4, 4, 6) @ np.cos(np.outer(range(6), np.linspace(0, np.pi, POINTS)))
-    taps, heard = designer_for(rate).taps(curve)[::-1], (HERTZ > 100) & (rate / 2 > HERTZ)
+    taps, heard = designer_for(rate).taps(curve.astype(np.float32))[::-1], (HERTZ > 100) & (rate / 2 > HERTZ)
     response = np.exp(-2j * np.pi * np.outer(HERTZ, np.arange(len(taps))) / rate) @ taps
     assert np.abs(20 * np.log10(np.abs(response)) - curve)[heard].max() < 1
     assert np.sum(taps[: rate // 1000] ** 2) > 0.9 * np.sum(taps**2)

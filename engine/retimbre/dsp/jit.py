@@ -21,7 +21,7 @@ _SOURCES = (
     "score/pitch.py",
     "score/live_line.py",
     "score/live_pitch.py",
-    "words/kernels.py",
+    *(f"words/{name}.py" for name in ("envelopes", "kernels", "scale", "shaping")),
 )
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all that keeps infinity and NaN what they are
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False}

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
 
-from retimbre.words.envelopes import HERTZ, POINTS, Curves, transformed
+from retimbre.dsp.spectrum import Floats
+from retimbre.words.scale import HERTZ, reader, transformed
 
 _LENGTH_S = 0.008  # A formant has rung out by then.
 
@@ -17,21 +17,24 @@ class Designer:
     def __init__(self, rate: float) -> None:
         self.length = round(_LENGTH_S * rate)
         size = 2 * scipy.fft.next_fast_len(self.length, True)
-        dense = np.array([np.interp(np.fft.rfftfreq(size, 1 / rate), HERTZ, row) for row in np.eye(POINTS)])
+        hertz = np.fft.rfftfreq(size, 1 / rate)
         fall = np.cos(np.pi / 2 * np.maximum(2 * np.arange(self.length) / self.length - 1, 0)) ** 2
-        cepstra = np.fft.irfft(dense * (np.log(10) / 20))[:, : self.length] * fall
+        cepstra = np.fft.irfft(reader(hertz) * (np.log(10) / 20))[:, : self.length] * fall
         cepstra[:, 1:] *= 2
         logarithms = np.fft.rfft(cepstra, size)
         self._logarithms = np.c_[logarithms.real, logarithms.imag].astype(np.float32)
-        self._fall = fall.astype(np.float32)
+        self._fall = fall[::-1].astype(np.float32)
+        self.realized = np.array([np.interp(HERTZ, hertz, row) for row in logarithms.real * (20 / np.log(10))]).T.copy()
+        """The matrix that, times a curve, gives what so short a filter makes of it."""
 
-    def taps(self, decibels: Curves) -> NDArray[np.float32]:
-        """(..., length), the latest sample's last."""
-        parts = transformed(decibels.astype(np.float32), self._logarithms)
+    def taps(self, decibels: Floats) -> Floats:
+        """(..., POINTS) -> (..., length), the latest sample's last."""
+        parts = transformed(decibels, self._logarithms)
         bins = parts.shape[-1] // 2
         gains, phases = np.exp(parts[..., :bins]), parts[..., bins:]
-        responses = scipy.fft.irfft(gains * np.cos(phases) + 1j * (gains * np.sin(phases)))
-        return np.asarray((responses[..., : self.length] * self._fall)[..., ::-1], np.float32)
+        responses = np.empty(gains.shape, np.complex64)
+        responses.real, responses.imag = gains * np.cos(phases), gains * np.sin(phases)
+        return np.asarray(scipy.fft.irfft(responses)[..., self.length - 1 :: -1] * self._fall, order="C")
 
 
 @functools.cache

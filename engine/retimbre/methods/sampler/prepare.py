@@ -18,7 +18,7 @@ from retimbre.methods.resources import Resources
 from retimbre.methods.sampler.morph import morph
 from retimbre.methods.sampler.offline import Layer, from_start, play
 from retimbre.methods.sampler.plan import octaves_for, plan_of
-from retimbre.methods.sampler.speaking import speak
+from retimbre.methods.sampler.speaking import revoicing_by, singer_in, speak, speech_of, spoken_plan
 from retimbre.score.events import MAX_VOICES
 from retimbre.score.model import STEP_S, Score
 from retimbre.score.performance import Performance, from_score
@@ -28,6 +28,7 @@ from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset
 from retimbre.system.progress import Progress, Tick, no_progress, part, stage
+from retimbre.words.singer import Speech
 
 _OCTAVES = {1: "an octave", 2: "two octaves", 3: "three octaves", 4: "four octaves"}
 
@@ -72,10 +73,18 @@ class Sampler:
         corpora = [
             corpus_for(one, self.resources.cache, part(tick, n, len(styles))) for n, (one, _) in enumerate(styles)
         ]
-        performance = self.given or self._heard(dry, rate, stage(progress, "analysing", 0.1, 0.6))
-        layers, speaks = [], not self.given and max(settings.values_of("words")) > 0
+        speech = speech_of(dry, rate) if not self.given and max(settings.values_of("words")) > 0 else None
+        hear = "line" if settings.hear == "auto" and speech and speech.is_voice else settings.hear
+        performance = self.given or self._heard(dry, rate, hear, stage(progress, "analysing", 0.1, 0.6))
+        layers, singers = [], []
         for (preset, weight), corpus in zip(styles, corpora, strict=True):
-            plan = plan_of(performance, corpus, settings, octaves_for(performance, corpus, settings))
+            if singer := self._singer(preset, corpus) if speech and speech.is_voice else None:
+                singers.append((singer, weight))
+                notes.append(f"{preset.name!r} is taken for a singer, so the words have that singer's vowels.")
+            if speech:
+                plan = spoken_plan(performance, corpus, settings, speech, singer)
+            else:
+                plan = plan_of(performance, corpus, settings, octaves_for(performance, corpus, settings))
             layers.append(Layer(bank_for(preset, self.resources.cache, plan.keys), plan, weight))
             notes += [f"In {preset.name!r}, {warning}." for warning in corpus.warnings]
             if octaves := plan.octaves:
@@ -84,7 +93,7 @@ class Sampler:
                     f"to where {preset.name!r} was recorded. With register set to clip, it stays where it was."
                 )
         length, morphs = max(round(frames * RATE / rate), 1), min(settings.values_of("strength")) < USUAL_STRENGTH
-        played_share = 0.75 if speaks else 0.95
+        played_share = 0.75 if speech else 0.95
         with ExitStack() as buffers:
             styled = buffers.enter_context(wet.blank(wet.width)) if morphs else wet
             played = styled if rate == RATE else buffers.enter_context(wet.blank(wet.width))
@@ -93,8 +102,9 @@ class Sampler:
                 notes.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
             if rate != RATE:
                 resample(played, styled, frames / length if dry.loop else rate / RATE, frames)
-            if speaks:
-                speak(dry, styled, rate, settings, stage(progress, "stylizing", played_share, 0.95))
+            if speech:
+                revoicing = revoicing_by(singers, speech, rate) if singers else None
+                speak(dry, styled, rate, settings, revoicing, stage(progress, "stylizing", played_share, 0.95))
             if morphs:
                 morph(dry, styled, wet, rate, settings)
         return notes
@@ -112,18 +122,21 @@ class Sampler:
         weights = np.outer(first.weights, np.subtract(1, places)) + np.outer(second.weights, places)
         return [(one, tuple(zip(times, own, strict=True))) for one, own in zip(first.presets, weights, strict=True)]
 
-    def _heard(self, dry: DiskBuffer, rate: int, tick: Tick) -> Performance:
-        score = self._score(dry, rate, tick)
+    def _singer(self, preset: Preset, corpus: Corpus) -> Speech | None:
+        return self.resources.cache.get(("singer", preset.digest), partial(singer_in, preset.examples, corpus))
+
+    def _heard(self, dry: DiskBuffer, rate: int, hear: str, tick: Tick) -> Performance:
+        score = self._score(dry, rate, hear, tick)
         self.resources.heard = score.heard_as
         sounding_before = not dry.loop and bool(dry.margins[0][-round(STEP_S * rate) :].any())
         performance = from_score(score, sounding_before=sounding_before)
         if dry.overview and self.settings.register == "auto":
-            return replace(performance, whole=from_score(self._score(dry.overview, rate, no_progress)))
+            return replace(performance, whole=from_score(self._score(dry.overview, rate, hear, no_progress)))
         return performance
 
-    def _score(self, dry: DiskBuffer, rate: int, tick: Tick) -> Score:
+    def _score(self, dry: DiskBuffer, rate: int, hear: str, tick: Tick) -> Score:
         digest = hashlib.sha256()
         for block in dry.blocks():
             digest.update(block.data)
-        key = ("score", digest.digest(), dry.width, rate, dry.loop, self.settings.hear)
-        return self.resources.cache.get(key, lambda: transcribe(dry, rate, tick, self.settings.hear))
+        key = ("score", digest.digest(), dry.width, rate, dry.loop, hear)
+        return self.resources.cache.get(key, lambda: transcribe(dry, rate, tick, hear))
