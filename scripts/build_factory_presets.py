@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 
 from factory.instruments import Note
-from factory.styles import STYLES
+from factory.styles import STORED, STYLES
 
 from retimbre.audio.decode import Clip
 from retimbre.corpus.description import key_name
@@ -30,7 +30,8 @@ def main() -> None:
     for name in arguments.names or STYLES:
         tags, recipe = STYLES[name]
         examples = tuple(example_of(sound, name) for sound in recipe())
-        (FACTORY / (name + SUFFIX)).write_bytes(Preset(name, examples, tuple(tags.split())).to_bytes())
+        preset = Preset(name, examples, tuple(tags.split()), STORED.get(name, {}))
+        (FACTORY / (name + SUFFIX)).write_bytes(preset.to_bytes())
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ FIXED_PROGRAMS = dict(
             *("alto-sax", "body-percussion", "breathy-flute", "choir-aah", "high-wind", "machine-kit", "rain-shower"),
             *("reese-bass", "soft-harp", "solo-cello", "squelch-bass", "string-section", "studio-kit", "sub-bass"),
             *("synth-brass", "tine-piano", "tuned-tabla", "upright-bass", "warm-pad", "wood-marimba"),
+            *("talking-choir", "robot-voice", "talk-box"),
         ),
         100,
     )

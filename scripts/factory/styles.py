@@ -11,6 +11,7 @@ from factory.signals import faded, highpassed, in_sequence
 from factory.sources import sonic_pi
 from retimbre.audio.decode import Clip
 from retimbre.demo import RATE, Voice, Wave, play
+from retimbre.settings import Value
 
 Recipe = Callable[[], Sequence[Note | Clip | Wave]]
 CELLO_TOP_HZ = 12_000  # where the font's recordings start to fall away
@@ -70,6 +71,7 @@ def weather(sound: Callable[[float, int], Wave]) -> Recipe:
 
 _STUDIO_KIT = "drum_bass_hard drum_cymbal_closed drum_snare_hard drum_cymbal_pedal drum_bass_soft drum_snare_soft"
 _SECTION = "Celli_G1_v3 Celli_D2_v3 Violas_B2_v2 Violas_A3_v2 Violins_E4_v2"
+_OPEN_CHOIR = partial(synthesizers.choir, vowel=synthesizers.NEUTRAL_VOWEL)
 STYLES: dict[str, tuple[str, Recipe]] = {
     "erhu": ("instrument bowed violin", notes(instruments.nasal, "Violin {}", "D5 F5 G#5 D6 F6 G#6 B6")),
     "steel-drum": ("instrument struck", notes(instruments.struck, "Steel Drum {}", "F#5 C6 F#6 C7")),
@@ -113,4 +115,13 @@ STYLES: dict[str, tuple[str, Recipe]] = {
     "body-percussion": ("instrument kit synth", lambda: [in_sequence(body.kit())]),
     "rain-shower": ("nature synth", weather(noises.rain)),
     "high-wind": ("nature synth", weather(noises.wind)),
+    "talking-choir": ("synth choir words", wide_scale(_OPEN_CHOIR, (45, 53, 61, 69), 1.2, 0.06)),
+    "robot-voice": ("synth lead words", scale(synthesizers.robot, (40, 48, 56, 64), 0.6, 0.01)),
+    "talk-box": ("synth lead words", scale(synthesizers.talkbox, (45, 53, 61, 69), 1.0, 0.015)),
 }
+STORED: dict[str, dict[str, Value]] = {
+    "talking-choir": {"words": 1.0, "follow_pitch": 0.5},
+    "robot-voice": {"words": 1.0, "follow_pitch": 0.0},
+    "talk-box": {"words": 1.0, "follow_pitch": 0.4},
+}
+"""The settings of those that have any."""

@@ -8,10 +8,13 @@ from scipy.special import j1
 from factory.signals import drift, noise
 from retimbre.demo import RATE, Wave, partials
 
+Formants = tuple[tuple[float, float, float], ...]
 _TOP_HZ = 16_000
 # Centre in hertz, bandwidth in hertz and gain in dB of each resonance of an open vowel, in a low and in a high voice.
 _LOW_AH = ((650, 110, 0), (1080, 120, -5), (2650, 170, -13), (2950, 200, -14), (3400, 250, -26))
 _HIGH_AH = ((820, 130, 0), (1180, 140, -4), (2850, 200, -18), (3700, 260, -22), (4900, 300, -38))
+NEUTRAL_VOWEL = ((500, 260, 0), (1450, 420, -12), (2700, 520, -16), (3700, 700, -24), (7500, 2200, -42))
+"""Its resonances are broad, so that any other vowel can be drawn on it."""
 
 
 def _rng(hertz: float, side: int = 0) -> np.random.Generator:
@@ -99,9 +102,9 @@ def pad(hertz: float, age: Wave, side: int) -> Wave:
     return (pulse + 0.45 * sum(saws, 0 * age)) * _swell(age, 0.07)
 
 
-def choir(hertz: float, age: Wave, side: int) -> Wave:
-    """Seven singers on one open vowel, each with their own vibrato, drift and length of vocal tract."""
-    rng, formants = _rng(hertz, side), _LOW_AH if hertz < 250 else _HIGH_AH
+def choir(hertz: float, age: Wave, side: int, vowel: Formants = ()) -> Wave:
+    """Seven singers on one vowel, or on "aah", each with their own vibrato, drift and length of vocal tract."""
+    rng, formants = _rng(hertz, side), vowel or (_LOW_AH if hertz < 250 else _HIGH_AH)
 
     def singer(cents: float, gain: float) -> Wave:
         size = rng.uniform(0.93, 1.07)
@@ -117,6 +120,26 @@ def choir(hertz: float, age: Wave, side: int) -> Wave:
     voices = sum((singer(cents, 1 if cents else 2) for cents in (-10, -6, -3, 0, 3, 6, 10)), 0 * age)
     breath = sum(10 ** (db / 40) * noise(rng, len(age), at - width, at + width, 1) for at, width, db in formants)
     return np.asarray(voices / voices.std() + 0.02 * breath * _swell(age, 0.03))
+
+
+def robot(hertz: float, age: Wave) -> Wave:
+    """A narrow pulse with weak even harmonics, through a short comb, which rings like a metal box."""
+
+    def level(n: int, frequency: Wave) -> Wave:
+        comb = np.abs(1 - 0.6 * np.exp(-2j * np.pi * frequency / 1900)) ** -1
+        return np.asarray((1 if n % 2 else 0.3) * n**-0.6 * comb * _lowpass(frequency, 7000))
+
+    return _oscillator(_rng(hertz), hertz, 0 * age, level)
+
+
+def talkbox(hertz: float, age: Wave) -> Wave:
+    """A sawtooth with a late vibrato, through a horn's driver and a hose, which pass only the middle."""
+    vibrato = 22 * np.sin(2 * np.pi * 5.8 * age) * _swell(np.maximum(age - 0.2, 0), 0.2)
+
+    def level(n: int, frequency: Wave) -> Wave:
+        return np.asarray(_lowpass(380, frequency, 0.9) * _lowpass(frequency, 3200, 1.6) / n**0.8)
+
+    return _oscillator(_rng(hertz), hertz, vibrato, level)
 
 
 def tine_piano(hertz: float, age: Wave) -> Wave:

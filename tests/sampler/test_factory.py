@@ -18,7 +18,7 @@ from sounds import RATE
 
 KINDS = {
     "held note": "alto-sax breathy-flute chiptune choir-aah drawbar-organ erhu reese-bass solo-cello string-section "
-    "supersaw synth-brass synth-echo warm-pad",
+    "supersaw synth-brass synth-echo warm-pad talking-choir robot-voice talk-box",
     "struck note": "glass-bells guitar soft-harp squelch-bass steel-drum sub-bass tine-piano tuned-tabla upright-bass "
     "wood-marimba",
     "chirps around": "birds",
