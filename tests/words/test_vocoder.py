@@ -75,7 +75,7 @@ def test_a_consonant_is_heard_where_the_synth_is_silent_unless_keys_give_the_not
     assert decibels(said) == pytest.approx(decibels(result[: RATE // 2]), abs=4)
     keyed = Vocoder(RATE, 1)
     keyed.keyed = True
-    assert np.abs(keyed.process(voice[:, None], played[:, None])[last]).max() < 1e-5
+    assert not keyed.process(voice[:, None], played[:, None])[last].any()
 
 
 def test_held_keys_are_silent_while_the_voice_is():
@@ -83,6 +83,13 @@ def test_held_keys_are_silent_while_the_voice_is():
     result = spoken(np.r_[room, talk(), room], tone([131, 196], 3.5))
     for pause in (result[:RATE], result[-RATE // 2 :]):
         assert decibels(pause) < decibels(result) - 45
+
+
+@pytest.mark.parametrize("amount", [0.5, 1])
+def test_silence_gives_exact_silence(amount):
+    voice, played = (np.pad(one, RATE // 2) for one in (talk(), tone([147], 1.5)))
+    result = spoken(voice, played, amount=amount)
+    assert not result[: RATE // 2].any() and not result[-RATE // 4 :].any()
 
 
 def test_a_note_that_starts_under_a_vowel_starts_at_once_and_is_no_louder_than_later():

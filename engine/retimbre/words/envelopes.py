@@ -70,8 +70,8 @@ class Analyser:
     def frames(self, spectra: Floats, harmonics: NDArray[np.float64] | None = None) -> Frames:
         """(count, bins) -> their envelopes. Averaging over a harmonic's width takes the pitch out (Morise, 2015).
 
-        `harmonics` has, for each, how many are averaged instead of one. The pitch is from the autocorrelation of the magnitudes,
-        in which one strong formant cannot pass for it.
+        `harmonics` has, for each, how many are averaged instead of one. The pitch is from the autocorrelation of the
+        magnitudes, in which one strong formant cannot pass for it.
         """
         magnitudes = np.zeros((len(spectra), self._lags // 2 + 1), np.complex64)
         magnitudes[:, : len(self._pitch_band)] = np.sqrt(spectra[:, : len(self._pitch_band)]) * self._pitch_band

@@ -22,7 +22,7 @@ def excite(played: Floats, first: int, pole: float, gain: float, lows: NDArray[n
             once = rectified + pole * (once - rectified)
             high = rectified - once + _FAINT
             twice = high + pole * (twice - high)
-            out[channel, n] = played[channel, n] + gain * (high - twice)
+            out[channel, n] = played[channel, n] + (gain * (high - twice) if once > 2 * _FAINT else 0)
         lows[channel, 0], lows[channel, 1] = once, twice
 
 

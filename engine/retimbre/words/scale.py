@@ -17,7 +17,7 @@ def transformed(rows: NDArray[np.floating], matrix: NDArray[np.floating]) -> NDA
     return np.asarray((rows[..., None, :] @ matrix)[..., 0, :])
 
 
-def reader(hertz: NDArray[np.float64]) -> NDArray[np.float64]:
+def reader(hertz: NDArray[np.floating]) -> NDArray[np.float64]:
     """The matrix that takes a curve to its values at these frequencies."""
     return np.array([np.interp(hertz, HERTZ, row) for row in np.eye(POINTS)])
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from retimbre.dsp.jit import compiled, jitable
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.words.envelopes import HOP_S
-from retimbre.words.kernels import AMOUNT, CEILING
+from retimbre.words.kernels import AMOUNT, CEILING, NOISE
 from retimbre.words.scale import HERTZ, POINTS, Curves, smoother
 
 VOICE, CARRIER = range(2)
@@ -23,6 +23,7 @@ FLOOR = 1e-11  # of a spectrum's power, for each hertz: about 80 dB under a form
 _MEMORIES_S = (6.0, 1.0)  # of the voice's mean spectrum, and of the style's, which may move
 _LEVEL_MEMORY_S = 3.0
 _QUIET = 10 ** (-55 / 10)  # the power under which the voice is taken for the room
+_SILENT = 1e-15  # more than the envelope of digital silence has
 _SMOOTHERS = np.array([smoother(4.0), smoother(2.0)])  # A long vowel must not pass for the voice's mean spectrum.
 _COLOUR_DB = 30  # the most by which the style's colour moves a band from the voice's
 _TREBLE = 1 / (1 + (2500 / HERTZ) ** 6)  # A sound with most of its power here is a consonant.
@@ -77,7 +78,8 @@ def colour(
             _remember(averages[VOICE], voice[n], sung, heard, _MEMORIES_S[VOICE])
             _remember(averages[CARRIER], carrier[n], played, heard, _MEMORIES_S[CARRIER])
         unknown = _QUIET * HOP_S / _LEVEL_MEMORY_S  # At first the voice keeps its own level.
-        figures[n, LEVEL] = sung * (averages[CARRIER, POWER] + unknown) / (averages[VOICE, POWER] + unknown)
+        ratio = (averages[CARRIER, POWER] + unknown) / (averages[VOICE, POWER] + unknown)
+        figures[n, LEVEL] = max(sung - _SILENT, 0) * ratio
         usual, coloured = TINY, TINY
         for point in range(POINTS):
             own = _dot(averages[VOICE], _SMOOTHERS[VOICE, point]) / (averages[VOICE, WEIGHT] + TINY)
@@ -101,7 +103,7 @@ def shape(
     curves: Floats,
     controls: NDArray[np.float64],
 ) -> None:
-    """Fill `curves`, (hops, 2, POINTS), with the dB of the filter and of the noise, and `controls` with the ceiling.
+    """Fill `curves`, (hops, 2, POINTS), with the dB of the filter and of the noise, and `controls` as for mono.
 
     `weights` give a spectrum's level to the ear, and its power. `realized` takes a curve to what a filter makes of it.
     Part of the way, the shape goes by dB and the level by amplitude, so that the middle is half of each.
@@ -109,7 +111,7 @@ def shape(
     ear, widths = weights
     for n in range(len(wanted)):
         amount, level, played = controls[n, AMOUNT], figures[n, LEVEL], _dot(carrier[n], ear)
-        scale, present = level / _dot(wanted[n], ear), played / (played + _ABSENT * level)
+        scale, present = level / _dot(wanted[n], ear), max(played - _SILENT, 0) / (played + _ABSENT * level)
         gains, noise, reached, peak = curves[n, 0], curves[n, 1], 0.0, 0.0
         for point in range(POINTS - 1, -1, -1):
             peak = max(carrier[n, point], peak * _SKIRT) if HERTZ[point] < _FUNDAMENTALS_HZ else carrier[n, point]
@@ -130,3 +132,4 @@ def shape(
             gains[point] += makeup_db
         expected = scale * _dot(wanted[n], widths) + (1 - amount) * _dot(carrier[n], widths)
         controls[n, CEILING] = _CREST * math.sqrt(expected)
+        controls[n, NOISE] = amount if level and (present or not keyed) else 0

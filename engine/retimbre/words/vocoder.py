@@ -137,7 +137,7 @@ class Vocoder:
         shape(wanted, carrier, voicing, figures, weights, self._designer.realized, self.keyed, curves, controls)
         controls[:, CEILING] *= self.channels**0.5  # it may all be in one
         shares = powers[VOICE] / totals[VOICE]
-        controls[:, NOISE:] = amounts[:, None] * np.sqrt(shares * (self.channels * self.rate / 2))
+        controls[:, NOISE:] = controls[:, NOISE, None] * np.sqrt(shares * (self.channels * self.rate / 2))
         taps = self._designer.taps(curves)
         if not amounts.all():
             taps[amounts == 0] = controls[amounts == 0] = 0
