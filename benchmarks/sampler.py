@@ -28,12 +28,7 @@ import soundfile
 
 import retimbre
 from retimbre.audio.decode import read_audio
-from retimbre.methods.sampler.patch import patch_of
 from retimbre.score.events import MAX_VOICES
-from retimbre.styles.cache import Cache
-from retimbre.styles.examples import gather
-from retimbre.styles.format import Preset
-from retimbre.synth.live import LiveSynth
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, new_id
 from retimbre_bridge.transports.osc import ask
@@ -176,14 +171,13 @@ def curves_over_plain(clip: Path, example: Path, other: Path) -> float:
 
 def block_share(example: Path) -> float:
     """Of a block of 128 frames at 48 kHz, that all voices take while they bend, at the 99.9th percentile."""
-    synth, seconds = LiveSynth(48_000), []
-    synth.load(patch_of(Preset("bench", gather([example])[0]), Cache()))
+    stream, silence, seconds = retimbre.Stream(example, 48_000, 2, listen=False), np.zeros((128, 2), np.float32), []
     for key in range(30, 30 + MAX_VOICES):
-        synth.take(mido.Message("note_on", note=key))
+        stream.send(mido.Message("note_on", note=key))
     for block in range(10_000):
         started = time.perf_counter()
-        synth.take(mido.Message("pitchwheel", pitch=round(4000 * np.sin(block / 30))))
-        synth.process(128)
+        stream.send(mido.Message("pitchwheel", pitch=round(4000 * np.sin(block / 30))))
+        stream.process(silence)
         seconds.append(time.perf_counter() - started)
     return float(np.percentile(seconds, 99.9)) * 48_000 / 128
 

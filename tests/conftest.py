@@ -13,6 +13,7 @@ QUICK = {
     "evaluation": ("measures",),
     "gui": ("ab_loop", "window"),
     "hosts": ("live_midi", "patcher", "reaper_midi"),
+    "live": ("stream",),
     "sampler": ("factory", "line", "midi_reading", "score"),
     "service": ("jobs", "job_folder", "reference"),
     "words": ("vocoder",),
@@ -23,10 +24,10 @@ QUICK = {
 def pytest_sessionstart():
     """Compile once, ahead of the tests' many processes."""
     from retimbre.demo import demo_melody
+    from retimbre.live.chain import warm_up
     from retimbre.score.transcribe import score_of
-    from retimbre.synth.live import warm_up
 
-    warm_up()
+    warm_up(listen=True)
     score_of(demo_melody())
 
 

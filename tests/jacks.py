@@ -13,9 +13,11 @@ import pytest
 import soundfile
 from filelock import FileLock
 
+from serving import until
 from sounds import decibels
 
 JACK_RATE = 48_000  # which no test clip has
+MICROPHONE_HZ = 240
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # JACK names a client's socket after the client alone, and all servers share one database, so two at once drop clients.
 _ONE_SERVER = FileLock(Path(tempfile.gettempdir()) / "retimbre-test-jack.lock")
@@ -58,10 +60,28 @@ def keyboard(port):
             process.kill()
 
 
-def audio_ports():
+@contextmanager
+def microphone(name):
+    """An audio input that hums MICROPHONE_HZ."""
+    with subprocess.Popen(["jack_simple_client", name], **_QUIET) as process:
+        try:
+            until(lambda: _ports(f"{name}:output2"))
+            yield
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()
+
+
+def _ports(name):
     with suppress(subprocess.TimeoutExpired):
-        return subprocess.run(["jack_lsp", "PortAudio:out"], capture_output=True, text=True, timeout=20).stdout.split()
+        return subprocess.run(["jack_lsp", name], capture_output=True, text=True, timeout=20).stdout.splitlines()
     return []
+
+
+def audio_ports(way="out"):
+    return _ports(f"PortAudio:{way}")
 
 
 def record(path, until):

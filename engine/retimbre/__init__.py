@@ -1,7 +1,7 @@
 """Give a clip the sound of any example, and keep its melody and timing.
 
-`stylize` renders a clip in a style, and `train` learns a style. `Clip` is audio in memory. Both calls raise
-`RetimbreError` for an expected failure, such as a missing file: its `code` is for programs, and its text for people.
+`stylize` renders a clip in a style, a `Stream` plays one live, and `train` learns one. `Clip` is audio in memory.
+An expected failure, such as a missing file, is a `RetimbreError`: its `code` is for programs, and its text for people.
 
 >>> import retimbre
 >>> try:
@@ -19,11 +19,17 @@ from retimbre.errors import RetimbreError
 if TYPE_CHECKING:
     from retimbre.api import stylize, train
     from retimbre.audio.decode import Clip
+    from retimbre.stream import Stream
 
 __version__ = "0.6.0"
-__all__ = ["Clip", "RetimbreError", "stylize", "train"]
+__all__ = ["Clip", "RetimbreError", "Stream", "stylize", "train"]
 
-_LAZY = {"stylize": "retimbre.api", "train": "retimbre.api", "Clip": "retimbre.audio.decode"}
+_LAZY = {
+    "stylize": "retimbre.api",
+    "train": "retimbre.api",
+    "Clip": "retimbre.audio.decode",
+    "Stream": "retimbre.stream",
+}
 
 
 def __getattr__(name: str) -> Any:

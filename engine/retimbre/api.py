@@ -24,12 +24,13 @@ from retimbre.system.progress import Progress, no_progress
 
 PathLike = str | os.PathLike[str]
 Audio = PathLike | Clip | NDArray[Any]
+Styles = Style | NDArray[Any] | list[Style | NDArray[Any]]
 _engine = functools.lru_cache(maxsize=2)(Engine)
 
 
 def stylize(
     audio: Audio,
-    style: Style | NDArray[Any] | list[Style | NDArray[Any]],
+    style: Styles,
     output: PathLike | None = None,
     *,
     rate: int | None = None,
@@ -79,10 +80,9 @@ def stylize(
         (True, [('example', 0.7), ('birds', 0.3)])
     """
     source = _source(audio, rate)
-    styles = [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
     request = RenderRequest(
         source=source,
-        styles=styles,
+        styles=styles_in(style, rate),
         output=None if output is None else Path(output),
         settings=settings | ({"rate": rate} if is_midi(source) else {}),
         backbone=None if backbone is None else os.fspath(backbone),
@@ -170,6 +170,11 @@ def _source(audio: Audio, rate: int | None) -> Source:
 def _sources(clips: Audio | Sequence[Audio], rate: int | None) -> list[Source]:
     several = [clips] if isinstance(clips, str) or not isinstance(clips, Sequence) else clips
     return [_source(clip, rate) for clip in several]
+
+
+def styles_in(style: Styles, rate: int | None) -> list[Style]:
+    """The one style, or those of a blend, with each bare array as a clip at `rate`."""
+    return [_style(one, rate) for one in (style if isinstance(style, list) else [style])]
 
 
 def _style(style: Any, rate: int | None) -> Any:

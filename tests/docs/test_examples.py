@@ -16,7 +16,9 @@ def clips(tmp_path, monkeypatch):
         soundfile.write(name, melody(1.5), RATE)
 
 
-@pytest.mark.parametrize("documented", [retimbre, retimbre.stylize, retimbre.train], ids=lambda one: one.__name__)
+@pytest.mark.parametrize(
+    "documented", [retimbre, retimbre.stylize, retimbre.train, retimbre.Stream], ids=lambda one: one.__name__
+)
 def test_a_docstrings_examples(documented):
     examples = doctest.DocTestParser().get_doctest(documented.__doc__, {}, documented.__name__, None, 0)
     failed, attempted = doctest.DocTestRunner().run(examples)

@@ -7,15 +7,22 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
+import mido
+import numpy as np
 import pytest
 
 from hosts.fakes.rtmidi import MidiSystem
 from retimbre.errors import RetimbreError
+from retimbre.live.instrument import instrument_of
+from retimbre.styles.blend import blend_of
+from retimbre.styles.cache import Cache
+from retimbre.styles.library import Library
 from retimbre_bridge.cli import play as command
 from retimbre_bridge.play import keyboard, outputs, sounder
 from retimbre_bridge.play.output import Output
 from retimbre_bridge.transports import midi_input
 from serving import until
+from sounds import decibels, note, strongest_hz
 
 PORTAUDIO = Path(__file__).parent / "fakes" / "portaudio"
 OUTPUTS = {"Speakers": 8, "Headphones": 2}
@@ -79,6 +86,66 @@ def test_dropouts_are_counted_although_wasapi_flags_none(audio, monkeypatch, gap
         now += gap / 1000
         playing.stream.callback(bytearray(8 * frames), frames, None, SimpleNamespace(output_underflow=False))
     assert playing.dropouts == dropouts
+
+
+def heard_through(playing, home, audio):
+    """What a sounder plays, from chiptune, for (frames, channels) at its input."""
+    playing.take(instrument_of(blend_of(["chiptune"], Library(home)), Cache()))
+    status, blocks = SimpleNamespace(output_underflow=False, input_overflow=False), []
+    for block in audio.astype(np.float32).reshape(-1, 480, audio.shape[1]):
+        blocks.append(bytearray(8 * 480))
+        playing.stream.callback(*[block.tobytes()] * playing.has_input, blocks[-1], 480, None, status)
+    return np.frombuffer(b"".join(blocks), np.float32)[::2]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "system"), [("usb", "Windows WASAPI"), ("default", "Windows WASAPI"), ("USB Mic (MME)", "MME")]
+)
+def test_an_input_opens_on_one_system_with_the_output(audio, wanted, system):
+    audio(inputs={"USB Mic": 1, "Line In": 8})
+    assert sounder.Sounder("", 256, "", wanted).stream.name == (f"USB Mic ({system})", f"Speakers ({system})")
+
+
+@pytest.mark.parametrize("gains", [(1, 0), (0, 1), (1, 1)])
+def test_a_microphone_on_either_channel_is_heard_at_its_own_level(audio, home, gains):
+    audio(inputs={"Line In": 8})
+    playing, sung = sounder.Sounder("", 480, "", "line"), note(220, 1, 48_000)
+    spoiled = sung[:, None] * gains
+    spoiled[5000] = np.nan
+    out = heard_through(playing, home, spoiled)[24_000:]
+    assert strongest_hz(out, 48_000) == pytest.approx(220, abs=2) and decibels(out) == pytest.approx(
+        decibels(sung), abs=2
+    )
+    playing.report()
+    heard_through(playing, home, spoiled[-4800:])
+    assert playing.report().peak == pytest.approx(np.abs(sung).max(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("state", "line", "code"),
+    [
+        ({"inputs": {"Line In": 2}}, "'mic' is not connected. Plug it in, or choose 'Line In'.", "no_input"),
+        ({"inputs": {"Mic": 1}, "held": ["Mic"]}, "privacy settings", "no_input"),
+        ({"inputs": {"Mic": 1}, "lonely": ["Mic"]}, "cannot run with this output", "unfit_input"),
+    ],
+)
+def test_an_input_that_cannot_be_had_gets_one_line_and_keys_play_on(audio, home, state, line, code):
+    audio(**state)
+    playing = sounder.Sounder("", 480, "", "mic")
+    assert line in str(playing.refusal) and playing.refusal.code == code
+    playing.take({"words": 1, "mix": 0})
+    heard_through(playing, home, np.zeros((480, 1)))
+    playing.take(mido.Message("note_on", note=69))
+    assert strongest_hz(heard_through(playing, home, np.zeros((24_000, 1))), 48_000) == pytest.approx(440, abs=3)
+
+
+def test_an_input_of_nothing_but_zeros_is_silent_until_it_sounds(audio, home):
+    audio(inputs={"Mic": 1})
+    playing, silences = sounder.Sounder("", 480, "", "mic"), []
+    for seconds, level in (2, 0), (2, 0), (0.01, 1e-5), (4, 0):
+        heard_through(playing, home, np.full((round(48_000 * seconds), 1), level))
+        silences.append(playing.report().is_silent)
+    assert silences == [False, True, False, False]
 
 
 @pytest.mark.parametrize("platform", ["darwin", "win32"])

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 from asking import stylize
 from playing import beat, between, centroid_hz, cents_from, clip, tone
-from retimbre.methods.sampler.patch import patch_of
+from retimbre import Stream
+from retimbre.live.instrument import instrument_of
 from retimbre.render.looping import with_loop
 from retimbre.score.events import MAX_VOICES, Event, Kind
+from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
-from retimbre.synth.live import LOOK_AHEAD, Limiter, LiveSynth
 from retimbre.synth.synth import Synth, dial
 from retimbre_bridge.play.parts import Assembly, parts_of
 from sequences import control, key, midi_file, wheel
@@ -29,17 +30,20 @@ def style(samples):
     return Preset("style", gather([clip(samples)])[0])
 
 
+def instrument(preset):
+    return instrument_of(Blend.of([(preset, 1)]), Cache())
+
+
 ORGAN = style(tone(60, 1.2, harmonics=4))
-NOTE, KIT, RAIN = (patch_of(one, Cache()) for one in (ORGAN, style(beat(["kick", "snare", "hat"])), style(noise(2))))
+NOTE, KIT, RAIN = map(instrument, (ORGAN, style(beat(["kick", "snare", "hat"])), style(noise(2))))
 
 
 class Keys:
-    def __init__(self, patch, rate=RATE):
-        self.synth = LiveSynth(rate)
-        self.synth.load(patch)
+    def __init__(self, style, rate=RATE):
+        self.stream = Stream(style, rate, 2, listen=False)
 
     def send(self, kind, **values):
-        self.synth.take(mido.Message(kind, **values))
+        self.stream.send(mido.Message(kind, **values))
         return self
 
     def on(self, note, velocity=127, **values):
@@ -49,7 +53,7 @@ class Keys:
         return self.send("control_change", control=control, value=value)
 
     def hear(self, seconds):
-        return np.concatenate([self.synth.process(256) for _ in range(round(seconds * RATE / 256))])
+        return np.concatenate([self.stream.process(np.zeros((256, 2))) for _ in range(round(seconds * RATE / 256))])
 
 
 @pytest.fixture
@@ -60,7 +64,7 @@ def keys():
 @pytest.mark.parametrize(("key", "wheel", "heard"), [(60, 0, 60), (67, 0, 67), (55, 4096, 56), (60, -8192, 58)])
 def test_a_key_sounds_at_once_in_tune_and_holds_without_a_click(keys, key, wheel, heard):
     sound = keys.send("pitchwheel", pitch=wheel).on(key).hear(3)[:, 0]
-    assert np.flatnonzero(np.abs(sound) > 1e-3)[0] < LiveSynth.latency + RATE // 1000
+    assert np.flatnonzero(np.abs(sound) > 1e-3)[0] < keys.stream.latency + RATE // 1000
     assert abs(cents_from(between(sound, 2, 3), heard)) < 2
     assert np.ptp(envelope(between(sound, 0.1, 2.9), 4096)) < 0.5 and roughness(sound) < 2e-4
 
@@ -80,20 +84,20 @@ def test_the_pedal_holds_a_note_until_it_lifts(keys):
     assert decibels(held[-4096:]) == pytest.approx(decibels(held[:4096]), abs=0.5)
     released = keys.control(64, 0).hear(0.3)
     assert roughness(np.concatenate([held, released])[:, 0]) < 2e-4
-    assert not released[-512:].any() and not keys.synth.sounding
+    assert not released[-512:].any() and not keys.stream.sounding
 
 
 @pytest.mark.parametrize("channel", [0, 9])
 def test_a_drum_plays_to_its_end_and_a_kit_has_it_on_any_channel(channel):
     keys = Keys(KIT)
     sound = keys.on(36, channel=channel).on(36, 0, channel=channel).hear(0.4)
-    assert centroid_hz(sound[:, 0]) < 150 and not keys.synth.sounding
+    assert centroid_hz(sound[:, 0]) < 150 and not keys.stream.sounding
     assert np.array_equal(sound, Keys(KIT).on(36, channel=9).hear(0.4))
 
 
 def test_a_new_style_cuts_no_note_and_plays_the_next(keys):
     keys.on(48).hear(0.1)
-    keys.synth.load(patch_of(style(tone(60, 1, harmonics=30)), Cache()))
+    keys.stream.set(style=style(tone(60, 1, harmonics=30)))
     assert abs(cents_from(keys.hear(1)[:, 0], 48)) < 2
     assert not keys.on(48, 0).hear(0.5)[-256:].any() and centroid_hz(keys.on(48).hear(0.5)[:, 0]) > 300
 
@@ -103,8 +107,8 @@ def test_any_rate_is_in_tune(rate):
     assert abs(cents_from(Keys(NOTE, rate).on(67).hear(1)[:, 0], 67 + 12 * np.log2(RATE / rate))) < 2
 
 
-def played(patch, sizes, events):
-    synth = Synth(patch.banks[0][0], RATE, 2, patch.settings)
+def played(style, sizes, events):
+    synth = Synth(style.patch.banks[0][0], RATE, 2, style.patch.settings)
     synth.send(events)
     return np.concatenate([synth.process(size) for size in sizes])
 
@@ -134,12 +138,11 @@ def test_the_future_changes_nothing_that_has_been_played(count):
 
 def test_a_midi_file_sounds_as_the_same_messages_played_live(sampler_engine, tmp_path):
     messages = key(60, 0, 0.5, 90) + key(67, 0.25, 0.75, 40) + wheel(0.375, 3000) + control(0.5, 10, 20)
-    path, synth = midi_file(tmp_path / "a.mid", messages, seconds=1.5), LiveSynth(RATE)
+    path, stream = midi_file(tmp_path / "a.mid", messages, seconds=1.5), Keys(NOTE).stream
     rendered = stylize(sampler_engine, path, [ORGAN], None, {"rate": RATE}).audio[:RATE]
-    synth.load(NOTE)
     for time, message in sorted(messages, key=lambda timed: timed[0]):
-        synth.take(message, round(time * RATE))
-    live = synth.process(RATE + synth.latency)[synth.latency :]
+        stream.send(message, round(time * RATE))
+    live = stream.process(np.zeros((RATE + stream.latency, 2)))[stream.latency :]
     assert decibels(live * (np.vdot(live, rendered) / np.vdot(live, live)) - rendered) < decibels(rendered) - 80
 
 
@@ -155,17 +158,10 @@ def test_a_flood_of_notes_keeps_to_the_voices_and_under_full_scale(keys):
     for channel in range(9):
         for note in range(128):
             keys.on(note, channel=channel)
-    assert 0.5 < np.abs(keys.hear(0.2)).max() < 0.97 and keys.synth.sounding == MAX_VOICES
+    assert 0.5 < np.abs(keys.hear(0.2)).max() < 0.97 and keys.stream.sounding == MAX_VOICES
     for channel in range(9):
         keys.send("control_change", control=123, channel=channel)
     assert not keys.hear(0.3)[-256:].any()
-
-
-@given(st.lists(st.tuples(st.integers(LOOK_AHEAD, 600), st.floats(0, 300)), min_size=1, max_size=12))
-def test_the_limiter_lets_no_peak_through(blocks):
-    limiter = Limiter(RATE)
-    for seed, (frames, gain) in enumerate(blocks):
-        assert np.abs(limiter(noise(frames / RATE, 2, seed) * np.float32(gain))).max() < 0.9662
 
 
 @given(st.integers(30, 100), st.floats(0, 0.6), st.floats(0, 4))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import mido
 import pytest
 
-from jacks import jack_server, keyboard, record
+from jacks import MICROPHONE_HZ, audio_ports, jack_server, keyboard, microphone, record
 from playing import hertz
 from retimbre.errors import RetimbreError
 from retimbre_bridge.midimap import MidiMap
@@ -32,11 +32,11 @@ def flute(tmp_path):
 
 
 @contextmanager
-def playing(style, log):
+def playing(style, log, *options):
     """Gives a function that waits until the command has said something so many times."""
     with (
         log.open("w") as file,
-        subprocess.Popen([*COMMAND, style, "--midi=test keys", "--audio=jack"], stdout=file) as process,
+        subprocess.Popen([*COMMAND, style, *(options or ["--midi=test keys"]), "--audio=jack"], stdout=file) as process,
     ):
         try:
             yield lambda words, times=1: until(
@@ -60,6 +60,7 @@ def test_notes_bend_pedal_and_programs_through_a_port_that_is_unplugged_and_retu
             said("Playing 'flute'")
             play(ON, 64, 127)
             pitch, loud = hear()
+            assert not audio_ports("in")
             assert pitch == pytest.approx(hertz(64), abs=3) and -30 < loud < -10
             for message in (ON, 64, 0), (ON, 72, 64), (CONTROLLER, 64, 127), (ON, 72, 0), (BEND, 127, 127):
                 play(*message)
@@ -73,6 +74,35 @@ def test_notes_bend_pedal_and_programs_through_a_port_that_is_unplugged_and_retu
             said("Playing 'chiptune'")
             play(ON, 57, 100)
             assert hear()[0] == pytest.approx(220, abs=3)
+
+
+def test_singing_through_an_input_that_is_missing_at_first_is_unplugged_and_returns(flute, hear, tmp_path):
+    with (
+        jack_server(),
+        playing(flute, tmp_path / "log", "--input=test mic", "--transpose=7", "--register=clip") as said,
+    ):
+        said("'test mic' is not connected")
+        for times in (1, 2):
+            with microphone("Test Mic"):
+                said("Playing 'flute' from 'test mic'", times)
+                until(lambda: hear()[0] == pytest.approx(MICROPHONE_HZ * 2 ** (7 / 12), abs=3))
+            if times == 1:
+                said("'test mic' is silent")
+    assert len((tmp_path / "log").read_text().splitlines()) == 4
+
+
+def test_with_both_inputs_the_keys_give_the_notes(flute, hear, tmp_path):
+    with (
+        jack_server(),
+        microphone("Test Mic"),
+        keyboard("Test Keys") as play,
+        playing(flute, tmp_path / "log", "--input=test mic", "--midi=test keys") as said,
+    ):
+        said("Playing 'flute' from 'test keys' and 'test mic'")
+        assert hear()[1] < -70
+        play(ON, 64, 127)
+        pitch, level = hear()
+        assert min(abs(pitch - n * hertz(64)) for n in (1, 2)) < 3 and level > -40
 
 
 def test_playing_goes_on_once_its_output_is_back(flute, hear, tmp_path):
@@ -112,7 +142,12 @@ def test_trigger_notes_rest_while_a_style_is_played(served, flute, hear, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("arguments", "line"), [(["tuba"], "no style called 'tuba'"), (["erhu", "--audio=Horn"], "Horn is not connected")]
+    ("arguments", "line"),
+    [
+        (["tuba"], "no style called 'tuba'"),
+        (["erhu", "--audio=Horn"], "Horn is not connected"),
+        (["erhu", "--input=x", "--gate=9"], "gate cannot be"),
+    ],
 )
 def test_what_cannot_be_played_gets_one_line(arguments, line):
     with jack_server():

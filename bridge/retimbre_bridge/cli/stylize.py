@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -42,10 +42,10 @@ def _parameter(setting: Setting) -> inspect.Parameter:
     return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
-def with_settings(command: Command) -> Command:
-    """Put a flag for each row of the settings table in the place of a command's `**settings`."""
+def with_settings(command: Command, settings: Iterable[Setting] = SETTINGS.values()) -> Command:
+    """Put a flag for each of these rows of the settings table in the place of a command's `**settings`."""
     signature = inspect.signature(command)
-    parameters = [*list(signature.parameters.values())[:-1], *map(_parameter, SETTINGS.values())]
+    parameters = [*list(signature.parameters.values())[:-1], *map(_parameter, settings)]
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

@@ -1,4 +1,4 @@
-"""A style under the keys: it joins a MIDI input, the sampling of styles, and the output."""
+"""A style under the keys: it joins a MIDI input, the sampling of styles, and the output with any audio input."""
 
 import threading
 import time
@@ -29,11 +29,18 @@ _IDLE_S = 0.05  # between polls while no input is connected
 class Keyboard:
     """Any thread may call it. `changed` is called, from another, whenever there is something new to show.
 
-    `cure` says how this interface chooses another output.
+    `cure` says how this interface chooses another output. With a `source`, that audio input is played too.
     """
 
     def __init__(
-        self, home: Path, output: str = "", *, block: int = BLOCK, cure: str, changed: Callable[[], object]
+        self,
+        home: Path,
+        output: str = "",
+        *,
+        source: str = "",
+        block: int = BLOCK,
+        cure: str,
+        changed: Callable[[], object],
     ) -> None:
         self.style: str | None = None
         """The name of the one that sounds."""
@@ -43,13 +50,20 @@ class Keyboard:
         self.port: str | None = None
         """Set it to part of an input's name. That may be missing at first, be unplugged, and return."""
         self.keys_down: set[int] = set()
-        self.output, self.input = Output(output, block, cure, changed), MidiInput()
+        self.output, self.input = Output(output, block, cure, changed, source), MidiInput()
         self._home, self._library, self._cache, self._changed = home, Library(home), Cache(), changed
         self._sampler, self._wanted, self._closed = ThreadPoolExecutor(1), object(), threading.Event()
         self._marks = ExitStack()
         self._marks.enter_context(marked_in_use(home / SOUNDING))
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
+
+    @property
+    def problems(self) -> list[str]:
+        """A line for each, the gravest first."""
+        output = self.output
+        lines = output.problem, output.input_problem, self.input.problem, self.style_problem, output.feedback
+        return [line for line in lines if line]
 
     def choose(self, style: str | int) -> Future[None]:
         """A name, a path or a program number. The last style plays on until this one is ready, or if it fails."""
@@ -80,7 +94,7 @@ class Keyboard:
         self._marks.close()
 
     def _sample(self, style: str | int | None, wanted: object) -> None:
-        from retimbre.methods.sampler.patch import patch_of  # slow to import, while the output opens
+        from retimbre.live.instrument import instrument_of  # slow to import, while the output opens
 
         by_program = isinstance(style, int)
         try:
@@ -90,9 +104,9 @@ class Keyboard:
                 )
             if style is None or wanted is not self._wanted:
                 return
-            [(preset, _)] = blend_of([style], self._library, self._home / "scratch").styles
-            self.output.load(patch_of(preset, self._cache))
-            self.by_program, self.style, self.style_problem = by_program, preset.name, None
+            blend = blend_of([style], self._library, self._home / "scratch")
+            self.output.load(instrument_of(blend, self._cache))
+            self.by_program, self.style, self.style_problem = by_program, blend.name, None
             self._changed()
         except RetimbreError as error:
             self.style_problem = str(error)

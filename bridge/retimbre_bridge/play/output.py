@@ -1,41 +1,71 @@
-"""The hold on the process that sounds the notes. It is started again when its output goes, or the default moves."""
+"""The hold on the process that sounds the notes. It starts again when a device goes, comes back or is replaced."""
 
 import json
 import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple
 
-from retimbre_bridge.play.outputs import start
+from retimbre_bridge.play.inputs import silent
+from retimbre_bridge.play.outputs import ask, start, stop
 from retimbre_bridge.play.parts import parts_of
 
 if TYPE_CHECKING:
-    from retimbre.synth.live import Patch
+    from retimbre.live.instrument import Instrument
 
 _RETRY_S = 1
-_REPORTS_A_LOOK = 4  # 2 s between looks at the default output, each of which starts a process
-_LOOKING_S = 5  # after which a look is given up
+_LOOK_S = 2  # between looks at the devices, each of which starts a process
 _MOVES_NO_STREAM = ("darwin", "win32")  # on Linux, the sound server takes a stream along to a new default
 _STOPPED = "The audio output stopped. Playing goes on once it is back."
 
 
-class Output:
-    """`changed` is called, from another thread, when `problem` or `is_open` does. It has no problem while it opens."""
+class Report(NamedTuple):
+    """How the playing goes. The fields from `peak` on are the input's."""
 
-    def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object]) -> None:
+    dropouts: int = 0
+    peak: float = 0
+    is_silent: bool = False
+    trim_db: int = 0
+    """How much softer the output is kept, for feedback."""
+
+
+class Output:
+    """`changed` is called, from another thread, when a problem or `is_open` does. It has no problem while it opens.
+
+    With a `source`, which is part of an audio input's name, that input is open too.
+    """
+
+    def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object], source: str = "") -> None:
         self.problem: str | None = None
         self.is_open = False
-        self.dropouts = 0
-        self._arguments, self._changed = (name, str(block), cure), changed
-        self._patch: Patch | None = None
+        self.source, self.report = source, Report()
+        self._refusal: str | None = None
+        self._arguments, self._changed = (name, str(block), cure, *filter(None, [source])), changed
+        self._instrument: Instrument | None = None
+        self._settings: dict[str, object] = {}
         self._pipe: IO[bytes] | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._closed, self._writing, self._loading = threading.Event(), threading.Lock(), threading.RLock()
         self._keeper = threading.Thread(target=self._keep_open, daemon=True)
         self._keeper.start()
+
+    @property
+    def dropouts(self) -> int:
+        return self.report.dropouts
+
+    @property
+    def input_problem(self) -> str | None:
+        """Why nothing is heard from the `source`. Keys play all the same."""
+        return self._refusal or (silent(self.source) if self.report.is_silent else None)
+
+    @property
+    def feedback(self) -> str | None:
+        softer = f"so the sound was muted, and is now {self.report.trim_db} dB softer"
+        cure = "Use headphones, or turn the speakers down."
+        return f"The speakers fed back into the input, {softer}. {cure}" if self.report.trim_db else None
 
     def send(self, message: object) -> None:
         """What is sent while there is no output is dropped."""
@@ -44,17 +74,22 @@ class Output:
                 pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
                 pipe.flush()
 
-    def load(self, patch: "Patch | None") -> None:
+    def load(self, instrument: "Instrument | None") -> None:
         with self._loading:
-            self._patch = patch
-            for part in parts_of(patch) if patch else ():
+            self._instrument = instrument
+            for part in parts_of(instrument) if instrument else ():
                 self.send(part)
+
+    def set(self, settings: Mapping[str, object]) -> None:
+        """All of the keywords for the `Stream`, which must be good ones."""
+        self._settings = dict(settings)
+        self.send(self._settings)
 
     def close(self) -> None:
         self._closed.set()
         while self._keeper.is_alive():
             if self._process:
-                self._process.kill()
+                stop(self._process)
             self._keeper.join(0.05)
 
     def _keep_open(self) -> None:
@@ -62,7 +97,9 @@ class Output:
             problem: str | None = _STOPPED
             with suppress(OSError), start("retimbre_bridge.play.sounder", *self._arguments) as self._process:
                 problem = self._follow(self._process)
-            self._pipe, self.is_open = None, False
+            if problem == _STOPPED and self.is_open and self.source:  # the next start finds which of the two has gone
+                problem = None
+            self._pipe, self.is_open, self.report = None, False, Report(self.dropouts)
             if problem != self.problem and not self._closed.is_set():
                 self.problem = problem
                 self._changed()
@@ -70,31 +107,44 @@ class Output:
                 self._closed.wait(_RETRY_S)
 
     def _follow(self, process: subprocess.Popen[bytes]) -> str | None:
-        """Until it ends, and return why it did. None is no problem: the system has another default output now."""
-        earlier, default = self.dropouts, None
-        for count, facts in enumerate(map(json.loads, process.stdout or ())):
-            if "problem" in facts:
-                return str(facts["problem"])
-            if "started" in facts:
-                with self._loading:
-                    self._pipe, self.problem = process.stdin, None
-                    self.load(self._patch)
-                self.is_open, default = True, facts["default"]
-                self._changed()
-            else:
-                self.dropouts = earlier + facts["dropouts"]
-                if default and count % _REPORTS_A_LOOK == 0 and _default_has_left(default):
-                    process.kill()
-                    return None
-        return _STOPPED
+        """Until it ends, and return why it did. None is no problem: there are other devices to open now."""
+        earlier, ended, outdated = self.dropouts, threading.Event(), threading.Event()
+
+        def look(default: str | None, awaits_input: bool) -> None:
+            while not ended.wait(_LOOK_S):
+                if (default and _default_has_left(default)) or self._input_is_back(awaited=awaits_input):
+                    outdated.set()
+                    stop(process)
+                    return
+
+        try:
+            for facts in map(json.loads, process.stdout or ()):
+                if "problem" in facts:
+                    return str(facts["problem"])
+                if "started" in facts:
+                    with self._loading:
+                        self._pipe, self.problem, self._refusal = process.stdin, None, facts["input_problem"]
+                        self.send(self._settings)
+                        self.load(self._instrument)
+                    self.is_open = True
+                    self._changed()
+                    awaited = facts["default"], facts["code"] == "no_input"
+                    threading.Thread(target=look, args=awaited, daemon=True).start()
+                else:
+                    before, self.report = self.report, Report(**facts | {"dropouts": earlier + facts["dropouts"]})
+                    if before._replace(dropouts=self.dropouts, peak=self.report.peak) != self.report:
+                        self._changed()
+        finally:
+            ended.set()
+        return None if outdated.is_set() else _STOPPED
+
+    def _input_is_back(self, *, awaited: bool) -> bool:
+        """Whether an `awaited` one opens now, or a silent one would sound if it were opened again."""
+        if not (awaited or self.report.is_silent):
+            return False
+        facts = ask("retimbre_bridge.play.inputs", self.source)
+        return "sounds" in facts if awaited else bool(facts.get("sounds")) and self.report.is_silent
 
 
 def _default_has_left(name: str) -> bool:
-    if sys.platform not in _MOVES_NO_STREAM:
-        return False
-    with start("retimbre_bridge.play.outputs") as process:
-        try:
-            return bool(json.loads(process.communicate(timeout=_LOOKING_S)[0])["default"] != name)
-        except (subprocess.TimeoutExpired, ValueError, KeyError):
-            process.kill()
-            return False
+    return sys.platform in _MOVES_NO_STREAM and ask("retimbre_bridge.play.outputs").get("default", name) != name

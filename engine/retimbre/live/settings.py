@@ -1,0 +1,50 @@
+"""Which settings act on a stream. It loads no numpy, so the command line's help can ask."""
+
+from collections.abc import Mapping
+
+from retimbre.errors import RetimbreError
+from retimbre.methods.registry import instant_method
+from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, Value, validate
+
+GATE = Setting("Input that peaks under this level, in dBFS, is taken for silence.", -120, 0, name="gate")
+CLIP_SETTINGS = ("strength", "mix", "keep_below", "transpose", "polyphony", "drums", "words")
+"""Where only keys give the notes, a style's stored values of these are left out, so that each key plays its pitch."""
+_NAMES = {*CLIP_SETTINGS, *instant_method().settings, "seed", "ceiling"}
+LIVE_SETTINGS = [setting for setting in SOUND_SETTINGS if setting.name in _NAMES]
+_CURES = {
+    "method": f"A stream plays on the {instant_method().name}.",
+    "hear": "Give line, chords or drums.",
+    "drums": "Give restyle or mute.",
+    "curve": "Move the setting with `set` instead.",
+    "rate": "Make a new stream for another rate.",
+}
+
+
+def is_live(name: str, value: Value) -> bool:
+    needs_the_whole_clip = (name, value) in (("hear", "auto"), ("drums", "keep"))
+    return name in _NAMES and not needs_the_whole_clip
+
+
+def checked(given: Mapping[str, object]) -> dict[str, Value | None]:
+    """By their names with `_`, and with `gate`. None stays, for a setting that goes back to the style.
+
+    A setting that cannot act live is refused, unless it is at its default.
+    """
+    values: dict[str, Value | None] = {key.replace("-", "_"): None for key in given}
+    if (gate := given.get(GATE.name)) is not None:
+        values[GATE.name] = GATE.parse(gate)
+    for name, value in validate({key: value for key, value in given.items() if key != GATE.name}).items():
+        if is_live(name, value):
+            values[name] = value
+        elif name in _NAMES or value != (instant_method().name if name == "method" else SETTINGS[name].default):
+            cure = _CURES.get(name, "Leave it out, or render a clip.")
+            raise RetimbreError("bad_setting", f"{SETTINGS[name].flag} cannot be {str(value)[:40]!r} live. {cure}")
+    return values
+
+
+def decided(given: Mapping[str, Value | None], stored: Mapping[str, Value], *, listen: bool) -> Settings:
+    """A given setting beats the style's own."""
+    own = {name: value for name, value in stored.items() if is_live(name, value)}
+    own = {name: value for name, value in own.items() if listen or name not in CLIP_SETTINGS}
+    asked = {name: value for name, value in given.items() if value is not None and name != GATE.name}
+    return Settings(**{"hear": "line", **own, **asked})  # type: ignore[arg-type]

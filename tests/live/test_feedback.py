@@ -1,0 +1,59 @@
+"""The guard against feedback, with a stream in a simulated room."""
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from scipy.signal import fftconvolve
+
+from playing import tone
+from retimbre import Stream
+from retimbre.live.feedback import FeedbackGuard
+from sounds import AUDIO, RATE, decibels, needs_audio, noise, singing
+
+BLOCK = 882  # which is the delay of the buffers and the air too
+PHRASE = np.pad(singing(180, (700, 1200), 1.5), (0, 5 * RATE))
+
+
+def performed(sung, loop_db, *, guarded=True, style="erhu", **settings):
+    room = noise(0.15, seed=3) * 10 ** (-8 * np.arange(round(0.15 * RATE)) / RATE)
+    room *= 10 ** (loop_db / 20) / np.linalg.norm(room)
+    stream, guard, blocks = Stream(style, RATE, gate=-50, **settings), FeedbackGuard(RATE), []
+    guard.expect_dry(stream.latency)
+    air = np.pad(sung, (0, RATE)) + 0.002 * noise(len(sung) / RATE + 1)
+    for at in range(0, len(sung) - BLOCK, BLOCK):
+        heard = np.clip(air[at : at + BLOCK], -1, 1)
+        blocks.append(stream.process(heard[:, None]))
+        if guarded:
+            guard.process(heard, blocks[-1])
+        air[at + BLOCK : at + 2 * BLOCK + len(room) - 1] += fftconvolve(blocks[-1][:, 0], room)
+    return np.concatenate(blocks), guard
+
+
+@pytest.mark.parametrize("settings", [{}, {"mix": 0}, {"style": "drawbar-organ", "transpose": 7, "words": 1}], ids=str)
+def test_feedback_is_caught_and_muted(settings):
+    assert decibels(performed(PHRASE, 4, guarded=False, **settings)[0][-RATE:]) > -30
+    out, guard = performed(PHRASE, 4, **settings)
+    assert guard.trim_db and decibels(out[-RATE:]) < -60
+
+
+def test_a_singer_is_heard_again_after_a_catch_and_softer():
+    out, guard = performed(np.r_[PHRASE, PHRASE[:RATE]], 2)
+    assert guard.trim_db == 6 and -35 < decibels(out[-RATE // 2 :]) < decibels(out[RATE // 2 : RATE])
+
+
+@pytest.mark.parametrize(("loop_db", "mix"), [(-200, 1), (-20, 1), (-20, 0.3)])
+def test_a_singer_is_left_alone(loop_db, mix):
+    assert not performed(singing(180, (700, 1200), 8), loop_db, mix=mix)[1].dips
+
+
+def test_an_organ_that_holds_one_note_is_never_muted_and_dipped_at_most_once():
+    _, guard = performed(tone(57, 10), -200, style="chiptune", follow_pitch=1)
+    assert not guard.trim_db and guard.dips <= 1
+
+
+@needs_audio
+def test_a_real_singer_with_long_notes_is_left_alone():
+    sung, rate = soundfile.read(AUDIO / "singers" / "safiye" / "aksam.flac", dtype="float32")
+    sung = soxr.resample(sung.reshape(len(sung), -1).mean(1), rate, RATE)[: 15 * RATE]
+    assert not performed(0.5 * sung / np.abs(sung).max(), -20)[1].dips
