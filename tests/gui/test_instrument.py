@@ -5,7 +5,7 @@ import soundfile
 from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 
-from jacks import audio_ports, record
+from jacks import MICROPHONE_HZ, audio_ports, microphone, record
 from playing import hertz
 from sequences import key, midi_file
 from sounds import melody, save
@@ -33,6 +33,31 @@ def test_the_computers_keys_and_the_mouse_play_through_a_real_stream(jack, alone
     assert record(tmp_path / "a.wav", alone.until)[1] < -100
     alone.go("Try")
     alone.until(lambda: not audio_ports())
+
+
+def test_singing_through_the_window_with_its_meter_gate_and_dials(jack, alone, tmp_path):
+    def hears(condition):
+        alone.until(lambda: condition(*record(tmp_path / "a.wav", alone.until)))
+
+    with microphone("Test Mic"):
+        alone.play_through_jack()
+        view = alone.go("Play")
+        alone.pick(view.style_, "chiptune")
+        alone.until(lambda: view.title.whole == "Playing chiptune" and audio_ports())
+        assert not audio_ports("in") and not view.input.isVisible()
+        alone.pick(view.source, "Test Mic (JACK Audio Connection Kit)")
+        alone.until(lambda: -30 < view.input.meter.held < -5)
+        alone.type(view.input.dials.rows["transpose"].control, "-5")
+        view.input.gate.setValue(view.input.gate.maximum())
+        hears(lambda _, level: level < -100)
+        view.input.gate.setValue(10)
+        alone.go("Try")
+        hears(lambda pitch, _: pitch == pytest.approx(MICROPHONE_HZ * 2 ** (-5 / 12), abs=3))
+        assert "●" in alone.window.tabs["Play"].text()
+        alone.click(alone.go("Play").power)
+        alone.click(view.power)
+        alone.until(lambda: view.title.whole == "Playing chiptune" and audio_ports())
+        assert not audio_ports("in") and view.source.chosen is None
 
 
 def test_a_program_change_chooses_the_style_and_a_missing_output_is_named(alone):

@@ -1,11 +1,14 @@
-"""The work in the Play view: the chosen style under the keys, for as long as that is switched on."""
+"""The work in the Play view: the chosen style under the keys or a voice, for as long as that is switched on."""
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre.live.settings import GATE, is_live
+from retimbre.settings import Value
+from retimbre_bridge.play.outputs import ask
 from retimbre_gui.playback.speaker import CURE
 from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.notices import Notices
@@ -19,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class PlaySession(QObject):
-    """It plays the Try view's style, and a program change chooses that. It goes on while another view is shown."""
+    """It plays the Try view's style, and a program change chooses that. It goes on while another view is shown.
+
+    With an audio input, the Try view's dials act on it too.
+    """
 
     changed = pyqtSignal()
 
@@ -29,28 +35,48 @@ class PlaySession(QObject):
         self.keyboard: Keyboard | None = None
         self.ports: list[str] = []
         self.ports_problem = ""
+        self.sources: list[str] = []
+        self.source: str | None = None
+        """The audio input, from when the user chooses it until playing is switched off."""
         self._asked = self._sounding = self._output = ""
         controls.changed.connect(self._follow_style)
+        controls.changed.connect(self._follow_dials)
+
+    @property
+    def dials(self) -> dict[str, Value]:
+        """Those that were moved, and act live."""
+        return {name: value for name, value in self._prefs.settings.items() if is_live(name, value)}
 
     def start(self) -> None:
         from retimbre_bridge.play.keyboard import Keyboard
 
-        if self.keyboard and self._output != (self._prefs.output or ""):
-            self.stop()
+        source = self.source or ""
+        if self.keyboard and (self._output, self.keyboard.output.source) != (self._prefs.output or "", source):
+            self._close()
         if not self.keyboard:
             self._asked, self._sounding, self._output = "", "", self._prefs.output or ""
             self.keyboard = Keyboard(
-                self._home, self._output, cure=CURE, changed=partial(self._worker.post, self._hear)
+                self._home, self._output, source=source, cure=CURE, changed=partial(self._worker.post, self._hear)
             )
             self.keyboard.port = self._prefs.keyboard
+            self._follow_dials()
             self._follow_style()
             self.changed.emit()
 
     def stop(self) -> None:
-        if keyboard := self.keyboard:
-            self.keyboard = None
-            keyboard.close()
+        if self.keyboard:
+            self.source = None
+            self._close()
             self.changed.emit()
+
+    def hear_from(self, source: str | None) -> None:
+        self.source = source
+        self.start()
+
+    def set_input(self, name: Literal["hear", "gate"], value: object) -> None:
+        setattr(self._prefs, name, value)
+        self._follow_dials()
+        self.changed.emit()
 
     def listen_to(self, port: str | None) -> None:
         self._prefs.keyboard = port
@@ -68,7 +94,12 @@ class PlaySession(QObject):
             self.ports, self.ports_problem = ports, problem
             self.changed.emit()
 
+        def listed_sources(facts: dict[str, Any]) -> None:
+            self.sources = facts.get("inputs", [])
+            self.changed.emit()
+
         self._worker.run(look, listed, lambda error: listed([], str(error)))
+        self._worker.run(partial(ask, "retimbre_bridge.play.inputs"), listed_sources)
 
     def send(self, kind: str, **values: Any) -> None:
         """A mido message. A key that goes down switches playing on."""
@@ -78,6 +109,15 @@ class PlaySession(QObject):
             self.start()
         if self.keyboard:
             self.keyboard.take(mido.Message(kind, **values))
+
+    def _close(self) -> None:
+        keyboard, self.keyboard = self.keyboard, None
+        if keyboard:
+            keyboard.close()
+
+    def _follow_dials(self) -> None:
+        if self.keyboard and self.source:
+            self.keyboard.output.set(self.dials | {"hear": self._prefs.hear, GATE.name: self._prefs.gate})
 
     def _follow_style(self) -> None:
         def failed(sampled: "Future[None]") -> None:

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from retimbre.live.settings import GATE
 from retimbre.methods.registry import USUAL_LEARNER
 from retimbre.settings import Value, validate
 from retimbre_bridge import edited
+from retimbre_bridge.play import USUAL_GATE_DB
 
 FILE = "window.json"
 MOST_BPM = 999
@@ -43,6 +45,9 @@ class Prefs(BaseModel):
     output: str | None = None
     keyboard: str | None = None
     """The MIDI input that the Play view listens to."""
+    hear: Literal["line", "chords", "drums"] = "line"
+    gate: Annotated[float, Field(ge=GATE.low, le=GATE.high)] = USUAL_GATE_DB
+    """With `hear`, for the Play view's audio input. That itself is not kept, so no launch opens a microphone."""
     clips: list[str] = []
     """The latest first."""
     style: str = "erhu"

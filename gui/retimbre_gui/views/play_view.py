@@ -6,11 +6,13 @@ from PyQt6.QtGui import QHideEvent, QShowEvent
 from retimbre_gui.cures import for_window
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import View
+from retimbre_gui.views.input_panel import InputPanel
 from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
 from retimbre_gui.widgets.piano import Piano
 
 _FRAME_MS, _WHEEL, _SUSTAIN = 33, 8192, 64
 _WORKS = "From a MIDI input, velocity, pitch bend, the sustain pedal and program changes work."
+_SING = "Sing or play. While you play keys, they give the notes, and Words gives them your words."
 
 
 class PlayView(View):
@@ -24,7 +26,9 @@ class PlayView(View):
         self.title, self.status, self.typing = Line("title"), label(wrap=True), label(kind="muted")
         self.style_ = Choice("The sound to play")
         self.port = Choice("A keyboard, or a virtual cable from a DAW", "No MIDI input")
-        rescan = button("Rescan", "Look for MIDI inputs again", playing.rescan)
+        self.source = Choice("A microphone or an instrument to play through the style", "No audio input")
+        self.input = InputPanel(app_state)
+        rescan = button("Rescan", "Look for inputs again", playing.rescan)
         self.power = button("", "While it is on, Retimbre holds the audio output", self.play, "primary")
         self.power.setFixedWidth(96)
         self.export = button("Export SFZ", "Save this style as an instrument for any sampler", self._export)
@@ -34,18 +38,18 @@ class PlayView(View):
         self.wheel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.wheel.setValue(_WHEEL)
         self.setFocusProxy(self.piano)
-        choices = row(label("Style", "muted"), (self.style_, 1), label("MIDI input", "muted"), (self.port, 1), rescan)
+        named = {"Style": self.style_, "Audio input": self.source, "MIDI input": self.port}
+        choices = row(*(part for name, one in named.items() for part in (label(name, "muted"), (one, 1))), rescan)
         top = panel(row((self.title, 1), self.export, self.power), choices, self.status)
         keys = panel(None, (self.piano, 9), row(label("Bend", "muted"), self.wheel, None, self.typing), None)
-        self.setLayout(column(top, (keys, 1), gap=10))
+        self.setLayout(column(top, (row((keys, 1), self.input, gap=10), 1), gap=10))
 
         self._frames = QTimer(self)
-        self._frames.timeout.connect(
-            lambda: self.piano.light(playing.keyboard.keys_down if playing.keyboard else set())
-        )
+        self._frames.timeout.connect(self._animate)
         self.style_.activated.connect(lambda: app_state.controls.choose(self.style_.chosen, app_state.prefs.other))
         self.port.activated.connect(lambda: playing.listen_to(self.port.chosen))
-        for signal in (self.style_.activated, self.port.activated, self.power.clicked):
+        self.source.activated.connect(lambda: playing.hear_from(self.source.chosen))
+        for signal in (self.style_.activated, self.source.activated, self.port.activated, self.power.clicked):
             signal.connect(lambda: self.piano.setFocus())
         self.piano.struck.connect(lambda key, velocity: playing.send("note_on", note=key, velocity=velocity))
         self.piano.pedalled.connect(lambda down: playing.send("control_change", control=_SUSTAIN, value=127 * down))
@@ -65,10 +69,16 @@ class PlayView(View):
         self._playing.start()
 
     def hideEvent(self, event: QHideEvent | None) -> None:
-        """With no MIDI input, nothing can be played from another view, so the output is given back."""
+        """With no input, nothing can be played from another view, so the output is given back."""
         self._frames.stop()
-        if not self.app_state.prefs.keyboard:
+        if not (self.app_state.prefs.keyboard or self._playing.source):
             self._playing.stop()
+
+    def _animate(self) -> None:
+        keyboard = self._playing.keyboard
+        self.piano.light(keyboard.keys_down if keyboard else set())
+        if keyboard and self._playing.source:
+            self.input.meter.show_peaks([keyboard.output.report.peak] * 2)
 
     def _ignore_clicks(self) -> None:
         """A click beside the wheel's handle would leave it bent."""
@@ -82,13 +92,16 @@ class PlayView(View):
         prefs, keyboard = self.app_state.prefs, self._playing.keyboard
         self.style_.offer(self.app_state.library_model.names, prefs.style)
         self.port.offer(self._playing.ports, prefs.keyboard)
+        self.source.offer(self._playing.sources, self._playing.source)
+        self.input.setVisible(bool(self._playing.source))
         self.power.setText("Turn off" if keyboard else "Turn on")
         self.typing.setText(f"A plays C{self.piano.first // 12 - 1}, at velocity {self.piano.velocity}")
-        problem = keyboard and (keyboard.output.problem or keyboard.input.problem or keyboard.style_problem)
+        problem = keyboard and next(iter(keyboard.problems), None)
         if not keyboard:
             title, status = "Off", "The audio output is free for your DAW. Press a key to play again."
         elif keyboard.style == prefs.style and keyboard.output.is_open:
-            title, status = f"Playing {keyboard.style}", self._playing.ports_problem or _WORKS
+            title = f"Playing {keyboard.style}"
+            status = _SING if self._playing.source else self._playing.ports_problem or _WORKS
         else:
             title, status = "Cannot play" if problem else f"Getting {prefs.style} ready…", ""
         self.title.say(title)

@@ -71,6 +71,7 @@ class Window(QMainWindow):
 
         app_state.notices.posted.connect(self._tell)
         app_state.connection.changed.connect(self._show_engine)
+        app_state.playing.changed.connect(self._show_input)
         self.library.try_pressed.connect(self._try_style)
         self.training.try_pressed.connect(self._try_style)
         self.library.learn_pressed.connect(self._learn_style)
@@ -198,6 +199,10 @@ class Window(QMainWindow):
         self._tell(Notice(""))
         if action:
             action[1]()
+
+    def _show_input(self) -> None:
+        """An open microphone shows in every view."""
+        self.tabs["Play"].setText("Play ●" if self.app_state.playing.source else "Play")
 
     def _show_engine(self) -> None:
         connection = self.app_state.connection

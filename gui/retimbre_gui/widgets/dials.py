@@ -1,6 +1,6 @@
 """A control for each row of the settings table: the front row first, and the rest under Advanced."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from PyQt6.QtCore import pyqtSignal
@@ -22,8 +22,9 @@ class Dials(QWidget):
 
     edited = pyqtSignal(str, object)
 
-    def __init__(self, settings: Iterable[Setting], spacing: int) -> None:
+    def __init__(self, settings: Iterable[Setting], spacing: int, front_row: Collection[str] = FRONT_ROW) -> None:
         super().__init__()
+        self._front_row = front_row
         self.setObjectName("dials")
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -31,7 +32,7 @@ class Dials(QWidget):
         grid.setColumnStretch(1, 1)
         grid.setColumnMinimumWidth(3, 18)
         by_name = {setting.name: setting for setting in settings}
-        front = [by_name.pop(name) for name in FRONT_ROW]
+        front = [by_name.pop(name) for name in front_row]
         behind = sorted(by_name.values(), key=lambda setting: setting.name in _TECHNICAL)
         self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(front)}
         self.advanced = toggle("Advanced", "Show or hide the other settings", None, "fold")
@@ -51,11 +52,14 @@ class Dials(QWidget):
         curves, unfolded = curves_in(values.get("curve") or ""), self.advanced.isChecked()
         acting = {name for name, dial in self.rows.items() if values.get("method") in dial.setting.methods}
         for name, dial in self.rows.items():
-            shown, choices = name in acting and (unfolded or name in FRONT_ROW), methods if name == "method" else None
+            shown, choices = (
+                name in acting and (unfolded or name in self._front_row),
+                methods if name == "method" else None,
+            )
             dial.display(values.get(name), name in given, choices or dial.setting.choices, shown=shown)
             for control in filter(None, (dial.slider, dial.control)):
                 control.setEnabled(name not in curves)
-        moved = len((acting - FRONT_ROW.keys()) & given.keys())
+        moved = len(acting.difference(self._front_row) & given.keys())
         self.advanced.setText(f"Advanced · {moved} changed" if moved else "Advanced")
         self.advanced.setIcon(icon("down" if unfolded else "right"))
 

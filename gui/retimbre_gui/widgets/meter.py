@@ -14,16 +14,19 @@ from retimbre_gui.widgets.theme import ACCENT, colour
 _FLOOR_DB = -48
 _FALL_DB_PER_S = 20 / 1.7  # as IEC 60268-18 has it
 _HOLD_S, _TEXT_WIDTH = 3, 58
-_ZONES = ((_FLOOR_DB, -6, "#4fc48b"), (-6, 0, ACCENT))
+_ZONES = ((-math.inf, -6, "#4fc48b"), (-6, 0, ACCENT))
 _OVER = "#f0483e"
 
 
 class Meter(QWidget):
     """`held` is the highest recent peak, in dBFS. One over full scale stays until the meter is clicked."""
 
-    def __init__(self) -> None:
+    def __init__(self, subject: str = "what you hear", floor_db: float = _FLOOR_DB) -> None:
         super().__init__()
-        self.setToolTip(tip("The peak level of what you hear, in dBFS. Click to reset it"))
+        self._floor_db = floor_db
+        self.gate_db: float | None = None
+        """Where a mark stands. A level under it is grey."""
+        self.setToolTip(tip(f"The peak level of {subject}, in dBFS. Click to reset it"))
         self.setAccessibleName("Peak level")
         self.setMinimumSize(_TEXT_WIDTH + 40, 20)
         self.setMaximumWidth(280)
@@ -52,15 +55,19 @@ class Meter(QWidget):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         def x_of(decibels: float) -> float:
-            return (1 - max(decibels, _FLOOR_DB) / _FLOOR_DB) * (self.width() - _TEXT_WIDTH)
+            return (1 - max(decibels, self._floor_db) / self._floor_db) * (self.width() - _TEXT_WIDTH)
 
+        grey = colour(QPalette.ColorRole.PlaceholderText)
         with QPainter(self) as painter:
             for top, level in zip((self.height() // 2 - 5, self.height() // 2 + 1), self._levels, strict=True):
                 painter.fillRect(QRectF(0, top, x_of(0), 4), colour(QPalette.ColorRole.Mid))
                 for low, high, ink in _ZONES:
                     if level > low:
-                        painter.fillRect(QRectF(x_of(low), top, x_of(min(level, high)) - x_of(low), 4), QColor(ink))
-            painter.setPen(QColor(_OVER) if self.held > 0 else colour(QPalette.ColorRole.PlaceholderText))
+                        shown = grey if self.gate_db is not None and level < self.gate_db else QColor(ink)
+                        painter.fillRect(QRectF(x_of(low), top, x_of(min(level, high)) - x_of(low), 4), shown)
+            if self.gate_db is not None:
+                painter.fillRect(QRectF(x_of(self.gate_db) - 1, self.height() // 2 - 8, 2, 16), grey)
+            painter.setPen(QColor(_OVER) if self.held > 0 else grey)
             text = f"{self.held:+.1f} dB" if self.held > -100 else "-∞ dB"
             box = QRectF(x_of(0) + 6, 0, _TEXT_WIDTH - 6, self.height())
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)
