@@ -60,7 +60,8 @@ def right_pitch_ms(played: Samples, hertz: float) -> float:
     starts = np.arange(0, _NOTE // 2, _STEP)
     likeness = np.array([cycles[at + lags] @ cycles[at] / sizes[at + lags] / sizes[at] for at in starts])
     is_in_tune = np.abs(12 * np.log2(lags[likeness.argmax(1)] / period)) < 0.5
-    held = sliding_window_view(is_in_tune & (sizes[starts] > 0.1 * sizes[starts].max()), RATE // 50 // _STEP).all(1)
+    is_right = is_in_tune & (sizes[starts] > 0.1 * sizes[starts].max())
+    held = np.asarray(sliding_window_view(is_right, RATE // 50 // _STEP).all(1))
     held &= likeness.max(1)[: len(held)] > 0.9  # or a cycle that has barely begun would count
     return float(1000 * starts[held.argmax()] / RATE) if held.any() else np.inf
 

@@ -174,6 +174,19 @@ def test_the_octave_follows_what_was_sung_and_changes_only_in_a_rest():
     assert key_at(as_sung, 3.1, 3.3) == 60
 
 
+def test_words_keep_a_melody_low_enough_for_its_vowels():
+    outs = (through(Stream(HIGH, RATE, words=words), tone(57, 0.6)) for words in (1, 0))
+    assert [key_at(out, 0.2, 0.6) for out in outs] == [57, 81]
+
+
+def test_drums_are_heard_struck_on_a_kit_and_can_be_muted():
+    played = np.r_[beat(["kick", "hat"]), rest(0.2)]
+    out = through(Stream("studio-kit", RATE, hear="drums"), played)
+    assert 0.245 < np.flatnonzero(np.abs(out) > 1e-3)[0] / RATE < 0.255
+    assert centroid_hz(between(out, 0.25, 0.4)) < 400 and centroid_hz(np.diff(between(out, 0.5, 0.55))) > 3000
+    assert not Stream("studio-kit", RATE, hear="drums", drums="mute").process(played).any()
+
+
 def test_a_melody_on_the_line_between_two_octaves_stays_in_one():
     sung = np.concatenate([np.r_[tone(key, 0.3), rest(0.5)] for key in (78.4, 77, 79.5, 76.5)])
     out = through(Stream(HIGH, RATE), sung)

@@ -39,7 +39,6 @@ _FLOOR = 1e-9  # -90 dB, as a power
 _MOST_GAIN = 4.0  # 12 dB, up or down
 _GLIDE_S = 0.3  # of the gain
 
-_INAUDIBLE = 3e-7  # -130 dBFS: what is played under this becomes true silence
 _LIMITER_HOLD_S = 0.02  # half a cycle of the lowest bass, whose waveform the gain must not follow
 _LIMITER_RELEASE_S = 0.15  # from silence back to unity
 
@@ -172,8 +171,7 @@ def master(states: Record, memory: Doubles, ahead: Doubles, dry: Samples, wet: S
         state.ceiling = _toward(state.ceiling, state.ceiling_to, state.ceiling * step)
         place, peak, due = int(state.place), 0.0, 0.0
         for channel in range(wet.shape[1]):
-            played = wet[n, channel] if abs(wet[n, channel]) > _INAUDIBLE else 0
-            mixed = state.dry * dry[n, channel] + state.wet * played
+            mixed = state.dry * dry[n, channel] + state.wet * wet[n, channel]
             if state.split:
                 own = memory[channel]
                 lows = _butterworth(own[1], _butterworth(own[0], dry[n, channel], state.cutoff)[0], state.cutoff)[0]

@@ -32,6 +32,7 @@ from retimbre.score.events import (
     Kind,
 )
 from retimbre.settings import USUAL_STRENGTH, Settings
+from retimbre.words.register import legible_octaves
 
 Row = list[float]
 """One event, as in `events.Rows`."""
@@ -123,7 +124,7 @@ class RunningPlan:
         row[TRANSPOSE], voices = settings.transpose, settings.polyphony or math.inf
         if self._compass:
             if self._octaves is None or (not notes and row[TIME] - self._last_end >= REST_S):
-                self._choose_octave(row, self._compass)
+                self._choose_octave(row, self._compass, settings.words)
             is_bass = self._has_bass and row[KEY] + row[BEND] < BASS_KEY
             self._has_melody |= not is_bass
             if is_bass and self._has_melody:
@@ -148,7 +149,7 @@ class RunningPlan:
         self._left_out.add(names[cut])
         return [] if is_cut[-1] else [as_kind(starts[cut], Kind.END, row[TIME]), row]
 
-    def _choose_octave(self, new: Row, compass: Compass) -> None:
+    def _choose_octave(self, new: Row, compass: Compass, words: float) -> None:
         notes = np.array([*self._ended, _summary(new, _NEW_NOTE_S)])
         starts, lengths = np.zeros((len(notes), len(new))), notes[:, 3]
         starts[:, [TIME, KEY, LEVEL]] = notes[:, :3]
@@ -157,7 +158,8 @@ class RunningPlan:
             shifted = starts.copy()
             shifted[:, KEY] += shift
             bass = bass_line(shifted, lengths)
-            return octaves_toward(shifted[~bass], lengths[~bass], compass.keys), bool(bass.any()), not bass.all()
+            octaves = octaves_toward(shifted[~bass], lengths[~bass], compass.keys)
+            return legible_octaves(octaves, np.median(shifted[:, KEY]), words), bool(bass.any()), not bass.all()
 
         chosen = choice(0)
         if self._octaves in (None, chosen[0]) or all(
