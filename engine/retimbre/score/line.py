@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.ndimage import (
     binary_closing,
     binary_dilation,
     binary_opening,
+    grey_opening,
     maximum_filter1d,
     median_filter,
     minimum_filter1d,
@@ -28,10 +30,10 @@ from retimbre.system.progress import Tick
 
 STEP_S = HOP / RATE
 _CHUNK = 800  # frames that are tracked at once
-_OVERLAP = 24  # frames in which the Viterbi path settles
+_RUN_IN = 24  # frames in which the Viterbi path settles
 _CLEAN = 0.01  # the aperiodicity of a clean note
 UNPITCHED = 0.3  # and that at which no pitch is left
-_LEAST_FUNDAMENTAL = 0.006  # of the power
+_LEAST_FUNDAMENTAL = 0.02  # of the power. Distortion gives a power chord half as much, and a tuba has five times more.
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
 _STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
 _STROKE_FRAMES = 12
@@ -44,11 +46,14 @@ _RISE_FRAMES = 3
 _PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
 _NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
 LEAST_STEP = 0.6  # semitones: a smaller one is a drift, or the other side of a vibrato
-_RELEASED_DB = 12  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
+_RELEASED_DB = 9  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
 _DECAY_DB_PER_S = 30
 _LEAP = 3  # semitones in a frame
 _STRAY_FRAMES = 8
-_OVERLAP_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
+_CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
+_SPEAKING_FRAMES = 15  # that a pitch may take to come clear, behind a pick's thump or the room's ring of the last note
+_ALIKE = 4  # the ratio of power within which two frames have one level, or one tone
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -58,63 +63,65 @@ class Line:
     track: PitchTrack
     covariance: Floats
 
-    def sections(self) -> NDArray[np.bool_]:
+    @cached_property
+    def share(self) -> Floats:
+        """Each frame's power, beside the highest in its phrase."""
+        power = self.track.power + np.float32(TINY)
+        return np.asarray(power / maximum_filter1d(power, 2 * round(_PHRASE_S / STEP_S) + 1, mode="nearest"))
+
+    @cached_property
+    def rises(self) -> NDArray[np.float64]:
+        """In dB: the jump in level or in brightness from each frame on, if it had stopped rising."""
+        rises = []
+        for power in (self.track.power, self.track.treble):
+            level = decibels(np.r_[np.zeros(2 * _RISE_FRAMES), power, np.zeros(_RISE_FRAMES)] + 1e-7 * power.max())
+            before, after = level[2 * _RISE_FRAMES - 1 : -_RISE_FRAMES - 1], level[3 * _RISE_FRAMES - 1 : -1]
+            rises.append((after - before) * (before < level[: len(power)] + RISE_DB / 2))
+        # A consonant is a jump in brightness too, but the level does not keep up.
+        return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + RISE_DB)))
+
+    @cached_property
+    def onsets(self) -> NDArray[np.intp]:
+        """A smaller rise will do where the waveform breaks off between two clean stretches."""
+        roughness = np.log10(self.track.aperiodicity + _CLEAN / 10)
+        before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
+        breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
+        return local_maxima(self.rises * (1 + 2 * breaks), RISE_DB, 2 * _RISE_FRAMES - 1)
+
+    def sections(self) -> Mask:
         """For each frame, whether the clip is a single line there."""
         track, power = self.track, self.track.power + TINY
         clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([_CLEAN, UNPITCHED]), [1, -1])
         clarity[track.fundamental < _LEAST_FUNDAMENTAL] = -1
-        seconds, share = clarity * STEP_S, power / _loudest_near(power)
-        for onset in _onsets(track).tolist():
+        seconds = clarity * STEP_S
+        for onset in self.onsets.tolist():
             struck, later = slice(onset, onset + _STROKE_FRAMES // 2), power[onset + _STROKE_FRAMES :][:_GAP_FRAMES]
             if np.average(clarity[struck], weights=power[struck]) < 0 and later.sum() < power[struck].max() / 4:
                 seconds[onset + power[struck].argmax()] = -_STROKE_S
-        evidence = seconds * np.sqrt(share) / _CHANGE_OVER_S
+        evidence = seconds * np.sqrt(self.share) / _CHANGE_OVER_S
         unpitched = median_filter(clarity < -0.5, _STROKE_FRAMES + 1) & (decibels(power / power.max()) > BACKGROUND_DB)
         noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
         rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
-        chord = binary_opening(rootless & (decibels(share) > BACKGROUND_DB), np.ones(_OVERLAP_FRAMES))
+        chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(_CHORD_FRAMES))
         other = noise | binary_dilation(chord, iterations=_STRAY_FRAMES)
         return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~other)
-
-
-def _loudest_near(power: Floats) -> Floats:
-    return np.asarray(maximum_filter1d(power, 2 * round(_PHRASE_S / STEP_S) + 1, mode="nearest"))
 
 
 def line_of(audio: DiskBuffer, tick: Tick) -> Line:
     """`audio` is at RATE. Its channels are summed in the polarity in which they agree."""
 
     def chunk(span: tuple[int, int]) -> tuple[Floats, Floats]:
-        first, last = span[0] - _OVERLAP, span[1] + _OVERLAP
+        first, last = span[0] - _RUN_IN, span[1] + _RUN_IN
         block = audio.read(first * HOP - MARGIN, last * HOP + MARGIN)
         products = block.T @ block
         weighted = Biquads(ear_filter(RATE), audio.width)(block)
         mono = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32) @ weighted
         track = track_pitch(mono, np.einsum("cs,cs->s", weighted, weighted))
-        frames = block[MARGIN + _OVERLAP * HOP - HOP // 2 :][: (span[1] - span[0]) * HOP].reshape(-1, HOP, audio.width)
-        return np.array(track)[:, _OVERLAP:-_OVERLAP], frames.mT @ frames
+        frames = block[MARGIN + _RUN_IN * HOP - HOP // 2 :][: (span[1] - span[0]) * HOP].reshape(-1, HOP, audio.width)
+        return np.array(track)[:, _RUN_IN:-_RUN_IN], frames.mT @ frames
 
     tracks, covariances = zip(*in_parallel(chunk, list(spans(-(-len(audio) // HOP), _CHUNK)), tick), strict=True)
     return Line(PitchTrack(*np.concatenate(tracks, 1)), np.concatenate(covariances))
-
-
-def _rises(track: PitchTrack) -> NDArray[np.float64]:
-    """In dB: the jump in level or in brightness from each frame on, if it had stopped rising."""
-    rises = []
-    for power in (track.power, track.treble):
-        level = decibels(np.r_[np.zeros(2 * _RISE_FRAMES), power, np.zeros(_RISE_FRAMES)] + 1e-7 * power.max())
-        before, after = level[2 * _RISE_FRAMES - 1 : -_RISE_FRAMES - 1], level[3 * _RISE_FRAMES - 1 : -1]
-        rises.append((after - before) * (before < level[: len(power)] + RISE_DB / 2))
-    # A consonant is a jump in brightness too, but the level does not keep up.
-    return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + RISE_DB)))
-
-
-def _onsets(track: PitchTrack) -> NDArray[np.intp]:
-    """A smaller rise will do where the waveform breaks off between two clean stretches."""
-    roughness = np.log10(track.aperiodicity + _CLEAN / 10)
-    before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
-    breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
-    return local_maxima(_rises(track) * (1 + 2 * breaks), RISE_DB, 2 * _RISE_FRAMES - 1)
 
 
 def _steps(keys: Floats, weights: NDArray[np.float64]) -> list[int]:
@@ -140,47 +147,55 @@ class _Span:
     struck: bool
 
 
-def _spans(track: PitchTrack, keys: Floats, pitched: NDArray[np.bool_], ringing: NDArray[np.bool_]) -> Iterator[_Span]:
+def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
     """Notes, in frames. One that is not `struck` takes over from the last."""
-    onsets, loud = _onsets(track), decibels(track.power / (_loudest_near(track.power) + TINY)) > BACKGROUND_DB
+    power, last_key = line.track.power + np.float32(TINY), 0.0
+    falling = power < 1.5 * minimum_filter1d(power, 2 * _GAP_FRAMES + 1, origin=_GAP_FRAMES)
+    ringing = falling & ~_is_held(power) & (np.roll(power, -2 * _GAP_FRAMES) < power / 2)
     steady = np.exp(-np.square(np.gradient(np.r_[keys, keys[-1]])[:-1] / _PLATEAU))
-    weights, rises, last_key = (0.1 + steady) * pitched * ~ringing, _rises(track), 0.0
+    weights, heard = (0.1 + steady) * pitched * ~ringing, pitched & ~ringing & (decibels(line.share) > BACKGROUND_DB)
     for start, stop in runs_of(binary_closing(np.pad(pitched, _GAP_FRAMES), np.ones(_GAP_FRAMES + 1))[_GAP_FRAMES:]):
-        near = onsets[slice(*onsets.searchsorted([start - 2 * _GAP_FRAMES, stop - _GAP_FRAMES]))].tolist()
+        near = line.onsets[slice(*line.onsets.searchsorted([start - 2 * _GAP_FRAMES, stop - _GAP_FRAMES]))].tolist()
         cuts = [at for at in near if at > start + _GAP_FRAMES]
         for first, last in pairwise([near[-len(cuts) - 1] if len(near) > len(cuts) else start, *cuts, stop]):
-            own, struck = slice(first, last), first <= start + _GAP_FRAMES or rises[first] > RISE_DB
-            entry = first
-            for begin, end in pairwise(first + at for at in _steps(keys[own], weights[own])):
-                heard = pitched[begin:end] & loud[begin:end] & ~ringing[begin:end]
-                if heard.sum() >= _RISE_FRAMES:
-                    key = weighted_median(keys[begin:end], heard * np.sqrt(track.power[begin:end]) + TINY)
-                    again = entry == first and abs(key - last_key) < LEAST_STEP
-                    yield _Span(
-                        first if entry == first else begin,
-                        begin + int(np.flatnonzero(heard)[-1]) + 1,
-                        key,
-                        struck or again,
-                    )
-                    struck, entry, last_key = False, end, key
+            struck, is_first = first <= start + _GAP_FRAMES or line.rises[first] > RISE_DB, True
+            for begin, end in pairwise(first + at for at in _steps(keys[first:last], weights[first:last])):
+                own = heard[begin:end] & _is_held(grey_opening(power[begin:end], _GAP_FRAMES + 1, mode="constant"))
+                if own.sum() >= _RISE_FRAMES:
+                    key = weighted_median(keys[begin:end], own * np.sqrt(power[begin:end]) + TINY)
+                    struck = struck or (is_first and abs(key - last_key) < LEAST_STEP)
+                    yield _Span(first if is_first else begin, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
+                    struck, is_first, last_key = False, False, key
 
 
-def notes_on(line: Line, audio: DiskBuffer, within: NDArray[np.bool_]) -> list[Note]:
-    """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
-    track, power = line.track, line.track.power + np.float32(TINY)
-    pitched = (track.aperiodicity < UNPITCHED) & within & (power > 1e-7 * power.max())
-    pitched = maximum_filter1d(minimum_filter1d(pitched, _RISE_FRAMES), _RISE_FRAMES)
-    if not pitched.any():
-        return []
-    keys = median_filter(_filled(track.keys, pitched), 3, mode="nearest")
+def _is_held(power: Floats) -> Mask:
+    """Whether each frame's level is still near that of those before it."""
+    return np.asarray(decibels(decaying_peak(power + TINY, _DECAY_DB_PER_S * STEP_S) / (power + TINY)) < _RELEASED_DB)
+
+
+def _keys_of(line: Line, within: Mask) -> tuple[Floats, Mask]:
+    """The pitch curve, and where there is one. A note has begun once its level and tone are there, before its pitch."""
+    track = line.track
+    clear = binary_opening((track.aperiodicity < UNPITCHED) & within & (line.share > 1e-7), np.ones(_RISE_FRAMES))
+    if not clear.any():
+        return track.keys, clear
+    keys, pitched = median_filter(_filled(track.keys, clear), 3, mode="nearest"), clear.copy()
     # Two notes that overlap repeat at a pitch far under both. The later one is taken to have begun.
-    for first, last in runs_of(pitched & (median_filter(track.fundamental, 5) < 2 * _LEAST_FUNDAMENTAL)):
-        if last - first < _OVERLAP_FRAMES and keys[first:last].max() < keys[later := min(last + 3, len(keys) - 1)] - 11:
+    for first, last in runs_of(clear & (median_filter(track.fundamental, 5) < _LEAST_FUNDAMENTAL)):
+        if last - first < _CHORD_FRAMES and keys[first:last].max() < keys[later := min(last + 3, len(keys) - 1)] - 11:
             keys[max(first - 2, 0) : later] = keys[later]
-    falling = power < 1.5 * minimum_filter1d(power, 2 * _GAP_FRAMES + 1, origin=_GAP_FRAMES)
-    ringing = falling & (decibels(decaying_peak(power, _DECAY_DB_PER_S * STEP_S) / power) > _RELEASED_DB)
-    ringing &= np.roll(power, -2 * _GAP_FRAMES) < power / 2
-    found, notes = list(_spans(track, keys, pitched, ringing)), list[Note]()
+    for first, last in runs_of(~clear)[: None if clear[-1] else -1]:
+        early, own = slice(max(first, last - _SPEAKING_FRAMES), last), slice(last, last + 2 * _GAP_FRAMES)
+        levels, trebles = (values[early] / (values[own].mean() + TINY) for values in (track.power, track.treble))
+        alike = np.minimum.accumulate(((levels > 1 / _ALIKE) & (trebles < _ALIKE * levels) & within[early])[::-1])[::-1]
+        pitched[early], keys[early] = alike, np.where(alike, keys[last], keys[early])
+    return keys, pitched
+
+
+def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
+    """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
+    (keys, pitched), power = _keys_of(line, within), line.track.power + np.float32(TINY)
+    found, notes = list(_spans(line, keys, pitched)), list[Note]()
     for span, following in zip(found, [*found[1:], None], strict=False):
         slurred = following and not following.struck and following.first - span.last <= 2 * _GAP_FRAMES
         if following and not following.struck and not slurred:
@@ -207,7 +222,7 @@ def _without_strays(bend: Floats) -> Floats:
     return _filled(bend, kept) if kept.any() else bend
 
 
-def _filled(keys: Floats, known: NDArray[np.bool_]) -> Floats:
+def _filled(keys: Floats, known: Mask) -> Floats:
     """Each that is not `known` takes the nearest that is."""
     sure = np.flatnonzero(known)
     return keys[sure[np.rint(np.interp(np.arange(len(keys)), sure, np.arange(len(sure)))).astype(np.intp)]]
