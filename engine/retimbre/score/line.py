@@ -52,6 +52,7 @@ _LEAP = 3  # semitones in a frame
 _STRAY_FRAMES = 8
 _CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
 _SPEAKING_FRAMES = 15  # that a pitch may take to come clear, behind a pick's thump or the room's ring of the last note
+_FAINT = 0.01  # of the power that a note reaches in that time: it has not begun while it has less
 _ALIKE = 4  # the ratio of power within which two frames have one level, or one tone
 Mask = NDArray[np.bool_]
 
@@ -164,7 +165,11 @@ def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
                 if own.sum() >= _RISE_FRAMES:
                     key = weighted_median(keys[begin:end], own * np.sqrt(power[begin:end]) + TINY)
                     struck = struck or (is_first and abs(key - last_key) < LEAST_STEP)
-                    yield _Span(first if is_first else begin, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
+                    entry = first if is_first else begin
+                    if struck:  # a key's noise or a breath may come first
+                        opening = power[entry : min(entry + _SPEAKING_FRAMES, end)]
+                        entry += max(int(np.argmax(opening > _FAINT * opening.max())) - 1, 0)
+                    yield _Span(entry, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
                     struck, is_first, last_key = False, False, key
 
 

@@ -134,17 +134,15 @@ def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -
 
 def _ducks(score: Score) -> Iterator[Event]:
     """What rings is ducked ahead of an exposed attack, to the clip's own level there, so that it keeps its punch."""
-    attacks = [
-        *((hit.start, hit.level, 0) for hit in score.hits),
-        *((note.start, note.peak, 1) for note in score.notes),
-    ]
-    span = round(_AROUND_S / GRAIN_S)
-    for start, level, is_note in attacks:
+    sounds = [*((hit.start, hit.level, 0) for hit in score.hits), *((one.start, one.peak, 1) for one in score.notes)]
+    span, heard = round(_AROUND_S / GRAIN_S), np.sqrt(score.heard_power)
+    for start, level, is_note in sounds:
         if (at := round(start / GRAIN_S)) > span:
             before, after = score.power[at - span : at - 2].mean(), score.power[at : at + span].sum() / span
             if after > _EXPOSED * before:
+                whole = heard[round(start / BAND_STEP_S) :][:3].max(initial=level)  # it may be one of many at once
                 depth, ramp = float(before / after) ** 0.5, _DUCK_S - _AROUND_S
-                yield Event(start - _DUCK_S, Kind.DUCK, 0, is_note, depth * level, _DUCK_S, ramp=ramp)
+                yield Event(start - _DUCK_S, Kind.DUCK, 0, is_note, depth * whole, _DUCK_S, ramp=ramp)
 
 
 def _mutes(score: Score) -> Iterator[Event]:

@@ -58,6 +58,7 @@ _DRUM_TILTS = (-3.0, 0.0, 3.0)  # with these dB for each octave,
 _DRUM_DECAYS_S = (0.16, 0.115, 0.06)  # and falling by 20 dB in about this time.
 _HANG_DB_PER_S = 10.0  # how fast the bed fades behind notes that are held, at follow_level 0
 _FALL_DB_PER_S = 160.0  # and at 1
+_BREATH_S = 0.25  # A shorter rest does not stop it.
 _DIED_AWAY = 1e-4  # of the power
 _BED_FADE_S = 0.2
 _HISS = 0.006  # of the notes' power that the bed has at least, at cleanup 0
@@ -255,7 +256,8 @@ def _follow_with_the_bed(bank: Bank, state: State) -> None:
     tick_s, cleanup, follow = TICK / scalars.rate, state.dials[0, CLEANUP], follow_level(state) ** 3
     heard = max(scalars.power, scalars.ambience if scalars.hanging else 0)
     scalars.recent = max(heard, scalars.recent * 10 ** (-_FALL_DB_PER_S * tick_s / 10))
-    hang_db = (_HANG_DB_PER_S if is_held or scalars.ambience else _FALL_DB_PER_S / 2) * tick_s
+    scalars.rest_s = 0 if is_held or scalars.ambience else scalars.rest_s + tick_s
+    hang_db = (_HANG_DB_PER_S if scalars.rest_s < _BREATH_S else _FALL_DB_PER_S / 2) * tick_s
     scalars.hanging = max(heard, scalars.hanging * 10 ** (-hang_db / 10))
     share = max(bank.bed_level**2 * (2 - cleanup + _BACKGROUND * handed_over(state)), _HISS * (1 - cleanup))
     share += (bank.room_level * handed_over(state)) ** 2

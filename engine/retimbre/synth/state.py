@@ -47,21 +47,8 @@ VOICE = np.dtype(
 """
 SCALARS = np.dtype(
     [
-        *(
-            (name, np.float64)
-            for name in (
-                "rate",
-                "seed",
-                "power",
-                "noise_power",
-                "recent",
-                "hanging",
-                "harmony",
-                "last_end_s",
-                "last_name",
-            )
-        ),
-        ("ambience", np.float64),
+        *((name, np.float64) for name in ("rate", "seed", "power", "noise_power", "recent", "hanging", "ambience")),
+        *((name, np.float64) for name in ("rest_s", "harmony", "last_end_s", "last_name")),
         *((name, np.int64) for name in ("tick", "notes", "stolen")),
     ],
     align=True,
