@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
 from retimbre.corpus.noise import extended, without_peaks
 from retimbre.corpus.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, partials_of, separated, wavering
 from retimbre.corpus.unit import FRAME_S, HOP, LONG_LOOP_S, RATE, TOP_HZ, Segment, Unit, level_of
 from retimbre.dsp.edges import continued, fade_in
 from retimbre.dsp.resampling import warped
-from retimbre.dsp.series import ramps, smoothed
+from retimbre.dsp.series import ramps, runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats, decibels, hann, hertz_of, key_of, power_of
 from retimbre.styles.examples import MAX_EXAMPLE_SECONDS
 
@@ -20,6 +21,9 @@ _ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a 
 _WIDEST_VIBRATO, _SCOOP = 1.0, 0.08  # semitones to each side; the second is kept of any other bend
 _LEAST_SWINGS = 4
 _REFINEMENTS = 2
+_UNSTEADY = 1.7  # times a note's usual unsteadiness
+_DRIFT_DB = 3.0  # in each octave of the partials: a loop that went further would say "wah" on each lap
+_STEADY_FRAMES = 9  # 26 ms
 _CUT = 384  # samples over which what rang into a recording is faded in
 _LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
 _CROWDED_NOISE = {False: 0.45, True: 0.6}
@@ -66,13 +70,32 @@ def _shares(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floa
     return np.asarray(own / np.sqrt(own**2 + theirs), np.float32)[:, None]
 
 
-def _sustain(contour: NDArray[Any], bend: NDArray[Any], struck: bool) -> tuple[int, int]:
+def _steady_stretch(envelopes: NDArray[np.complex64]) -> tuple[int, int]:
+    """The first and last frame of the longest stretch of (partials, frames) with one tone, before the note is let go."""
+    power = power_of(envelopes) + TINY
+    octaves = np.add.reduceat(power, 2 ** np.arange(len(power).bit_length()) - 1)
+    tones = decibels(smoothed(octaves.T, _STEADY_FRAMES) + 1e-5 * power.sum(0).mean())
+    drift = np.abs(tones - np.average(tones, 0, power.sum(0))).mean(1)
+    first, last = max(runs_of(drift <= max(_DRIFT_DB, np.percentile(drift, 40))), key=lambda run: run[1] - run[0])
+    # Amplitudes are compressed, so that the upper partials count.
+    roots = power[:, first:last] ** 0.25
+    away = np.abs(roots - np.median(roots, 1, keepdims=True)).sum(0)
+    flux = np.abs(np.diff(envelopes / power**0.25, prepend=0)[:, first:last]).sum(0)
+    change = np.maximum(away / (np.median(away) + TINY), flux / (np.median(flux) + TINY))
+    steady = np.flatnonzero(maximum_filter1d(change, _STEADY_FRAMES) < _UNSTEADY)
+    return first, first + int(steady.max(initial=(last - first) // 2))
+
+
+def _sustain(contour: NDArray[Any], bend: NDArray[Any], envelopes: NDArray[Any], struck: bool) -> tuple[int, int]:
     """The loop's first frame, and the count of frames. It turns where the vibrato does, and so has no corner."""
     usable = contour[: max(len(contour) - 8, 8)]
     threshold = usable.max() - 40 if struck else np.percentile(usable, 70) - 5
-    first, last = np.flatnonzero(usable >= threshold)[[0, -1]]
+    loud, last = np.flatnonzero(usable >= threshold)[[0, -1]]
+    first = loud
+    if not struck and last - loud > 2 * _STEADY_FRAMES:
+        first, last = loud + np.array(_steady_stretch(envelopes[:, loud:last]))
     last = max(last, min(first + 8, len(contour) - 1))
-    first = min(first + round((last - first) * (0.6 if struck else 0.3)), last - 2)
+    first = min(max(first, loud + round((last - loud) * (0.6 if struck else 0.3))), last - 2)
     turns = np.flatnonzero(np.diff(np.diff(bend) > 0)) + 1
     if len(turns := turns[(turns >= first) & (turns <= last)]) > 2 and turns[-1] - turns[0] > 0.6 * (last - first):
         first, last = turns[0], turns[-1]
@@ -140,13 +163,13 @@ def unit_of(segment: Segment) -> Unit:
     root, chirp, struck = float(hertz_of(segment.key)), segment.chirp, bool(segment.decay)
     span_s = 0.25 if chirp else max(0.03, 2 / root)
     audio, bend = _steadied(segment)
-    loop, frames = (0, audio.shape[1] // HOP) if chirp else _sustain(decibels(level_of(audio, span_s)), bend, struck)
-
     spectrum = Spectrum(audio[0], root, struck=struck)
     hertz = harmonics = spectrum.harmonics()
     if struck and not segment.rivals:
         hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before[0])]
     envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
+    contour = decibels(level_of(audio, span_s))
+    loop, frames = (0, len(contour)) if chirp else _sustain(contour, bend, envelopes[0], struck)
     envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
     power = power_of(envelopes[0])
     audible = power.mean(1) > DEPTH * power.mean(1).max()

@@ -28,6 +28,7 @@ _MOST_UNITS, _MOST_STROKES, _MOST_RESONANCES, _MOST_BEDS = 32, 24, 6, 3
 _PITCHED_SHARE = 0.25  # of an example's power that its notes must have
 _CHIRP_KEY, _CHIRP_SHARE = 86, 0.7  # Notes above this key with less than this share are taken for birdsong.
 _GLIDE = 0.3  # semitones RMS: a bell keeps steadier than this, and a bird does not
+_WANDER = (0.1, 0.3)  # semitones RMS, of a string and of a singer, whose syllables fall away as if they were struck
 _BED_S = 8
 _FAINTEST_BED = 0.03  # beside its strokes: under this, a bed is only the silence between one-shots
 _BED_GAIN, _LOUDEST_BED = 1.4, 1.6  # Notes fill more of the time than events did, and would hide the bed.
@@ -81,7 +82,8 @@ def _best(segments: list[Segment]) -> list[Segment]:
 def _of_one_kind(segments: list[Segment]) -> list[Segment]:
     """A few notes of a bowed phrase may look struck, or the other way round. They are taken for what most are."""
     votes = [one.weight * min(one.audio.shape[1] / RATE, 0.5) * (0.01 if one.slur else 1) for one in segments]
-    if np.average([segment.decay < 0 for segment in segments], weights=votes) > 0.4:
+    struck = [np.interp(one.bend.std(), _WANDER, [1, 0.6]) if one.decay else 0 for one in segments]
+    if np.average(struck, weights=votes) > 0.5:
         usual = float(np.median([one.decay for one in segments if one.decay]))
         return [replace(one, decay=one.decay or usual) for one in segments]
     return [replace(one, decay=0) for one in segments]
