@@ -33,7 +33,7 @@ _CHUNK = 800  # frames that are tracked at once
 _RUN_IN = 24  # frames in which the Viterbi path settles
 _CLEAN = 0.01  # the aperiodicity of a clean note
 UNPITCHED = 0.3  # and that at which no pitch is left
-_LEAST_FUNDAMENTAL = 0.02  # of the power. Distortion gives a power chord half as much, and a tuba has five times more.
+_LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
 _STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
 _STROKE_FRAMES = 12
@@ -50,6 +50,8 @@ _RELEASED_DB = 9  # under a peak follower that falls by _DECAY_DB_PER_S: a note 
 _DECAY_DB_PER_S = 30
 _LEAP = 3  # semitones in a frame
 _STRAY_FRAMES = 8
+_USUAL_LEAP = 4  # semitones. A pitch that is further from the melody needs more evidence, by the square.
+_SURE = 25  # evidence that is always enough: 0.1 s of a clean note
 _CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
 _SPEAKING_FRAMES = 15  # that a pitch may take to come clear, behind a pick's thump or the room's ring of the last note
 _FAINT = 0.01  # of the power that a note reaches in that time: it has not begun while it has less
@@ -178,11 +180,20 @@ def _is_held(power: Floats) -> Mask:
     return np.asarray(decibels(decaying_peak(power + TINY, _DECAY_DB_PER_S * STEP_S) / (power + TINY)) < _RELEASED_DB)
 
 
+def _believed(track: PitchTrack, clear: Mask) -> Mask:
+    """Without each run of a pitch that is too brief and rough for its distance from the melody, as a hiss's is."""
+    evidence = np.log(UNPITCHED / (track.aperiodicity + _CLEAN / 10)).clip(0) * clear
+    runs = np.cumsum(np.r_[True, (np.abs(np.diff(track.keys)) > _LEAP) | np.diff(clear)])
+    melody = smoothed(track.keys, _PHRASE_S / STEP_S / 10, evidence**2 * track.power)
+    doubt = np.minimum(np.square((track.keys - melody) / _USUAL_LEAP), _SURE)
+    return np.asarray(clear & (np.bincount(runs, evidence)[runs] > doubt))
+
+
 def _keys_of(line: Line, within: Mask) -> tuple[Floats, Mask]:
     """The pitch curve, and where there is one. A note has begun once its level and tone are there, before its pitch."""
     track = line.track
     clear = binary_opening((track.aperiodicity < UNPITCHED) & within & (line.share > 1e-7), np.ones(_RISE_FRAMES))
-    if not clear.any():
+    if not clear.any() or not (clear := _believed(track, clear)).any():
         return track.keys, clear
     keys, pitched = median_filter(_filled(track.keys, clear), 3, mode="nearest"), clear.copy()
     # Two notes that overlap repeat at a pitch far under both. The later one is taken to have begun.

@@ -99,6 +99,8 @@ class Score:
     notes: list[Note]
     hits: list[Hit]
     bands: Floats
+    heard_power: Floats
+    """Each frame's, as the ear weighs it."""
     unexplained: Floats
     spread: Floats
     power: Floats
@@ -121,11 +123,6 @@ class Score:
         """The level of its loud notes, or else of its loud hits."""
         levels = [note.peak for note in self.confident_notes()] or [hit.level for hit in self.hits] or [1]
         return float(np.percentile(levels, 90))
-
-    @cached_property
-    def heard_power(self) -> Floats:
-        """Each frame's, as the ear weighs it."""
-        return np.asarray(self.bands.sum((1, 2)))
 
     @cached_property
     def brightness(self) -> float:

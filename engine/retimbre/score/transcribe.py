@@ -101,11 +101,12 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
         is_line, notes = np.zeros(2 * -(-length // NOTE_HOP), bool), []
+        line_power = np.zeros(len(is_line), np.float32)
         if hear in ("auto", "line"):
             line = line_of(audio, part(tick, 1, 10))
             frames = len(line.covariance)
             is_line[:frames] = line.sections() if hear == "auto" else True
-            is_line[frames:] = is_line[frames - 1]
+            is_line[frames:], line_power[:frames] = is_line[frames - 1], line.track.power
             notes = notes_on(line, audio, is_line[:frames])
 
         def is_left(time: float) -> bool:
@@ -122,7 +123,8 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
     if clip.loop:
         notes = _joined_at_seam(notes, seconds)
     unexplained = _unexplained(total, pitched, hits) * ~is_line
-    return Score(seconds, notes, hits, bands, unexplained, spread, power, silences, float(is_line.mean()))
+    heard_power = np.where(is_line, line_power, total)
+    return Score(seconds, notes, hits, bands, heard_power, unexplained, spread, power, silences, float(is_line.mean()))
 
 
 def _merged(line: list[Note], chords: list[Note]) -> list[Note]:

@@ -52,13 +52,12 @@ _DIAL_RAMP_S = 0.02
 _ENTRY_S = 0.006  # of the fade into a take that does not start at its beginning
 _SETTLED_S = 0.1  # into a held take, after which its attack is over even if it was loud at once
 _SLURRED_STRIKE_S = 0.012  # of a struck take's attack that a slurred note leaves out
-_UNISON = 0.75  # semitones: a slur that arrives nearer than this is a glide, and the last note does not ring on
+_UNISON = 0.75  # semitones, within which a voice is at the start of a slur, or has glided to its end
 _DRUM_KEYS = (-12.0, 0.0, 12.0)  # A pitched take plays a kick, a snare and a hat this far from its middle,
 _DRUM_TILTS = (-3.0, 0.0, 3.0)  # with these dB for each octave,
 _DRUM_DECAYS_S = (0.16, 0.115, 0.06)  # and falling by 20 dB in about this time.
 _HANG_DB_PER_S = 10.0  # how fast the bed fades behind notes that are held, at follow_level 0
 _FALL_DB_PER_S = 160.0  # and at 1
-_BREATH_S = 0.25  # A shorter rest does not stop it.
 _DIED_AWAY = 1e-4  # of the power
 _BED_FADE_S = 0.2
 _HISS = 0.006  # of the notes' power that the bed has at least, at cleanup 0
@@ -119,13 +118,14 @@ def _start_offset(state: State, take: Any, row: Rows) -> float:
 
 @jitable
 def _slurred_from(bank: Bank, state: State, row: Rows, new: Any) -> int:
-    """The voice that has glided to where a slurred note starts, or -1."""
+    """The held voice that a slurred note comes from, or -1."""
     for slot in range(SLOTS):
         voice, other = state.voices[slot], state.rows[slot]
         is_held = (
             voice.phase == Phase.HELD and voice.ticks > 0 and voice.fade_step >= 0 and int(other[KIND]) == Kind.START
         )
-        if is_held and bank.takes[voice.take].role == Role.HELD and abs(voice.key - new.key) < _UNISON:
+        away = min(abs(voice.key - new.key), abs(other[KEY] + other[BEND] + row[SLUR] - row[KEY]))
+        if is_held and bank.takes[voice.take].role == Role.HELD and away < _UNISON:
             return slot
     return -1
 
@@ -256,8 +256,7 @@ def _follow_with_the_bed(bank: Bank, state: State) -> None:
     tick_s, cleanup, follow = TICK / scalars.rate, state.dials[0, CLEANUP], follow_level(state) ** 3
     heard = max(scalars.power, scalars.ambience if scalars.hanging else 0)
     scalars.recent = max(heard, scalars.recent * 10 ** (-_FALL_DB_PER_S * tick_s / 10))
-    scalars.rest_s = 0 if is_held or scalars.ambience else scalars.rest_s + tick_s
-    hang_db = (_HANG_DB_PER_S if scalars.rest_s < _BREATH_S else _FALL_DB_PER_S / 2) * tick_s
+    hang_db = (_HANG_DB_PER_S if is_held or scalars.ambience else _FALL_DB_PER_S / 2) * tick_s
     scalars.hanging = max(heard, scalars.hanging * 10 ** (-hang_db / 10))
     share = max(bank.bed_level**2 * (2 - cleanup + _BACKGROUND * handed_over(state)), _HISS * (1 - cleanup))
     share += (bank.room_level * handed_over(state)) ** 2

@@ -48,7 +48,7 @@ VOICE = np.dtype(
 SCALARS = np.dtype(
     [
         *((name, np.float64) for name in ("rate", "seed", "power", "noise_power", "recent", "hanging", "ambience")),
-        *((name, np.float64) for name in ("rest_s", "harmony", "last_end_s", "last_name")),
+        *((name, np.float64) for name in ("harmony", "last_end_s", "last_name")),
         *((name, np.int64) for name in ("tick", "notes", "stolen")),
     ],
     align=True,
