@@ -71,7 +71,7 @@ def _shares(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floa
 
 
 def _steady_stretch(envelopes: NDArray[np.complex64]) -> tuple[int, int]:
-    """The first and last frame of the longest stretch of (partials, frames) with one tone, before the note is let go."""
+    """The ends of the longest stretch of (partials, frames) that has one tone, before the note is let go."""
     power = power_of(envelopes) + TINY
     octaves = np.add.reduceat(power, 2 ** np.arange(len(power).bit_length()) - 1)
     tones = decibels(smoothed(octaves.T, _STEADY_FRAMES) + 1e-5 * power.sum(0).mean())

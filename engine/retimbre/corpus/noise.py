@@ -17,7 +17,7 @@ _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
 _ROOM_WINDOW = 8192  # long, or what leaks between the partials of a clean note would be taken for hiss
 _MELODY_HZ = 700
 _JOIN, _CHANCE_PEAKS = 1024, 8  # samples; and independent bins to average over
-_RUMBLE_HZ = 50  # Noise under this would only take the room of a mix's bass.
+_RUMBLE_HZ = 120  # Noise under this would only take the room of a mix's bass, and blur the notes.
 MOST_PEAK = 8.0
 """Over a sound's RMS. A sharper click would take the headroom of the whole render."""
 

@@ -15,7 +15,7 @@ from retimbre.dsp.spectrum import TINY, Floats, hertz_of, key_of, power_of, stft
 _FRAMES = 512
 _HARMONICS, _KEYS = 16, (52, 60)
 _BANDWIDTH = 0.01  # of the frequency, to each side: narrow enough to be a note, and wide enough to flutter as noise
-_SLOPE = 1.5  # Harmonic n has 1 / n**_SLOPE of the amplitude that the sound's own spectrum would give it.
+_SLOPE = 1.0  # Harmonic n has 1 / n**_SLOPE of the amplitude that the sound's own spectrum would give it.
 _RING_S = 0.12
 _STROKE_LEVELS = (0, 0.6), (0.9, 3.0)  # beside the ring, at these sustains: it must stand out of a loud bed
 _HELD_SUSTAIN = 0.3
