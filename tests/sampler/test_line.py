@@ -5,6 +5,7 @@ import pytest
 
 from playing import beat, between, cents_from, clip, hertz, line, tone
 from retimbre.score.transcribe import score_of
+from retimbre_evaluation.recordings import in_a_room
 from sounds import AUDIO, RATE, band, needs_audio, noise
 
 
@@ -109,3 +110,30 @@ def test_a_double_stop_in_a_line_is_two_notes_and_not_the_low_pitch_at_which_the
         [76, 74, 76, 67, 72, 71, 69, 71],
         [76, 74, 76, 72, 67, 71, 69, 71],
     )
+
+
+def test_a_struck_sound_takes_a_vibrato_only_if_its_example_bends(played):
+    def depth(example, **settings):
+        out = played(tone(62, 1.2, vibrato=0.5), example, **settings)
+        return np.ptp([cents_from(between(out, at, at + 0.04), 62) for at in np.arange(0.3, 0.8, 0.02)])
+
+    stiff, pliant = tone(62, 1.5, decay=25), tone(62, 1.5, decay=25, bend=ramp([(0.2, 0), (1, 0.6)], 1.5))
+    assert depth(stiff) < 15 and depth(pliant) > 45 and depth(stiff, follow_pitch=1) > 60
+
+
+def test_a_hiss_that_whistles_is_no_note():
+    melody = line([60, 62, 64], 0.5, 0.3)
+    melody[round(0.6 * RATE) :][: RATE // 8] += 3 * band(noise(0.125), 2300, 2900).astype(np.float32)
+    assert keys_of(heard(melody)) == [60, 62, 64]
+
+
+def test_in_a_room_a_note_ends_before_its_ring_and_the_next_leaves_no_hole():
+    dry = np.concatenate([line([55, 56, 53], 0.4, 0), np.zeros(round(0.3 * RATE)), line([58], 0.4, 0.6)])
+    notes = heard(in_a_room(dry, 0), "line").notes
+    assert [note.start for note in notes] == pytest.approx([0.2, 0.6, 1.0, 1.7], abs=0.035)
+    assert notes[2].end < 1.6
+
+
+def test_a_note_starts_after_the_noise_of_its_key():
+    [note] = heard(np.concatenate([0.1 * noise(0.05), tone(60, 0.5, decay=20)])).notes
+    assert note.start == pytest.approx(0.25, abs=0.005)

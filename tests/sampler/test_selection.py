@@ -133,3 +133,31 @@ def test_a_stray_note_does_not_silence_an_ambience(played):
     surf = band(noise(4), 200, 4000).astype(np.float32)
     surf[2 * RATE :][: RATE // 2] += 0.1 * tone(72, 0.5)
     assert np.ptp(envelope(between(played(surf, tone(60, 1)), 0.5, 3.5), RATE // 4)) < 5
+
+
+def long_note(sampler_engine, tmp_path, example, on=60):
+    path = midi_file(tmp_path / "a.mid", key(on, 0, 3, 100))
+    return between(stylize(sampler_engine, path, [preset(example)], None, {"rate": RATE}).audio.mean(1), 0.5, 2.9)
+
+
+def test_a_held_note_does_not_loop_through_a_change_of_vowel(sampler_engine, tmp_path):
+    bright, dull, closing = tone(60, 0.7), tone(60, 0.7, harmonics=2), np.arange(round(0.7 * RATE)) / RATE > 0.45
+    out = long_note(sampler_engine, tmp_path, np.where(closing, dull, bright))
+    levels = [decibels(part) for part in np.array_split(band(out, 1000, 3000), 48)]
+    assert np.ptp(levels) < 3
+
+
+def test_a_singers_falling_syllables_are_held_notes(sampler_engine, tmp_path):
+    falling = [tone(key, 0.4, vibrato=0.6, decay=decay) for key, decay in [(60, 20), (62, 20), (64, 0), (59, 20)]]
+    out = long_note(sampler_engine, tmp_path, np.concatenate([np.pad(one, (0, RATE // 10)) for one in falling]))
+    assert decibels(between(out, 2, 2.4)) > decibels(between(out, 0, 0.4)) - 3
+
+
+def test_a_soft_hat_on_a_loud_kick_does_not_duck_the_chord_to_its_own_level(played):
+    def dip(hat):
+        chord, hit = sum(tone(key, 2) for key in (53, 57, 60)) / 2, 2 * drum("kick") + hat * drum("hat")
+        chord[RATE:][: len(hit)] += hit
+        out = played(chord, tone(57, 2))
+        return decibels(between(out, 0.975, 0.99)) - decibels(between(out, 0.5, 0.8))
+
+    assert dip(0.5) > dip(0) - 3

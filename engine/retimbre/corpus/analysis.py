@@ -201,4 +201,5 @@ def unit_of(segment: Segment) -> Unit:
         slur=segment.slur,
         start_s=segment.example * MAX_EXAMPLE_SECONDS + segment.start / RATE,
         length_s=segment.audio.shape[1] / RATE,
+        wander=float(segment.bend.std()),
     )

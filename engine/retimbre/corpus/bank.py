@@ -24,7 +24,10 @@ _LAYER_DB_PER_KEY = 0.5  # A louder note this much further away does not make on
 TAKE = np.dtype(
     [
         *((name, np.int64) for name in ("role", "first_sample", "samples", "first_frame", "frames", "loop", "unit")),
-        *((name, np.float64) for name in ("key", "scale", "cost", "layer_db", "attack_s", "length_s", "slur")),
+        *(
+            (name, np.float64)
+            for name in ("key", "scale", "cost", "layer_db", "attack_s", "length_s", "slur", "pliancy")
+        ),
         *((name, np.float64) for name in ("decay", "release_s", "start_s", "end_s", "lag_s", "formants", "name")),
         ("drum_costs", np.float64, 3),
         ("drum_shifts", np.float64, 3),
@@ -88,6 +91,7 @@ def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
     takes = in_parallel(lambda note: note_take(units[note[0]], note[1]), notes) if notes else []
     takes += [*map(stroke_take, corpus.strokes), noise_take(corpus.bed), noise_take(corpus.fill)]
     rows = _rows_of(takes)
+    rows["pliancy"] = corpus.pliancy
     best, layers = max(unit.quality for unit in units), _layers(units)
     for number, (row, (index, zone)) in enumerate(zip(rows, notes, strict=False)):
         unit = units[index]

@@ -19,6 +19,7 @@ LONG_LOOP_S = 1.0
 _RESONANT_KEYS = (54.0, 72.0)
 _RICH = 1e-4  # of the power, in most of the first harmonics
 _KIT_BED = 0.5
+_PLIANT = (0.06, 0.15)  # semitones RMS: what measuring adds to a fixed pitch, and what a player who bends has
 _LEAST_DAMPED_S, _MOST_DAMPING = 0.1, 6e-4  # the second is 5 dB a second for each kilohertz
 
 
@@ -109,6 +110,8 @@ class Unit:
     start_s: float = 0
     """On a clock on which the examples lie far apart."""
     length_s: float = 1
+    wander: float = 1
+    """How far its pitch moved, in semitones RMS."""
 
     @property
     def held(self) -> bool:
@@ -198,6 +201,12 @@ class Corpus:
             return [*_RESONANT_KEYS]
         best = max(unit.quality for unit in self.units)
         return [unit.key for unit in self.units if unit.kind != "resonance" and unit.quality > 0.4 * best]
+
+    @property
+    def pliancy(self) -> float:
+        """From 0 to 1: how freely its struck notes bend. A piano's or a bell's do not, and a slide guitar's do."""
+        wanders, weights = np.array([(min(one.wander, 0.5), one.quality * one.length_s) for one in self.units]).T
+        return float(np.interp(np.average(wanders, weights=weights), _PLIANT, [0, 1]))
 
     @property
     def middle_key(self) -> float:

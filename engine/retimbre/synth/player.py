@@ -159,7 +159,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
             scalars.harmony = row[KEY] + row[TRANSPOSE] + round(row[BEND])
         key = row[KEY] + row[TRANSPOSE] + row[BEND]
         voice.take = choose_note(bank, scalars, row, key, voice.seed)
-        voice.key = played_key(state, row, bank.takes[voice.take].role == Role.STRUCK)
+        voice.key = played_key(state, row, bank.takes[voice.take])
         set_tone(bank, voice, key, row[LEVEL], state.dials[0, TONE])
         hertz = 440 * 2 ** ((bank.takes[voice.take].key - 69) / 12)  # whole cycles keep the styles of a blend in phase
         voice.age_s = offset_s = round(_start_offset(state, bank.takes[voice.take], row) * hertz) / hertz

@@ -71,12 +71,12 @@ def frame_at(bank: Bank, take: Any, frame: float, column: int) -> float:
 
 
 @jitable
-def played_key(state: State, row: Rows, struck: bool) -> float:
-    """Without the take's own vibrato."""
+def played_key(state: State, row: Rows, take: Any) -> float:
+    """Without the take's own vibrato. Until `follow_pitch` nears 1, a struck take bends only as its example could."""
     follow = state.dials[0, FOLLOW_PITCH]
     expression = min(follow / _BOTH_AT, 1) * row[SLIDE] + follow * row[VIBRATO]
-    if struck:
-        expression *= 1 - row[TRANSITION] * (1 - follow**8)
+    if take.role == Role.STRUCK:
+        expression *= 1 - (1 - take.pliancy * (1 - row[TRANSITION])) * (1 - follow**8)
     return float(row[KEY] + row[TRANSPOSE] + row[BEND] + expression)
 
 
@@ -252,7 +252,7 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
         own = min((1 - follow) / (1 - _BOTH_AT), 1) * (
             1 - min(follow / _BOTH_AT, 1) * row[BUSY] * (1 - handed_over(state))
         )
-        voice.key = played_key(state, row, take.role == Role.STRUCK)
+        voice.key = played_key(state, row, take)
         voice.vibrato = (own if bank.pitched else 1) * frame_at(bank, take, voice.position / SAMPLES_PER_FRAME, 1)
     speed = speed_of(state, voice.key + voice.vibrato - take.key)
     voice.age_s += tick_s * (speed * scalars.rate / SAMPLE_RATE if voice.age_s < take.attack_s else 1)
