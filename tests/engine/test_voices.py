@@ -18,11 +18,12 @@ from retimbre.dsp.pitch import pitch_of
 from retimbre.engine import Engine
 from retimbre.methods.voice.conversion import Generator
 from retimbre.methods.voice.cyclebegan import CycleBegan
-from retimbre.methods.voice.formants import POINTS, formants_of
+from retimbre.methods.voice.formants import POINTS, formants_of, reshaped
 from retimbre.methods.voice.neighbours import nearest_frames
 from retimbre.styles.format import GENERATOR_SIZE, read_preset
 from retimbre_evaluation.distortion import mel_cepstral_distortion, spread_ratio
 from sounds import RATE, band, decibels, envelope, noise, note, singing, strongest_hz
+from vowels import AH, hiss, vowel
 
 LOW, HIGH = (130, (500, 1500)), (260, (900, 3000))
 SOURCE, TARGET = Clip(singing(*LOW, seconds=9), RATE), Clip(singing(*HIGH, seconds=9, seed=1), RATE)
@@ -103,6 +104,17 @@ def test_the_generator_alone_moves_the_formants_to_the_target(engine, voice):
     heard, wanted = (singing(*singer, seconds=1.8, seed=5, rate=MODEL_RATE) for singer in (LOW, HIGH))
     out = stylize(engine, Clip(heard, MODEL_RATE), [voice], None, QUICK | {"tone": 0}).audio[:, 0]
     assert (usual(out) - usual(wanted)).std() < (usual(heard) - usual(wanted)).std() / 2
+
+
+def test_a_darker_voice_adds_no_rumble_to_an_s_and_still_darkens_a_vowel():
+    darker = torch.linspace(0.5, -0.5, POINTS)[:, None]
+    room = noise(0.5, rate=MODEL_RATE) / 100
+    gains = []
+    for sound in (hiss(0.5, MODEL_RATE), vowel(200, AH, 0.5, MODEL_RATE)):
+        before = mel(sound + room)
+        after = reshaped(before, darker.expand(-1, len(before)))
+        gains.append(20 * (after[:, :60].sum() * before.max() / before[:, :60].sum()).log10())
+    assert gains[0] < 0.5 and gains[1] > 3
 
 
 def test_a_method_that_a_style_cannot_run_names_the_cure(engine, voice):

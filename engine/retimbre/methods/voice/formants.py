@@ -10,6 +10,9 @@ from retimbre.methods.mel.profile import density, zones
 
 POINTS = 48
 _DEPTH = 1e-7  # of a frame's total
+_HISS_HZ = 3500
+_HISS_SHARE = 0.5  # of the power above that, from which a sound is wholly an "s"
+_RUMBLE_HZ = 1000  # An "s" has nothing of its own under this, and little in the octave above.
 
 
 def formants_of(mel: Tensor) -> Tensor:
@@ -36,8 +39,13 @@ def cepstra_of(formants: Tensor, count: int) -> Tensor:
 
 
 def reshaped(mel: Tensor, change: Tensor) -> Tensor:
-    """`mel` with `change` added to its formants, and each frame at the level that it had."""
-    mel = mel / mel.max()
-    changed = mel * 10 ** (change.T @ zones(POINTS).T)
-    had, got = ((density(x) @ band_widths())[:, None] for x in (mel, changed))
-    return changed * (had / (got + 1e-30)).sqrt()
+    """`mel` with `change` added to its formants, and each frame at the level that it had.
+
+    Under an "s" lies only the room. A change that cuts the "s" would raise that, so there the lows are never raised.
+    """
+    mel, gains = mel / mel.max(), 10 ** (change.T @ zones(POINTS).T)
+    had, got = ((density(x) @ band_widths())[:, None] for x in (mel, mel * gains))
+    gains = gains * (had / (got + 1e-30)).sqrt()
+    treble = (density(mel) @ (band_widths() * (band_centres() > _HISS_HZ)))[:, None] / (had + 1e-30)
+    lows = (2 - band_centres() / _RUMBLE_HZ).clamp(0, 1)
+    return mel * gains / gains.clamp(min=1) ** ((treble / _HISS_SHARE).clamp(max=1) * lows)
