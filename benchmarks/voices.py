@@ -1,113 +1,120 @@
-"""Does CycleBEGAN learn? Text-to-speech voices give a right answer: the target saying the source's words.
+"""How near to another voice do `words` and CycleBEGAN come? The right answer is the target with the source's words.
 
-Usage: python benchmarks/voices.py WORK [--pairs ljspeech:cori ...] [--iterations 1 100 ...] [--sentences tuning]
+Usage: python benchmarks/voices.py WORK [--pairs ljspeech:cori ...] [--iterations 1 500 ...] [--sentences tuning]
+       python benchmarks/voices.py WORK --singers FOLDER
 
-A voice is learned from about a minute of each speaker, who read different sentences, and is tested on others again.
-The learner's constants were chosen on the tuning sentences of ljspeech and cori alone.
-The speech is kept in WORK. It needs `pip install piper-tts jiwer`, and downloads Piper's voices and Whisper.
+Text-to-speech voices give such answers. `words` has 10 s of the target. CycleBEGAN learns from about a minute of each
+speaker, who read different sentences. The clips are other sentences again, eight to a take.
+The speech and the learned voices are kept in WORK. It needs `pip install piper-tts jiwer`, and downloads Piper's voices
+and Whisper.
+
+FOLDER has a folder for each singer. Two who have a song of one name are a pair, and the example is another song's start.
 """
 
 import argparse
-import functools
-import tempfile
-import tomllib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jiwer  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
-import onnxruntime  # type: ignore[import-not-found, import-untyped, unused-ignore]
-import piper  # type: ignore[import-not-found, import-untyped, unused-ignore]
-import soundfile
-import transformers
-from huggingface_hub import hf_hub_download
-from transformers.models.whisper.english_normalizer import BasicTextNormalizer
+from speech import SENTENCES, SPEAKERS, joined, parted, plain, speech, transcript
 
 from retimbre.audio.decode import Clip, read_audio
 from retimbre.engine import Engine
 from retimbre.methods.voice.cyclebegan import ITERATIONS
 from retimbre.request import TrainRequest
+from retimbre.styles.examples import gather
+from retimbre.styles.format import Preset, read_preset
 from retimbre_evaluation.distortion import mel_cepstral_distortion, spread_ratio
-from retimbre_evaluation.measures import RATE, mono_of
+from retimbre_evaluation.equalizer import equalized
+from retimbre_evaluation.material import audio_in
 from retimbre_evaluation.systems import rendered_by
 
-SENTENCES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-SPEAKERS = {
-    "ljspeech": ("en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", "first"),
-    "john": ("en/en_US/john/medium/en_US-john-medium.onnx", "first"),
-    "cori": ("en/en_GB/cori/high/en_GB-cori-high.onnx", "second"),
-}
-"""Each one's model, and the sentences that it reads for training."""
 PAIRS = ("ljspeech:cori", "cori:ljspeech", "john:cori", "cori:john")
+EXAMPLE_S = 10
+_SENTENCES_IN_A_TAKE = 8  # about 25 s, which Whisper hears at once
 
 
-def speech(work: Path, speaker: str, sentences: str, take: int = 0) -> list[Clip]:
-    paths = [work / f"{speaker}-{sentences}-{take}-{index}.wav" for index in range(len(SENTENCES[sentences]))]
-    if not all(path.exists() for path in paths):
-        work.mkdir(parents=True, exist_ok=True)
-        onnxruntime.set_seed(take)
-        model, config = (
-            hf_hub_download("rhasspy/piper-voices", SPEAKERS[speaker][0] + suffix) for suffix in ("", ".json")
-        )
-        voice = piper.PiperVoice.load(model, config)
-        for path, text in zip(paths, SENTENCES[sentences], strict=True):
-            samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
-            soundfile.write(path, samples / 2, voice.config.sample_rate)
-    return [read_audio(path) for path in paths]
+def style_of(recording: Clip) -> Preset:
+    return Preset("target", gather([Clip(recording.samples[: EXAMPLE_S * recording.rate], recording.rate)])[0])
 
 
-@functools.cache
-def _whisper() -> Any:
-    transformers.logging.set_verbosity_error()
-    return transformers.pipeline("automatic-speech-recognition", "openai/whisper-tiny", device="cpu")
+def takes_of(sentences: Sequence[Clip]) -> list[Sequence[Clip]]:
+    return [sentences[at : at + _SENTENCES_IN_A_TAKE] for at in range(0, len(sentences), _SENTENCES_IN_A_TAKE)]
 
 
-def word_error_rate(clips: Sequence[Clip], texts: Sequence[str]) -> float:
-    """Whisper takes as long for a sentence as for 30 s, so it hears five at a time."""
-    heard, plain = [], BasicTextNormalizer()
-    for first in range(0, len(clips), 5):
-        audio = np.concatenate([np.pad(mono_of(clip), RATE // 4) for clip in clips[first : first + 5]])
-        heard.append(_whisper()(audio, generate_kwargs={"language": "en", "num_beams": 1})["text"])
-    return float(jiwer.wer(plain(" ".join(texts)), plain(" ".join(heard))))
+def learned(engine: Engine, work: Path, source: str, target: str, iterations: int) -> Preset:
+    path = work / f"{source}-{target}-{iterations}.safetensors"
+    if not path.exists():
+        theirs, ours = (speech(work, speaker, SPEAKERS[speaker][1]) for speaker in (target, source))
+        request = TrainRequest(name="voice", clips=theirs, learner="cyclebegan", source=ours, iterations=iterations)
+        run = engine.train(request)
+        list(run.steps())
+        path.write_bytes(run.snapshot().to_bytes())
+    return read_preset(path)
 
 
 def systems(
-    work: Path, source: str, target: str, sentences: str, iterations: Sequence[int]
+    engine: Engine, work: Path, pair: str, sentences: str, iterations: Sequence[int]
 ) -> Iterator[tuple[str, list[Clip]]]:
-    """Each one's name and outputs. The target's second take shows how near to the answer anything could come."""
-    clips = speech(work, source, sentences)
+    """Each one's name and sentences. The target's second take shows how near to the answer anything could come."""
+    source, target = pair.split(":")
+    clips, style = speech(work, source, sentences), style_of(joined(speech(work, target, SPEAKERS[target][1])))
+
+    def rendered(preset: Preset, takes: Sequence[Sequence[Clip]], **settings: float) -> list[Clip]:
+        return [one for take in takes for one in parted(rendered_by(engine, settings)(joined(take), preset), take)]
+
     yield "a second take", speech(work, target, sentences, take=1)
     yield "the input", clips
-    theirs, ours = (speech(work, speaker, SPEAKERS[speaker][1]) for speaker in (target, source))
     for count in iterations:
-        with tempfile.TemporaryDirectory() as home:
-            engine = Engine("cpu", Path(home))
-            run = engine.train(
-                TrainRequest(name="voice", clips=theirs, learner="cyclebegan", source=ours, iterations=count)
+        yield f"CycleBEGAN, step {count}", rendered(learned(engine, work, source, target, count), takes_of(clips))
+    yield "words", rendered(style, takes_of(clips), words=1)
+    yield "words, a sentence at a time", rendered(style, [[clip] for clip in clips], words=1)
+
+
+def speakers(engine: Engine, work: Path, pairs: Sequence[str], sentences: str, iterations: Sequence[int]) -> None:
+    print("| Pair | Output | Distortion in dB | Spread | Word errors |")
+    for pair in pairs:
+        answers = speech(work, pair.split(":")[1], sentences)
+        for name, outputs in systems(engine, work, pair, sentences, iterations):
+            decibels = np.mean([mel_cepstral_distortion(*both) for both in zip(outputs, answers, strict=True)])
+            heard = " ".join(transcript(work, joined(take)) for take in takes_of(outputs))
+            errors = jiwer.wer(plain(" ".join(SENTENCES[sentences])), heard)
+            print(
+                f"| {pair} | {name} | {decibels:.2f} | {spread_ratio(outputs, answers):.2f} | {errors:.1%} |",
+                flush=True,
             )
-            list(run.steps())
-            outputs = [rendered_by(engine, {})(clip, run.snapshot()) for clip in clips]
-        yield f"step {count}", outputs
+
+
+def singers(engine: Engine, folder: Path) -> None:
+    print("| Pair | Song | The input, in dB | An equalizer | words | Its spread |")
+    for ours, theirs in itertools.permutations(map(audio_in, audio_in(folder, folders=True)), 2):
+        for song, right in itertools.product(ours, theirs):
+            if song.stem == right.stem and (others := [one for one in theirs if one != right]):
+                clip, answer, style = read_audio(song), read_audio(right), style_of(read_audio(others[0]))
+                outputs = clip, equalized(clip, style.examples), rendered_by(engine, {"words": 1})(clip, style)
+                figures = [
+                    *(mel_cepstral_distortion(one, answer) for one in outputs),
+                    spread_ratio(outputs[2:], [answer]),
+                ]
+                names = f"{song.parent.name}:{right.parent.name} | {song.stem}"
+                print("|", names, "|", " | ".join(f"{one:.2f}" for one in figures), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--pairs", nargs="+", default=PAIRS, metavar="SOURCE:TARGET")
-    parser.add_argument("--iterations", nargs="+", type=int, default=[1, ITERATIONS])
+    parser.add_argument("--iterations", nargs="*", type=int, default=[ITERATIONS])
     parser.add_argument("--sentences", choices=["test", "tuning"], default="test")
+    parser.add_argument("--singers", type=Path, metavar="FOLDER")
     given = parser.parse_args()
-    print("| Pair | Output | Distortion in dB | Sentences nearer than in the row above | Spread | Word errors |")
-    for pair in given.pairs:
-        source, target = pair.split(":")
-        answers, before = speech(given.work, target, given.sentences), None
-        for name, outputs in systems(given.work, source, target, given.sentences, given.iterations):
-            decibels = np.array([mel_cepstral_distortion(*both) for both in zip(outputs, answers, strict=True)])
-            nearer = "" if before is None else f"{(decibels < before).sum()} of {len(decibels)}"
-            errors, before = word_error_rate(outputs, SENTENCES[given.sentences]), decibels
-            figures = f"{decibels.mean():.2f} | {nearer} | {spread_ratio(outputs, answers):.2f} | {errors:.1%}"
-            print(f"| {source} to {target} | {name} | {figures} |", flush=True)
+    engine = Engine("cpu", given.work / "home")
+    if given.singers:
+        singers(engine, given.singers)
+    else:
+        speakers(engine, given.work, given.pairs, given.sentences, given.iterations)
 
 
 if __name__ == "__main__":

@@ -20,13 +20,15 @@ WEIGHT, POWER, AVERAGES = range(POINTS, POINTS + 3)
 HISS, LEVEL, FIGURES = range(3)
 """The columns of a hop's figures: how far the voice is a consonant, and the power that is wanted."""
 FLOOR = 1e-11  # of a spectrum's power, for each hertz: about 80 dB under a formant
-_MEMORIES_S = (6.0, 1.0)  # of the voice's mean spectrum, and of the style's, which may move
+_MEMORIES_S = (6.0, 0.4)  # of the voice's mean spectrum, and of the style's, which may move
 _LEVEL_MEMORY_S = 3.0
 _QUIET = 10 ** (-55 / 10)  # the power under which the voice is taken for the room
 _SILENT = 1e-15  # more than the envelope of digital silence has
 _SMOOTHERS = np.array([smoother(4.0), smoother(2.0)])  # A long vowel must not pass for the voice's mean spectrum.
 _COLOUR_DB = 30  # the most by which the style's colour moves a band from the voice's
 _TREBLE = 1 / (1 + (2500 / HERTZ) ** 6)  # A sound with most of its power here is a consonant.
+_ARTICULATION = 0.4  # of the style's own rises and falls in dB that a vowel keeps, so that a strike is still one
+_OWN_LEVELS = (10 ** (-18 / 10), 10 ** (9 / 10))  # beside the voice's: the range of those
 _SOFTEST_HISS = 10 ** (-9 / 10)
 _MOST_BOOST = 10 ** (42 / 10)
 _FUNDAMENTALS_HZ = 700  # Under this, a gap beneath a peak holds only noise, which must not be raised to fill it.
@@ -79,7 +81,9 @@ def colour(
             _remember(averages[CARRIER], carrier[n], played, heard, _MEMORIES_S[CARRIER])
         unknown = _QUIET * HOP_S / _LEVEL_MEMORY_S  # At first the voice keeps its own level.
         ratio = (averages[CARRIER, POWER] + unknown) / (averages[VOICE, POWER] + unknown)
-        figures[n, LEVEL] = max(sung - _SILENT, 0) * ratio
+        level = max(sung - _SILENT, 0) * ratio
+        own_share = min(max(played / (level + TINY), _OWN_LEVELS[0]), _OWN_LEVELS[1])
+        figures[n, LEVEL] = level * own_share ** (_ARTICULATION * (1 - figures[n, HISS]))
         usual, coloured = TINY, TINY
         for point in range(POINTS):
             own = _dot(averages[VOICE], _SMOOTHERS[VOICE, point]) / (averages[VOICE, WEIGHT] + TINY)
