@@ -8,7 +8,7 @@ speaker, who read different sentences. The clips are other sentences again, eigh
 The speech and the learned voices are kept in WORK. It needs `pip install piper-tts jiwer`, and downloads Piper's voices
 and Whisper.
 
-FOLDER has a folder for each singer. Two who have a song of one name are a pair, and the example is another song's start.
+FOLDER has a folder for each singer. Two who have a song of one name are a pair, and the example is from another song.
 """
 
 import argparse
