@@ -91,6 +91,14 @@ def test_any_length_and_rate_is_spoken(render, frames, rate):
     assert audio.shape == (frames, 1) and np.isfinite(audio).all() and audio.any()
 
 
+def test_fast_speech_is_heard_as_a_line_once_it_is_to_be_spoken(render):
+    times = np.arange(len(TALK)) / RATE
+    gliding = np.interp(times + 0.005 * np.sin(2 * np.pi * 9 * times), times, TALK).astype(np.float32)
+    assert render(gliding, "chiptune", words=1).heard == "line"
+    assert render(gliding, "chiptune", words=1, hear="chords").heard == "chords"
+    assert render(tone([131, 165, 196], 1), "chiptune", words=1).heard == "chords"
+
+
 def test_midi_has_no_words_and_says_so(render, tmp_path):
     notes = midi_file(tmp_path / "a.mid", key(57, 0, 0.5))
     spoken, plain = render(notes, "talk-box"), render(notes, "talk-box", words=0)

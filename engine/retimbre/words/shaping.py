@@ -36,7 +36,7 @@ _SKIRT = 10 ** (-2 / 10)  # for each point: the most by which the played spectru
 _MOST_CUT = 10 ** (-50 / 10)
 _ABSENT = 10 ** (-20 / 10)  # of the wanted power: what is played softer than this is raised less and less
 _FILL = 10 ** (-6 / 10)  # of what the played sound lacks for a vowel, that noise makes up
-_CREST = 6  # over the wanted RMS: a filter that was made for a pause must not raise the attack after it further
+_CREST = 4  # over the wanted RMS: a filter that was made for a pause must not raise the attack after it further
 _NEPERS = math.log(10) / 10  # for each dB of power
 
 

@@ -12,22 +12,24 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from retimbre.audio.buffer import Samples
+from retimbre.audio.buffer import Samples, spans
 from retimbre.dsp.spectrum import TINY, decibels, key_of
 from retimbre.words.envelopes import analyser_for
 from retimbre.words.scale import HERTZ, SPACING_HZ, Curves, cosines, reader, transformed
 from retimbre.words.shaping import FLOOR
 
 _STEP_S = 0.01
+_AT_ONCE = 64  # frames, so that memory stays small at any rate
 _MOST_FRAMES = 1500  # of a voice that are compared with each other
 _PAUSE_DB = -35  # under the loud frames
 _VOWEL_DB = -20
 _FORMANTS = cosines(200, 4500, range(2, 9))  # without the tilt, which playing harder changes too
 _FORMANT_RANGE_DB = 50
 _LEAST_VOWELS_S = 0.5
-_LEAST_VOICED = 0.6  # of the loud frames
+_LEAST_VOICED = 0.4  # of the loud frames: clear speech has about 0.7
 _SAME_KEY, _SAME_DB, _APART_S = 1, 4, 0.08  # Two moments are compared if they are this near in all but time.
 _LEAST_VARIETY_DB = 3.2  # RMS between such moments: most instruments have under 2.5, and voices over 4
+_HIGHEST_KEY = 74  # Above it, harmonics lie too far apart to show a formant.
 _TOP_HZ = 7600  # of what tells sounds apart. Every rate from 16 kHz has it.
 _CEPSTRUM = cosines(0, _TOP_HZ, range(1, int(np.sum(HERTZ < _TOP_HZ))))
 _PAIRED, _MAPPED = 16, 20  # the coefficients by which spectra are paired, and those that the linear map reads
@@ -65,9 +67,10 @@ def speech_in(stretches: Iterable[Samples], rate: float) -> Speech:
     analyser, step, found = analyser_for(rate, causal=False), round(_STEP_S * rate), []
     for stretch in stretches:
         windows = sliding_window_view(np.pad(stretch.T, ((0, 0), (0, analyser.size))), analyser.size, 1)[:, ::step]
-        powers = sum(map(analyser.spectra, windows[1:]), analyser.spectra(windows[0]))
-        powers[:, analyser.rumble] = 0
-        found.append(analyser.frames(powers))
+        for start, stop in spans(windows.shape[1], _AT_ONCE):
+            powers = analyser.spectra(windows[:, start:stop]).sum(0)
+            powers[:, analyser.rumble] = 0
+            found.append(analyser.frames(powers))
     density, voicing, pitch_hz = map(np.concatenate, zip(*found, strict=True))
     spectra, keys, levels = shapes_of(density), key_of(pitch_hz), decibels(density @ SPACING_HZ)
     levels -= np.quantile(levels[levels > levels.max() + 2 * _PAUSE_DB], 0.95)
@@ -80,7 +83,8 @@ def speech_in(stretches: Iterable[Samples], rate: float) -> Speech:
     alike = (key_gaps < _SAME_KEY) & (level_gaps < _SAME_DB) & (time_gaps > _APART_S / _STEP_S)
     formants = np.maximum(spectra[vowels], spectra[vowels].max(1, keepdims=True) - _FORMANT_RANGE_DB) @ _FORMANTS
     variance = _distances(formants, formants)[alike].sum() / 2 / (alike.sum() + TINY) / _FORMANTS.any(1).sum()
-    return Speech(sounding, float(np.median(keys[vowels])), bool(variance > _LEAST_VARIETY_DB**2))
+    key = float(np.median(keys[vowels]))
+    return Speech(sounding, key, bool(variance > _LEAST_VARIETY_DB**2 and key < _HIGHEST_KEY))
 
 
 def _distances(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -25,11 +25,15 @@ _EXCITER_GAIN = 0.15  # so low that they are heard only where the sound has none
 _RIPPLE = 2  # by which the power of one hop of a steady low note may exceed its mean
 _RELEASE_S = 0.005
 _NOISE_FRAMES = 2**19
+_NOISE_FROM_HZ = 150  # The filters are too short to cut a thump under this.
 
 
-@functools.cache
-def _noise() -> Floats:
-    return np.random.default_rng(0).standard_normal(_NOISE_FRAMES, np.float32)
+@functools.lru_cache(2)
+def _noise(rate: float) -> Floats:
+    """A seamless loop, which is white but for its rumble."""
+    spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal(_NOISE_FRAMES))
+    passed = np.minimum(np.fft.rfftfreq(_NOISE_FRAMES, 1 / rate) / _NOISE_FROM_HZ, 1) ** 3
+    return np.fft.irfft(spectrum * passed).astype(np.float32)
 
 
 class Vocoder:
@@ -56,7 +60,7 @@ class Vocoder:
         self.latency = self._analyser.fall + self._analyser.hop if look_ahead else 0
         self._kept = max(self._analyser.size, self.latency + self._designer.length)
         self._pole, self._release = np.exp(-2 * np.pi * _EXCITER_HZ / rate), np.exp(-1 / (_RELEASE_S * rate))
-        self._noise = np.pad(_noise(), (0, self._designer.length), "wrap")
+        self._noise = np.pad(_noise(rate), (0, self._designer.length), "wrap")
         self._harmonics = np.array([1, 1 if revoicing else _HARMONICS], float)
         self.reset()
 

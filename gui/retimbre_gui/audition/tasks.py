@@ -44,8 +44,10 @@ class Transcribe:
     start: float
     end: float
     hear: str = Settings.hear
+    speaks: bool = False
 
     def run(self, engine: "Engine", progress: Progress) -> Heard:
+        from retimbre.methods.sampler.speaking import listener_for, speech_of
         from retimbre.render.region import cut_region
         from retimbre.score.events import Kind
         from retimbre.score.midi_file import read_midi_file
@@ -63,8 +65,10 @@ class Transcribe:
                 ),
                 tuple((one.time, DRUMS[one.drum]) for one, _ in found if one.kind == Kind.HIT),
             )
-        with cut_region(self.clip, Settings(start=self.start, end=self.end), engine.scratch, progress) as region:
-            score = transcribe(region.dry, region.rate, lambda fraction: progress(fraction, "analysing"), self.hear)
+        settings = Settings(start=self.start, end=self.end, method="sampler" if self.speaks else Settings.method)
+        with cut_region(self.clip, settings, engine.scratch, progress) as region:
+            hear = listener_for(self.hear, speech_of(region.dry, region.rate) if self.speaks else None)
+            score = transcribe(region.dry, region.rate, lambda fraction: progress(fraction, "analysing"), hear)
         notes = ((self.start + note.start, self.start + note.end, note.key) for note in score.confident_notes())
         return Heard(tuple(notes), tuple((self.start + hit.start, DRUMS[hit.drum]) for hit in score.hits))
 

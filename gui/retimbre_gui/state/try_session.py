@@ -229,7 +229,9 @@ class TrySession(QObject):
 
     @property
     def _transcription(self) -> Transcribe:
-        return Transcribe(self.path, *(self.excerpt or self._whole), str(self._controls.values.get("hear") or "auto"))
+        values = self._controls.values
+        speaks = bool(values.get("words")) or "words" in self._controls.curves
+        return Transcribe(self.path, *(self.excerpt or self._whole), str(values.get("hear") or "auto"), speaks)
 
     def _return_to_audition(self) -> None:
         self._take, self._touched = None, True

@@ -40,6 +40,11 @@ def speech_of(dry: DiskBuffer, rate: int) -> Speech:
     return speech_in((whole.read(start, min(stop, len(whole))) * gain for start, stop in stretches.tolist()), rate)
 
 
+def listener_for(hear: str, speech: Speech | None) -> str:
+    """Speech glides too fast to pass for a line by its pitch alone, but its words show that it is one."""
+    return "line" if hear == "auto" and speech and speech.is_voice else hear
+
+
 def singer_in(examples: Sequence[Example], corpus: Corpus) -> Speech | None:
     """None if they are not a voice with words."""
     if corpus.units[0].kind != "held note":
