@@ -21,11 +21,13 @@ _ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a 
 _WIDEST_VIBRATO, _SCOOP = 1.0, 0.08  # semitones to each side; the second is kept of any other bend
 _LEAST_SWINGS = 4
 _REFINEMENTS = 2
-_UNSTEADY = 1.7  # times a note's usual unsteadiness
+_UNSTEADY = 2.2  # times a note's usual unsteadiness
 _DRIFT_DB = 3.0  # in each octave of the partials: a loop that went further would say "wah" on each lap
 _STEADY_FRAMES = 9  # 26 ms
 _CUT = 384  # samples over which what rang into a recording is faded in
 _LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
+_SPOKEN_S = 0.08  # by which a struck note's partials have all peaked
+_CROWDED_RING = 0.15  # of that noise that stays under a struck note, as its room would
 _CROWDED_NOISE = {False: 0.45, True: 0.6}
 """Among other notes, what lies between the partials is theirs too. A struck note stands further out of them."""
 
@@ -129,6 +131,8 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
     noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE[struck]) if segment.rivals else without_peaks(rest)
+    if struck and segment.rivals:  # a string makes no noise of its own once it has been struck
+        noise *= _CROWDED_RING + np.exp(-np.arange(noise.shape[1], dtype=np.float32) / (_SCRATCH_S * RATE))
     # The noise may not outgrow a struck sound as that dies away.
     level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
     noise /= ramps(np.r_[level, level[-1]], HOP)
@@ -171,6 +175,9 @@ def unit_of(segment: Segment) -> Unit:
     contour = decibels(level_of(audio, span_s))
     loop, frames = (0, len(contour)) if chirp else _sustain(contour, bend, envelopes[0], struck)
     envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
+    if struck and segment.rivals:  # a partial that grows after the strike has another note in it
+        sizes = np.abs(envelopes[0]) + TINY
+        envelopes *= np.minimum(sizes[:, : round(_SPOKEN_S / FRAME_S)].max(1, keepdims=True) / sizes, 1)
     power = power_of(envelopes[0])
     audible = power.mean(1) > DEPTH * power.mean(1).max()
     series = int(np.flatnonzero(np.r_[True, audible[1 : len(harmonics)]])[-1]) + 1

@@ -70,13 +70,12 @@ def _layers(units: Sequence[Unit]) -> NDArray[np.float64]:
     return np.asarray(levels - (levels - _LAYER_DB_PER_KEY * np.abs(keys[:, None] - keys)).max(1))
 
 
-def _sources(corpus: Corpus, zone: int) -> list[int]:
+def _sources(corpus: Corpus, zone: int, layers: NDArray[np.float64], best: float) -> list[int]:
     """The units that a zone is made from. Chirps are too short for a bass note, so resonators play those."""
-    best = max(unit.quality for unit in corpus.units)
     chirps = corpus.units[0].kind == "chirp" and zone > 48
     usable = [index for index, unit in enumerate(corpus.units) if (unit.kind == "chirp") == chirps]
     costs = {n: abs(corpus.units[n].key - zone) / 4 + _cost_of(corpus.units[n], best) for n in usable}
-    layers, chosen = _layers(corpus.units), list[int]()
+    chosen = list[int]()
     for index in sorted(usable, key=costs.__getitem__):
         is_far = corpus.pitched and abs(corpus.units[index].key - zone) > 2 * REACH
         if not is_far or all(abs(layers[index] - layers[other]) > _LAYER_DB for other in chosen):
@@ -86,13 +85,13 @@ def _sources(corpus: Corpus, zone: int) -> list[int]:
 
 def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
     units = corpus.units
+    best, layers = max(unit.quality for unit in units), _layers(units)
     notes: list[tuple[int, int | None]] = [(index, None) for index in range(len(units) if corpus.pitched else 0)]
-    notes += [(index, zone) for zone in sorted(zones) for index in _sources(corpus, zone)]
+    notes += [(index, zone) for zone in sorted(zones) for index in _sources(corpus, zone, layers, best)]
     takes = in_parallel(lambda note: note_take(units[note[0]], note[1]), notes) if notes else []
     takes += [*map(stroke_take, corpus.strokes), noise_take(corpus.bed), noise_take(corpus.fill)]
     rows = _rows_of(takes)
     rows["pliancy"] = corpus.pliancy
-    best, layers = max(unit.quality for unit in units), _layers(units)
     for number, (row, (index, zone)) in enumerate(zip(rows, notes, strict=False)):
         unit = units[index]
         row["unit"], row["name"] = index if corpus.pitched else number, index + len(units) * (zone or 0)

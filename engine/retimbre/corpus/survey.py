@@ -29,6 +29,7 @@ _PITCHED_SHARE = 0.25  # of an example's power that its notes must have
 _CHIRP_KEY, _CHIRP_SHARE = 86, 0.7  # Notes above this key with less than this share are taken for birdsong.
 _GLIDE = 0.3  # semitones RMS: a bell keeps steadier than this, and a bird does not
 _WANDER = (0.1, 0.3)  # semitones RMS, of a string and of a singer, whose syllables fall away as if they were struck
+_SURE_DECAY_S = 1.0  # A shorter note says little of how it would go on, so its decay is drawn to the usual one.
 _BED_S = 8
 _FAINTEST_BED = 0.03  # beside its strokes: under this, a bed is only the silence between one-shots
 _BED_GAIN, _LOUDEST_BED = 1.4, 1.6  # Notes fill more of the time than events did, and would hide the bed.
@@ -85,7 +86,11 @@ def _of_one_kind(segments: list[Segment]) -> list[Segment]:
     struck = [np.interp(one.bend.std(), _WANDER, [1, 0.6]) if one.decay else 0 for one in segments]
     if np.average(struck, weights=votes) > 0.5:
         usual = float(np.median([one.decay for one in segments if one.decay]))
-        return [replace(one, decay=one.decay or usual) for one in segments]
+        trusts = [min(one.audio.shape[1] / RATE / _SURE_DECAY_S, 1) for one in segments]
+        return [
+            replace(one, decay=usual * ((one.decay or usual) / usual) ** trust)
+            for one, trust in zip(segments, trusts, strict=True)
+        ]
     return [replace(one, decay=0) for one in segments]
 
 

@@ -15,6 +15,7 @@ from retimbre.curves import BLEND, spelled
 from retimbre.errors import writing_to
 from retimbre.methods.registry import METHODS, instant_method
 from retimbre.methods.resources import Resources
+from retimbre.methods.sampler.offline import LONGEST_RING_S
 from retimbre.methods.sampler.patch import corpora_of, is_kit, width_of
 from retimbre.render.automation import prepare
 from retimbre.render.master import level
@@ -30,7 +31,7 @@ from retimbre.system.progress import Progress, within
 
 LOUDNESS_LUFS = -18
 _LOUDNESS = 10 ** ((LOUDNESS_LUFS + 0.691) / 10)
-_LONGEST_RING_S, _RUNG_OUT = 4, 1e-3  # the second is of the peak: -60 dB
+_RUNG_OUT = 1e-3  # of the peak: -60 dB
 _FADE_S = 0.01
 
 
@@ -59,7 +60,7 @@ def _play(
     renderer, notes = prepare(METHODS[settings.method], blend, settings, resources, score)
     tail_s = 0 if settings.loop or settings.keep_length else settings.tail
     least = max(min(round((score.seconds + tail_s) * rate), most), 1)
-    frames = least if settings.loop else max(least, round((score.seconds + max(settings.tail, _LONGEST_RING_S)) * rate))
+    frames = least if settings.loop else max(least, round((score.seconds + max(settings.tail, LONGEST_RING_S)) * rate))
     with draft.blank(draft.width) as played:
         notes += renderer(draft, played, rate=rate, frames=frames, progress=progress)
         for block in _rung_out(played, least, most, rate):

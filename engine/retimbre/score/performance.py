@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from retimbre.dsp.series import runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, decibels, key_of
@@ -18,6 +19,7 @@ SLUR_LEAD_S = 0.01
 SLIDE_S = 0.06  # Slower changes of pitch are slides, and faster ones vibrato.
 FULL_VIBRATO = 0.2  # semitones RMS, at which the example's own gives way
 _TRANSITION_S = 0.08
+_KEY_S = 0.14  # A shorter stay on another key is a dip or a scoop.
 _EXPOSED = 3.0  # the rise in power at an attack from which the dip before it is part of the groove
 _AROUND_S = 0.025  # before and after an attack, over which that is measured
 _DUCK_S = 0.08  # before an attack
@@ -120,7 +122,8 @@ def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -
         slide = smoothed(note.bend, SLIDE_S / note.step)
         rows[:, column.TRANSITION] = np.clip(2 - 2 * np.minimum(ages, note.length - ages) / _TRANSITION_S, 0, 1)
         # A run of keys that was heard as one note is melody, which no setting flattens.
-        rows[:, column.BEND] = np.where(np.abs(slide) > 0.75, np.rint(slide), 0) * (1 - rows[:, column.TRANSITION])
+        keys = median_filter(np.where(np.abs(slide) > 0.75, np.rint(slide), 0), round(_KEY_S / note.step) * 2 + 1)
+        rows[:, column.BEND] = keys * (1 - rows[:, column.TRANSITION])
         rows[:, column.SLIDE], rows[:, column.VIBRATO] = slide - rows[:, column.BEND], note.bend - slide
         depth = np.square(rows[:, column.VIBRATO] / FULL_VIBRATO)
         rows[:, column.BUSY] = np.sqrt(np.minimum(smoothed(depth, 2.5 * SLIDE_S / note.step), 1))

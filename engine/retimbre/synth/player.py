@@ -43,6 +43,7 @@ from retimbre.synth.voices import (
     follow_level,
     free_slot,
     handed_over,
+    hertz_at,
     played_key,
     speed_of,
 )
@@ -161,7 +162,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
         voice.take = choose_note(bank, scalars, row, key, voice.seed)
         voice.key = played_key(state, row, bank.takes[voice.take])
         set_tone(bank, voice, key, row[LEVEL], state.dials[0, TONE])
-        hertz = 440 * 2 ** ((bank.takes[voice.take].key - 69) / 12)  # whole cycles keep the styles of a blend in phase
+        hertz = hertz_at(bank.takes[voice.take].key)  # whole cycles keep the styles of a blend in phase
         voice.age_s = offset_s = round(_start_offset(state, bank.takes[voice.take], row) * hertz) / hertz
     take = bank.takes[voice.take]
     voice.speed = speed_of(state, voice.key - take.key)

@@ -50,6 +50,11 @@ _NOISE_SLOPE = 0.7  # dB a semitone, of the peak that moves a noise's spectrum
 
 
 @jitable
+def hertz_at(key: float) -> float:
+    return float(440 * 2 ** ((key - 69) / 12))
+
+
+@jitable
 def handed_over(state: State) -> float:
     """From 0 to 1: how far `strength` is above its default."""
     return max(state.dials[0, STRENGTH] - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH)
@@ -114,7 +119,7 @@ def _read(bank: Bank, voice: Any, side: int, acceleration: float, out: Floats) -
 @jitable
 def cross_over(bank: Bank, state: State, old: Any, new: Any, seconds: float) -> None:
     """Move the new voice on to where it is most in phase with the old one, and crossfade them."""
-    period = state.scalars[0].rate / (440 * 2 ** ((new.key - 69) / 12))
+    period = state.scalars[0].rate / hertz_at(new.key)
     size = int(min(max(period, 256), SCRATCH // 2))
     model, other = state.scratch[4, :size], state.scratch[5, : 2 * size]
     _read(bank, old, 0, 0.0, model)

@@ -25,7 +25,7 @@ _BLOCK = 2**17
 _LEAD_S = 16 * TICK / RATE  # before the first frame: a slurred note starts early
 _SEAM = 2048  # frames over which a drone crosses into its own start
 _TAIL_FADE = 0.4  # of what lies past the end
-_LONGEST_RING_S = 4  # that wraps into a loop's start, without a tail
+LONGEST_RING_S = 4  # after the last note, without a tail
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def play(
     if settings.tail:  # the last notes ring through a silence at the end
         others = others[(others[:, KIND] != Kind.MUTE) | (others[:, TIME] + others[:, LENGTH] < performance.seconds)]
     skipped = round(_LEAD_S * RATE) + Synth.latency
-    longest_s = (performance.starts[:, TIME] + performance.lengths).max(initial=0) + _LONGEST_RING_S + settings.tail
+    longest_s = (performance.starts[:, TIME] + performance.lengths).max(initial=0) + LONGEST_RING_S + settings.tail
     total = skipped + (max(round(longest_s * RATE), length) if out.loop else length)
     end_s = (total - skipped) / RATE
     if (extra_s := end_s - performance.seconds) > _LEAD_S:
