@@ -12,20 +12,27 @@ import typer
 
 from recipe.instruments import Recordings
 from recipe.notes import stems, training
-from recipe.notes.data import labelled_clip
+from recipe.notes.data import labelled_beat, labelled_clip
 from recipe.notes.drums import Drums
+from recipe.notes.optimizing import RATE
 from recipe.notes.speech import utterance
 
 app = typer.Typer()
 Work = Annotated[Path, typer.Argument(help="A folder for the clips, the checkpoints and the weights.")]
-_FONTS = [Path("/usr/share/sounds/sf3") / name for name in ("FluidR3Mono_GM.sf3", "MuseScore_General_Lite.sf3")]
+_FONTS = [Path("/usr/share/sounds/sf3") / name for name in ("FluidR3Mono_GM.sf3", "MuseScore_General_Full.sf3")]
 _SAMPLES = Path("/usr/share/sonic-pi/samples")
 
 
 @app.command()
-def clips(work: Work, count: int = 9000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+def clips(work: Work, count: int = 5000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
     """Synthesize labelled clips of 5 s. The default paths are those of Debian's packages."""
     _store(labelled_clip, work, count, soundfont, samples)
+
+
+@app.command()
+def beats(work: Work, count: int = 1500, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+    """Synthesize labelled clips of 5 s of a kit or a beatboxer."""
+    _store(labelled_beat, work, count, soundfont, samples)
 
 
 @app.command()
@@ -47,12 +54,22 @@ def _store(make: Callable[..., Any], work: Path, count: int, soundfonts: list[Pa
 
 
 @app.command()
-def fit(work: Work, network: str, steps: int) -> None:
-    """Train the `note` or the `hit` network on the clips, or the `drum` network on the bands."""
+def fit(work: Work, network: str, steps: int, start: Path | None = None, rate: float = RATE) -> None:
+    """Train `note` or `live_note` on the clips, `live_hit` on the beats, `hit` on both, or `drum` on the bands.
+
+    All but the last can go on from the weights in `start`, for which a lower learning `rate` is better.
+    """
     torch.set_flush_denormal(True)
-    names = ("drums", "rest") if network == "drum" else (f"{network}_picture", f"{network}_labels")
+    if network == "drum":
+        names, train = ("drums", "rest"), partial(stems.fit)
+    else:
+        names = f"{network}_picture", training.NETWORKS[network].labels
+        train = partial(training.fit, network, start=start, rate=rate)
     first, second = (np.load(work / f"{name}.npy", mmap_mode="r") for name in names)
-    train = stems.fit if network == "drum" else partial(training.fit, network)
+    if network == "hit":
+        first, second = (
+            np.r_[one, np.load(work / f"beat_{kind}.npy")] for one, kind in ((first, "picture"), (second, "labels"))
+        )
     print(f"The weights are in {train(first, second, steps, work)}")
 
 

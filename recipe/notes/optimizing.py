@@ -12,6 +12,8 @@ from torch import Tensor
 
 Layers = dict[str, tuple[int, int]]
 """Each linear layer's (outputs, inputs)."""
+RATE = 5e-3
+_OUTPUTS = ("near", "last")
 
 
 def blocks(count: int, **layers: tuple[int, int]) -> Layers:
@@ -22,9 +24,19 @@ def initial_weights(layers: Layers, last_bias: float) -> dict[str, Tensor]:
     torch.manual_seed(0)
     weights = {}
     for layer, (outputs, inputs) in layers.items():
-        weights[layer] = torch.randn(outputs, inputs) * (0.3 if layer.endswith(("out", "last")) else 1) / inputs**0.5
-        weights[f"{layer}.bias"] = torch.full((outputs, 1), float(last_bias * (layer == "last")))
+        weights[layer] = torch.randn(outputs, inputs) * (0.3 if layer.endswith(("out", *_OUTPUTS)) else 1) / inputs**0.5
+        weights[f"{layer}.bias"] = torch.full((outputs, 1), float(last_bias * (layer in _OUTPUTS)))
     return weights
+
+
+def _orthogonalized(update: Tensor) -> Tensor:
+    """By Newton-Schulz steps, at the size of an AdamW update. Torch's own Muon crawls on a CPU without bfloat16."""
+    x: Tensor = update / (update.norm() + 1e-7)
+    x = x.T if len(update) > len(update.T) else x
+    for _ in range(5):
+        gram = x @ x.T
+        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+    return torch.mul(x if x.shape == update.shape else x.T, 0.2 * max(update.shape) ** 0.5)
 
 
 def optimize(
@@ -33,31 +45,35 @@ def optimize(
     loss_of: Callable[[Mapping[str, Tensor], Generator], Tensor],
     steps: int,
     work: Path,
+    rate: float = RATE,
 ) -> Path:
-    """Muon on the hidden layers and AdamW on the rest, in bfloat16. It resumes from its checkpoint in `work`."""
+    """Muon on the hidden layers and AdamW on the rest. It resumes from `work`."""
     checkpoint, result = work / f"{name}.checkpoint", work / f"{name}.safetensors"
     saved: dict[str, Any] = torch.load(checkpoint) if checkpoint.exists() else {"step": 0, "weights": initial}
     weights = {key: weight.requires_grad_() for key, weight in saved["weights"].items()}
-    hidden = [key for key in weights if f"{key}.bias" in weights and key != "last"]
-    optimizers: tuple[torch.optim.Optimizer, ...] = (
-        torch.optim.Muon([weights[key] for key in hidden], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([weights[key] for key in weights if key not in hidden], betas=(0.9, 0.98)),
-    )
-    for optimizer, state in zip(optimizers, saved.get("optimizers", ()), strict=False):
-        optimizer.load_state_dict(state)
+    hidden = [key for key in weights if f"{key}.bias" in weights and key not in _OUTPUTS]
+    momenta = saved.get("momenta") or {key: torch.zeros_like(weights[key]) for key in hidden}
+    adam = torch.optim.AdamW([weights[key] for key in weights if key not in hidden], betas=(0.9, 0.98))
+    adam.load_state_dict(saved.get("adam", adam.state_dict()))
     recent = []
     for step in range(saved["step"], steps):
-        loss = loss_of({key: weight.bfloat16() for key, weight in weights.items()}, np.random.default_rng(step))
-        loss.backward()
+        loss = loss_of(weights, np.random.default_rng(step))
+        gradients = dict(zip(weights, torch.autograd.grad(loss, list(weights.values())), strict=True))
+        for key, weight in weights.items():
+            weight.grad = gradients[key]
         torch.nn.utils.clip_grad_norm_(weights.values(), 0.5)
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = 5e-3 * min((step + 1) / 100, 1, (1 - step / steps) / 0.6)
-            optimizer.step()
-            optimizer.zero_grad()
+        schedule = min((step + 1) / 100, 1, (1 - step / steps) / 0.6)
+        adam.param_groups[0]["lr"], now = RATE * schedule, rate * schedule
+        adam.step()
+        with torch.no_grad():
+            for key, momentum in momenta.items():
+                update = _orthogonalized(gradients[key].lerp(momentum.lerp_(gradients[key], 0.05), 0.95))
+                weights[key].mul_(1 - 0.03 * now).sub_(update, alpha=now)
         recent.append(loss.item())
         if (step + 1) % 500 == 0 or step + 1 == steps:
             print(f"{name} step {step + 1}: loss {np.mean(recent[-500:]):.4f}", flush=True)
-            states = [optimizer.state_dict() for optimizer in optimizers]
-            torch.save({"step": step + 1, "weights": weights, "optimizers": states}, checkpoint)
-            save_file({key: weight.detach().half() for key, weight in weights.items()}, result)
+            torch.save(
+                {"step": step + 1, "weights": weights, "momenta": momenta, "adam": adam.state_dict()}, checkpoint
+            )
+            save_file({key: weight.detach().half().contiguous() for key, weight in weights.items()}, result)
     return result

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
+from recipe.notes.playing import STEP_S, strummed
 from recipe.scores import SECONDS, Note, Part, random_score
 
 FRAMES = 512
-_STEP_S = SECONDS / FRAMES
 _MAJOR = np.array([0, 2, 4, 5, 7, 9, 11])
 
 
@@ -36,10 +36,10 @@ def expressive(rng: Generator, part: Part) -> Part:
     """A singer's or a fretless player's pitch: scoops, falls, a wandering centre, and an uneven vibrato."""
     bend = gaussian_filter1d(rng.normal(0, rng.uniform(0.1, 0.8), FRAMES), 7)
     depth, previous = rng.uniform(0, 0.95), None
-    phase = np.cumsum(rng.uniform(4.5, 7) + gaussian_filter1d(rng.normal(0, 3, FRAMES), 12)) * 2 * np.pi * _STEP_S
+    phase = np.cumsum(rng.uniform(4.5, 7) + gaussian_filter1d(rng.normal(0, 3, FRAMES), 12)) * 2 * np.pi * STEP_S
     for note in part.notes:
-        span = slice(int(note.start / _STEP_S), int((note.start + note.length) / _STEP_S))
-        age = np.arange(len(bend[span])) * _STEP_S
+        span = slice(int(note.start / STEP_S), int((note.start + note.length) / STEP_S))
+        age = np.arange(len(bend[span])) * STEP_S
         joined = previous is not None and note.start - previous.start - previous.length < 0.05
         scoop = np.clip(previous.key - note.key, -5, 5) * 0.6 if previous and joined else rng.normal(-0.6, 0.8)
         bend[span] += scoop * np.exp(-age / rng.uniform(0.01, 0.06)) + rng.normal(0, 0.1)
@@ -78,9 +78,18 @@ def bass_line(rng: Generator, lowest: int = 23) -> Part:
     return _around(_line(rng), rng.uniform(lowest, 44))
 
 
+def _kind(rng: Generator) -> int:
+    return int(rng.choice(8, p=[0.13, 0.05, 0.23, 0.2, 0.13, 0.06, 0.12, 0.08]))
+
+
+def is_strummed(seed: int) -> bool:
+    """Whether `random_parts` begins with guitar chords or power chords, from a new generator with this seed."""
+    return _kind(np.random.default_rng(seed)) > 5
+
+
 def random_parts(rng: Generator) -> list[Part]:
     """What the pitched instruments of one clip play. It may be nothing."""
-    kind = rng.choice(6, p=[0.2, 0.09, 0.2, 0.26, 0.2, 0.05])
+    kind = _kind(rng)
     if kind == 0:
         parts = [_around(_line(rng), np.clip(rng.normal(65, 14), 36, 100))]
     elif kind == 1:
@@ -90,8 +99,11 @@ def random_parts(rng: Generator) -> list[Part]:
     elif kind == 3:
         parts = [*random_score(rng).parts[:2], _around(_line(rng), rng.uniform(28, 46))]
         parts += [_moved(parts[0], int(rng.choice([-12, 12, -5, 7, -3])))] * (rng.random() < 0.3)
+    elif kind > 5:
+        parts = [strummed(rng, power=kind == 7)]
+        parts += [bass_line(rng), _line(rng)][: rng.choice(3, p=[0.55, 0.25, 0.2])]
     else:
         parts = random_score(rng).parts if kind == 4 else []
     # A recording a quarter tone off has no right key, so the parts stay a little nearer than that.
     tuning = rng.uniform(-0.4, 0.4) * (rng.random() < 0.4)
-    return [Part(part.notes, part.bend - np.median(part.bend) + tuning + rng.normal(0, 0.04)) for part in parts]
+    return [replace(part, bend=part.bend - np.median(part.bend) + tuning + rng.normal(0, 0.04)) for part in parts]

@@ -17,6 +17,7 @@ from recipe.notes.data import coloured, ensemble, vocal
 from recipe.notes.drums import Drums
 from recipe.notes.optimizing import blocks, initial_weights, optimize
 from recipe.notes.parts import bass_line, random_parts
+from recipe.notes.playing import on_the_beat
 from recipe.scores import SAMPLES, SECONDS, Part, Signal
 from retimbre.dsp.spectrum import TINY, power_of, stft
 from retimbre.score import networks
@@ -27,7 +28,6 @@ _WIDTH, _BATCH, _FRAMES = 112, 14, 144
 _LAYERS = {"first": (192, 5 * BANDS), "second": (_WIDTH, 192), "last": ((1 + CUES) * BANDS, _WIDTH)} | blocks(
     len(networks.DRUM_DILATIONS), mix=(_WIDTH, 3 * _WIDTH), out=(_WIDTH, _WIDTH)
 )
-_PULL_S = 0.12  # A note this near a hit starts with it, as players do.
 _COMPRESSION = 0.7  # the power of a bin's power that it counts for, so that the hats matter beside the kick
 _KICK_S = 0.15  # A kick that rings for longer has a pitch, and counts as the bass.
 _MISSED = 5.0  # how much worse it is to lose a drum than to let the rest in under it, where the drum masks it
@@ -39,18 +39,6 @@ class Stems:
     rest: NDArray[np.float16]
 
 
-def _on_the_beat(part: Part, hits: NDArray[Any]) -> Part:
-    starts = [hits[np.abs(hits - note.start).argmin()] for note in part.notes]
-    moves = [start - note.start for start, note in zip(starts, part.notes, strict=True)]
-    notes = [
-        replace(note, start=note.start + move, length=note.length - move)
-        if -_PULL_S < move < min(_PULL_S, note.length / 2)
-        else note
-        for note, move in zip(part.notes, moves, strict=True)
-    ]
-    return Part(sorted(notes, key=lambda note: note.start), part.bend)
-
-
 def _highs(audio: Signal) -> Signal:
     """Engineers keep the lows out of a kit's room and reverb."""
     return np.asarray(sosfilt(butter(2, 200, "highpass", fs=RATE, output="sos"), audio), np.float32)
@@ -58,7 +46,7 @@ def _highs(audio: Signal) -> Signal:
 
 def _bass(rng: Generator, hits: NDArray[Any]) -> Part:
     """Most bass players hold each note until the next."""
-    notes, gate = _on_the_beat(line := bass_line(rng, 28), hits).notes, rng.uniform(0.8, 1) * (rng.random() < 0.7)
+    notes, gate = on_the_beat(line := bass_line(rng, 28), hits).notes, rng.uniform(0.8, 1) * (rng.random() < 0.7)
     ends = [*(note.start for note in notes[1:]), SECONDS]
     held = [replace(n, length=max(n.length, gate * (end - n.start))) for n, end in zip(notes, ends, strict=False)]
     return Part(held, line.bend)
@@ -72,7 +60,7 @@ def stems_of(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: Seque
         (random_parts(rng), log_uniform(rng, 0.3, 1.5)),
         ([_bass(rng, hits)] * (rng.random() < 0.75), 1),
     ):
-        if parts := [_on_the_beat(part, hits) for part in written if part.notes]:
+        if parts := [on_the_beat(part, hits) for part in written if part.notes]:
             room = rng.uniform(0, 0.8) * (rng.random() < 0.4)
             rest += coloured(rng, ensemble(rng, parts, fonts, seed)[0], 3, room) * np.float32(gain)
     if rng.random() < 0.35:
@@ -115,8 +103,8 @@ def fit(drums: NDArray[Any], rest: NDArray[Any], steps: int, work: Path) -> Path
         scale = (own + other + TINY) ** (_COMPRESSION - 1)
         scale /= (scale * (own + other)).sum((1, 2), keepdims=True) + TINY
         wanted, unwanted = (torch.from_numpy(power * scale).permute(2, 0, 1) for power in (own, other))
-        arrays = (torch.from_numpy(one).bfloat16() for one in (view.picture, view.cues, bank()))
-        mask = networks.drum_logits(torch, weights, *arrays).float().sigmoid()
+        arrays = (torch.from_numpy(one).float() for one in (view.picture, view.cues, bank()))
+        mask = networks.drum_logits(torch, weights, *arrays).sigmoid()
         return torch.sum(_MISSED * wanted * (1 - mask).square() + unwanted * mask.square()) / _BATCH
 
     return optimize("drum", initial_weights(_LAYERS, last_bias=0), loss_of, steps, work)

@@ -1,7 +1,8 @@
-"""Fitting the note network or the hit network to stored clips."""
+"""Fitting a note network or a hit network to stored clips."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,88 +11,144 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
 from recipe.notes.data import UNLABELLED
-from recipe.notes.optimizing import blocks, initial_weights, optimize
+from recipe.notes.optimizing import RATE, Layers, blocks, initial_weights, optimize
+from recipe.notes.parts import is_strummed
 from retimbre.score import networks
-from retimbre.score.features import BINS_PER_KEY, HIT_BANDS, KEYS, RANGE_DB
-from retimbre.score.networks import DRUMS, HARMONICS, HIT_DILATIONS, NOTE_DILATIONS, RIVALS
+from retimbre.score.features import BINS_PER_KEY, HIT_BANDS, KEYS, LIVE_HIT_BANDS, LIVE_NOTE_DELAY, RANGE_DB
+from retimbre.score.networks import DRUMS, HARMONICS, HIT_DILATIONS, LIVE_HIT_DILATIONS, NOTE_DILATIONS, RIVALS
 
 _NOTE_WIDTH, _HIT_WIDTH, _TOLD = 32, 64, 6
+_NEAR_FRAMES = 5
+_STRAY_WEIGHT = 3  # It is worse to play a partial as a note than to miss a note that doubles another.
+_NEAR_WEIGHT = 0.15  # beside the loss of the outputs that are used
 
 
 @dataclass(frozen=True)
 class Network:
-    """`layers` gives each linear layer's (outputs, inputs). `shift` is a picture's rows for each row of labels."""
+    """`layers` gives each linear layer's (outputs, inputs). `labels` names its file among the clips."""
 
     logits: Callable[[ModuleType, networks.Weights, Tensor], Tensor]
-    layers: dict[str, tuple[int, int]]
+    layers: Layers
+    labels: str
     batch: int
     frames: int
-    onset_rows: slice
-    shift: int
+    live: bool = False
+
+    @property
+    def has_keys(self) -> bool:
+        return "near" in self.layers
 
 
-NETWORKS = {
-    "note": Network(
-        networks.note_logits,
-        {"first": (64, 9 * len(HARMONICS)), "second": (_NOTE_WIDTH, 64), "last": (2, _NOTE_WIDTH)}
-        | blocks(
-            len(NOTE_DILATIONS),
-            tell=(_TOLD, _NOTE_WIDTH),
-            mix=(64, 3 * _NOTE_WIDTH + _TOLD * (len(RIVALS) + 1)),
-            out=(_NOTE_WIDTH, 64),
-        ),
-        batch=6,
-        frames=64,
-        onset_rows=slice(1, 2),
-        shift=BINS_PER_KEY,
+def _hit_layers(bands: int, depth: int) -> Layers:
+    outer = {"first": (128, 3 * bands), "second": (_HIT_WIDTH, 128), "last": (1 + len(DRUMS), _HIT_WIDTH)}
+    return outer | blocks(depth, mix=(_HIT_WIDTH, 3 * _HIT_WIDTH), out=(_HIT_WIDTH, _HIT_WIDTH))
+
+
+_NOTE = Network(
+    networks.note_logits,
+    {"first": (64, 9 * len(HARMONICS)), "near": (1, 64), "second": (_NOTE_WIDTH, 64), "last": (2, _NOTE_WIDTH)}
+    | blocks(
+        len(NOTE_DILATIONS),
+        tell=(_TOLD, _NOTE_WIDTH),
+        mix=(64, 3 * _NOTE_WIDTH + _TOLD * (len(RIVALS) + 1)),
+        out=(_NOTE_WIDTH, 64),
     ),
-    "hit": Network(
-        networks.hit_logits,
-        {"first": (128, 3 * HIT_BANDS), "second": (_HIT_WIDTH, 128), "last": (1 + len(DRUMS), _HIT_WIDTH)}
-        | blocks(len(HIT_DILATIONS), mix=(_HIT_WIDTH, 3 * _HIT_WIDTH), out=(_HIT_WIDTH, _HIT_WIDTH)),
-        batch=24,
-        frames=160,
-        onset_rows=slice(None),
-        shift=0,
+    "note_labels",
+    batch=6,
+    frames=64,
+)
+NETWORKS = {
+    "note": _NOTE,
+    "live_note": replace(_NOTE, logits=partial(networks.note_logits, live=True), live=True),
+    "hit": Network(networks.hit_logits, _hit_layers(HIT_BANDS, len(HIT_DILATIONS)), "hit_labels", batch=24, frames=160),
+    "live_hit": Network(
+        networks.live_hit_logits,
+        _hit_layers(sum(LIVE_HIT_BANDS), len(LIVE_HIT_DILATIONS)),
+        "live_hit_labels",
+        batch=12,
+        frames=400,
+        live=True,
     ),
 }
 
 
-def _batch(network: Network, pictures: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
-    """Crops, each under its own equalizer, and transposed if it has keys."""
-    inputs, targets = [], []
-    for index in rng.integers(len(pictures), size=network.batch):
-        at = int(
-            np.clip(rng.integers(-8, pictures.shape[-1] - network.frames + 8), 0, pictures.shape[-1] - network.frames)
-        )
-        x, y = (torch.tensor(array[index, ..., at : at + network.frames]).float() for array in (pictures, labels))
-        rows = x.shape[-2]
-        equalizer = np.interp(np.arange(rows), np.linspace(0, rows, 12), rng.normal(0, 3, 12))
-        x = (x - 255) / 2 + torch.tensor(equalizer, dtype=torch.float32)[:, None]
-        # The reference is somewhere between the crop's loudest bin and the whole clip's.
-        x = ((x - x.max() + rng.random() ** 2 * x.max().clamp(max=0)) / RANGE_DB + 1).clamp(min=0)
-        up = int(rng.integers(-2, 3))
-        inputs.append(functional.pad(x, (0, 0, max(network.shift, 1) * up, -max(network.shift, 1) * up)))
-        targets.append(functional.pad(y, (0, 0, up, -up)) if network.shift else y)
-    y = torch.stack(targets, -2)
-    beside = functional.pad(y[network.onset_rows], (1, 1))  # a frame early or late is nearly right
-    y[network.onset_rows] = y[network.onset_rows].maximum(0.6 * beside[..., 2:].maximum(beside[..., :-2]))
-    return torch.stack(inputs, -2), y
+def _crop(network: Network, picture: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
+    """Under its own equalizer, and transposed."""
+    room = labels.shape[-1] - network.frames
+    at = int(np.clip(rng.integers(-room // 20, room + 8), 0, room))
+    if network.live and network.has_keys:
+        labels = np.pad(labels, ((0, 0), (0, 0), (LIVE_NOTE_DELAY, 0)))
+    x, y = (torch.tensor(array[..., at : at + network.frames]).float() for array in (picture, labels))
+    rows = x.shape[-2]
+    equalizer = np.interp(np.arange(rows), np.linspace(0, rows, 12), rng.normal(0, 3, 12))
+    if network.has_keys:  # A real body's and a room's resonances make a partial's level poor evidence of a note.
+        knots = rng.integers(20, 70)
+        equalizer += np.interp(np.arange(rows), np.linspace(0, rows, knots), rng.normal(0, rng.uniform(0, 7), knots))
+    x = (x - 255) / 2 + torch.tensor(equalizer, dtype=torch.float32)[:, None]
+    # The reference is somewhere between the crop's loudest bin and the whole clip's. Live, it knows only the past.
+    reference = x.max() - rng.random() ** 2 * x.max().clamp(max=0)
+    if network.live:
+        before = reference + rng.normal(0, 4) if rng.random() < 0.8 else torch.tensor(-rng.uniform(10, 60))
+        reference = x.flatten(0, -2).amax(0).cummax(0).values.maximum(before)
+    x, up = ((x - reference) / RANGE_DB + 1).clamp(min=0), int(rng.integers(-2, 3))
+    if network.has_keys:
+        return functional.pad(x, (0, 0, BINS_PER_KEY * up, -BINS_PER_KEY * up)), functional.pad(y, (0, 0, up, -up))
+    return x if network.live else functional.pad(x, (0, 0, up, -up)), y
 
 
-def fit(name: str, pictures: NDArray[Any], labels: NDArray[Any], steps: int, work: Path) -> Path:
+def _loss(network: Network, logits: Tensor, y: Tensor) -> Tensor:
+    onsets = y[1:] if network.has_keys else y
+    beside = functional.pad(onsets, (1, 1))
+    if network.live:  # It answers when it is first sure, so a frame late is right too.
+        onsets[:] = onsets.maximum(beside[..., :-2])
+    else:  # a frame early or late is nearly right
+        onsets[:] = onsets.maximum(0.6 * beside[..., 2:].maximum(beside[..., :-2]))
+    emphasis = (2 + 2 * onsets) * (onsets < UNLABELLED)  # onsets are rare
+    if network.has_keys:
+        near = functional.max_pool1d(y[0], _NEAR_FRAMES, 1, _NEAR_FRAMES // 2)[None]
+        partials = torch.stack([functional.pad(y[0], (0, 0, 0, 0, up, -up)) for up in (12, 19, 24)]).amax(0)
+        stray = 1 + (_STRAY_WEIGHT - 1) * partials * (1 - near)
+        y, emphasis = torch.cat([y, near]), torch.cat([stray, stray * emphasis, _NEAR_WEIGHT * (1 + 3 * near)])
+    return functional.binary_cross_entropy_with_logits(logits, y.clamp(max=1), emphasis)
+
+
+def _looking_back(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """An offline note network as a start for a live one, which takes the future to be like the present."""
+    for block in range(len(NOTE_DILATIONS)):
+        _, now, ahead = weights[f"{block}.mix"][:, : 3 * _NOTE_WIDTH].split(_NOTE_WIDTH, 1)
+        now += ahead
+        ahead.zero_()
+    return weights
+
+
+def fit(
+    name: str,
+    pictures: NDArray[Any],
+    labels: NDArray[Any],
+    steps: int,
+    work: Path,
+    start: Path | None = None,
+    rate: float = RATE,
+) -> Path:
+    """From random weights, or from those in the file `start`. For `live_note`, that may be the `note` network's."""
     network = NETWORKS[name]
+    # Power chords teach it to hear a cello's low note as two. That is worth it only live, where guitars are usual.
+    clips = [seed for seed in range(len(pictures)) if name != "note" or not is_strummed(seed)]
 
     def loss_of(weights: networks.Weights, rng: Generator) -> Tensor:
-        x, y = _batch(network, pictures, labels, rng)
-        emphasis = torch.ones_like(y)
-        emphasis[network.onset_rows] = 2 + 2 * y[network.onset_rows]  # onsets are rare
-        logits = network.logits(torch, weights, x.bfloat16()).float()
-        return functional.binary_cross_entropy_with_logits(logits, y.clamp(max=1), emphasis * (y < UNLABELLED))
+        crops = [_crop(network, pictures[at], labels[at], rng) for at in rng.choice(clips, network.batch)]
+        x, y = (torch.stack(one, -2) for one in zip(*crops, strict=True))
+        return _loss(network, network.logits(torch, weights, x), y)
 
-    keys = {"keys": torch.zeros(_NOTE_WIDTH, KEYS, 1, 1)} if name == "note" else {}
-    return optimize(name, keys | initial_weights(network.layers, last_bias=-3), loss_of, steps, work)
+    weights = initial_weights(network.layers, last_bias=-3)
+    if network.has_keys:
+        weights["keys"] = torch.zeros(_NOTE_WIDTH, KEYS, 1, 1)
+    if start:
+        weights |= {key: weight.float() for key, weight in load_file(start).items()}
+        weights = _looking_back(weights) if (start.stem, name) == ("note", "live_note") else weights
+    return optimize(name, weights, loss_of, steps, work, rate)

@@ -53,6 +53,17 @@ def vocalist(rng: Generator) -> Player:
     return play
 
 
+def additive(rng: Generator) -> Player:
+    """A steady tone of a few harmonics, as from an organ or a signal generator."""
+    levels = _ORDERS ** -rng.uniform(0.5, 2) * (rng.choice([1, 3, 4, 6, 8, 12, 200]) >= _ORDERS)
+    decay_s = float(rng.choice([0.5, 2, 99, 99]))
+    return synthesizer(
+        lambda hertz, phase, age: harmonics(levels, hertz, phase + rng.random()) * np.exp(-age / decay_s),
+        log_uniform(rng, 0.002, 0.03),
+        log_uniform(rng, 0.003, 0.03),
+    )
+
+
 def subtractive(rng: Generator) -> Player:
     """A sine, saw or pulse under a resonant low-pass that closes, perhaps in detuned unison or with a kick of pitch."""
     shape = (

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
 from recipe.instruments import Recordings
-from recipe.notes.data import labelled_clip
+from recipe.notes.data import labelled_beat, labelled_clip
 from recipe.notes.drums import Drums
 from recipe.notes.parts import random_parts
 from recipe.notes.speech import utterance
-from recipe.notes.training import fit
+from recipe.notes.training import NETWORKS, fit
 from retimbre.score import networks
 from retimbre.score.features import RANGE_DB
 
@@ -28,13 +28,22 @@ def test_parts_keep_to_their_keys(seed):
 
 
 @pytest.fixture(scope="module")
-def clips():
+def sounds():
     pytest.importorskip("tinysoundfont")
     if not (FONT.exists() and SAMPLES.exists() and shutil.which("espeak-ng")):
         pytest.skip("it needs fluidr3mono-gm-soundfont, sonic-pi-samples and espeak-ng")
     fonts, speech = [Recordings(FONT, SAMPLES)], [utterance(np.random.default_rng(0))]
-    drums = Drums(fonts, SAMPLES)
-    return [labelled_clip(10**6 + seed, fonts, drums, speech) for seed in range(8)]
+    return fonts, Drums(fonts, SAMPLES), speech
+
+
+@pytest.fixture(scope="module")
+def clips(sounds):
+    return [labelled_clip(10**6 + seed, *sounds) for seed in range(8)]
+
+
+@pytest.fixture(scope="module")
+def beats(sounds):
+    return [labelled_beat(10**6 + seed, *sounds) for seed in range(4)]
 
 
 def f1_of(weights, clips):
@@ -48,9 +57,10 @@ def test_the_shipped_network_agrees_with_the_labels_of_new_clips(clips):
     assert f1_of(networks.shipped_weights("note"), clips) > 0.75
 
 
-@pytest.mark.parametrize("name", ["note", "hit"])
-def test_training_lowers_the_loss_and_resumes(clips, name, tmp_path, capsys):
-    data = [np.stack([getattr(clip, f"{name}_{kind}") for clip in clips]) for kind in ("picture", "labels")]
+@pytest.mark.parametrize("name", ["note", "live_note", "hit", "live_hit"])
+def test_training_lowers_the_loss_and_resumes(clips, beats, name, tmp_path, capsys):
+    clips, fields = beats if name == "live_hit" else clips, (f"{name}_picture", NETWORKS[name].labels)
+    data = [np.stack([getattr(clip, field) for clip in clips]) for field in fields]
     for steps in (3, 25, 28):
         weights = load_file(fit(name, *data, steps, tmp_path))
     first, _, last = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())

@@ -11,7 +11,7 @@ from playing import beat, clip, line, tone
 from recipe.notes.training import NETWORKS
 from retimbre import Clip
 from retimbre.score import networks, transcribe
-from retimbre.score.features import BINS, HIT_BANDS
+from retimbre.score.features import BINS, HIT_BANDS, LIVE_HIT_BANDS
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
 from sounds import RATE, noise, note, singing
@@ -78,7 +78,15 @@ def test_cutting_a_clip_into_chunks_changes_nothing(monkeypatch):
         assert (cut.start, cut.length, cut.key) == pytest.approx((one.start, one.length, one.key), abs=1e-3)
 
 
-@pytest.mark.parametrize(("name", "shape"), [("note", (3, BINS, 2, 20)), ("hit", (HIT_BANDS, 2, 40))])
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("note", (3, BINS, 2, 20)),
+        ("live_note", (3, BINS, 2, 20)),
+        ("hit", (HIT_BANDS, 2, 40)),
+        ("live_hit", (sum(LIVE_HIT_BANDS), 2, 40)),
+    ],
+)
 def test_the_shipped_weights_fit_the_recipe_and_give_the_same_in_torch(name, shape):
     weights, network = networks.shipped_weights(name), NETWORKS[name]
     assert {layer: weights[layer].shape for layer in network.layers} == network.layers

@@ -13,7 +13,7 @@ from retimbre.score import features, networks
 from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_CENTRES_HZ
 
-SPECTRA_AT_ONCE, _NOTE_BLOCK = 96, 128  # frames: few enough to stay in the processor's cache
+SPECTRA_AT_ONCE, _NOTE_BLOCK = 96, 256  # frames: few enough to stay in the processor's cache
 _HERTZ = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
 _BAND_WEIGHTS = band_weights(_HERTZ, BAND_CENTRES_HZ) * ear_weights(_HERTZ) * (_HERTZ > 0)
 _MARGIN = round(features.REFERENCE_S * RATE / NOTE_HOP)
@@ -47,7 +47,7 @@ def _run(logits: Callable[..., Floats], name: str, picture: Floats, frames: slic
 
 def activations_of(audio: DiskBuffer, first: int, last: int) -> Activations:
     """For the note frames from `first` up to `last` of audio at RATE. They are the same however a clip is cut up."""
-    context = sum(networks.NOTE_DILATIONS)
+    context = networks.NEAR_DILATION + sum(networks.NOTE_DILATIONS)
     start, stop = first - _MARGIN - context, last + _MARGIN + context
     if not audio.loop:
         start, stop = max(start, -context), min(stop, len(audio) // NOTE_HOP + 1 + context)
@@ -58,6 +58,8 @@ def activations_of(audio: DiskBuffer, first: int, last: int) -> Activations:
     note_picture = features.normalized(features.note_picture(long, short[::2]), NOTE_HOP)
     hit_picture = features.normalized(features.hit_picture(short), HIT_HOP)
     blocks = [slice(at, min(at + _NOTE_BLOCK, last)) for at in range(first, last, _NOTE_BLOCK)]
-    notes = np.concatenate([_run(networks.note_logits, "note", note_picture, block, context) for block in blocks], -1)
+    notes = np.concatenate(
+        [_run(networks.note_logits, "note", note_picture, block, context)[:2] for block in blocks], -1
+    )
     hits = _run(networks.hit_logits, "hit", hit_picture, slice(2 * first, 2 * last), 1 + sum(networks.HIT_DILATIONS))
     return Activations(notes.astype(np.float16), hits, bands[:, 2 * first : 2 * last].swapaxes(0, 1))

@@ -38,8 +38,8 @@ def ring_key(power: Floats, drum: int) -> float:
 
 
 def struck_drums(chances: Floats) -> NDArray[np.bool_]:
-    """In one hit: the likeliest, and any other that is likely."""
-    return np.asarray(chances >= min(chances.max(), 0.55))
+    """In one hit: the likeliest, and any other that is more likely than not."""
+    return np.asarray(chances >= min(chances.max(), STRUCK))
 
 
 def drums_in(

@@ -8,12 +8,15 @@ many frames at once, or one at a time with a `Past`, and gives the same answers.
 import functools
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors.numpy import load_file
+from scipy.special import expit
 
 from retimbre.score.features import BINS, BINS_PER_KEY, BOTTOM_KEY, KEYS, LOWEST_KEY
 
@@ -26,13 +29,20 @@ HARMONICS = (1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9, 10)
 """Multiples of a key's frequency that it looks at. The fractions show whether a lower key explains it better."""
 RIVALS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
 """Semitones to the keys that compete with a key for the same partials."""
+CANDIDATES = 20
+"""The keys of each frame that the note network looks into. All 88 would take three times as long."""
+NEAR_DILATION = 2
 NOTE_DILATIONS = (1, 2, 4, 8, 1)
 HIT_DILATIONS = (1, 2, 4, 8, 16, 1)
 LIVE_HIT_DILATIONS = (1, 3, 9, 27)
 DRUM_DILATIONS = (1, 2, 4, 8, 16, 2)
 DRUMS = ("kick", "snare", "hat")
+_RULED_OUT = -12.0  # the logit of a key that is no candidate
 _OFFSETS = np.rint(12 * BINS_PER_KEY * np.log2(HARMONICS)).astype(int)[:, None] + np.arange(-1, 2)
-_TAPS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
+_BINS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
+_TAPS = np.concatenate([_BINS + view * (BINS + 1) for view in range(3)])
+_RIVAL_KEYS = np.arange(KEYS + 1)[:, None] + RIVALS
+_RIVAL_KEYS[(_RIVAL_KEYS < 0) | (_RIVAL_KEYS > KEYS)] = _RIVAL_KEYS[KEYS] = KEYS
 
 
 @functools.cache
@@ -47,12 +57,27 @@ def _linear(weights: Weights, name: str, x: Array) -> Array:
     return y.reshape(-1, *x.shape[1:])
 
 
+def _linear_rows(weights: Weights, name: str, x: Array) -> Array:
+    y = x @ weights[name].T
+    y += weights[f"{name}.bias"].T
+    return y
+
+
 def _relu(x: Array) -> Array:
     return np.maximum(x, 0, out=x) if isinstance(x, np.ndarray) else x.relu_()
 
 
-def _rms_norm(xp: ModuleType, x: Array) -> Array:
-    return x * (xp.einsum("c...,c...->...", x, x) / len(x) + 1e-4) ** -0.5
+def _rows(x: Array, indices: NDArray[np.intp]) -> Array:
+    """For each row of `indices`, the rows of `x` that it names, side by side."""
+    if isinstance(x, np.ndarray):
+        return x.take(indices, 0, mode="clip").reshape(len(indices), -1)
+    return x.index_select(0, x.new_tensor(indices.ravel()).long()).reshape(len(indices), -1)
+
+
+def _rms_norm(xp: ModuleType, x: Array, axis: int = 0) -> Array:
+    squares = xp.einsum("c...,c...->..." if axis == 0 else "rc,rc->r", x, x) if xp is np else (x * x).sum(axis)
+    scale = (squares / x.shape[axis] + 1e-4) ** -0.5
+    return x * (scale if axis == 0 else scale[:, None])
 
 
 def _lags(dilation: int, *, live: bool) -> tuple[int, int, int]:
@@ -77,32 +102,80 @@ def _in_time(xp: ModuleType, x: Array, lags: tuple[int, ...], past: deque[Any] |
     return [padded[..., reach - lag : reach - lag + frames] for lag in lags]
 
 
-def _in_pitch(xp: ModuleType, x: Array) -> list[Array]:
-    """For each key, its rivals' channels, and the highest over all keys."""
-    reach = -min(RIVALS)
-    edge = xp.zeros_like(x[:, :reach])
-    padded = xp.concatenate([edge, x, edge], 1)
-    loudest = xp.broadcast_to(xp.amax(x, 1)[:, None], x.shape)
-    return [*(padded[:, reach + step : reach + step + KEYS] for step in RIVALS), loudest]
+@dataclass(frozen=True)
+class _Cells:
+    """The note network's rows: for each frame its CANDIDATES, and then one more that stands for every other key.
 
-
-def _residual(xp: ModuleType, weights: Weights, block: int, x: Array, inputs: list[Array]) -> Array:
-    return x + _linear(weights, f"{block}.out", _relu(_linear(weights, f"{block}.mix", xp.concatenate(inputs))))
-
-
-def note_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
-    """(3, BINS, batch, frames) of `note_picture`, normalized -> (2, KEYS, batch, frames): sounding, and starting.
-
-    Harmonic stacking (Bittner et al., 2017) makes it the same network at every key, but for a learned offset.
+    `keys` is (batch, frames, CANDIDATES + 1), with KEYS for that last one. `rows` is (batch, frames, KEYS + 1).
     """
-    padded = xp.concatenate([picture, xp.zeros_like(picture[:, :1])], 1) * 3 - 1
-    stacked = padded[:, _TAPS.ravel().tolist()].reshape(-1, KEYS, *picture.shape[2:])
-    x = _linear(weights, "second", _relu(_linear(weights, "first", stacked))) + weights["keys"]
+
+    keys: NDArray[np.intp]
+    rows: NDArray[np.intp]
+
+    @classmethod
+    def likeliest(cls, chances: NDArray[Any]) -> "_Cells":
+        """Of (batch, frames, KEYS)."""
+        keys = chances.argpartition(-CANDIDATES)[..., -CANDIDATES - 1 :][..., ::-1].copy()
+        keys[..., -1] = KEYS
+        own = np.arange(keys.size).reshape(keys.shape)
+        rows = own[..., -1:].repeat(KEYS + 1, -1)
+        np.put_along_axis(rows, keys, own, -1)
+        return cls(keys, rows)
+
+    def in_time(self, lags: tuple[int, ...]) -> NDArray[np.intp]:
+        """(rows, lags): the row of the same key, that many frames before."""
+        batch, frames, _ = self.keys.shape
+        at = (np.arange(frames)[:, None] - lags).clip(0, frames - 1) + frames * np.arange(batch)[:, None, None]
+        return np.reshape(self.rows.take(at[:, :, None] * (KEYS + 1) + self.keys[..., None]), (-1, len(lags)))
+
+    def rivals(self) -> NDArray[np.intp]:
+        """(rows, RIVALS)."""
+        starts = np.arange(0, self.rows.size, KEYS + 1).reshape(*self.keys.shape[:2], 1, 1)
+        return self.rows.take(starts + _RIVAL_KEYS[self.keys]).reshape(-1, len(RIVALS))
+
+
+def note_logits(
+    xp: ModuleType, weights: Weights, picture: Array, *, live: bool = False, past: Past | None = None
+) -> Array:
+    """(3, BINS, batch, frames) of `note_picture`, normalized -> (3, KEYS, batch, frames): sounding, starting, and near.
+
+    Harmonic stacking (Bittner et al., 2017) makes it the same network at every key, but for a learned offset. The first
+    layer says which keys may have a note near that frame, and the others work on the likeliest of those alone.
+    """
+    hidden, near = _first_look(xp, weights, picture)
+    chances = expit(near if xp is np else near.detach().numpy())
+    around = _in_time(np, chances, _lags(NEAR_DILATION, live=live), None if past is None else past["near"])
+    cells = _Cells.likeliest(np.moveaxis(np.sum(around, 0), 0, -1))
+    frames, rivals = cells.rows[..., 0].size, cells.rivals()
+    keys = cells.keys.reshape(frames, -1)
+    chosen = _rows(hidden.reshape(KEYS * frames, -1), keys[:, :-1] * frames + np.arange(frames)[:, None])
+    offsets = weights["keys"][..., 0, 0].T
+    x = _linear_rows(weights, "second", xp.concatenate([chosen, hidden.mean(0)], 1).reshape(keys.size, -1))
+    x = x + _rows(xp.concatenate([offsets, offsets.mean(0)[None]]), keys.ravel())
     for block, dilation in enumerate(NOTE_DILATIONS):
-        h = _rms_norm(xp, x)
-        inputs = _in_time(xp, h, _lags(dilation, live=False)) + _in_pitch(xp, _linear(weights, f"{block}.tell", h))
-        x = _residual(xp, weights, block, x, inputs)
-    return _linear(weights, "last", _rms_norm(xp, x))
+        h, lags = _rms_norm(xp, x, 1), _lags(dilation, live=live)
+        if past is None:
+            inputs = [_rows(h, cells.in_time(lags))]
+        else:
+            inputs = [one[keys[0]] for one in _recalled(past[str(block)], h[cells.rows[0, 0]], lags)]
+        told = _linear_rows(weights, f"{block}.tell", h)
+        loudest = xp.amax(told.reshape(frames, CANDIDATES + 1, -1), 1)
+        inputs += [_rows(told, rivals), _rows(loudest, np.arange(frames).repeat(CANDIDATES + 1))]
+        mixed = _relu(_linear_rows(weights, f"{block}.mix", xp.concatenate(inputs, 1)))
+        x = x + _linear_rows(weights, f"{block}.out", mixed)
+    logits = _linear_rows(weights, "last", _rms_norm(xp, x, 1))
+    logits[CANDIDATES :: CANDIDATES + 1] = _RULED_OUT
+    logits = _rows(logits, np.moveaxis(cells.rows[..., :KEYS], -1, 0).ravel())
+    return xp.concatenate([logits.T.reshape(2, *near.shape), near[None]])
+
+
+def _first_look(xp: ModuleType, weights: Weights, picture: Array) -> tuple[Array, Array]:
+    """The first layer's (KEYS, batch * frames, channels), and the logits of (KEYS, batch, frames) for a note near."""
+    padded = xp.concatenate([picture, xp.zeros_like(picture[:, :1])], 1) * 3 - 1
+    stacked = _rows(padded.reshape(3 * (BINS + 1), -1), _TAPS)
+    hidden = _relu(_linear_rows(weights, "first", stacked.T))
+    near = _linear_rows(weights, "near", hidden).reshape(KEYS, *picture.shape[2:])
+    return hidden.reshape(KEYS, -1, hidden.shape[1]), near
 
 
 def hit_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.onsets import sharpest_attack
@@ -23,27 +23,31 @@ _TIE, _SURE = 0.15, 0.85  # of amplitude; and the probability of an attack that 
 _SLUR_GAP_S, _SLUR_LEAP, _SLUR_DIP = 0.045, 12.5, 0.4  # the last is of amplitude
 
 
+def pitch_trust(share: ArrayLike) -> NDArray[np.float64]:
+    """From 0 to 1, for a share of the power. In a crowd a measured curve is mostly noise, and the key is safer."""
+    return np.asarray(np.clip(2 * np.asarray(share) / _CLEAR_SHARE - 1, 0, 1))
+
+
 def _note(track: Track, start: float, readings: Readings, spread: Floats, total: Floats) -> Note:
     gate, pitch, power = len(track.keys), readings.pitch, readings.power + TINY
     share = float(min(power[:gate].sum() / (total[track.first : track.last].sum() + TINY), 1))
     key = weighted_median(pitch[:gate], power[:gate])
-    # In a crowd, or where the note is faint, the measured curve is mostly noise, and the network's keys are safer.
-    trust = np.clip(2 * share / _CLEAR_SHARE - 1, 0, 1) * np.minimum(20 * power[:gate] / power.max(), 1)
+    trust = pitch_trust(share) * np.minimum(20 * power[:gate] / power.max(), 1)
     steps = np.array(track.keys) - key
     steps = np.where(np.abs(steps) > 0.75, np.rint(steps), 0)
-    padded = np.r_[pitch[0], pitch[:gate], pitch[gate - 1]] - key
-    measured = np.clip(
-        padded[1:-1], np.minimum(padded[:-2], padded[2:]) - 0.2, np.maximum(padded[:-2], padded[2:]) + 0.2
-    )
+    measured = pitch[:gate] - key
+    beside = np.concatenate([measured[:1], measured[:-1]]), np.concatenate([measured[1:], measured[-1:]])
+    measured = measured.clip(np.minimum(*beside) - 0.2, np.maximum(*beside) + 0.2)
     bend = steps + trust * (measured - steps)
-    key += (centre := float(np.average(bend, weights=power[:gate] * (np.abs(bend) < 0.8) + TINY)))
+    weights = power[:gate] * (np.abs(bend) < 0.8) + TINY
+    key += (centre := float(bend @ weights / weights.sum()))
     power[gate - 1 :] = np.minimum.accumulate(power[gate - 1 :])
     audible = gate + int((power[gate:] > 3e-5 * power.max()).sum())
     return Note(
         start,
         max(track.last * STEP_S - start, STEP_S),
         key,
-        np.pad(bend - centre, (0, audible - gate), "edge").astype(np.float32),
+        (bend.take(np.arange(audible), mode="clip") - centre).astype(np.float32),
         np.sqrt(power[:audible]),
         placement_of(readings.covariance[:audible], spread, clear=share > _CLEAR_SHARE),
         track.confidence,
@@ -99,7 +103,7 @@ def _measured(audio: DiskBuffer, tracks: Sequence[Track], length: int, tick: Tic
     for track in tracks:
         rests[track.first : track.last - 3] = False
     rests[-1] = False
-    counts = [len(t.keys) + int(np.r_[rests[t.last : t.last + _RELEASE_FRAMES], False].argmin()) for t in tracks]
+    counts = [len(t.keys) + int(rests[t.last : t.last + _RELEASE_FRAMES].cumprod().sum()) for t in tracks]
     frames = np.concatenate([track.first + np.arange(count) for track, count in zip(tracks, counts, strict=True)])
     keys = np.concatenate([t.keys + t.keys[-1:] * (n - len(t.keys)) for t, n in zip(tracks, counts, strict=True)])
     trust = np.repeat(np.array([track.confidence for track in tracks], np.float32), counts)

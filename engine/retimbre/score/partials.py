@@ -1,6 +1,8 @@
 """Measuring fine pitch, level and placement at the partials of notes whose keys are known."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,15 +59,28 @@ def _fine_pitch(power: Floats, frames: NDArray[np.intp], keys: NDArray[np.intp],
 
 
 def _readings_at(audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.intp], trust: Floats) -> Readings:
-    """Notes that meet at a partial share it, each by its `trust` and more so the lower the partial's order."""
     first, last = int(frames.min()), int(frames.max()) + 1
-    frames, bass = frames - first, keys < _BASS_KEY
+    return readings_in(partial(spectra_at, audio, first, last, hop=NOTE_HOP), frames - first, keys, trust)
+
+
+def readings_in(
+    spectra_through: Callable[[int], NDArray[np.complex64]],
+    frames: NDArray[np.intp],
+    keys: NDArray[np.intp],
+    trust: Floats,
+) -> Readings:
+    """`spectra_through` gives (channels, frames, bins) for a window's size.
+
+    Notes that meet at a partial share it, each by its `trust` and more so the lower the partial's order.
+    """
+    bass = keys < _BASS_KEY
     groups = [
-        (chosen, RATE / window, spectra_at(audio, first, last, window, NOTE_HOP))
+        (chosen, RATE / window, spectra_through(window))
         for chosen, window in ((bass, LONG_WINDOW), (~bass, LONG_WINDOW // 2))
         if chosen.any()
     ]
-    readings = Readings.blank(len(keys), audio.width)
+    channels = len(groups[0][2])
+    readings = Readings.blank(len(keys), channels)
     for chosen, bin_hz, spectra in groups:
         readings.pitch[chosen] = _fine_pitch(power_of(spectra).sum(0), frames[chosen], keys[chosen], bin_hz)
     for chosen, bin_hz, spectra in groups:
@@ -74,12 +89,12 @@ def _readings_at(audio: DiskBuffer, frames: NDArray[np.intp], keys: NDArray[np.i
         cells = (frames[:, None] * spectra.shape[2] + bins.clip(1, spectra.shape[2] - 2))[..., None] + np.arange(-1, 2)
         claimed, own = np.bincount(cells.ravel(), np.repeat(claim.ravel(), 3)), cells[chosen]
         weights = ear_weights(bins[chosen] * bin_hz)[..., None] * claim[chosen, :, None] / (claimed[own] + TINY)
-        parts = spectra.reshape(audio.width, -1).take(own, 1) * np.sqrt(weights).astype(np.float32)
+        parts = spectra.reshape(channels, -1).take(own, 1) * np.sqrt(weights).astype(np.float32)
         readings.power[chosen] = power_of(parts).sum((0, 2, 3))
         # A partial that has another note's in it or beside it says little of where this note is.
         crowd = np.bincount(cells.ravel(), minlength=len(claimed))[own].max(-1, keepdims=True)
         parts *= (crowd**-3.0 / _ORDERS[:, None]).astype(np.float32)
-        flat = np.ascontiguousarray(parts.reshape(audio.width, len(own), -1).swapaxes(0, 1)).view(np.float32)
+        flat = np.ascontiguousarray(parts.reshape(channels, len(own), -1).swapaxes(0, 1)).view(np.float32)
         readings.covariance[chosen] = flat @ flat.swapaxes(1, 2)
     return readings
 
