@@ -4,6 +4,7 @@ import functools
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -50,10 +51,9 @@ def compiled(function: F) -> F:
     """For a function that Python calls. It releases the GIL, and allocates nothing."""
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
-    try:
+    with suppress(RuntimeError):  # with nowhere to write, it compiles in every run
         dispatcher._cache = _QuickCache(function)
-    finally:
-        numba.config.CACHE_DIR = usual
+    numba.config.CACHE_DIR = usual
     return cast(F, dispatcher)
 
 
