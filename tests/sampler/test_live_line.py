@@ -86,6 +86,12 @@ def test_breaths_and_a_long_hum_are_no_notes():
     assert keys_of(heard(samples + hum)) == [60, 62, 64]
 
 
+def test_a_faint_hum_before_the_first_note_is_none_and_a_faint_line_is_heard():
+    melody = np.pad(line([60, 62], 0.3, 0.1), (RATE, 0))
+    assert keys_of(heard(melody + 0.001 * np.sin(2 * np.pi * 50 * np.arange(len(melody)) / RATE))) == [60, 62]
+    assert keys_of(heard(melody / 100)) == [60, 62]
+
+
 def test_after_a_reset_it_is_as_new():
     samples, listener = with_a_rest(line([60, 64]))[:, None].astype(np.float32), LineListener(RATE, 1)
     listener.process(30 * samples[: RATE // 2])

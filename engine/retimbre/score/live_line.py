@@ -18,11 +18,13 @@ _STEP_S = HOP / RATE
 _ANSWER_S = 0.012  # in which a pitch becomes clear
 _START_EVIDENCE = 1.0  # that a note needs: the sum over its frames of the log of their clarity
 _USUAL_LEAP = 10.0  # semitones, which need as much again. A hiss or a thump repeats briefly, but far from the melody.
+_ROOTED = 0.1  # of the power, in a fundamental that leaves no doubt
 _GAP_S = 0.03  # A pitch may be lost for this long.
 _SETTLING_S = 0.04  # A younger note only corrects its key, and does not give way to another.
 _STEP_AREA = 0.02  # semitone seconds past LEAST_STEP, for a new note: more than a swing of a wide vibrato has
 _GLIDING = 12.0  # semitones a second: a faster pitch is on its way, and says little of a note's key
 _SILENT_DB = -80.0  # of full scale
+_USUAL_DB = -30.0  # of full scale: the level of loud sounds until there has been one, so that a hum is not the first
 _FORGET_DB_PER_S = 2.0  # by which the running level of loud sounds falls
 _SWELL_DB_PER_S = 100.0  # A slower rise is no onset.
 _EXPECTING_S = 0.1  # for which a note that starts softly is expected to grow as loud as the last
@@ -45,9 +47,7 @@ class LineListener:
 
     def reset(self) -> None:
         self._tracker, self._note, self._frames = new_tracker(self.rate, self.channels), np.zeros(1, _NOTE), 0
-        for name in ("loud_db", "level_db", "peak_db"):
-            self._note[name] = 2 * _SILENT_DB
-        self._note["pitch"] = 60
+        self._note["pitch"], self._note["loud_db"], self._note["peak_db"] = 60, _USUAL_DB, _SILENT_DB
 
     def process(self, block: Samples) -> Rows:
         rows = np.zeros((3 * (int(len(block) / self.rate / _STEP_S) + 2), MIX + 2 * self.channels))
@@ -85,7 +85,7 @@ def _end(tracker: Tracker, note: Any, rows: Rows) -> None:
 @jitable
 def _start(tracker: Tracker, note: Any, level_db: float, rows: Rows) -> None:
     """If a note sounds, this one is slurred from it. Its own peak is still to come, so the last one's is a guess."""
-    pitch = tracker.frame[0]
+    pitch, note.loud_db = tracker.frame[0], note.loud_db if note.part else level_db
     slur, note.expected_db = (pitch - note.centre) * note.sounding, max((level_db + note.peak_db) / 2, level_db)
     _end(tracker, note, rows)
     note.key = note.pitch = note.centre = note.slide = pitch
@@ -107,7 +107,7 @@ def _follow(note: Any, pitch: float) -> None:
     vibrato = min(max((pitch - note.slide) * (1 - _STEP_S / SLIDE_S), -LEAST_STEP), LEAST_STEP)
     note.pitch, note.slide = pitch, pitch - vibrato
     note.swing, note.swing_weight = note.swing + pitch - note.centre, note.swing_weight + 1
-    away = abs(pitch - note.centre) - LEAST_STEP - math.sqrt(note.depth)
+    away = abs(pitch - note.centre) - LEAST_STEP - max(math.sqrt(note.depth) - FULL_VIBRATO, 0)
     if away > 0 and note.age_s >= _SETTLING_S:
         note.area += away * math.exp(-((note.speed / _GLIDING) ** 2)) * _STEP_S
     else:
@@ -118,9 +118,11 @@ def _follow(note: Any, pitch: float) -> None:
 
 
 @jitable
-def _is_believed(note: Any, pitch: float, aperiodicity: float) -> bool:
+def _is_believed(note: Any, pitch: float, aperiodicity: float, fundamental: float) -> bool:
     """A pitch gathers evidence while it is clear and continuous. The further it is from the last, the more it needs."""
     clarity = math.log(UNPITCHED / (aperiodicity + 1e-3))
+    if clarity > 0:  # two notes that overlap repeat too, at a pitch that has no fundamental
+        clarity *= min(fundamental / _ROOTED + 0.02, 1)
     goes_on = abs(pitch - note.candidate) < LEAST_STEP
     note.candidate, note.evidence = pitch, max(note.evidence * goes_on + clarity, 0)
     needed = ((pitch - note.pitch) / _USUAL_LEAP) ** 2 + (0 if note.sounding else _START_EVIDENCE)
@@ -131,7 +133,7 @@ def _is_believed(note: Any, pitch: float, aperiodicity: float) -> bool:
 def _hear(tracker: Tracker, note: Any, rows: Rows) -> None:
     """Act on the tracker's latest frame."""
     pitch, aperiodicity, level_db = tracker.frame[0], tracker.frame[1], 10 * math.log10(tracker.frame[3] + 1e-20)
-    is_pitched = _is_believed(note, pitch, aperiodicity) and level_db > _SILENT_DB
+    is_pitched = _is_believed(note, pitch, aperiodicity, tracker.frame[2]) and level_db > _SILENT_DB
     is_heard = is_pitched and level_db > note.loud_db + BACKGROUND_DB
     if is_heard or not is_pitched:  # a hum that is being held back stays so
         note.loud_db = max(note.loud_db - _FORGET_DB_PER_S * _STEP_S, level_db if is_heard else _SILENT_DB)
