@@ -116,9 +116,11 @@ def test_words_only_ever_shorten_a_move_up(octaves, centre, words):
 
 
 @given(st.floats(30, 90), st.floats(30, 90))
-def test_a_singer_takes_the_tune_to_within_a_sixth_of_their_own(centre, singers):
+def test_a_singer_takes_a_tune_an_octave_nearer_if_it_is_a_sixth_away(centre, singers):
     octaves = singers_octaves(centre, singers)
-    assert abs(centre + 12 * octaves - singers) <= 9.001 and (not octaves or abs(centre - singers) > 8.999)
+    assert abs(octaves) == (abs(centre - singers) >= 9) and abs(centre + 12 * octaves - singers) <= abs(
+        centre - singers
+    )
 
 
 def test_a_singer_gives_the_clip_her_vowels_and_her_octave(render):

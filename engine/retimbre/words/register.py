@@ -15,6 +15,6 @@ def legible_octaves(octaves: int, centre_key: float, words: float) -> int:
 
 
 def singers_octaves(centre_key: float, singers_key: float) -> int:
-    """The move that takes a tune to a singer's own range, though the example shows only a part of that."""
+    """The move toward a singer's own range, of which the example shows only a part. Two octaves would lose words."""
     away = singers_key - centre_key
-    return int(math.copysign((abs(away) + 12 - _OTHER_VOICE) // 12, away))
+    return 0 if abs(away) < _OTHER_VOICE else int(math.copysign(1, away))
