@@ -3,7 +3,7 @@ local installed = require("retimbre.installed")
 
 local SECTION, VERSION = "Retimbre", "v1."
 local SWITCH = { on = "on", off = "off", ["1"] = "on", ["0"] = "off" }
-assert(#installed.advanced <= 16, "One of Reaper's dialogs holds no more than 16 fields.")
+local MOST_FIELDS = 16 -- that one of Reaper's dialogs holds
 local settings = {}
 
 function settings.get(name) return reaper.GetExtState(SECTION, VERSION .. name) end
@@ -53,16 +53,17 @@ local function parse(row, typed)
 end
 
 -- Shows the dialog until all of it is valid, or it is cancelled. Fields are parted by line ends, so "0,5" is safe.
-local function edit(rows)
+-- Returns whether it was accepted.
+local function edit(rows, page)
   local captions, typed = {}, {}
   for index, row in ipairs(rows) do
     captions[index] = ("%s (%s)"):format(row.label, (row.span:gsub(", ", "/")))
     typed[index] = settings.shown(row)
   end
   while true do
-    local ok, answer = reaper.GetUserInputs("Retimbre: empty means the style's own", #rows,
+    local ok, answer = reaper.GetUserInputs(("Retimbre%s: empty means the style's own"):format(page), #rows,
       table.concat(captions, ",") .. ",separator=\n", table.concat(typed, "\n"))
-    if not ok then return end
+    if not ok then return false end
     local fields, values, wrong = (answer .. "\n"):gmatch("(.-)\n"), {}, nil
     for index, row in ipairs(rows) do
       typed[index] = fields() or ""
@@ -71,14 +72,22 @@ local function edit(rows)
     end
     if not wrong then
       for name, value in pairs(values) do settings.set(name, value) end
-      return
+      return true
     end
     reaper.ShowMessageBox(wrong, "Retimbre", 0)
   end
 end
 
-function settings.edit_front() edit(installed.front) end
+function settings.edit_front() edit(installed.front, "") end
 
-function settings.edit_advanced() edit(installed.advanced) end
+-- One page follows another, until one is cancelled.
+function settings.edit_advanced()
+  local rows = installed.advanced
+  local pages = math.ceil(#rows / MOST_FIELDS)
+  for page = 1, pages do
+    local own = { table.unpack(rows, (page - 1) * MOST_FIELDS + 1, math.min(page * MOST_FIELDS, #rows)) }
+    if not edit(own, (" (%d of %d)"):format(page, pages)) then return end
+  end
+end
 
 return settings

@@ -53,8 +53,8 @@ def edit_dials(reaper, *answers):
     reaper.click("Amount")
 
 
-def edit_advanced(reaper, *answers):
-    reaper.answers += answers
+def edit_advanced(reaper, *answers, second_page=None):
+    reaper.answers += answers if answers[-1] is None else [*answers, second_page]
     reaper.click("Advanced...")
 
 
@@ -338,20 +338,20 @@ def test_what_an_earlier_release_stored_is_shown_and_passes_through_both_dialogs
     assert [*reaper.dials.values()] == ["65.5 %", "100 %", "Auto", "Auto", "7 %", "-0.5"]
     assert reaper.advanced == "Advanced: Seed 16777215, Highs 29.01 %, Loop on, Register auto, Ceiling -1"
     edit_dials(reaper, {})
-    edit_advanced(reaper, {})
+    edit_advanced(reaper, {}, second_page={})
     assert {key: value for key, value in reaper.state.items() if value and key[1].startswith("v1.")} == before
 
 
-def test_two_dialogs_hold_every_setting_and_a_tail_lies_past_the_items_end(reaper, sample):
+def test_the_dialogs_hold_every_setting_and_a_tail_lies_past_the_items_end(reaper, sample):
     item = reaper.add_item(sample, position=3, length=0.5, D_STARTOFFS=0.25)
     reaper.act("Window")
     edit_dials(reaper, {"Transpose": "-12"})
-    edit_advanced(reaper, {"Tail": "1,5", "Ceiling": "-1"})
+    edit_advanced(reaper, {"Tail": "1,5", "Ceiling": "-1"}, second_page={"Words": "20"})
     assert [*reaper.dialogs[0]] == [*FRONT_ROW.values()]
-    assert sorted([*reaper.dialogs[0], *reaper.dialogs[1]]) == sorted(label_of(s.name) for s in SOUND_SETTINGS)
+    assert sorted(one for page in reaper.dialogs for one in page) == sorted(label_of(s.name) for s in SOUND_SETTINGS)
     stylize(reaper)
     original, result = item.takes
-    assert recipe_of(result)["settings"].items() >= {"tail": 1.5, "ceiling": -1}.items()
+    assert recipe_of(result)["settings"].items() >= {"tail": 1.5, "ceiling": -1, "words": 0.2}.items()
     assert soundfile.info(result.source.path).duration == 2 and item.values["D_LENGTH"] == 0.5
     assert np.allclose(heard(result), heard(original), atol=1e-6) and "Lengthen the item by 1.5 s" in reaper.message
 
