@@ -42,7 +42,6 @@ def room_of(path: Path) -> Samples:
 def in_room(stream: retimbre.Stream, sung: Samples, room: Samples) -> tuple[Samples, FeedbackGuard, float]:
     """The output, the guard, and the seconds until its first catch. The microphone clips, and has some noise."""
     guard, caught_s, count = FeedbackGuard(RATE), np.inf, len(sung) // BLOCK * BLOCK
-    guard.expect_dry(stream.latency)
     stream.reset()
     air = np.pad(sung, (0, len(room) + 2 * BLOCK)) + np.random.default_rng(0).normal(
         0, 1e-4, len(sung) + len(room) + 2 * BLOCK

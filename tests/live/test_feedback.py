@@ -19,7 +19,6 @@ def performed(sung, loop_db, *, guarded=True, style="erhu", **settings):
     room = noise(0.15, seed=3) * 10 ** (-8 * np.arange(round(0.15 * RATE)) / RATE)
     room *= 10 ** (loop_db / 20) / np.linalg.norm(room)
     stream, guard, blocks = Stream(style, RATE, gate=-50, **settings), FeedbackGuard(RATE), []
-    guard.expect_dry(stream.latency)
     air = np.pad(sung, (0, RATE)) + 0.002 * noise(len(sung) / RATE + 1)
     for at in range(0, len(sung) - BLOCK, BLOCK):
         heard = np.clip(air[at : at + BLOCK], -1, 1)
@@ -47,9 +46,21 @@ def test_a_singer_is_left_alone(loop_db, mix):
     assert not performed(singing(180, (700, 1200), 8), loop_db, mix=mix)[1].dips
 
 
-def test_an_organ_that_holds_one_note_is_never_muted_and_dipped_at_most_once():
-    _, guard = performed(tone(57, 10), -200, style="chiptune", follow_pitch=1)
-    assert not guard.trim_db and guard.dips <= 1
+def test_an_organ_that_holds_one_note_is_left_alone():
+    assert not performed(tone(57, 6), -200, style="chiptune", follow_pitch=1)[1].dips
+
+
+def test_a_very_loud_performer_is_never_muted():
+    out, guard = performed(5 * tone(57, 4), -200)
+    assert guard.dips and not guard.trim_db and decibels(out[-RATE // 4 :]) > -15
+
+
+def test_a_loop_is_caught_though_it_is_not_loud():
+    guard, room, out = FeedbackGuard(RATE), 0.3 * noise(0.05, seed=1), noise(4)
+    for at in range(BLOCK * 4, len(out) - BLOCK, BLOCK):
+        heard = fftconvolve(out[at - BLOCK - len(room) + 1 : at], room, "valid")
+        guard.process(heard, out[at : at + BLOCK, None])
+    assert guard.trim_db == 6
 
 
 @needs_audio

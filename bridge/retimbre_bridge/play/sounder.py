@@ -143,7 +143,6 @@ class Sounder:
             self._playing.set(**changes)
         elif self._instrument:
             self._playing = Stream(self._instrument, self._rate, 2, **self._settings)
-            self._guard.expect_dry(self._playing.latency)
 
     def _played(self, block: Samples) -> Samples:
         return self._playing.process(block) if self._playing else np.zeros_like(block)

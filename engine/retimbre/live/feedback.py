@@ -1,8 +1,8 @@
 """Catching feedback: the output coming back from loudspeakers into the microphone, and playing itself.
 
-A performer leads the output, and feedback follows it. So the guard fits a filter from the output to the microphone, as
-an echo canceller does, and grows suspicious when that filter keeps predicting what the microphone hears next. It then
-dips the output for a moment. A performer goes on, and feedback dies away.
+The guard fits a filter from the output to the microphone, as an echo canceller does. It grows suspicious when that
+filter is strong and keeps predicting the microphone's phases, or when the microphone stays hot. It then dips the output
+for a moment. A performer goes on, and feedback dies away.
 """
 
 import math
@@ -14,22 +14,25 @@ import scipy.fft
 
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.spectrum import TINY, hann, power_of
-from retimbre.live.stages import Delay
 
 _HOP_S = 0.04
 _WINDOW_HOPS = 8  # 0.32 s, which holds most of a room's response
 _ANALYSIS_RATE = 12_000
 _AGE_HOPS = 6  # by which the filter is older than the frame that it predicts, so that the two hardly overlap
 _FIT_S = 1.5  # the filter's memory
-_EXPLAINED = 0.5  # of the microphone's power that the filter predicts, in a suspicious frame
+_BAND = slice(round(100 * _WINDOW_HOPS * _HOP_S), round(3500 * _WINDOW_HOPS * _HOP_S))  # the bins of 100 to 3500 Hz
+_AGREEMENT = 0.3  # the mean cosine of the predicted phases' errors. On headphones it stays under 0.05.
+_WEAKEST_LOOP = 0.2  # -14 dB: a weaker path sustains no sound
 _SUSPICIOUS_S = 0.8
-_HOT = 0.9  # of full scale. An output that keeps peaking over it is suspicious whatever the filter says.
-_HOT_S = 0.6
+_HOT = 0.125  # -9 dBFS, as a power
 _QUIET = 1e-6  # -60 dB, as a power
-_DIP_HOPS = 6
-_FALL = 0.16  # -8 dB: a room with a reverberation time of 1.2 s falls that far in the dip
+_DIP_HOPS = (4, 20)  # the least and the most. A dip goes on only while the microphone is hot, or its level falls.
+_SLOWEST_FALL_DB = 0.5  # in a hop, as in a room with a reverberation time of 5 s
+_FALL_DB = 8  # that shows feedback
 _FADE_S = 0.01
-_TRUST_S = 20.0  # after a dip that found a performer. It doubles each time.
+_TRUST_S = 1.0  # after a dip that found a performer, who may have been singing over feedback
+_TRUST_GROWTH = 4  # for each such dip
+_MOST_TRUST_S = 60.0
 _MUTE_S = 2.0
 _TRIM_DB = 6  # by which the output stays softer after each catch
 
@@ -42,27 +45,22 @@ class FeedbackGuard:
         """How often it has dipped the output, and how much softer it keeps it for the feedback that it has caught."""
         self._decimation = max(round(rate / _ANALYSIS_RATE), 1)
         self._hop = self._decimation * scipy.fft.next_fast_len(round(_HOP_S * rate / self._decimation), True)
-        self._filled, self._taken = 0, np.zeros((3, self._hop), np.float32)
-        """Of the present hop: the microphone, the output, and the microphone as late as the output has it dry."""
-        self._dry, self._fade_step = Delay(0, 1), 1 / (_FADE_S * rate)
+        self._filled, self._taken = 0, np.zeros((2, self._hop), np.float32)
+        """Of the present hop: the microphone, and the output."""
+        self._fade_step = 1 / (_FADE_S * rate)
         self._gain = self._wanted = 1.0
-        self._window = np.zeros((3, _WINDOW_HOPS * self._hop // self._decimation), np.float32)
+        self._window = np.zeros((2, _WINDOW_HOPS * self._hop // self._decimation), np.float32)
         self._forget()
         self._steps = self._watch()
 
-    def expect_dry(self, latency: int) -> None:
-        """If the microphone's own sound is in the output, it is this many frames late."""
-        self._dry = Delay(latency, 1)
-
     def process(self, microphone: Samples, output: Samples) -> None:
         """From (frames,) and (frames, channels). It turns `output` down in place."""
-        microphone = np.fmax(np.fmin(microphone, 1), -1)
-        dry, at = self._dry.process(microphone[:, None])[:, 0], 0
+        microphone, at = np.fmax(np.fmin(microphone, 1), -1), 0
         while at < len(output):
             count = min(len(output) - at, self._hop - self._filled)
             part, into = slice(at, at + count), slice(self._filled, self._filled + count)
             self._turn_down(output[part])
-            self._taken[:, into] = microphone[part], output[part].sum(1) / output.shape[1], dry[part]
+            self._taken[:, into] = microphone[part], output[part].sum(1) / output.shape[1]
             at, self._filled = at + count, (self._filled + count) % self._hop
             if not self._filled:
                 next(self._steps)
@@ -78,30 +76,34 @@ class FeedbackGuard:
 
     def _watch(self) -> Generator[None]:
         """It goes on after each hop."""
-        trust_s, trusted_s, suspicious_s, hot_s = _TRUST_S, 0.0, 0.0, 0.0
+        trust_s, suspicious_s, since_dip_s = 0.0, 0.0, 0.0
         powers = deque[float](maxlen=_WINDOW_HOPS)
         while True:
-            trim = 10 ** (-self.trim_db / 20)
             powers.append(self._power())
-            is_hot = np.abs(self._taken[1]).max() > _HOT * trim or np.abs(self._taken[0]).max() > _HOT
-            is_suspicious = self._explained() > _EXPLAINED and powers[-1] > _QUIET
-            suspicious_s = max(suspicious_s + (_HOP_S if is_suspicious else -_HOP_S), 0)
-            hot_s, trusted_s = max(hot_s + (_HOP_S if is_hot else -_HOP_S), 0), trusted_s - _HOP_S
-            if (suspicious_s > _SUSPICIOUS_S or hot_s > _HOT_S) and trusted_s <= 0:
-                self._wanted, self.dips = 0, self.dips + 1
-                for _ in range(_DIP_HOPS):
-                    yield
-                if self._power() < _FALL * sum(powers) / len(powers):
-                    self.trim_db += _TRIM_DB
+            is_suspicious = (self._hears_the_output() and powers[-1] > _QUIET) or powers[-1] > _HOT
+            suspicious_s = min(max(suspicious_s + (_HOP_S if is_suspicious else -_HOP_S), 0), _SUSPICIOUS_S)
+            since_dip_s += _HOP_S
+            if suspicious_s == _SUSPICIOUS_S and since_dip_s > trust_s:
+                if (yield from self._dip(sum(powers) / len(powers))):
+                    self.trim_db, trust_s = self.trim_db + _TRIM_DB, 0
                     for _ in range(round(_MUTE_S / _HOP_S)):
                         yield
                 else:
-                    trusted_s, trust_s = trust_s, 2 * trust_s
-                self._wanted, suspicious_s, hot_s = 10 ** (-self.trim_db / 20), 0, 0
+                    trust_s = min(max(_TRUST_GROWTH * trust_s, _TRUST_S), _MOST_TRUST_S)
+                self._wanted, suspicious_s, since_dip_s = 10 ** (-self.trim_db / 20), 0, 0
                 self._forget()
-            elif trusted_s > 0:
-                suspicious_s = hot_s = 0
             yield
+
+    def _dip(self, before: float) -> Generator[None, None, bool]:
+        """Silence the output, and return whether the microphone's power then falls away from what it was `before`."""
+        self._wanted, self.dips, last, waited = 0, self.dips + 1, before, 0
+        for _ in range(_DIP_HOPS[1]):
+            yield
+            fall_db, last = 10 * math.log10(2 * before / (last + self._power() + TINY) + TINY), self._power()
+            waited += last <= _HOT  # a microphone that clips hides the fall
+            if waited >= _DIP_HOPS[0] and not _SLOWEST_FALL_DB * (waited - _DIP_HOPS[0]) <= fall_db < _FALL_DB:
+                break
+        return fall_db >= _FALL_DB
 
     def _power(self) -> float:
         return float(self._taken[0].var())
@@ -110,20 +112,24 @@ class FeedbackGuard:
         bins = self._window.shape[1] // 2 + 1
         self._window[:] = 0
         self._spectra = deque[np.ndarray](maxlen=_AGE_HOPS)
-        self._cross, self._own, self._dry_sums = np.zeros(bins, np.complex64), np.zeros(bins, np.float32), np.zeros(2)
+        self._cross, self._own = np.zeros(bins, np.complex64), np.zeros(bins, np.float32)
 
-    def _explained(self) -> float:
-        """The share of the newest frame's power at the microphone that the output predicts."""
-        keep, hop = math.exp(-_HOP_S / _FIT_S), self._taken.reshape(3, -1, self._decimation).mean(2)
+    def _hears_the_output(self) -> bool:
+        """Every bin counts alike (Knapp and Carter, 1976), since a voice's own harmonics agree with the output too."""
+        keep, hop = math.exp(-_HOP_S / _FIT_S), self._taken.reshape(2, -1, self._decimation).mean(2)
         self._window = np.concatenate([self._window[:, hop.shape[1] :], hop], 1)
-        self._dry_sums = keep * self._dry_sums + hop[1:] @ hop[2]
-        # The dry sound in the output would predict any performer, so it is taken out.
-        wet = self._window[1] - np.float32(self._dry_sums[0] / (self._dry_sums[1] + TINY)) * self._window[2]
-        heard, played = spectra = scipy.fft.rfft(np.stack([self._window[0], wet]) * hann(len(wet)))
+        heard, played = spectra = scipy.fft.rfft(self._window * hann(size := self._window.shape[1]))
         if len(self._spectra) == _AGE_HOPS:
             old_heard, old_played = self._spectra[0]
             self._cross = keep * self._cross + old_heard * old_played.conj()
             self._own = keep * self._own + power_of(old_played)
         self._spectra.append(spectra)
-        predicted = played * self._cross / (self._own + 1e-4 * self._own.max() + TINY)
-        return float(1 - power_of(heard - predicted).sum() / (power_of(heard).sum() + TINY))
+        # Only what follows the output counts. A performer, and the dry sound, are at the microphone first.
+        causal = scipy.fft.rfft(scipy.fft.irfft(_phases(self._cross))[: size // 2], size)
+        agreement = (_phases(heard * played.conj()) * causal.conj())[_BAND].real.mean()
+        is_strong = np.mean((np.abs(self._cross) > _WEAKEST_LOOP * self._own)[_BAND]) > 0.5
+        return bool(is_strong and agreement > _AGREEMENT)
+
+
+def _phases(spectrum: np.ndarray) -> np.ndarray:
+    return np.asarray(spectrum / (np.abs(spectrum) + TINY))
