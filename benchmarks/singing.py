@@ -1,6 +1,8 @@
 """How much of a sung line comes back in tune, as pYIN (Mauch and Dixon, 2014) hears both.
 
-Usage: python benchmarks/singing.py EXAMPLE RECORDING...
+Usage: python benchmarks/singing.py [--live] EXAMPLE RECORDING...
+
+With --live, a `Stream` plays it, and its latency is taken off.
 
 It exits non-zero if the mean over the recordings misses a target.
 """
@@ -31,13 +33,20 @@ def pitch_of(clip: retimbre.Clip) -> tuple[NDArray[np.float64], NDArray[np.bool_
     return np.asarray(librosa.hz_to_midi(hertz)), (chance > 0.5) & (level > level.max() / 20) & np.isfinite(hertz)
 
 
-def main(example: Path, recordings: list[Path]) -> bool:
+def played_back(clip: retimbre.Clip, example: Path, live: bool) -> retimbre.Clip:
+    if not live:
+        return retimbre.Clip(np.asarray(retimbre.stylize(clip, example, follow_pitch=1).audio), clip.rate)
+    samples = clip.samples.reshape(len(clip.samples), -1)
+    stream = retimbre.Stream(example, clip.rate, samples.shape[1], follow_pitch=1)
+    return retimbre.Clip(stream.process(np.pad(samples, ((0, stream.latency), (0, 0))))[stream.latency :], clip.rate)
+
+
+def main(example: Path, recordings: list[Path], live: bool) -> bool:
     rows = []
     print(f"{'percent of frames':32}{'in tune':>8}{'noise':>8}")
     for path in recordings:
         clip = read_clip(path, SECONDS)
-        result = retimbre.stylize(clip, example, follow_pitch=1)
-        (sung, clear), (played, _) = pitch_of(clip), pitch_of(retimbre.Clip(np.asarray(result.audio), result.rate))
+        (sung, clear), (played, _) = pitch_of(clip), pitch_of(played_back(clip, example, live))
         errors = np.abs((played - sung + 6) % 12 - 6)[clear]
         rows.append(100 * np.mean([errors < 0.5, np.isnan(errors)], 1))
         print(f"{path.parent.name + '/' + path.stem:32}{rows[-1][0]:8.1f}{rows[-1][1]:8.1f}", flush=True)
@@ -47,4 +56,5 @@ def main(example: Path, recordings: list[Path]) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]]))
+    first, *others = (Path(name) for name in sys.argv[1:] if name != "--live")
+    sys.exit(not main(first, others, "--live" in sys.argv))

@@ -132,7 +132,7 @@ def test_strength_under_its_default_brings_the_dry_sound_in_at_one_loudness():
 
 def test_keep_below_keeps_the_lows_and_styles_the_rest():
     sung = tone(45, 1.5, harmonics=1) + tone(45, 1.5, harmonics=30)
-    out = through(Stream(DULL, RATE, keep_below=200, transpose=24), sung)[RATE // 2 :]
+    out = through(Stream(DULL, RATE, keep_below=200, transpose=24, register="clip"), sung)[RATE // 2 :]
     assert decibels(band(out, 90, 130)) == pytest.approx(decibels(band(sung, 90, 130)), abs=1.5)
     assert decibels(band(out, 2000, 4000)) < decibels(band(sung, 2000, 4000)) - 20 and band(out, 420, 460).std() > 0.02
 
@@ -172,6 +172,18 @@ def test_the_octave_follows_what_was_sung_and_changes_only_in_a_rest():
     out, as_sung = (through(Stream(HIGH, RATE, register=one), sung) for one in ("auto", "clip"))
     assert [key_at(out, at + 0.1, at + 0.3) for at in (0, 1.8, 3, 3.3)] == [84, 60, 72, 96]
     assert key_at(as_sung, 3.1, 3.3) == 60
+
+
+def test_a_hum_before_the_first_note_does_not_choose_its_octave():
+    sung = np.r_[0.02 * tone(40, 0.5), rest(0.05), line([84, 86], 0.3, 0)]
+    out = through(Stream(DULL, RATE), sung)
+    assert [key_at(out, at + 0.1, at + 0.3) for at in (0.55, 0.85)] == [60, 62]
+
+
+@pytest.mark.parametrize(("first", "played"), [(45, 81), (36, 36)], ids=["a low voice", "a bass"])
+def test_a_low_first_note_is_a_melodys_unless_only_a_bass_has_it(first, played):
+    out = through(Stream(HIGH, RATE), tone(first, 0.6))
+    assert key_at(out, 0.2, 0.6) == played
 
 
 def test_words_keep_a_melody_low_enough_for_its_vowels():

@@ -23,6 +23,7 @@ from retimbre.score.events import (
     KIND,
     LENGTH,
     LEVEL,
+    MIX,
     PART,
     RAMP,
     SLUR,
@@ -36,11 +37,16 @@ from retimbre.words.register import legible_octaves
 
 Row = list[float]
 """One event, as in `events.Rows`."""
+Summary = tuple[float, float, float, float]
+"""A note's time, key, level and length."""
 REST_S = 0.4  # with no note, after which the octave may change. A quick breath is shorter.
 HAND_OVER_S = 0.03  # in which a note fades out for another
 _REMEMBERED = 128  # notes, which is about a verse
 _HYSTERESIS = 1.5  # semitones past the line between two octaves that a melody must lie, to change over
 _NEW_NOTE_S = 0.25  # that a note counts for while its length is not known
+_STRAY = 0.1  # of a note's level times its length, under which another is a hum, a breath or a slip
+_VOICE_BENEFIT = 6.5  # semitones under BASS_KEY at which a line may start and be a low voice, and not a bass
+_BENEFIT_S = 6.0  # of notes, by which that doubt is gone
 _NO_ATTACK = 1e-6  # semitones of slur, for a note that goes on in another style
 
 
@@ -50,8 +56,8 @@ def as_kind(row: Row, kind: Kind, time: float, ramp: float = 0) -> Row:
     return changed
 
 
-def _summary(start: Row, length: float) -> tuple[float, float, float, float]:
-    """A note's time, key, level and length. A listener corrects the key by its bend."""
+def _summary(start: Row, length: float) -> Summary:
+    """A listener corrects the key by its bend."""
     return start[TIME], start[KEY] + start[BEND], start[LEVEL] * start[GAIN], length
 
 
@@ -63,9 +69,10 @@ class RunningPlan:
         self._sounding: dict[tuple[float, float], Row] = {}
         """By part and key: the start of each note and noise that has not ended, with the values of its last move."""
         self._left_out: set[tuple[float, float]] = set()
-        self._ended = deque[tuple[float, float, float, float]](maxlen=_REMEMBERED)
+        self._ended = deque[Summary](maxlen=_REMEMBERED)
         self._last_end = -math.inf
         self._octaves: int | None = None
+        self._chosen_at = -math.inf
         self._has_bass = self._has_melody = False
 
     def take(self, rows: list[Row], settings: Settings) -> list[Row]:
@@ -123,8 +130,10 @@ class RunningPlan:
             return [row]
         row[TRANSPOSE], voices = settings.transpose, settings.polyphony or math.inf
         if self._compass:
-            if self._octaves is None or (not notes and row[TIME] - self._last_end >= REST_S):
-                self._choose_octave(row, self._compass, settings.words)
+            ages = {other: row[TIME] - self._sounding[other][TIME] for other in notes if other != name}
+            known = [*self._ended, *(_summary(self._sounding[other], age) for other, age in ages.items())]
+            after_a_rest = not notes and row[TIME] - self._last_end >= REST_S
+            self._follow([*known, _summary(row, _NEW_NOTE_S)], self._compass, settings.words, after_a_rest)
             is_bass = self._has_bass and row[KEY] + row[BEND] < BASS_KEY
             self._has_melody |= not is_bass
             if is_bass and self._has_melody:
@@ -149,15 +158,23 @@ class RunningPlan:
         self._left_out.add(names[cut])
         return [] if is_cut[-1] else [as_kind(starts[cut], Kind.END, row[TIME]), row]
 
-    def _choose_octave(self, new: Row, compass: Compass, words: float) -> None:
-        notes = np.array([*self._ended, _summary(new, _NEW_NOTE_S)])
-        starts, lengths = np.zeros((len(notes), len(new))), notes[:, 3]
+    def _follow(self, known: list[Summary], compass: Compass, words: float, after_a_rest: bool) -> None:
+        """Choose the octave after a rest, or if only stray sounds chose the last. The new note is the last `known`."""
+        notes = np.array(known)
+        weights = notes[:, 2] * np.minimum(notes[:, 3], _NEW_NOTE_S)
+        notes = notes[weights >= _STRAY * weights.max()]
+        if len(self._ended) < _REMEMBERED and notes[:, 0].min() > self._chosen_at:
+            self._octaves = None
+        if self._octaves is not None and not after_a_rest:
+            return
+        starts, lengths, self._chosen_at = np.zeros((len(notes), MIX)), notes[:, 3], known[-1][0]
         starts[:, [TIME, KEY, LEVEL]] = notes[:, :3]
+        benefit = _VOICE_BENEFIT * max(1 - (lengths.sum() - _NEW_NOTE_S) / _BENEFIT_S, 0)
 
         def choice(shift: float) -> tuple[int, bool, bool]:
             shifted = starts.copy()
             shifted[:, KEY] += shift
-            bass = bass_line(shifted, lengths)
+            bass = bass_line(shifted + benefit * (np.arange(MIX) == KEY), lengths)
             octaves = octaves_toward(shifted[~bass], lengths[~bass], compass.keys)
             return legible_octaves(octaves, np.median(shifted[:, KEY]), words), bool(bass.any()), not bass.all()
 

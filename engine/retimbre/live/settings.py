@@ -1,6 +1,7 @@
 """Which settings act on a stream. It loads no numpy, so the command line's help can ask."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import instant_method
@@ -10,7 +11,13 @@ GATE = Setting("Input that peaks under this level, in dBFS, is taken for silence
 CLIP_SETTINGS = ("strength", "mix", "keep_below", "transpose", "polyphony", "drums", "words")
 """Where only keys give the notes, a style's stored values of these are left out, so that each key plays its pitch."""
 _NAMES = {*CLIP_SETTINGS, *instant_method().settings, "seed", "ceiling"}
-LIVE_SETTINGS = [setting for setting in SOUND_SETTINGS if setting.name in _NAMES]
+_OTHERWISE = (
+    replace(SETTINGS["hear"], help="What the input is.", options=("line", "chords", "drums"), default="line"),
+    replace(SETTINGS["drums"], help="Whether the hits that are heard are played.", options=("restyle", "mute")),
+    replace(SETTINGS["ceiling"], help="The highest peak, in dBFS. Left out, it is -0.3."),
+)
+_LIVE = {one.name: one for one in (*SOUND_SETTINGS, *_OTHERWISE) if one.name in _NAMES}
+LIVE_SETTINGS = list(_LIVE.values())
 _CURES = {
     "method": f"A stream plays on the {instant_method().name}.",
     "hear": "Give line, chords or drums.",
@@ -21,8 +28,7 @@ _CURES = {
 
 
 def is_live(name: str, value: Value) -> bool:
-    needs_the_whole_clip = (name, value) in (("hear", "auto"), ("drums", "keep"))
-    return name in _NAMES and not needs_the_whole_clip
+    return name in _LIVE and (not _LIVE[name].choices or value in _LIVE[name].choices)
 
 
 def checked(given: Mapping[str, object]) -> dict[str, Value | None]:

@@ -15,7 +15,6 @@ from retimbre_gui.widgets.meter import Meter
 
 _FLOOR_DB = -72
 _HEARD = {"line": "A voice, or one note at a time", "chords": "Chords", "drums": "Beatbox or drums"}
-_WITHOUT_A_DIAL = ("hear", "drums")  # their choices are not the same live
 
 
 class InputPanel(QWidget):
@@ -26,7 +25,7 @@ class InputPanel(QWidget):
         self.gate, self.gate_text = Slider(-_FLOOR_DB, GATE.help), label(kind="muted")
         self.gate.setAccessibleName("Gate")
         self.gate_text.setFixedWidth(50)
-        self.dials = Dials([one for one in LIVE_SETTINGS if one.name not in _WITHOUT_A_DIAL], 8, ["words", *FRONT_ROW])
+        self.dials = Dials([one for one in LIVE_SETTINGS if one.name != "hear"], 8, ["words", *FRONT_ROW])
         grid = QGridLayout()
         grid.setColumnStretch(1, 1)
         lines = {"Level": row(self.meter), "Gate": row((self.gate, 1), self.gate_text), "Hear": row(self.hear)}
