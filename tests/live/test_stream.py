@@ -174,8 +174,11 @@ def test_the_octave_follows_what_was_sung_and_changes_only_in_a_rest():
     assert key_at(as_sung, 3.1, 3.3) == 60
 
 
-def test_a_hum_before_the_first_note_does_not_choose_its_octave():
-    sung = np.r_[0.02 * tone(40, 0.5), rest(0.05), line([84, 86], 0.3, 0)]
+@pytest.mark.parametrize(("hum", "swell_s"), [(0.02, 0.001), (0.005, 0.3)])
+def test_a_hum_before_the_first_note_does_not_choose_its_octave(hum, swell_s):
+    notes = line([84, 86], 0.3, 0)
+    notes *= np.interp(np.arange(len(notes)) / RATE, [0, swell_s], [0.005, 1])
+    sung = np.r_[hum * tone(40, 0.5), rest(0.05), notes]
     out = through(Stream(DULL, RATE), sung)
     assert [key_at(out, at + 0.1, at + 0.3) for at in (0.55, 0.85)] == [60, 62]
 

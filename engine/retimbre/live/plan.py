@@ -45,6 +45,8 @@ _REMEMBERED = 128  # notes, which is about a verse
 _HYSTERESIS = 1.5  # semitones past the line between two octaves that a melody must lie, to change over
 _NEW_NOTE_S = 0.25  # that a note counts for while its length is not known
 _STRAY = 0.1  # of a note's level times its length, under which another is a hum, a breath or a slip
+_ROOM = 10 ** (-50 / 20)  # Softer notes give way to any louder one, whose own swell is yet to come,
+_OPENING = 16  # among this many first notes. Later, it is a soft input.
 _VOICE_BENEFIT = 6.5  # semitones under BASS_KEY at which a line may start and be a low voice, and not a bass
 _BENEFIT_S = 6.0  # of notes, by which that doubt is gone
 _NO_ATTACK = 1e-6  # semitones of slur, for a note that goes on in another style
@@ -162,7 +164,8 @@ class RunningPlan:
         """Choose the octave after a rest, or if only stray sounds chose the last. The new note is the last `known`."""
         notes = np.array(known)
         weights = notes[:, 2] * np.minimum(notes[:, 3], _NEW_NOTE_S)
-        notes = notes[weights >= _STRAY * weights.max()]
+        is_room = (notes[:, 2] < min(_ROOM, notes[-1, 2])) & (len(notes) <= _OPENING)
+        notes = notes[(weights >= _STRAY * weights[~is_room].max()) & ~is_room]
         if len(self._ended) < _REMEMBERED and notes[:, 0].min() > self._chosen_at:
             self._octaves = None
         if self._octaves is not None and not after_a_rest:
