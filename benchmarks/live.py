@@ -1,4 +1,4 @@
-"""A line, played live: how soon the right pitch sounds, and what that costs.
+"""Playing live: how soon the right pitch sounds, and what that costs.
 
 Usage: python benchmarks/live.py stream [--style STYLE] [--minutes 10]
        python benchmarks/live.py jack [--style STYLE] [--minutes 10]
@@ -81,6 +81,31 @@ def delays(play: Callable[[Samples], Samples], extra_ms: float = 0) -> bool:
     return all(met)
 
 
+def other_listeners() -> bool:
+    """From the start of a hit or a chord to the output's first sample within 20 dB of its peak."""
+    random, time_s, met = np.random.default_rng(0), np.arange(_NOTE) / RATE, []
+    kick = np.sin(2 * np.pi * np.cumsum(55 + 90 * np.exp(-time_s / 0.015)) / RATE) * np.exp(-time_s / 0.05)
+    snare = (np.sin(2 * np.pi * 190 * time_s) + random.normal(0, 0.5, _NOTE)) * np.exp(-time_s / 0.035)
+    hat = np.diff(random.normal(0, 0.2, _NOTE + 2), 2) * np.exp(-time_s / 0.015)
+    chords = [np.sum([sung(hertz_of(root + up), None, 0)[-_NOTE:] for up in (0, 4, 7)], 0) for root in (48, 57, 66)]
+    trials = {"drums": ("studio-kit", 15, [kick, snare, hat]), "chords": ("drawbar-organ", 80, chords)}
+    for hear, (style, target, sounds) in trials.items():
+        stream, times, seconds = retimbre.Stream(style, RATE, hear=hear), [], []
+        for trial, sound in enumerate(4 * sounds):
+            clip = np.pad(0.3 * sound, (3 * _REST + 77 * trial, 0))
+            started = time.thread_time()
+            played = np.concatenate([stream.process(clip[at : at + BLOCK]) for at in range(0, len(clip), BLOCK)])
+            seconds.append((time.thread_time() - started) * RATE / len(clip))
+            sizes = np.abs(played[-_NOTE:])
+            times.append(1000 * np.argmax(sizes > 0.1 * sizes.max()) / RATE if sizes.max() > 1e-3 else np.inf)
+        print(
+            f"{hear}, target {target}: {np.median(times):.1f} ms (at most {max(times):.1f}), "
+            f"with a latency of {1000 * stream.latency / RATE:.1f} ms, on {np.mean(seconds):.1%} of a core"
+        )
+        met.append(np.median(times) <= target)
+    return all(met)
+
+
 def song() -> Samples:
     """Phrases with rests and vibrato, over a faint floor of noise, in whole blocks."""
     random, time_s = np.random.default_rng(0), np.arange(24 * RATE) / RATE
@@ -96,7 +121,7 @@ def song() -> Samples:
 def on_stream(style: str, minutes: float) -> bool:
     stream = retimbre.Stream(style, RATE, register="clip")
     print(f"latency is {stream.latency} frames, {1000 * stream.latency / RATE:.1f} ms")
-    met, blocks = delays(stream.process), song()[:, None].repeat(2, 1).reshape(-1, BLOCK, 2)
+    met, blocks = delays(stream.process) & other_listeners(), song()[:, None].repeat(2, 1).reshape(-1, BLOCK, 2)
     for words, laps in ((1, 1), (0, max(round(60 * minutes * RATE / BLOCK / len(blocks)), 2))):
         stream, sizes = retimbre.Stream(style, RATE, 2, words=words), []
         seconds = np.ones((laps, len(blocks)))
@@ -140,7 +165,7 @@ class Studio:
     def connect(self) -> float:
         """Return the milliseconds that the server's own input and output buffers would add."""
         self._clients[1].connect("PortAudio:out_0", self._in)
-        ports = subprocess.run(["jack_lsp", "--latency", "system"], capture_output=True, text=True, check=True).stdout
+        ports = subprocess.run(["jack_lsp", "-l", "system"], capture_output=True, text=True, check=True).stdout
         frames = (max(map(int, re.findall(rf"{way} latency = \[ \d+ (\d+)", ports))) for way in ("capture", "playback"))
         return 1000 * sum(frames) / RATE
 

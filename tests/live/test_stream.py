@@ -194,6 +194,25 @@ def test_words_keep_a_melody_low_enough_for_its_vowels():
     assert [key_at(out, 0.2, 0.6) for out in outs] == [57, 81]
 
 
+def test_a_chord_is_heard_and_goes_on_in_another_style():
+    stream = Stream(PLUCK, RATE, hear="chords")
+    stream.set(RATE // 2, style=style(tone(60, 1.2, harmonics=1)))
+    out = through(stream, np.r_[sum(tone(key, 1.2) for key in (57, 61, 64)) / 2, rest(1)])
+    held = between(out, 0.7, 1.1) * np.hanning(round(0.4 * RATE))
+    levels = [decibels(band(held, 0.98 * hertz(key), 1.02 * hertz(key))) for key in (57, 61, 64, 59)]
+    assert min(levels[:3]) > -40 > levels[3] + 15 and not out[-RATE // 4 :].any()
+
+
+@pytest.mark.parametrize("hear", ["chords", "drums"])
+def test_the_other_listeners_too_give_the_same_samples_for_any_blocks(hear):
+    played = np.r_[beat(["kick", "snare"]), tone(57, 0.4) + tone(64, 0.4)]
+    stream = Stream(DULL, RATE, hear=hear)
+    whole = stream.process(played)
+    stream.reset()
+    parts = np.split(played, np.sort(np.random.default_rng(0).integers(0, len(played), 200)))
+    assert whole.any() and np.array_equal(np.concatenate([stream.process(part) for part in parts]), whole)
+
+
 def test_drums_are_heard_struck_on_a_kit_and_can_be_muted():
     played = np.r_[beat(["kick", "hat"]), rest(0.2)]
     out = through(Stream("studio-kit", RATE, hear="drums"), played)

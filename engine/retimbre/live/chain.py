@@ -7,15 +7,13 @@ MIDI -> interpreter -> ensemble --------------------+
 import bisect
 import itertools
 from collections import deque
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.corpus.bank import TAKE, Bank
-from retimbre.errors import RetimbreError
 from retimbre.live.ensemble import Ensemble
 from retimbre.live.instrument import Compass, Instrument
 from retimbre.live.plan import Row
@@ -24,6 +22,9 @@ from retimbre.live.stages import Delay, Input, Leveller, Master
 from retimbre.score.events import GAIN, KEY, KIND, PART, TIME, Kind, rows_of
 from retimbre.score.interpreter import Interpreter
 from retimbre.score.listener import Listener
+from retimbre.score.live_chords import ChordListener
+from retimbre.score.live_drums import DrumListener
+from retimbre.score.live_line import LineListener
 from retimbre.settings import USUAL_RATE, Settings, Value
 from retimbre.synth.live import Patch
 from retimbre.synth.synth import Synth
@@ -33,10 +34,10 @@ KEY_GAIN = 10 ** (-12 / 20)
 """Of a note at full velocity and volume, so that a chord has room."""
 KEYS_KEEP_S = 2.0
 """After the last key has been let go, until the audio gives the notes again."""
-_LISTENERS = {
-    "line": ("retimbre.score.live_line", "LineListener"),
-    "chords": ("retimbre.score.live_chords", "ChordListener"),
-    "drums": ("retimbre.score.live_drums", "DrumListener"),
+_LISTENERS: dict[str, Callable[[int, int], Listener]] = {
+    "line": LineListener,
+    "chords": ChordListener,
+    "drums": DrumListener,
 }
 _WARM_UP_S = 0.1  # in which every stage runs once
 
@@ -44,15 +45,6 @@ _WARM_UP_S = 0.1  # in which every stage runs once
 class _Change(NamedTuple):
     instrument: Instrument | None
     settings: dict[str, Value | None]
-
-
-def _listener(hear: str, rate: int, channels: int) -> Listener:
-    module, name = _LISTENERS[hear]
-    try:
-        made: Listener = getattr(import_module(module), name)(rate, channels)
-    except ModuleNotFoundError:
-        raise RetimbreError("bad_setting", f"hear cannot be {hear!r} live. Give line, or render a clip.") from None
-    return made
 
 
 def warm_up(*, listen: bool = False) -> None:
@@ -63,7 +55,7 @@ def warm_up(*, listen: bool = False) -> None:
     silence = np.zeros((round(_WARM_UP_S * USUAL_RATE), 2), np.float32)
     Leveller(USUAL_RATE, 2).process(silence, silence)
     if listen:
-        _listener("line", USUAL_RATE, 2).process(silence)
+        LineListener(USUAL_RATE, 2).process(silence)
 
 
 class Chain:
@@ -74,7 +66,7 @@ class Chain:
     ) -> None:
         self._instrument, self._given, self._rate, self._channels = instrument, given, rate, channels
         self.hear = decided(given, instrument.stored, listen=listen).hear
-        self._listener = _listener(self.hear, rate, channels) if listen else None
+        self._listener = _LISTENERS[self.hear](rate, channels) if listen else None
         self._vocoder = Vocoder(rate, channels)
         self._wait = self._listener.latency if self._listener else 0
         self.latency = self._wait + Synth.latency + Master.latency
