@@ -53,7 +53,7 @@ def test_search_and_tags_narrow_the_grid(hum, alone):
     alone.click_row(view.shelves, shelves.index("Yours"))
     assert names(view) == ["hum"]
     alone.click_row(view.shelves, shelves.index("lead"))
-    assert names(view) == ["chiptune", "supersaw"]
+    assert names(view) == ["chiptune", "robot-voice", "supersaw", "talk-box"]
     alone.type(view.search, "no such thing")
     assert names(view) == []
     assert not view.delete.isEnabled()
