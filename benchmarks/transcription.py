@@ -96,7 +96,7 @@ def note_accuracy(instruments: list[Recordings], clips: int, first_seed: int) ->
 
 
 def offline_hits(clip: Clip) -> tuple[list[tuple[float, int]], float]:
-    """Each one's time and drum, and the latency in seconds."""
+    """Each one's time and drum, and the latency in seconds. A clip named `drums` is heard as that."""
     return [(hit.start, hit.drum) for hit in score_of(clip, hear="drums" if clip.name == "drums" else "auto").hits], 0
 
 

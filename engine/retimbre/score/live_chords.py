@@ -53,6 +53,8 @@ class ChordListener:
         self._weights = networks.shipped_weights("live_note")
         self.latency = round(LIVE_NOTE_DELAY * STEP_S * rate)
         self.reset()
+        self.process(np.zeros((self.latency, channels), np.float32))  # builds the filter banks before audio is due
+        self.reset()
 
     def reset(self) -> None:
         self._frames = LiveFrames(self._rate, self._channels, LONG_WINDOW, NOTE_HOP)

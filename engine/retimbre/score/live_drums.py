@@ -30,6 +30,8 @@ class DrumListener:
         self._weights = networks.shipped_weights("live_hit")
         self.latency = round(LIVE_HIT_DELAY * LIVE_HIT_HOP * rate / RATE)
         self.reset()
+        self.process(np.zeros((self.latency, channels), np.float32))  # builds the filter banks before audio is due
+        self.reset()
 
     def reset(self) -> None:
         self._frames = LiveFrames(self._rate, self._channels, _WINDOW, LIVE_HIT_HOP)
