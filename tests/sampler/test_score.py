@@ -14,7 +14,7 @@ from retimbre.score import networks, transcribe
 from retimbre.score.features import BINS, HIT_BANDS, LIVE_HIT_BANDS
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
-from sounds import RATE, noise, note, singing
+from sounds import AUDIO, RATE, needs_audio, noise, note, singing
 
 
 def heard(samples):
@@ -37,6 +37,15 @@ def test_a_chord_is_heard_with_each_notes_level_and_place():
     assert [round(note.key) for note in notes] == [55, 62, 71]
     assert [note.placement.pan[:, 0].mean() for note in notes] == pytest.approx([1, 0.71, 0], abs=0.15)
     assert notes[2].peak < 0.8 * notes[1].peak
+
+
+@needs_audio
+@pytest.mark.parametrize(
+    ("name", "keys"), [("chords-a432", [55, 57, 59, 60, 62, 64]), ("semitone-trill", [72] * 10 + [73] * 10)]
+)
+def test_detuned_chords_and_a_trill_have_their_own_notes_and_no_others(name, keys):
+    notes = score_of(AUDIO / "faults" / f"{name}.wav", hear="chords").confident_notes()
+    assert sorted(round(note.key) for note in notes) == keys
 
 
 def test_a_vibrato_is_one_note_with_a_curve():
