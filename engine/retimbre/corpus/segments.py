@@ -16,6 +16,7 @@ _LONGEST_S, _SHORTEST_S = 3.0, 0.06
 _ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note with another over it.
 _AUDIBLE = 0.12  # of a note's level: a rival under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
+_SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its rival.
 _BEFORE_S = 0.1
 _WIDEST_BEND = 3  # semitones
 _RELEASE_S = (0.015, 0.25)
@@ -70,7 +71,7 @@ def _start_of(audio: Floats, note: Note) -> int:
 
 def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
     """Each note with what is known of it, weighted by how alone and how loud it is."""
-    notes, before = score.confident_notes(), round(_BEFORE_S * RATE)
+    notes, before = score.confident_notes(_SURE), round(_BEFORE_S * RATE)
     loudest = max((note.peak for note in notes), default=1)
     for note in notes:
         near = [other for other in notes if other is not note and -10 < other.start - note.start < _LONGEST_S]

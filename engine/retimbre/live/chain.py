@@ -19,6 +19,7 @@ from retimbre.live.instrument import Compass, Instrument
 from retimbre.live.plan import Row
 from retimbre.live.settings import GATE, decided
 from retimbre.live.stages import Delay, Input, Leveller, Master
+from retimbre.methods.sampler.patch import Patch
 from retimbre.score.events import GAIN, KEY, KIND, PART, TIME, Kind, rows_of
 from retimbre.score.interpreter import Interpreter
 from retimbre.score.listener import Listener
@@ -26,7 +27,6 @@ from retimbre.score.live_chords import ChordListener
 from retimbre.score.live_drums import DrumListener
 from retimbre.score.live_line import LineListener
 from retimbre.settings import USUAL_RATE, Settings, Value
-from retimbre.synth.live import Patch
 from retimbre.synth.synth import Synth
 from retimbre.words.vocoder import Vocoder
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retimbre.methods.sampler.patch import corpora_of, patch_of
+from retimbre.methods.sampler.patch import Patch, corpora_of, patch_of
 from retimbre.settings import Value
 from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset
-from retimbre.synth.live import Patch
 
 
 class Compass(NamedTuple):

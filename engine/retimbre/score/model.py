@@ -11,7 +11,7 @@ from retimbre.dsp.spectrum import TINY, Floats, key_of
 
 STEP_S = 0.02
 """Between the note network's frames."""
-CONFIDENT = 0.6
+CONFIDENT = 0.5
 """A note that the network is less sure of is likely to be a stray one."""
 _AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
 MOVING_PAN = 0.15

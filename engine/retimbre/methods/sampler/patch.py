@@ -1,6 +1,9 @@
 """A style as an instrument, for keys and for export."""
 
-from retimbre.corpus.bank import ZONES
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from retimbre.corpus.bank import ZONES, Bank
 from retimbre.corpus.unit import Corpus
 from retimbre.errors import RetimbreError
 from retimbre.methods.sampler.prepare import bank_for, corpus_for
@@ -8,9 +11,17 @@ from retimbre.settings import Settings
 from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset
-from retimbre.synth.live import Patch
 
 _STORED = ("seed", "tone", "highs", "cleanup", "follow_level", "follow_pitch")  # what a preset may change of a note
+
+
+class Patch(NamedTuple):
+    """A style, ready for every key. Each bank has its share of the power, and `width` is as in `rows_of`."""
+
+    banks: Sequence[tuple[Bank, float]]
+    settings: Settings
+    width: float
+    kit: bool
 
 
 def corpora_of(blend: Blend, cache: Cache) -> list[tuple[Corpus, float]]:
