@@ -1,7 +1,16 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
 from serving import holding
+
+# Two workers that fill librosa's numba cache at once can leave a kernel from one and its wrapper from the other, and
+# every process that loads those then crashes. So each worker has its own.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(tempfile.gettempdir(), "retimbre-test-numba", worker))
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
