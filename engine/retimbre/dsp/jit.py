@@ -18,6 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 _SOURCES = (
     "synth/*.py",
     "corpus/bank.py",
+    "dsp/recursive.py",
     "score/events.py",
     "score/pitch.py",
     "score/live_line.py",

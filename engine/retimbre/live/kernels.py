@@ -1,6 +1,6 @@
 """A stream's per-sample loops. Each keeps all that it knows in its state, so any size of block gives the same samples.
 
-Blocks are (frames, channels). The loops call nothing outside this file.
+Blocks are (frames, channels).
 """
 
 import math
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.jit import compiled, jitable
+from retimbre.dsp.recursive import biquad, flushed
 
 Record = NDArray[Any]
 """One element of a structured type."""
@@ -22,7 +23,6 @@ HOTTEST = 8.0
 LOWEST_CUTOFF = 5e-4
 """Of the crossover, as a tangent. It is switched in and out down there, where its phase cancels nothing."""
 _RAMP_S = 0.02  # of a dial
-_TINY = 1e-20  # Under it a filter's state is put to 0, since denormal numbers are slow.
 
 _FAULT_S = 0.01  # of silence after a fault, which bridges the zero crossings of a hot block
 _FAULT_FADE_S = 0.002
@@ -61,11 +61,6 @@ def _toward(value: float, target: float, step: float) -> float:
     return min(value + step, target) if value < target else max(value - step, target)
 
 
-@jitable
-def _flushed(value: float) -> float:
-    return value if abs(value) > _TINY else 0.0
-
-
 @compiled
 def condition(states: Record, last: Doubles, block: Samples, dry: Samples, gated: Samples) -> None:
     """Fill `dry` with the block, faded around its faults, and `gated` with that through the gate."""
@@ -91,20 +86,18 @@ def condition(states: Record, last: Doubles, block: Samples, dry: Samples, gated
             if state.sound:
                 last[channel] = block[n, channel] * state.sound + last[channel] * (1 - state.sound)
             else:  # the last good sample dies away, where a step would click
-                last[channel] = _flushed(last[channel] * (1 - 1 / (_FAULT_FADE_S * state.rate)))
+                last[channel] = flushed(last[channel] * (1 - 1 / (_FAULT_FADE_S * state.rate)))
             dry[n, channel], gated[n, channel] = last[channel], last[channel] * state.open
 
 
 @jitable
 def _weighted_power(sections: Doubles, memory: Doubles, frame: Samples) -> float:
-    """Through second-order sections in transposed direct form II. `memory` is (channels, sections, 2)."""
+    """Through second-order sections. `memory` is (channels, sections, 2)."""
     power = 0.0
     for channel in range(len(frame)):
         value = float(frame[channel])
         for n in range(len(sections)):
-            out = _flushed(sections[n, 0] * value + memory[channel, n, 0])
-            memory[channel, n, 0] = sections[n, 1] * value - sections[n, 4] * out + memory[channel, n, 1]
-            memory[channel, n, 1], value = sections[n, 2] * value - sections[n, 5] * out, out
+            value = biquad(sections[n], memory[channel, n], value)
         power += value * value
     return power
 
@@ -115,8 +108,8 @@ def level(states: Record, sections: Doubles, memory: Doubles, dry: Samples, wet:
     state = states[0]
     moment, forget = 1 / (_MOMENT_S * state.rate), 1 / (_MEMORY_S * state.rate)
     for n in range(len(dry)):
-        state.dry = _flushed(state.dry + moment * (_weighted_power(sections, memory[0], dry[n]) - state.dry))
-        state.wet = _flushed(state.wet + moment * (_weighted_power(sections, memory[1], wet[n]) - state.wet))
+        state.dry = flushed(state.dry + moment * (_weighted_power(sections, memory[0], dry[n]) - state.dry))
+        state.wet = flushed(state.wet + moment * (_weighted_power(sections, memory[1], wet[n]) - state.wet))
         if min(state.dry, state.wet) > max(_BOTH_SOUND * max(state.dry, state.wet), _FLOOR):
             state.weight += forget * (1 - state.weight)
             state.usual += forget / state.weight * (math.log(state.dry + state.wet) - state.usual)
@@ -136,7 +129,7 @@ def _butterworth(memory: Doubles, value: float, cutoff: float) -> tuple[float, f
     high = (value - (math.sqrt(2) + cutoff) * memory[0] - memory[1]) / (1 + cutoff * (math.sqrt(2) + cutoff))
     band = cutoff * high + memory[0]
     low = cutoff * band + memory[1]
-    memory[0], memory[1] = _flushed(band + cutoff * high), _flushed(low + cutoff * band)
+    memory[0], memory[1] = flushed(band + cutoff * high), flushed(low + cutoff * band)
     return low, high
 
 

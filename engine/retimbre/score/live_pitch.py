@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retimbre.dsp.jit import jitable
+from retimbre.dsp.recursive import biquad
 from retimbre.dsp.spectrum import Floats, ear_filter
 from retimbre.score import pitch
 from retimbre.score.features import RATE
@@ -60,15 +61,6 @@ def new_tracker(rate: float, channels: int) -> Tracker:
 
 
 @jitable
-def _biquad(section: NDArray[np.float64], memory: NDArray[np.float64], value: float) -> float:
-    out = section[0] * value + memory[0]
-    if abs(out) < 1e-15:  # denormal numbers are slow
-        out = 0
-    memory[0], memory[1] = section[1] * value - section[4] * out + memory[1], section[2] * value - section[5] * out
-    return float(out)
-
-
-@jitable
 def _analyse(tracker: Tracker) -> None:
     """Measure the frame that ends now, and make room for the next hop."""
     signals, energies, clock, cost = (
@@ -99,13 +91,13 @@ def take_sample(tracker: Tracker, sample: Floats) -> bool:
     clock, channels, shelf = tracker.clock[0], tracker.channels, len(tracker.sections) - 1
     mono, power, forgetting, is_new = 0.0, 0.0, 1 / (_PLACE_S * RATE * clock.step), False
     for channel in range(len(sample)):
-        weighted = _biquad(tracker.sections[shelf], tracker.memory[shelf + channel], sample[channel])
+        weighted = biquad(tracker.sections[shelf], tracker.memory[shelf + channel], sample[channel])
         channels[0, channel] += forgetting * (weighted**2 + 1e-30 - channels[0, channel])
         channels[1, channel] += forgetting * (sample[channel] * sample[0] + 1e-30 - channels[1, channel])
         opposed = channels[1, channel] < -channels[1, 0] / 2
         mono, power = mono + (-weighted if opposed else weighted), power + weighted**2
     for section in range(shelf):
-        mono = _biquad(tracker.sections[section], tracker.memory[section], mono)
+        mono = biquad(tracker.sections[section], tracker.memory[section], mono)
     clock.due -= 1
     while clock.due <= 0:
         at = _SPAN - HOP + clock.filled
