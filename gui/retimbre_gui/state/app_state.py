@@ -7,8 +7,10 @@ from retimbre_gui.playback.player import Player
 from retimbre_gui.state.auditions import Auditions
 from retimbre_gui.state.batch import Batch
 from retimbre_gui.state.controls import Controls
+from retimbre_gui.state.dial_history import DialHistory
 from retimbre_gui.state.download import Download
 from retimbre_gui.state.engine_connection import EngineConnection
+from retimbre_gui.state.history import History
 from retimbre_gui.state.library_model import LibraryModel
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
@@ -23,13 +25,14 @@ _SAVE_EVERY_MS = 5000
 
 class AppState:
     def __init__(self, home: Path) -> None:
-        self.home, self.notices = home, Notices()
+        self.home, self.notices, self.history = home, Notices(), History()
         self.prefs, self._prefs_problem = read_prefs(home)
         self.player = Player(self.prefs, self.notices)
         self.connection = EngineConnection(home, self.notices)
-        self.library_model = LibraryModel(home, self.notices, self.connection.is_learning)
+        self.library_model = LibraryModel(home, self.notices, self.connection.is_learning, self.history)
         self._workers: list[Worker] = []
         self.controls = Controls(self.prefs, self.notices, self.connection, self.library_model, self.worker())
+        self._dial_history = DialHistory(self.history, self.prefs, self.controls)
         self.auditions = Auditions(home, self.notices, self.connection)
         self.keeper = TakeKeeper(home, self.prefs, self.notices, self.connection, self.worker())
         self.session = TrySession(
@@ -57,6 +60,7 @@ class AppState:
 
     def close(self) -> None:
         """The engine and its jobs go on."""
+        self.history.clear()
         self._save()
         self._saver.close(finish=True)
         for worker in self._workers:

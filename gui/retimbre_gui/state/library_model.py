@@ -19,6 +19,7 @@ from retimbre.styles.examples import gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, contents_of, key_of
 from retimbre.system.progress import Tick, no_progress
+from retimbre_gui.state.history import History
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
 
@@ -64,8 +65,9 @@ class LibraryModel(QObject):
     touched = pyqtSignal(str)
     renamed = pyqtSignal(str, str)
 
-    def __init__(self, home: Path, notices: Notices, learning: Callable[[str], bool]) -> None:
+    def __init__(self, home: Path, notices: Notices, learning: Callable[[str], bool], history: History) -> None:
         super().__init__()
+        self._history = history
         self._library, self._notices, self._learning = Library(home), notices, learning
         self.folder, self._scratch = self._library.folder, home / "scratch"
         self.entries: list[Entry] = []
@@ -150,11 +152,18 @@ class LibraryModel(QObject):
     def delete(self, name: str) -> None:
         def done(trashed: Path) -> None:
             self._deleted.append(trashed)
-            self._notices.say(f"Deleted “{name}”.", ("Undo", self.undo_delete))
+            self._notices.say(f"Deleted “{name}”.", ("Undo", take_back))
+
+        def take_back() -> None:
+            (self._history.undo if self._history.undoText() == label else self.undo_delete)()
+
+        def trash() -> None:
+            if self._at_rest(name):
+                self._worker.run(partial(self._library.delete, name), done)
+                self.refresh()
 
         if self._at_rest(name):
-            self._worker.run(partial(self._library.delete, name), done)
-            self.refresh()
+            self._history.do(label := f"Delete “{name}”", self.undo_delete, trash)
 
     def undo_delete(self) -> None:
         if self._deleted:

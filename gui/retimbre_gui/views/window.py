@@ -18,6 +18,7 @@ from retimbre_gui.views.play_view import PlayView
 from retimbre_gui.views.training_view import TrainingView
 from retimbre_gui.views.try_view import TryView
 from retimbre_gui.widgets.basic import GAP, Line, button, column, commit_typing, framed, label, row, set_tone
+from retimbre_gui.widgets.history_buttons import HistoryButtons
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, dress, use_palette
 
@@ -42,7 +43,9 @@ class Window(QMainWindow):
         tab_keys = {name: f"Ctrl+{number}" for number, name in enumerate(self.views, 1)} | {"Help": "F1"}
         commands = self._commands(tab_keys)
         keys = [(text.rstrip("…"), _native(keys)) for group in commands for text, keys, _ in group]
-        self.views["Help"] = HelpView(app_state, [("Next or previous style", "↓ ↑"), *keys])
+        self.history = HistoryButtons(app_state.history)
+        self.addActions(self.history.actions())
+        self.views["Help"] = HelpView(app_state, [("Next or previous style", "↓ ↑"), *self.history.keys, *keys])
         self.tabs, self._stack = {}, QStackedWidget()
         for name, view in self.views.items():
             self.tabs[name] = tab = button(name, _native(tab_keys[name]), partial(self.go, name), "tab")
@@ -54,7 +57,8 @@ class Window(QMainWindow):
         more = button("", "Commands and their shortcuts", None, "flat", "menu")
         more.setMenu(self._menu(more, commands))
         tabs = framed(row(*self.tabs.values(), gap=0), margins=(16, 0))
-        top = framed(row(logo, label("Retimbre", "brand"), tabs, None, self.lamp, self.state, more), "bar", (14, 0))
+        status = (self.lamp, self.state, more)
+        top = framed(row(logo, label("Retimbre", "brand"), tabs, self.history, None, *status), "bar", (14, 0))
 
         self.notice, self.message = Notice(""), Line()
         self.remedy = button("", "", self._act)
@@ -144,16 +148,15 @@ class Window(QMainWindow):
                 ("Next clip", "Ctrl+Down", partial(try_.batch.step, 1)),
                 ("Previous clip", "Ctrl+Up", partial(try_.batch.step, -1)),
             ],
-            [
-                ("Find a style", "Ctrl+F", self._find),
-                ("Undo a style's delete", "Ctrl+Z", self.app_state.library_model.undo_delete),
-            ],
+            [("Find a style", "Ctrl+F", self._find)],
             [(name, keys, partial(self.go, name)) for name, keys in tab_keys.items()],
             [("Light or dark", "Ctrl+T", self.switch_theme), ("Close", "Ctrl+Q", self.close)],
         ]
 
     def _menu(self, parent: QWidget, groups: list[list[_Command]]) -> QMenu:
         menu = QMenu(parent)
+        menu.addActions(self.history.actions())
+        menu.addSeparator()
         for group in groups:
             for text, keys, command in group:
                 action = QAction(text, self)

@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from PyQt6.QtCore import QEvent, QRect, QRectF, QSize, Qt, QUrl
-from PyQt6.QtGui import QColor, QDesktopServices, QKeyEvent, QPainter, QPaintEvent, QPalette, QResizeEvent, QWheelEvent
+from PyQt6.QtGui import (
+    QColor,
+    QDesktopServices,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+    QPalette,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PyQt6.QtWidgets import (
     QAbstractItemView,
     QAbstractSpinBox,
@@ -209,9 +219,12 @@ class Number(QDoubleSpinBox):
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
 
     def event(self, event: QEvent | None) -> bool:
-        """A space or a letter is no part of a number, so it stays a shortcut."""
-        offered = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride and event.text()
-        return False if offered and (offered == " " or offered.isalpha()) else super().event(event)
+        """A space or a letter is no part of a number, so it stays a shortcut. So do undo and redo."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            steps = (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)
+            if event.text() == " " or event.text().isalpha() or any(map(event.matches, steps)):
+                return False
+        return super().event(event)
 
     def put(self, value: float, limits: tuple[float, float] | None = None) -> None:
         """Show a value without signalling it. If nothing changes, what is being typed stays."""
