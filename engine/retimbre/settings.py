@@ -16,6 +16,10 @@ MAX_SEED = 2**24 - 1  # the largest whole number that survives OSC's 32-bit floa
 MAX_SECONDS = 3 * 3600
 USUAL_STRENGTH, USUAL_RATE = 0.65, 48_000
 _SWITCH = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
+TONICS = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
+SCALES = ("off", *(f"{tonic} {mode}" for mode in ("major", "minor", "chromatic") for tonic in TONICS))
+"""Saved Sets and projects store a place in it, so it grows only at its end."""
+_FLATS = {f"{above}b".lower(): tonic.lower() for tonic, above in zip(TONICS, (*TONICS[1:], "C"), strict=True)}
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ class Setting:
     """Whether the style, the method or the backbone decides it when it is left out. Its `default` is then None."""
     moves: bool = False
     """Whether it can follow a curve."""
+    summary: str = ""
+    """Its options in a few words, where they are too many to list."""
+    respell: Callable[[str], str] = str
+    """Turns another name for an option into its own. Both are in lower case."""
     reader: Callable[[object], str] | None = None
     """Checks and spells a setting that is text of its own form."""
     controller: int | None = None
@@ -64,7 +72,7 @@ class Setting:
         """The legal values, in words."""
         if self.kind is bool or self.reader:
             return "NAME=T:V,T:V" if self.reader else "0 or 1"
-        return ", ".join(self.choices) if self.choices else f"{self.low:.10g} to {self.high:.10g}"
+        return (self.summary or ", ".join(self.choices)) if self.choices else f"{self.low:.10g} to {self.high:.10g}"
 
     def parse(self, given: object) -> Value:
         """Accept a number or its decimal string. Floats are rounded, so that every transport agrees on them."""
@@ -72,7 +80,7 @@ class Setting:
             return self.reader(given)
         text = str(given).strip().lower()
         if self.choices:
-            if (choice := text.removesuffix(".0")) in self.choices:
+            if choice := {one.lower(): one for one in self.choices}.get(self.respell(text.removesuffix(".0"))):
                 return int(choice) if self.kind is int else choice
         elif self.kind is bool:
             if text.removesuffix(".0") in _SWITCH:
@@ -83,7 +91,7 @@ class Setting:
             if self.low <= number <= self.high and (self.kind is float or number.is_integer()):
                 return number + 0.0 if self.kind is float else int(number)
         numbers = {int: "a whole number from ", float: "a number from "}
-        wanted = ("one of " if self.choices else numbers.get(self.kind, "")) + self.span
+        wanted = ("one of " if self.choices and not self.summary else numbers.get(self.kind, "")) + self.span
         raise RetimbreError("bad_setting", f"{self.flag} cannot be {str(given)[:40]!r}. Give {wanted}.")
 
 
@@ -93,6 +101,12 @@ def number_in(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
+
+
+def _scale_named(text: str) -> str:
+    """It takes flats, a hyphen for the space, and a chromatic scale with no tonic."""
+    words = text.replace("♯", "#").replace("♭", "b").replace("-", " ").replace("_", " ").split()
+    return "c chromatic" if words == ["chromatic"] else " ".join(_FLATS.get(word, word) for word in words)
 
 
 def curves_in(given: object) -> dict[str, Points]:
@@ -173,6 +187,25 @@ class Settings:
         options=("auto", "line", "chords", "drums"), controller=111, order=21)] = "auto"
     words: Annotated[float, Setting(
         "How much of the clip's vowels and consonants the style speaks.", moves=True, controller=112, order=22)] = 0.0
+    scale: Annotated[str, Setting(
+        "Snap the notes to a key. Slides between them stay, as far as follow-pitch says.",
+        options=SCALES, summary="off, or a tonic with major, minor or chromatic, as in F# minor", respell=_scale_named,
+        controller=113, order=23)] = "off"
+    attack: Annotated[float | None, Setting(
+        "Seconds in which a note rises to its full level. Left out, it is the example's own.",
+        0, 10, travel=(0, 1, 0.01), controller=114, order=24)] = None
+    release: Annotated[float | None, Setting(
+        "Seconds in which a note that has ended dies away. Left out, it is the example's own.",
+        0, 30, travel=(0, 5, 0.05), controller=115, order=25)] = None
+    formant: Annotated[float, Setting(
+        "Move the body's resonances by this many semitones, at the same pitch. Down is larger, and up is smaller.",
+        -12, 12, travel=(-12, 12, 0.25), moves=True, controller=116, order=26)] = 0.0
+    room: Annotated[float, Setting(
+        "How much reverb there is, with the decay and colour of the example's own room.",
+        shared=True, moves=True, controller=117, order=27)] = 0.0
+    width: Annotated[float | None, Setting(
+        "0 is mono, and 1 is wide. Left out, it is the clip's. Given for a mono clip, the result is stereo.",
+        controller=118, order=28)] = None
     start: Annotated[float, Setting(
         "Where the region starts, in seconds.", 0, MAX_SECONDS, sound=False, shared=True)] = 0.0
     end: Annotated[float | None, Setting(

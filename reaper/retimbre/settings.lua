@@ -43,7 +43,7 @@ local function parse(row, typed)
   if text == "" then return text end
   if row.kind == "bool" then return SWITCH[text] end
   for _, choice in ipairs(row.choices) do
-    if text == choice then return text end
+    if text == choice:lower() then return choice end
   end
   if text == "auto" then return "" end
   local number = row.kind ~= "str" and tonumber(text:match(row.is_percent and "^([%d.]+) *%%?$" or "^[-+%d.]+$") or "")

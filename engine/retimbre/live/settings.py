@@ -8,9 +8,9 @@ from retimbre.methods.registry import instant_method
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, Value, validate
 
 GATE = Setting("Input that peaks under this level, in dBFS, is taken for silence.", -120, 0, name="gate")
-CLIP_SETTINGS = ("strength", "mix", "keep_below", "transpose", "polyphony", "drums", "words")
+CLIP_SETTINGS = ("strength", "mix", "keep_below", "transpose", "polyphony", "drums", "words", "scale")
 """Where only keys give the notes, a style's stored values of these are left out, so that each key plays its pitch."""
-_NAMES = {*CLIP_SETTINGS, *instant_method().settings, "seed", "ceiling"}
+_NAMES = {*CLIP_SETTINGS, *instant_method().settings, "seed", "ceiling", "room"}
 _OTHERWISE = (
     replace(SETTINGS["hear"], help="What the input is.", options=("line", "chords", "drums"), default="line"),
     replace(SETTINGS["drums"], help="Whether the hits that are heard are played.", options=("restyle", "mute")),

@@ -63,7 +63,10 @@ TUNINGS = {
     "riffusion": Tuning(guidance=4.0, draft_steps=5, standard_steps=10, least_depth=0.0, curve=1.0),
 }
 _MEL = ("quality", "tone", "highs", "follow_level", "cleanup")
-NOTE_SETTINGS = ("follow_pitch", "register", "transpose", "polyphony", "hear", "words")
+NOTE_SETTINGS = (
+    *("follow_pitch", "register", "transpose", "polyphony", "hear", "words"),
+    *("scale", "attack", "release", "formant", "width"),
+)
 """Those that act on the notes that the sampler plays, and so on diffusion only where it has a draft."""
 _GRAM = (*_MEL, "steps", "content_weight", "style_weight")
 _INVERSION = "retimbre.methods.diffusion.learning:set_up"
