@@ -21,6 +21,7 @@ from retimbre.home import home as default_home
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import USUAL_LEARNER
 from retimbre.request import RenderRequest, TrainRequest
+from retimbre.score.note_list import NoteList
 from retimbre.settings import validate
 from retimbre.styles.examples import Trimmed
 from retimbre.system.locks import is_held
@@ -210,7 +211,9 @@ class Client:
                 raise RetimbreError("bad_request", "A render needs a style. Choose one.")
             style, *others = map(_style_text, request.styles)
             pairs += [*(("blend", other) for other in others), ("output", request.output), *request.settings.items()]
-            pairs.append(("name", request.name))
+            if isinstance(request.score, NoteList):
+                raise RetimbreError("bad_request", "A resident engine reads files. Give the score as a path.")
+            pairs += [("name", request.name), ("score", request.score)]
             return self._submit("stylize", [request.source, style], [*pairs, ("backbone", request.backbone)])
         for clip in request.clips:
             part = isinstance(clip, Trimmed) and [("clip", clip.path), ("start", clip.start or None), ("end", clip.end)]

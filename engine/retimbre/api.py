@@ -1,4 +1,4 @@
-"""The two calls for Python programs. They share one engine, so a model is loaded only once."""
+"""The calls for Python programs. They share one engine, so a model is loaded only once."""
 
 import functools
 import os
@@ -19,6 +19,7 @@ from retimbre.home import home
 from retimbre.methods.registry import USUAL_LEARNER
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result, Step, Trained
+from retimbre.score.note_list import NoteList
 from retimbre.styles.blend import Style
 from retimbre.system.progress import Progress, no_progress
 
@@ -34,6 +35,7 @@ def stylize(
     output: PathLike | None = None,
     *,
     rate: int | None = None,
+    score: NoteList | PathLike | None = None,
     backbone: PathLike | None = None,
     device: str = "auto",
     force: bool = False,
@@ -49,6 +51,7 @@ def stylize(
         output: A `.wav`, `.flac`, `.aif` or `.aiff` file, or a folder, which gets the next free name.
             Left out, nothing is written and the result holds the samples.
         rate: The sample rate in Hz of every bare array, or of the result if `audio` is a MIDI file.
+        score: Notes to play in place of the clip's own: an edited result of `transcribe`, or a `.notes` file.
         backbone: The diffusion model: "compact", "riffusion" or a folder. Left out, the style decides.
         device: "auto", "cpu", "cuda" or "mps". The sampler always runs on the CPU.
         force: Replace `output` if it exists. An input is never replaced.
@@ -85,6 +88,7 @@ def stylize(
         styles=styles_in(style, rate),
         output=None if output is None else Path(output),
         settings=settings | ({"rate": rate} if is_midi(source) else {}),
+        score=score if score is None or isinstance(score, NoteList) else Path(score),
         backbone=None if backbone is None else os.fspath(backbone),
         force=force,
     )
@@ -92,6 +96,34 @@ def stylize(
     if result.audio is not None and isinstance(source, Clip) and source.samples.ndim == 1:
         return replace(result, audio=result.audio[:, 0])
     return result
+
+
+def transcribe(
+    audio: Audio, *, rate: int | None = None, progress: Progress = no_progress, **settings: object
+) -> NoteList:
+    """The notes and drum hits that `stylize` would play for `audio`, to edit and to hand back as its `score`.
+
+    Args:
+        audio: The path of an audio or MIDI file, a `Clip`, or a float array.
+        rate: The sample rate in Hz of a bare array.
+        progress: Called with the fraction done and the stage's name. It may raise to stop.
+        **settings: Those of `stylize`, of which `hear`, `words`, `cleanup` and `tempo` change what is heard.
+
+    Returns:
+        A `NoteList` of the whole clip. docs/notes.md lists its edits.
+
+    Raises:
+        RetimbreError: The file or a setting cannot be used.
+
+    Examples:
+        Raise the second note by a semitone:
+
+        >>> import retimbre
+        >>> score = retimbre.transcribe("lead.wav").moved([1], semitones=1)
+        >>> retimbre.stylize("lead.wav", "erhu", score=score).method
+        'sampler'
+    """
+    return _engine("auto", home()).transcribe(_source(audio, rate), settings, progress)
 
 
 def train(

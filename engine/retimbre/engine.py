@@ -26,6 +26,8 @@ from retimbre.methods.resources import Resources
 from retimbre.render.stage import Rendered, render
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result
+from retimbre.score.note_file import digest_of, notes_from
+from retimbre.score.note_list import NoteList
 from retimbre.settings import Settings, Value, validate
 from retimbre.styles.blend import Blend, Style, blend_of
 from retimbre.styles.examples import gather
@@ -66,6 +68,13 @@ class Engine:
         """Read styles once, for several renders."""
         return blend_of(styles, self.library, self.scratch, tick)
 
+    def transcribe(self, source: Source, settings: Mapping[str, object], progress: Progress = no_progress) -> NoteList:
+        """The notes that a render of the whole clip would play."""
+        from retimbre.render.hearing import notes_heard_in
+
+        chosen = Settings(**validate(settings))  # type: ignore[arg-type]
+        return notes_heard_in(source, chosen, self.resources.cache, self.scratch, progress)
+
     def stylize(self, request: RenderRequest, progress: Progress = no_progress, blend: Blend | None = None) -> Result:
         """`progress` may raise to cancel. `blend` is the request's styles, if they have been read already."""
         source, begun = request.source, 0.0
@@ -77,6 +86,10 @@ class Engine:
         blend = blend or self.blend(request.styles, reading_styles)
         settings, why = settings_for(request, blend)
         method = METHODS[settings.method]
+        score = None if request.score is None else notes_from(request.score)
+        has_audio = all(preset.examples for preset in blend.presets)
+        if score is not None and not is_midi(source) and not (method.plays_midi and has_audio):
+            score, why = None, [*why, "This method restyles the clip's audio, so the edited notes are left out."]
         stem = f"{portable(request.name) if request.name else slug(name_of(source))}_{slug(blend.name)}"
         destination = request.output and Destination(request.output.absolute(), stem, request.force, settings.bits)
         if destination:
@@ -85,7 +98,7 @@ class Engine:
             settings = replace(settings, register="clip")
         progress(begun, "loading")
         self.resources.heard = None
-        with self._render(source, blend, settings, rest := within(progress, begun, 1)) as rendered:
+        with self._render(source, blend, settings, score, rest := within(progress, begun, 1)) as rendered:
             rest(0.99, "writing")
             result = Result(
                 path=None,
@@ -108,22 +121,25 @@ class Engine:
             )
             if not destination:
                 return replace(result, audio=np.concatenate(list(rendered.blocks())))
-            saved = destination.save(_audio_of(result, rendered), rendered.peak)
+            saved = destination.save(_audio_of(result, rendered, score), rendered.peak)
             return replace(result, path=saved.path, peak_db=_decibels(saved.peak), notes=result.notes + saved.notes)
 
     @contextmanager
-    def _render(self, source: Source, blend: Blend, settings: Settings, progress: Progress) -> Iterator[Rendered]:
+    def _render(
+        self, source: Source, blend: Blend, settings: Settings, score: NoteList | None, progress: Progress
+    ) -> Iterator[Rendered]:
         if isinstance(source, Path) and is_midi(source):
             from retimbre.render.midi import render_midi  # mido is slow to import
 
             with render_midi(
-                source, blend, settings, self.resources, scratch=self.scratch, progress=progress
+                source, blend, settings, self.resources, score, scratch=self.scratch, progress=progress
             ) as played:
                 yield played
             return
         from retimbre.render.automation import prepare  # and so is scipy
 
-        renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources)
+        given = () if score is None else (score,)
+        renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources, *given)
         with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:
             if settings.rate not in (None, rendered.region.rate):
                 notes.append("Audio keeps its own sample rate: rate is for MIDI files.")
@@ -174,13 +190,14 @@ def _decibels(peak: float) -> float | None:
     return round(20 * math.log10(peak), 2) if peak else None
 
 
-def _comment_of(result: Result) -> str:
+def _comment_of(result: Result, score: NoteList | None) -> str:
     """The recipe, as far as it fits. What gives way is first the curves, and then the ends of the styles' names."""
+    edited = {} if score is None else {"score": digest_of(score)}
 
     def spelled(settings: Mapping[str, Value], letters: int) -> str:
         styles = [(name[:letters], weight) for name, weight in result.styles]
         recipe = {RECIPE_KEY: __version__, "styles": styles, "backbone": result.backbone, "settings": settings}
-        return json.dumps(recipe, ensure_ascii=False)
+        return json.dumps(recipe | edited, ensure_ascii=False)
 
     settings, letters = result.settings, max(len(name) for name, _ in result.styles)
     while len((comment := spelled(settings, letters)).encode()) > _COMMENT_BYTES:
@@ -191,13 +208,13 @@ def _comment_of(result: Result) -> str:
     return comment
 
 
-def _audio_of(result: Result, rendered: Rendered) -> Audio:
+def _audio_of(result: Result, rendered: Rendered, score: NoteList | None) -> Audio:
     return Audio(
         rendered.blocks(),
         result.rate,
         result.channels,
         result.frames,
-        _comment_of(result),
+        _comment_of(result, score),
         rendered.metadata,
         seed=result.seed,
         ceiling=rendered.ceiling,

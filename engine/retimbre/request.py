@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Ins
 from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import USUAL_LEARNER, learners
+from retimbre.score.note_list import NoteList
 from retimbre.settings import validate
 from retimbre.styles.blend import Style
 from retimbre.styles.examples import Trimmed
@@ -38,6 +39,8 @@ class RenderRequest(_Request):
     name: str | None = None
     """What stands for the clip in the name of a result in a folder. Left out, the clip's own name does."""
     settings: Annotated[Mapping[str, object], PlainValidator(lambda given: validate(given or {}))] = {}
+    score: InstanceOf[NoteList] | Path | None = None
+    """Notes to play in place of the clip's own, or their file."""
 
     def changed(self, **fields: object) -> Self:
         """A copy with other fields, checked again."""

@@ -121,6 +121,7 @@ class Arguments:
         if len(texts) > MAX_BLEND:
             raise bad_request(f"A render cannot take {len(texts)} styles. Give 1 to {MAX_BLEND}.")
         output, name, backbone = self.take("output"), self.take("name"), self._backbone()
+        score = self.take("score")
         curves = [text for _, text in self.take_all("curve")]
         return RenderRequest(
             source=self.path(source),
@@ -129,6 +130,7 @@ class Arguments:
             ),
             output=self.path(output) if output else results,
             name=name,
+            score=self.path(score) if score else None,
             settings={**dict(self.pairs), "curve": curves or None},
             backbone=backbone,
         )

@@ -111,7 +111,8 @@ def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> 
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
 
     def prepared(blend: Blend, settings: Settings) -> Renderer:
-        return or_unchanged(method.prepare(blend, settings, *more))
+        renderer: Renderer = method.prepare(blend, settings, *more)
+        return renderer if more else or_unchanged(renderer)  # notes that are given are played, however few
 
     renderer = prepared(blend, settings)  # It refuses a style that it cannot use.
     return Automated(prepared, blend, settings, curves) if curves and not method.follows_curves else renderer, notes

@@ -23,7 +23,9 @@ from retimbre.render.region import Region, check_region
 from retimbre.render.stage import ROUNDING, Rendered, ceiling_for, render_region, turned_down
 from retimbre.score.events import Kind
 from retimbre.score.midi_file import read_midi_file
+from retimbre.score.midi_notes import events_of
 from retimbre.score.midi_reading import sequence_of
+from retimbre.score.note_list import NoteList
 from retimbre.score.performance import Performance, from_midi
 from retimbre.settings import USUAL_RATE, Settings
 from retimbre.styles.blend import Blend
@@ -85,8 +87,16 @@ def _loudness_of(
 
 @contextmanager
 def render_midi(
-    path: Path, blend: Blend, settings: Settings, resources: Resources, *, scratch: Path, progress: Progress
+    path: Path,
+    blend: Blend,
+    settings: Settings,
+    resources: Resources,
+    edited: NoteList | None,
+    *,
+    scratch: Path,
+    progress: Progress,
 ) -> Iterator[Rendered]:
+    """Notes that were `edited` take the place of the file's."""
     method, rate = METHODS[settings.method], settings.rate or USUAL_RATE
     player = method if method.plays_midi else instant_method()
     has_drums = settings.drums != "mute"
@@ -102,7 +112,8 @@ def render_midi(
     seconds = sequence.stated_s if exact else sequence.seconds
     end = min(seconds, seconds if settings.end is None else settings.end)
     check_region(settings, max(end, 1 / rate) - settings.start if settings.start <= seconds else 0, seconds)
-    events = [event for event in sequence.events if has_drums or event.kind != Kind.HIT]
+    written = sequence.events if edited is None else events_of(edited, kit=is_kit(corpora))
+    events = [event for event in written if has_drums or event.kind != Kind.HIT]
     is_part = settings.start > 0 or end < sequence.seconds
     whole = score = from_midi(events, 0, max(sequence.seconds, end), width=width_of(corpora), last=True)
     if is_part:

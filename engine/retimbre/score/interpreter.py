@@ -58,6 +58,12 @@ class _Channel:
         return bool(self.down[key] or key in self.caught or self.sustain or (self.manager and self.manager.sustain))
 
 
+def as_hit(start: Event) -> Event:
+    """The start of a note on a key of the drum set, as that drum's hit."""
+    drum, length = drum_of(round(start.key))
+    return start._replace(kind=Kind.HIT, level=start.level * _DRUM_LEVELS[drum], drum=drum, length=length)
+
+
 class Interpreter:
     """One MIDI port, whose channels are the parts from `port * CHANNELS` on.
 
@@ -109,9 +115,7 @@ class Interpreter:
 
     def _strike(self, channel: _Channel, key: int, velocity: int) -> list[Event]:
         if (channel.drums and not channel.manager) or (self.kit and key in KIT_KEYS):
-            drum, length = drum_of(key)
-            hit = self._event(Kind.HIT, channel, key, amplitude_of(velocity) * _DRUM_LEVELS[drum])
-            return [hit._replace(drum=drum, length=length)]
+            return [as_hit(self._event(Kind.START, channel, key, amplitude_of(velocity)))]
         ended = [self._event(Kind.END, channel, key)] if key in channel.down else []
         channel.down[key] = channel.down.get(key, 0) + 1
         return [*ended, self._event(Kind.START, channel, key, amplitude_of(velocity))]

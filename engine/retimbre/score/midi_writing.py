@@ -12,7 +12,7 @@ from retimbre.audio.metadata import Tempo
 from retimbre.dsp.spectrum import Floats
 from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_KEYS
 from retimbre.score.midi_reading import USUAL_BPM
-from retimbre.score.model import STEP_S, Note, Score, tuning_of
+from retimbre.score.model import STEP_S, Hit, Note, Score, tuning_of
 
 _TICKS_PER_BEAT = 960
 _DRUM_S = 0.05
@@ -30,6 +30,7 @@ class _Written:
     key: int
     bends: Floats
     level: float
+    step: float
 
     def fits_beside(self, other: "_Written") -> bool:
         """Whether one pitch wheel serves both."""
@@ -44,8 +45,8 @@ def _written(notes: list[Note]) -> Iterator[_Written]:
         later = slice(index + 1, int(starts.searchsorted(note.end)))
         takes_over = (starts[later] > max(note.end - _LEGATO_S, note.start + STEP_S)) | (keys[later] == keys[index])
         end = float(starts[later][takes_over].min(initial=note.end))
-        bends = note.key - keys[index] + note.bend[: max(int((end - note.start) / STEP_S), 1)]
-        yield _Written(note.start, end, int(keys[index]), bends, note.peak)
+        bends = note.key - keys[index] + note.bend[: max(int((end - note.start) / note.step), 1)]
+        yield _Written(note.start, end, int(keys[index]), bends, note.peak, note.step)
 
 
 def _by_channel(notes: list[Note]) -> dict[int, list[_Written]]:
@@ -78,7 +79,7 @@ def _channel_messages(channel: int, notes: list[_Written], loudest: float, secon
             for point, pitch in enumerate(np.rint(note.bends / bend_range * 8192).clip(-8192, 8191).tolist()):
                 if pitch != wheel:
                     wheel = int(pitch)
-                    yield note.start + point * STEP_S, mido.Message("pitchwheel", channel=channel, pitch=wheel)
+                    yield note.start + point * note.step, mido.Message("pitchwheel", channel=channel, pitch=wheel)
         busy_until = max(busy_until, note.end)
         yield from _struck(channel, note.key, note.start, note.end, note.level / loudest)
     if wheel:  # as late as it can be, so that the last note rings out in tune
@@ -95,22 +96,25 @@ def _track(name: str, messages: list[_Timed], seconds: float, ticks_per_s: float
 
 
 def midi_of(score: Score, tempo: Tempo | None = None) -> bytes:
+    return midi_of_sounds(score.confident_notes(), score.hits, score.seconds, tempo)
+
+
+def midi_of_sounds(notes: list[Note], hits: list[Hit], seconds: float, tempo: Tempo | None) -> bytes:
     """Format 1, with a track of notes and a track of drums. With no `tempo`, it states none."""
-    notes = score.confident_notes()
-    loudest = max([note.peak for note in notes] + [hit.level for hit in score.hits], default=1)
+    loudest = max([note.peak for note in notes] + [hit.level for hit in hits], default=1)
     pitched = [
         message
         for channel, own in _by_channel(notes).items()
-        for message in _channel_messages(channel, own, loudest, score.seconds)
+        for message in _channel_messages(channel, own, loudest, seconds)
     ]
     drums = [
         message
-        for hit in score.hits
+        for hit in hits
         for message in _struck(DRUM_CHANNEL, DRUM_KEYS[hit.drum], hit.start, hit.start + _DRUM_S, hit.level / loudest)
     ]
     beat_us = min(mido.bpm2tempo(tempo.bpm if tempo else USUAL_BPM), 2**24 - 1)
     ticks_per_s = _TICKS_PER_BEAT * 1e6 / beat_us
-    tracks = [_track(name, part, score.seconds, ticks_per_s) for name, part in (("Notes", pitched), ("Drums", drums))]
+    tracks = [_track(name, part, seconds, ticks_per_s) for name, part in (("Notes", pitched), ("Drums", drums))]
     if tempo:
         tracks[0].insert(0, mido.MetaMessage("set_tempo", tempo=beat_us))
         if 0 < tempo.meter[0] < 256 and tempo.meter[1].bit_count() == 1:

@@ -109,6 +109,8 @@ class Score:
     """The start and the end of each stretch of digital silence."""
     line_share: float = 0
     """Of its length, that was heard as a single line. There it may have no `bands`."""
+    heard_loud: float = 0
+    """An edited score keeps the `loud` that was heard, so that an edit to one note leaves the others as they are."""
 
     @property
     def heard_as(self) -> str:
@@ -122,7 +124,7 @@ class Score:
     def loud(self) -> float:
         """The level of its loud notes, or else of its loud hits."""
         levels = [note.peak for note in self.confident_notes()] or [hit.level for hit in self.hits] or [1]
-        return float(np.percentile(levels, 90))
+        return self.heard_loud or float(np.percentile(levels, 90))
 
     @cached_property
     def brightness(self) -> float:

@@ -35,7 +35,8 @@ _RING_DB_PER_S = 60
 _AMBIENCE_FRAMES = 201  # A noise that lasts through most of these goes on under a stray note.
 
 
-def _power_of_notes(notes: Sequence[Note], frames: int) -> Floats:
+def power_of_notes(notes: Sequence[Note], frames: int) -> Floats:
+    """In each frame of BAND_STEP_S."""
     power = np.zeros(frames, np.float32)
     for note in notes:
         own = np.repeat(note.level**2, round(note.step / BAND_STEP_S))
@@ -67,7 +68,7 @@ def _power_and_silences(audio: DiskBuffer) -> tuple[Floats, list[list[float]]]:
     return power, silences[np.diff(silences)[:, 0] > STEP_S].tolist()
 
 
-def _joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
+def joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
     """A note that sounds through a loop's seam, with no rise in level, is one note. A drone is slurred from itself."""
     for head in [note for note in notes if note.start < _SEAM_S]:
         ending = [n for n in notes if n.end > seconds - _SEAM_S and abs(n.key + n.bend[-1] - head.key) < 0.7]
@@ -117,11 +118,11 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
         tracks = [] if hear == "drums" else [one for one in tracks_of(heard.notes) if is_left(one.onset * STEP_S)]
         del heard  # its notes take a megabyte for each minute
         notes = _merged(notes, notes_of(audio, tracks, total[::2], part(tick, 4, 5)))
-        pitched = _power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
+        pitched = power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
         hits = [hit for hit in hits_of(audio, struck, bands, pitched) if is_left(hit.start)]
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
-        notes = _joined_at_seam(notes, seconds)
+        notes = joined_at_seam(notes, seconds)
     unexplained = _unexplained(total, pitched, hits) * ~is_line
     heard_power = np.where(is_line, line_power, total)
     return Score(seconds, notes, hits, bands, heard_power, unexplained, spread, power, silences, float(is_line.mean()))

@@ -18,6 +18,7 @@ from retimbre.methods.mel.profile import Profile
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.methods.renderer import Renderer
 from retimbre.methods.resources import Resources
+from retimbre.score.note_list import NoteList
 from retimbre.score.performance import Performance
 from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
@@ -48,16 +49,18 @@ class Stages:
         return [*self.notes, *notes]
 
 
-def prepare(blend: Blend, settings: Settings, resources: Resources, score: Performance | None = None) -> Stages:
-    """A written `score` has no sound but its draft, so even `quality paper` starts from that."""
+def prepare(
+    blend: Blend, settings: Settings, resources: Resources, score: Performance | NoteList | None = None
+) -> Stages:
+    """A written or edited `score` has no sound but its draft, so even `quality paper` starts from that."""
     assert settings.backbone, "the choice of a method that has backbones includes one"
     backbone = _backbone_for(blend, resources.stand_ins.get(settings.backbone, settings.backbone), resources)
     styles, paper = StyleEmbeddings(backbone, resources.cache), settings.quality == "paper"
     notes = [note for preset in blend.presets if (note := styles.embedding(preset).note)]
     transform = diffusion_of(styles, blend, settings)
     drafted = has_draft(blend.presets, settings)
-    playing = replace(settings, strength=USUAL_STRENGTH) if score else settings
-    draft = METHODS["sampler"].prepare(blend, playing, resources, score) if drafted or score else None
+    playing = replace(settings, strength=USUAL_STRENGTH) if isinstance(score, Performance) else settings
+    draft = METHODS["sampler"].prepare(blend, playing, resources, score) if drafted or score is not None else None
     if not drafted:
         from retimbre.methods.mel.renderer import MelRenderer  # scipy.signal is slow to import
 

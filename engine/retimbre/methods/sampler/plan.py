@@ -98,6 +98,11 @@ def values_at(settings: Settings, name: str, times: np.ndarray) -> np.ndarray:
     return np.asarray(np.interp(times + settings.start, *points.T))
 
 
+def least_confidence(cleanup: float | np.ndarray) -> float | np.ndarray:
+    """That a note needs, to be played."""
+    return CONFIDENT - _DOUBT * (1 - cleanup)
+
+
 def octaves_for(performance: Performance, corpus: Corpus, settings: Settings) -> int:
     """A region takes those of its whole clip."""
     if settings.register != "auto" or (performance.anchored and corpus.pitched):
@@ -114,7 +119,7 @@ def octaves_for(performance: Performance, corpus: Corpus, settings: Settings) ->
 def plan_of(performance: Performance, corpus: Corpus, settings: Settings, octaves: int) -> Plan:
     starts, lengths = performance.starts.copy(), performance.lengths.copy()
     is_hit, times = starts[:, KIND] == Kind.HIT, starts[:, TIME]
-    notes = ~is_hit & (performance.confidences >= CONFIDENT - _DOUBT * (1 - values_at(settings, "cleanup", times)))
+    notes = ~is_hit & (performance.confidences >= least_confidence(values_at(settings, "cleanup", times)))
     handed = np.maximum(values_at(settings, "strength", times) - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH)
     voices = np.minimum(np.rint((corpus.polyphony + SPARE_VOICES) / (handed + 1e-9)), settings.polyphony or np.inf)
     if voices.min(initial=np.inf) < MAX_VOICES:

@@ -19,8 +19,10 @@ from retimbre.methods.sampler.morph import morph
 from retimbre.methods.sampler.offline import Layer, from_start, play
 from retimbre.methods.sampler.plan import octaves_for, plan_of
 from retimbre.methods.sampler.speaking import listener_for, revoicing_by, singer_in, speak, speech_of, spoken_plan
+from retimbre.score.edited import edited_score
 from retimbre.score.events import MAX_VOICES
 from retimbre.score.model import STEP_S, Score
+from retimbre.score.note_list import NoteList
 from retimbre.score.performance import Performance, from_score
 from retimbre.score.transcribe import transcribe
 from retimbre.settings import USUAL_STRENGTH, Settings
@@ -44,12 +46,24 @@ def bank_for(preset: Preset, cache: Cache, keys: set[int]) -> Bank:
     return cache.get(("bank", preset.digest, zones), partial(bank_of, corpus, zones))
 
 
-def prepare(blend: Blend, settings: Settings, resources: Resources, given: Performance | None = None) -> "Sampler":
+def score_for(dry: DiskBuffer, rate: int, hear: str, cache: Cache, tick: Tick = no_progress) -> Score:
+    digest = hashlib.sha256()
+    for block in dry.blocks():
+        digest.update(block.data)
+    key = ("score", digest.digest(), dry.width, rate, dry.loop, hear)
+    return cache.get(key, lambda: transcribe(dry, rate, tick, hear))
+
+
+def prepare(
+    blend: Blend, settings: Settings, resources: Resources, given: Performance | NoteList | None = None
+) -> "Sampler":
     for preset in blend.presets:
         if not preset.examples:
             raise RetimbreError(
                 "wrong_method", f"The sampler needs audio, and {preset.name!r} has none. Choose another method."
             )
+    if isinstance(given, NoteList):
+        return Sampler(blend, settings, resources, None, given)
     return Sampler(blend, settings, resources, given)
 
 
@@ -57,13 +71,15 @@ def prepare(blend: Blend, settings: Settings, resources: Resources, given: Perfo
 class Sampler:
     """The styles of a blend play in unison, each with its weight as its share of the power.
 
-    If a performance is `given`, it plays that and does not listen to the clip.
+    If a performance is `given`, it plays that and does not listen to the clip. Notes that were `edited`
+    take the place of those that it hears, in the octave that those would have.
     """
 
     blend: Blend
     settings: Settings
     resources: Resources
     given: Performance | None
+    edited: NoteList | None = None
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
@@ -76,6 +92,9 @@ class Sampler:
         speech = speech_of(dry, rate) if not self.given and max(settings.values_of("words")) > 0 else None
         hear = listener_for(settings.hear, speech)
         performance = self.given or self._heard(dry, rate, hear, stage(progress, "analysing", 0.1, 0.6))
+        if self.edited is not None and not len(performance.starts):  # or the loudness match would raise what is left
+            wet.pad(frames)
+            return ["The edited score has no notes here, so nothing is played."]
         layers, singers = [], []
         for (preset, weight), corpus in zip(styles, corpora, strict=True):
             if singer := self._singer(preset, corpus) if speech and speech.is_voice else None:
@@ -126,17 +145,13 @@ class Sampler:
         return self.resources.cache.get(("singer", preset.digest), partial(singer_in, preset.examples, corpus))
 
     def _heard(self, dry: DiskBuffer, rate: int, hear: str, tick: Tick) -> Performance:
-        score = self._score(dry, rate, hear, tick)
+        score = score_for(dry, rate, hear, self.resources.cache, tick)
         self.resources.heard = score.heard_as
         sounding_before = not dry.loop and bool(dry.margins[0][-round(STEP_S * rate) :].any())
         performance = from_score(score, sounding_before=sounding_before)
+        if self.edited is not None:
+            played = edited_score(score, self.edited, self.settings.start, loop=dry.loop)
+            performance = replace(from_score(played, sounding_before=sounding_before), whole=performance)
         if dry.overview and self.settings.register == "auto":
-            return replace(performance, whole=from_score(self._score(dry.overview, rate, hear, no_progress)))
+            return replace(performance, whole=from_score(score_for(dry.overview, rate, hear, self.resources.cache)))
         return performance
-
-    def _score(self, dry: DiskBuffer, rate: int, hear: str, tick: Tick) -> Score:
-        digest = hashlib.sha256()
-        for block in dry.blocks():
-            digest.update(block.data)
-        key = ("score", digest.digest(), dry.width, rate, dry.loop, hear)
-        return self.resources.cache.get(key, lambda: transcribe(dry, rate, tick, hear))

@@ -1,0 +1,41 @@
+"""A note's curves as one array, with a column for its bend, one for its level, and then its gain in each channel."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+BEND, LEVEL, PAN = range(3)
+Curves = NDArray[np.float32]
+_EDGE_S = 0.08  # of a note's start and of its end, which keep their speed at any length
+_VIBRATO_S = 0.18  # about one cycle, so that an average over it leaves the slides
+_SAME_NOTE = 1.0  # semitones from the median, within which a pitch is the note's own
+
+
+def resized(curves: Curves, held: float, length: float, step: float) -> Curves:
+    """Those of a note of the length `held`, for one of `length`. The middle is stretched, but for its vibrato."""
+    old, new = min(max(round(held / step), 1), len(curves)), max(round(length / step), 1)
+    edge = min(round(_EDGE_S / step), old // 3, new // 3)
+    middle = np.linspace(edge, old - edge - 1, new - 2 * edge)
+    places = np.r_[np.arange(edge), middle, np.arange(old - edge, len(curves))]
+    below, share = places.astype(np.intp), (places % 1)[:, None]
+    stretched = curves[below] * (1 - share) + curves[np.minimum(below + 1, len(curves) - 1)] * share
+    bend, reach = curves[edge : old - edge, BEND], round(_VIBRATO_S / step / 2)
+    slides = np.convolve(np.pad(bend, reach, "reflect"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
+    own = np.interp(middle - edge, np.arange(len(bend)), slides) + _continued(bend - slides, len(middle), 2 * reach)
+    meets = np.linspace(1, 0, len(own) if len(own) <= reach else reach + 1)[::-1]  # so that it runs into the release
+    own[len(own) - len(meets) :] += meets * (bend[-1] - own[-1])
+    stretched[edge : new - edge, BEND] = own
+    return np.asarray(stretched, np.float32)
+
+
+def _continued(vibrato: Curves, points: int, cycle: int) -> Curves:
+    """It goes to and fro between a crest of its first cycle and one of its last, where a turn is no break in phase."""
+    cycle = max(min(cycle, len(vibrato) // 2), 1)
+    first, last = np.abs(vibrato[:cycle]).argmax(), len(vibrato) - cycle + np.abs(vibrato[-cycle:]).argmax()
+    return np.concatenate([vibrato[:first], np.pad(vibrato[first : last + 1], (0, points), "reflect")])[:points]
+
+
+def centre_of(curves: Curves) -> float:
+    """The bend at which a note is heard. A vibrato's median leans to one side, so this is the mean around it."""
+    bend, power = curves[:, BEND], np.square(curves[:, LEVEL], dtype=np.float64) + 1e-30
+    near = np.abs(bend - np.quantile(bend, 0.5, method="inverted_cdf", weights=power)) < _SAME_NOTE
+    return float(np.average(bend[near], weights=power[near]))
