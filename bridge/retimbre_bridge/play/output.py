@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 from retimbre_bridge.play.inputs import silent
 from retimbre_bridge.play.outputs import ask, start, stop
 from retimbre_bridge.play.parts import parts_of
+from retimbre_bridge.play.recording import Record, StopRecording, Tape
 
 if TYPE_CHECKING:
     from retimbre.live.instrument import Instrument
@@ -20,6 +21,7 @@ _RETRY_S = 1
 _LOOK_S = 2  # between looks at the devices, each of which starts a process
 _MOVES_NO_STREAM = ("darwin", "win32")  # on Linux, the sound server takes a stream along to a new default
 _STOPPED = "The audio output stopped. Playing goes on once it is back."
+_CUT_SHORT = "The audio device stopped, and the recording with it."
 
 
 class Report(NamedTuple):
@@ -42,6 +44,8 @@ class Output:
         self.problem: str | None = None
         self.is_open = False
         self.source, self.report = source, Report()
+        self.tape: Tape | None = None
+        """Of the latest recording."""
         self._refusal: str | None = None
         self._arguments, self._changed = (name, str(block), cure, *filter(None, [source])), changed
         self._instrument: Instrument | None = None
@@ -85,12 +89,31 @@ class Output:
         self._settings = dict(settings)
         self.send(self._settings)
 
+    @property
+    def is_hearing(self) -> bool:
+        return bool(self.is_open and self.source and not self._refusal)
+
+    def record(self, order: Record) -> None:
+        """It must be hearing, and any recording before must be over. `changed` is called when this one is."""
+        self.tape = Tape(-order.count_in * order.beats_per_bar * 60 / order.bpm)
+        self.send(order)
+        if not self.is_hearing:  # it has just gone
+            self._end_tape()
+
+    def stop_recording(self) -> None:
+        self.send(StopRecording())
+
     def close(self) -> None:
         self._closed.set()
         while self._keeper.is_alive():
             if self._process:
                 stop(self._process)
             self._keeper.join(0.05)
+
+    def _end_tape(self) -> None:
+        if self.tape and not self.tape.is_over:
+            self.tape = self.tape._replace(is_over=True, problem="" if self._closed.is_set() else _CUT_SHORT)
+            self._changed()
 
     def _keep_open(self) -> None:
         while not self._closed.is_set():
@@ -100,6 +123,7 @@ class Output:
             if problem == _STOPPED and self.is_open and self.source:  # the next start finds which of the two has gone
                 problem = None
             self._pipe, self.is_open, self.report = None, False, Report(self.dropouts)
+            self._end_tape()
             if problem != self.problem and not self._closed.is_set():
                 self.problem = problem
                 self._changed()
@@ -130,6 +154,10 @@ class Output:
                     self._changed()
                     awaited = facts["default"], facts["code"] == "no_input"
                     threading.Thread(target=look, args=awaited, daemon=True).start()
+                elif "tape" in facts:
+                    self.tape = Tape(*facts["tape"])
+                    if self.tape.is_over:
+                        self._changed()
                 else:
                     before, self.report = self.report, Report(**facts | {"dropouts": earlier + facts["dropouts"]})
                     if before._replace(dropouts=self.dropouts, peak=self.report.peak) != self.report:

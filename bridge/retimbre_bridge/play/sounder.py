@@ -1,9 +1,10 @@
 """The process that sounds the notes. It does nothing else, so no work of the window or the engine can hold it up.
 
 Its arguments are an output's name, a block's frames, the cure for a missing output, and perhaps an input's name. It
-reads pickles: MIDI messages, a dict of all of a stream's settings, and each `Instrument` in the parts that `parts_of`
-makes of it. It tells that it has `started`, with the name of the `default` output if it is on that, and with any
-`input_problem` and its `code`. Then it tells each new `Report`, until it is terminated.
+reads pickles: MIDI messages, a dict of all of a stream's settings, a `Preview`, `Record` and `StopRecording`, and each
+`Instrument` in the parts that `parts_of` makes of it. It tells that it has `started`, with the name of the `default`
+output if it is on that, and with any `input_problem` and its `code`. Then it tells each new `Report`, and the `tape`
+while it records, until it is terminated.
 """
 
 import faulthandler
@@ -19,6 +20,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import soxr
 
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.spectrum import TINY
@@ -28,6 +30,7 @@ from retimbre.live.feedback import FeedbackGuard
 from retimbre.live.instrument import Instrument
 from retimbre.live.kernels import HOTTEST
 from retimbre.stream import Stream
+from retimbre_bridge.play.cues import Preview, lay_over
 from retimbre_bridge.play.inputs import open_duplex
 from retimbre_bridge.play.output import Report
 from retimbre_bridge.play.outputs import (
@@ -41,6 +44,7 @@ from retimbre_bridge.play.outputs import (
     still_alive,
 )
 from retimbre_bridge.play.parts import Assembly
+from retimbre_bridge.play.recording import Record, Recorder, StopRecording
 
 _REPORT_S = 0.04  # which is quick enough for a meter
 _STALLED_S = 3
@@ -50,6 +54,7 @@ _KEYS_ALONE = {"listen": False, "words": 0, "mix": 1, "keep_below": 0}  # whatev
 _DOWNMIX_S = 2  # over which the input's channels are compared
 _COMPILING_S = 180  # on a slow machine, the first time
 _SWITCH_INTERVAL_S = 0.0002  # how long the audio thread may have to wait for Python
+_LONGEST_ROUND_TRIP_S = 2  # A driver that states more has no working clock.
 _CLOCK_SLACK = 1.01  # a sound card's clock may be slower than the system's, though by far less than this
 
 
@@ -104,6 +109,11 @@ class Sounder:
         facts = self.stream.channels, self.stream.device, self.stream.latency
         self._channels, device, latency = (pair[1] for pair in facts) if self.has_input else facts
         self._rate = round(self.stream.samplerate)
+        self._stated_round_trip_s = sum(facts[2]) if self.has_input else 0.0
+        self.recorder: Recorder | None = None
+        self._preview = np.zeros((0, 2), np.float32), 0
+        """Its samples, and the frame at which it starts."""
+        self._frames, self._block = 0, block
         self.blocks, self.dropouts, self.is_wanted = 0, 0, True
         self._clock = BufferClock(latency) if is_on_wasapi(device) else None
         self._guard, self._downmix = FeedbackGuard(self._rate), Downmix(self._rate)
@@ -125,8 +135,19 @@ class Sounder:
             before, now = self._settings, message if self.has_input else message | _KEYS_ALONE
             self._settings = now
             self._set({name: now.get(name) for name in {*before, *now} if before.get(name) != now.get(name)})
+        elif isinstance(message, Record | StopRecording):
+            self.stop_recording()
+            if isinstance(message, Record) and self.has_input:
+                self.recorder = Recorder(message, self._rate)
+        elif isinstance(message, Preview):
+            samples = soxr.resample(message.samples, message.rate, self._rate).clip(-1, 1)
+            self._preview = samples, self._frames + self._block  # after the block that may be under way
         elif self._playing:
             self._playing.send(message)
+
+    def stop_recording(self) -> None:
+        if self.recorder:
+            self.recorder.stop()
 
     def receive(self) -> None:
         """Until the parent has gone."""
@@ -150,16 +171,28 @@ class Sounder:
     def _fill(self, out: Any, frames: int, _: object, status: Any) -> None:
         self._hand_over(self._played(np.zeros((frames, 2), np.float32)), out, status.output_underflow)
 
-    def _hear_and_fill(self, into: Any, out: Any, frames: int, _: object, status: Any) -> None:
+    def _hear_and_fill(self, into: Any, out: Any, frames: int, times: Any, status: Any) -> None:
         mono = self._downmix.process(np.frombuffer(into, np.float32).reshape(frames, -1))
         peak = float(np.abs(mono).max())
         self._peak = max(self._peak, peak)
         self._until_silent_s = _FALLEN_SILENT_S if peak else self._until_silent_s - frames / self._rate
         block = self._played(mono[:, None].repeat(2, 1))
         self._guard.process(mono, block)
+        if self.recorder:
+            self.recorder.process(mono, block, self._round_trip_s(times))
         self._hand_over(block, out, status.output_underflow or status.input_overflow)
 
+    def _round_trip_s(self, times: Any) -> float:
+        """From a block's capture to its sounding. The driver's clock is exact, where it has one."""
+        captured, sounded = times.inputBufferAdcTime, times.outputBufferDacTime
+        is_timed = captured and 0 < sounded - captured < _LONGEST_ROUND_TRIP_S
+        return float(sounded - captured if is_timed else self._stated_round_trip_s)
+
     def _hand_over(self, block: Samples, out: Any, is_late: bool) -> None:
+        preview, start = self._preview
+        if self._frames < start + len(preview):
+            lay_over(block, preview, start - self._frames)
+        self._frames += len(block)
         out[:] = (block if self._channels == 2 else block.mean(1)).tobytes()
         self.blocks += 1
         if is_late or (self._clock and self._clock.ran_dry(len(block) / self._rate)):
@@ -180,6 +213,7 @@ def _play(parent: Parent) -> None:
     faulthandler.cancel_dump_traceback_later()  # setting that timer again would hold the audio thread up
     parent.tell(started=True, default=default, input_problem=refusal and str(refusal), code=refusal and refusal.code)
     threading.Thread(target=sounder.receive, daemon=True).start()
+    finished = None
     with suppress(OSError):  # the parent has gone
         while sounder.is_wanted and stalled_s < _STALLED_S:
             time.sleep(_REPORT_S)
@@ -187,6 +221,10 @@ def _play(parent: Parent) -> None:
             blocks = sounder.blocks
             if (report := sounder.report()) != told:
                 parent.tell(**(told := report)._asdict())
+            if (recorder := sounder.recorder) and recorder is not finished:
+                parent.tell(tape=(tape := recorder.tape))
+                finished = recorder if tape.is_over else None
+    sounder.stop_recording()
     if stalled_s < _STALLED_S:  # closing a stream that has stalled may hang
         still_alive()
         leave(sounder.stream)
