@@ -121,4 +121,4 @@ class Recorder:
                 file.sync()
         bar = self._beat * self._order.beats_per_bar
         rest = np.arange(round(math.ceil(file.frames / bar) * bar) - file.frames, dtype=np.float32)
-        file.append(last * np.maximum(1 - (rest + 1) / (_RUN_OUT_S * self._rate), 0))
+        file.append(np.asarray(last * np.maximum(1 - (rest + 1) / (_RUN_OUT_S * self._rate), 0), np.float32))

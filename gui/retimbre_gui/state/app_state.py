@@ -15,6 +15,7 @@ from retimbre_gui.state.library_model import LibraryModel
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
 from retimbre_gui.state.prefs import Prefs, read_prefs, write_prefs
+from retimbre_gui.state.record_session import RecordSession
 from retimbre_gui.state.runs import Runs
 from retimbre_gui.state.take_keeper import TakeKeeper
 from retimbre_gui.state.try_session import TrySession
@@ -40,6 +41,7 @@ class AppState:
         )
         self.batch = Batch(home, self.notices, self.connection)
         self.playing = PlaySession(home, self.prefs, self.notices, self.controls, self.worker())
+        self.recording = RecordSession(home, self.prefs, self.notices, self.playing, self.player, self.worker())
         self.runs = Runs(home, self.prefs, self.notices, self.connection, self.worker())
         self.download = Download(home, self.notices)
         self._saved, self._saver = self.prefs.model_copy(deep=True), Worker(self.notices)
@@ -67,7 +69,7 @@ class AppState:
             worker.close()
         self.auditions.close()
         self.batch.close()
-        self.playing.stop()
+        self.playing.close()
         self.download.close()
         self.player.close()
         self.library_model.close()

@@ -10,12 +10,12 @@ from typing import Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from retimbre.audio.decode import Source, name_of
+from retimbre.audio.decode import name_of
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.methods.choice import choose
 from retimbre.settings import Value
 from retimbre.styles.corrections import Correction
-from retimbre.styles.examples import gather
+from retimbre.styles.examples import Trimmed, gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, contents_of, key_of
 from retimbre.system.progress import Tick, no_progress
@@ -102,12 +102,18 @@ class LibraryModel(QObject):
         if audio:
             self.make(None, audio, lambda name, notes: self._notices.say(f"Made “{name}”. {' '.join(notes)}"))
 
-    def make(self, name: str | None, sources: Sequence[Source], then: Callable[[str, list[str]], object]) -> None:
+    def make(
+        self, name: str | None, sources: Sequence[Path | Trimmed], then: Callable[[str, list[str]], object]
+    ) -> None:
         """Save an instant style, named after its first clip if `name` is None. `then` gets its name, and notes."""
-        notes: list[str] = []
+        first, notes = sources[0], list[str]()
 
         def work() -> Entry:
-            chosen = self._library.free_name(name_of(sources[0])) if name is None else check_name(name)
+            chosen = (
+                self._library.free_name(name_of(first.path if isinstance(first, Trimmed) else first))
+                if name is None
+                else check_name(name)
+            )
             self._library.require_free(chosen)
             examples, notes[:] = gather(sources, self._scratch, self._reading(chosen))
             return self._library.save(Preset(chosen, examples))

@@ -8,6 +8,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.live.settings import GATE, is_live
 from retimbre.settings import Value
+from retimbre.styles.format import Header
 from retimbre_bridge.play.outputs import ask
 from retimbre_gui.playback.speaker import CURE
 from retimbre_gui.state.controls import Controls
@@ -39,6 +40,11 @@ class PlaySession(QObject):
         self.source: str | None = None
         """The audio input, from when the user chooses it until playing is switched off."""
         self._asked = self._sounding = self._output = ""
+        self._asked_header: Header | None = None
+        self._closer = Worker(notices)
+        self._holders = set[object]()
+        self.is_on = False
+        """While it is, there is a keyboard, but for the moment in which the last one lets the device go."""
         controls.changed.connect(self._follow_style)
         controls.changed.connect(self._follow_dials)
 
@@ -50,10 +56,10 @@ class PlaySession(QObject):
     def start(self) -> None:
         from retimbre_bridge.play.keyboard import Keyboard
 
-        source = self.source or ""
+        source, self.is_on = self.source or "", True
         if self.keyboard and (self._output, self.keyboard.output.source) != (self._prefs.output or "", source):
             self._close()
-        if not self.keyboard:
+        if not self.keyboard and not self._closer.pending:
             self._asked, self._sounding, self._output = "", "", self._prefs.output or ""
             self.keyboard = Keyboard(
                 self._home, self._output, source=source, cure=CURE, changed=partial(self._worker.post, self._hear)
@@ -61,17 +67,36 @@ class PlaySession(QObject):
             self.keyboard.port = self._prefs.keyboard
             self._follow_dials()
             self._follow_style()
-            self.changed.emit()
+        self.changed.emit()
 
     def stop(self) -> None:
-        if self.keyboard:
-            self.source = None
-            self._close()
-            self.changed.emit()
+        self.source, self.is_on = None, False
+        self._close()
+        self.changed.emit()
+
+    def close(self) -> None:
+        """Return once the device is free, and any recording is finished."""
+        self.stop()
+        self._closer.close(finish=True)
+
+    def hold(self, holder: object, *, holds: bool) -> None:
+        """A view that is played holds the output. Once none does and there is no input, it is given back."""
+        self._holders = self._holders | {holder} if holds else self._holders - {holder}
+        if holds:
+            self.start()
+        else:
+            self._worker.post(self._rest)  # after the next view has been shown
 
     def hear_from(self, source: str | None) -> None:
-        self.source = source
+        self.source, self._prefs.microphone = source, source or self._prefs.microphone
         self.start()
+
+    def close_input(self) -> None:
+        if self.source:
+            self.source = None
+            self._close()
+            self._rest()
+            self.changed.emit()
 
     def set_input(self, name: Literal["hear", "gate"], value: object) -> None:
         setattr(self._prefs, name, value)
@@ -105,7 +130,7 @@ class PlaySession(QObject):
         """A mido message. A key that goes down switches playing on."""
         import mido
 
-        if values.get("velocity"):
+        if values.get("velocity") and not self.keyboard:
             self.start()
         if self.keyboard:
             self.keyboard.take(mido.Message(kind, **values))
@@ -113,7 +138,11 @@ class PlaySession(QObject):
     def _close(self) -> None:
         keyboard, self.keyboard = self.keyboard, None
         if keyboard:
-            keyboard.close()
+            self._closer.run(keyboard.close, lambda _: self.start() if self.is_on else None)
+
+    def _rest(self) -> None:
+        if not (self._holders or self.source or self._prefs.keyboard):
+            self.stop()
 
     def _follow_dials(self) -> None:
         if self.keyboard and self.source:
@@ -124,8 +153,9 @@ class PlaySession(QObject):
             if not sampled.cancelled() and (error := sampled.exception()):
                 self._worker.post(partial(self._notices.fail, error))
 
-        if self.keyboard and self._asked != self._prefs.style:
-            self._asked = self._prefs.style
+        header = next((entry.header for entry, _ in self._controls.styles), None)
+        if self.keyboard and (self._asked, self._asked_header) != (self._prefs.style, header):
+            self._asked, self._asked_header = self._prefs.style, header
             self.keyboard.choose(self._asked).add_done_callback(failed)
             self.changed.emit()
 

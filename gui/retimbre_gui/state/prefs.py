@@ -13,6 +13,9 @@ from retimbre_bridge.play import USUAL_GATE_DB
 
 FILE = "window.json"
 MOST_BPM = 999
+CLICK_BPMS = (30, 300)
+MOST_BEATS = 7  # in a bar of the click
+MOST_COUNT_IN = 2  # bars
 
 
 class Plan(BaseModel):
@@ -47,7 +50,15 @@ class Prefs(BaseModel):
     """The MIDI input that the Play view listens to."""
     hear: Literal["line", "chords", "drums"] = "line"
     gate: Annotated[float, Field(ge=GATE.low, le=GATE.high)] = USUAL_GATE_DB
-    """With `hear`, for the Play view's audio input. That itself is not kept, so no launch opens a microphone."""
+    """With `hear`, for the Play view's audio input."""
+    microphone: str | None = None
+    """The last audio input, which a record button opens. No launch does."""
+    click_bpm: Annotated[float, Field(ge=CLICK_BPMS[0], le=CLICK_BPMS[1])] = 120
+    beats_per_bar: Annotated[int, Field(ge=1, le=MOST_BEATS)] = 4
+    count_in: Annotated[int, Field(ge=0, le=MOST_COUNT_IN)] = 1
+    """In bars."""
+    click: bool = True
+    """Whether it goes on after the count-in."""
     clips: list[str] = []
     """The latest first."""
     style: str = "erhu"

@@ -1,18 +1,18 @@
-"""Choosing and trimming the recordings for a new style, and queueing its run."""
+"""Choosing and trimming the recordings for a new style, and saving it or queueing its run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLineEdit, QWidget
 
-from retimbre.audio.decode import Clip, Source
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import learners
 from retimbre.request import MAX_ITERATIONS
+from retimbre.styles.examples import Trimmed
 from retimbre.styles.format import MAX_NAME
 from retimbre_gui.formatting import span_name
 from retimbre_gui.playback.ab_loop import ABLoop, Span
@@ -37,14 +37,14 @@ class Example:
     trim: Span | None = None
 
     @property
-    def source(self) -> Source:
-        if not self.sound or not self.trim:
-            return self.path
-        first, last = (round(time * self.sound.rate) for time in self.trim)
-        return Clip(self.sound.samples[first:last], self.sound.rate, self.sound.name)
+    def source(self) -> Path | Trimmed:
+        return Trimmed(self.path, *self.trim) if self.trim else self.path
 
 
 class ExamplesPanel(QWidget):
+    record_pressed = pyqtSignal()
+    saved = pyqtSignal(str)
+
     def __init__(self, view: View) -> None:
         super().__init__()
         self._app_state = app_state = view.app_state
@@ -52,9 +52,10 @@ class ExamplesPanel(QWidget):
         self.examples: list[Example] = []
         self._chosen: Example | None = None
 
-        empty = "Drop recordings of the sound to learn. A few seconds are enough."
+        empty = "Drop recordings of a sound, or record it. A few seconds are enough."
         self.table = Table[Example]({"Recording": 240, "Part used": 0}, empty, key=id)
         add = button("Add clips", "Choose recordings of the sound (Ctrl+O)", view.browse, picture="plus")
+        self.record = button("Record", "Record the sound from an input", self.record_pressed.emit, picture="record")
         self.remove = button("Remove", "Leave this recording out", lambda: self._drop([self._chosen]))
         self.timeline = Timeline()
         self.transport = Transport(app_state, self.timeline, "Loop the part that is used")
@@ -92,17 +93,18 @@ class ExamplesPanel(QWidget):
         )
         hint = "Make a style of these recordings, and learn it. That goes on when the window is closed"
         self.learn = button("Learn", hint, self._learn, "primary")
-        self.learn.setMinimumWidth(120)
+        hint = "Make a style of these recordings at once, with no training, and try it"
+        self.save = button("Save as style", hint, partial(self._make, self._tell_saved))
         self.setLayout(
             row(
                 panel(
-                    row(label("New style", "heading"), None, self.remove, add),
+                    row(label("New style", "heading"), None, self.remove, self.record, add),
                     (self.table, 2),
                     (self.timeline, 3),
                     row(self.transport.button, None, self.trim),
                     self.advanced,
                     options_box,
-                    row((self.name, 1), self.learn),
+                    row((self.name, 1), self.save, self.learn),
                 )
             )
         )
@@ -182,16 +184,28 @@ class ExamplesPanel(QWidget):
         changed = sum(getattr(self.plan, name) != usual for name, usual in Plan() if name != "source")
         self.advanced.setText(f"Advanced · {changed} changed" if changed else "Advanced")
         self.backbone.setEnabled(not self._is_voice)
-        self.learn.setEnabled(bool(self.name.text().strip() and self.examples and (self._source or not self._is_voice)))
+        self.save.setEnabled(bool(self.name.text().strip() and self.examples))
+        self.learn.setEnabled(self.save.isEnabled() and bool(self._source or not self._is_voice))
+
+    def _make(self, then: Callable[[str, list[str]], object]) -> None:
+        def made(name: str, notes: list[str]) -> None:
+            self._drop(examples)
+            self.name.clear()
+            then(name, notes)
+
+        examples = list(self.examples)
+        self._app_state.library_model.make(self.name.text(), [example.source for example in examples], made)
+
+    def _tell_saved(self, name: str, notes: list[str]) -> None:
+        self.saved.emit(name)
+        self._app_state.notices.say(" ".join([f"Saved “{name}” in the library. Your DAW has it too.", *notes]))
 
     def _learn(self) -> None:
         """The style is saved as an instant one first, so it can be used at once, and its run resumed at any time."""
 
         def made(name: str, notes: list[str]) -> None:
-            self._drop(examples)
-            self.name.clear()
             app_state.runs.start(name, plan)
             app_state.notices.say(" ".join([f"Queued “{name}”. You can use it while it learns.", *notes]))
 
-        app_state, examples, plan = self._app_state, list(self.examples), self.plan
-        app_state.library_model.make(self.name.text(), [example.source for example in examples], made)
+        app_state, plan = self._app_state, self.plan
+        self._make(made)

@@ -1,4 +1,4 @@
-"""The Play view: a style as an instrument."""
+"""The Play view: a style as an instrument, and the recorder."""
 
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QHideEvent, QShowEvent
@@ -7,6 +7,7 @@ from retimbre_gui.cures import for_window
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import View
 from retimbre_gui.views.input_panel import InputPanel
+from retimbre_gui.views.record_panel import RecordPanel
 from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
 from retimbre_gui.widgets.piano import Piano
 
@@ -27,7 +28,7 @@ class PlayView(View):
         self.style_ = Choice("The sound to play")
         self.port = Choice("A keyboard, or a virtual cable from a DAW", "No MIDI input")
         self.source = Choice("A microphone or an instrument to play through the style", "No audio input")
-        self.input = InputPanel(app_state)
+        self.input, self.record = InputPanel(app_state), RecordPanel(app_state)
         rescan = button("Rescan", "Look for inputs again", playing.rescan)
         self.power = button("", "While it is on, Retimbre holds the audio output", self.play, "primary")
         self.power.setFixedWidth(96)
@@ -42,7 +43,8 @@ class PlayView(View):
         choices = row(*(part for name, one in named.items() for part in (label(name, "muted"), (one, 1))), rescan)
         top = panel(row((self.title, 1), self.export, self.power), choices, self.status)
         keys = panel(None, (self.piano, 9), row(label("Bend", "muted"), self.wheel, None, self.typing), None)
-        self.setLayout(column(top, (row((keys, 1), self.input, gap=10), 1), gap=10))
+        left = column((self.record, 1), (keys, 1), gap=10)
+        self.setLayout(column(top, (row((left, 1), self.input, gap=10), 1), gap=10))
 
         self._frames = QTimer(self)
         self._frames.timeout.connect(self._animate)
@@ -61,18 +63,16 @@ class PlayView(View):
         self._show()
 
     def play(self) -> None:
-        self._playing.stop() if self._playing.keyboard else self._playing.start()
+        self._playing.stop() if self._playing.is_on else self._playing.start()
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._frames.start(_FRAME_MS)
         self._playing.rescan()
-        self._playing.start()
+        self._playing.hold(self, holds=True)
 
     def hideEvent(self, event: QHideEvent | None) -> None:
-        """With no input, nothing can be played from another view, so the output is given back."""
         self._frames.stop()
-        if not (self.app_state.prefs.keyboard or self._playing.source):
-            self._playing.stop()
+        self._playing.hold(self, holds=False)
 
     def _animate(self) -> None:
         keyboard = self._playing.keyboard
@@ -94,12 +94,12 @@ class PlayView(View):
         self.port.offer(self._playing.ports, prefs.keyboard)
         self.source.offer(self._playing.sources, self._playing.source)
         self.input.setVisible(bool(self._playing.source))
-        self.power.setText("Turn off" if keyboard else "Turn on")
+        self.power.setText("Turn off" if self._playing.is_on else "Turn on")
         self.typing.setText(f"A plays C{self.piano.first // 12 - 1}, at velocity {self.piano.velocity}")
         problem = keyboard and next(iter(keyboard.problems), None)
-        if not keyboard:
+        if not self._playing.is_on:
             title, status = "Off", "The audio output is free for your DAW. Press a key to play again."
-        elif keyboard.style == prefs.style and keyboard.output.is_open:
+        elif keyboard and keyboard.style == prefs.style and keyboard.output.is_open:
             title = f"Playing {keyboard.style}"
             status = _SING if self._playing.source else self._playing.ports_problem or _WORKS
         else:

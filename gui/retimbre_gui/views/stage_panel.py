@@ -26,6 +26,7 @@ _EMPTY = "Drop a clip here: a melody, a bass line, a drum loop, a voice or a MID
 class StagePanel(QWidget):
     open_pressed = pyqtSignal()
     folder_pressed = pyqtSignal()
+    record_pressed = pyqtSignal()
     recalled = pyqtSignal(Path)
 
     def __init__(self, app_state: AppState, batch_bar: QWidget) -> None:
@@ -35,6 +36,7 @@ class StagePanel(QWidget):
         self.title, self.about, self._menu = Line("title"), label(kind="muted"), QMenu(self)
         self.demo = button("Use the demo melody", "Start with a short tune on keys", session.open_demo, "primary")
         opener = button("Open", "Choose the audio to change (Ctrl+O)", self.open_pressed.emit, picture="folder")
+        self.record = button("Record", "Record a clip from an input", self.record_pressed.emit, picture="record")
         more = button("", "Open a folder, or a recent clip with its takes", None, picture="down")
         more.setMenu(self._menu)
         more.setFixedWidth(28)
@@ -60,7 +62,7 @@ class StagePanel(QWidget):
         self._drawn: str | None = None
         playing = (self.transport.button, row(self.before, self.after, gap=2), (self.meter, 9))
         stage = panel(
-            row((self.title, 1), self.about, self.demo, row(opener, more, gap=2)),
+            row((self.title, 1), self.about, self.demo, self.record, row(opener, more, gap=2)),
             batch_bar,
             (self.timeline, 1),
             self.editor,

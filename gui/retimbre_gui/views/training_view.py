@@ -40,6 +40,7 @@ class TrainingView(View):
 
         self.table.chosen.connect(lambda job: runs.watch(job and job.id))
         self.run.try_pressed.connect(self.try_pressed)
+        self.new.saved.connect(self.try_pressed)
         runs.changed.connect(self._show)
         self._show()
 

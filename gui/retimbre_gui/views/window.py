@@ -79,6 +79,9 @@ class Window(QMainWindow):
         self.library.try_pressed.connect(self._try_style)
         self.training.try_pressed.connect(self._try_style)
         self.library.learn_pressed.connect(self._learn_style)
+        self.try_.stage.record_pressed.connect(self._offer_recording)
+        self.training.new.record_pressed.connect(self._offer_recording)
+        app_state.recording.recorded.connect(self._use_recording)
         self._show_engine()
         self.resize(1280, 720)
         self.restoreGeometry(self._saved("window"))
@@ -145,6 +148,7 @@ class Window(QMainWindow):
             [
                 ("Open audio…", "Ctrl+O", lambda: self.view.browse()),
                 ("Open a folder…", "Ctrl+Shift+O", partial(self._in_try, try_.browse_folder)),
+                ("Record a clip, or stop", "F9", self._record),
                 ("Next clip", "Ctrl+Down", partial(try_.batch.step, 1)),
                 ("Previous clip", "Ctrl+Up", partial(try_.batch.step, -1)),
             ],
@@ -181,6 +185,20 @@ class Window(QMainWindow):
 
     def _try_style(self, name: str) -> None:
         self._in_try(partial(self.try_.try_style, name))
+
+    def _offer_recording(self) -> None:
+        self.go("Play")
+        self.app_state.notices.say("Put headphones on, choose the audio input and the tempo, and press Record.")
+
+    def _record(self) -> None:
+        self.go("Play")
+        self.app_state.recording.toggle("clip")
+
+    def _use_recording(self, path: Path, purpose: str) -> None:
+        self.go("Try" if purpose == "clip" else "Training")
+        self.view.take_files([path])
+        step = "Space plays it" if purpose == "clip" else "Drag across the part to keep, and press Save as style"
+        self.app_state.notices.say(f"{step}. It is kept as {path}")
 
     def _learn_style(self, name: str) -> None:
         self.training.learn_stored(name)

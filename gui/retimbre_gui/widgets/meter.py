@@ -9,13 +9,13 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPalette
 from PyQt6.QtWidgets import QWidget
 
 from retimbre_gui.widgets.basic import tip
+from retimbre_gui.widgets.icons import RED
 from retimbre_gui.widgets.theme import ACCENT, colour
 
 _FLOOR_DB = -48
 _FALL_DB_PER_S = 20 / 1.7  # as IEC 60268-18 has it
 _HOLD_S, _TEXT_WIDTH = 3, 58
 _ZONES = ((-math.inf, -6, "#4fc48b"), (-6, 0, ACCENT))
-_OVER = "#f0483e"
 
 
 class Meter(QWidget):
@@ -67,7 +67,7 @@ class Meter(QWidget):
                         painter.fillRect(QRectF(x_of(low), top, x_of(min(level, high)) - x_of(low), 4), shown)
             if self.gate_db is not None:
                 painter.fillRect(QRectF(x_of(self.gate_db) - 1, self.height() // 2 - 8, 2, 16), grey)
-            painter.setPen(QColor(_OVER) if self.held > 0 else grey)
+            painter.setPen(QColor(RED) if self.held > 0 else grey)
             text = f"{self.held:+.1f} dB" if self.held > -100 else "-∞ dB"
             box = QRectF(x_of(0) + 6, 0, _TEXT_WIDTH - 6, self.height())
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)
