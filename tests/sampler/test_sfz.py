@@ -4,16 +4,20 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pysfizz
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from asking import stylize
 from playing import beat, between, centroid_hz, cents_from, clip
 from retimbre.audio.folders import Listing, audio_in
 from retimbre.errors import RetimbreError
+from retimbre.render.layout import slots_within
 from retimbre.render.sfz import export_sfz
 from retimbre_bridge.cli import app
 from sequences import key, midi_file
@@ -41,7 +45,7 @@ def export(sampler_engine, tmp_path):
         return export_sfz(preset, tmp_path / name, **options)
 
     yield exported
-    shutil.rmtree(tmp_path)  # each export is some 70 MB
+    shutil.rmtree(tmp_path)  # each export is some 25 MB
 
 
 def sharpest_step(samples):
@@ -53,7 +57,7 @@ def sharpest_step(samples):
 @pytest.mark.parametrize("style", HELD + STRUCK)
 def test_sfizz_plays_each_kind_of_style(export, sampler_engine, style, tmp_path):
     synth = loaded(export(style).path)
-    assert synth.playable_keys == list(range(128))
+    assert synth.playable_keys == list(range(128)) and sum(one.stat().st_size for one in tmp_path.rglob("*")) < 30e6
     for note in range(36, 85) if style not in UNPITCHED else ():
         assert abs(cents_from(between(heard(synth, note, 1), 0.05, 1), note)) < 10, note
     sound = heard(synth, 61, 10)
@@ -70,6 +74,22 @@ def test_round_robins_differ_and_come_round(export):
     synth = loaded(export("erhu").path)
     first, second, third = (heard(synth, 69, 0.5)[: RATE // 2] for _ in range(3))
     assert decibels(first - second) > decibels(first) - 30 and decibels(first - third) < decibels(first) - 60
+
+
+def test_soft_notes_are_duller_and_the_level_does_not_jump_between_layers(export):
+    synth = loaded(export("solo-cello").path)
+    notes = {one: [heard(synth, 55, 1, one)[:RATE] for _ in range(2)] for one in (30, 59, 60, 95, 96, 127)}
+    over_the_curve = [decibels(np.concatenate(turns)) - 40 * np.log10(one) for one, turns in notes.items()]
+    soft, medium, loud = (np.mean([*map(centroid_hz, notes[one])]) for one in (59, 60, 96))
+    assert np.ptp(over_the_curve) < 1.5 and soft < medium < loud and soft < 0.9 * loud
+
+
+@given(st.floats(0, 400), st.floats(-20, 150), st.sampled_from([0, 60]))
+def test_a_layout_fits_and_gives_each_key_and_velocity_one_sample(most, middle, lowest):
+    slots = slots_within(most, middle, lowest)
+    firsts = [(note, one) for slot in slots if not slot.turn for note in slot.keys for one in slot.layer.velocities]
+    assert sorted(firsts) == list(product(range(lowest, 128), range(1, 128)))
+    assert len(slots) <= max(most, 24) and len({slot.layer for slot in slots}) > 1
 
 
 def test_a_drum_style_is_a_kit_with_tuned_notes_above(export):

@@ -10,6 +10,7 @@ from retimbre.corpus.kit import kit_of
 from retimbre.corpus.takes import GRID, Take, noise_take, note_take, stroke_take
 from retimbre.corpus.unit import FRAME_S, Corpus, Unit
 from retimbre.dsp.spectrum import Floats
+from retimbre.styles.pins import PAD_NAMES
 from retimbre.system.parallel import in_parallel
 
 REACH = 5.0
@@ -29,8 +30,9 @@ TAKE = np.dtype(
             for name in ("key", "scale", "cost", "layer_db", "attack_s", "length_s", "slur", "pliancy")
         ),
         *((name, np.float64) for name in ("decay", "release_s", "start_s", "end_s", "lag_s", "formants", "name")),
-        ("drum_costs", np.float64, 3),
-        ("drum_shifts", np.float64, 3),
+        ("pad_costs", np.float64, len(PAD_NAMES)),
+        ("pad_shifts", np.float64, len(PAD_NAMES)),
+        ("is_pinned", np.int64),
         ("spectrum", np.float32, len(GRID)),
         ("envelope", np.float32, len(GRID)),
     ],
@@ -89,7 +91,11 @@ def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
     notes: list[tuple[int, int | None]] = [(index, None) for index in range(len(units) if corpus.pitched else 0)]
     notes += [(index, zone) for zone in sorted(zones) for index in _sources(corpus, zone, layers, best)]
     takes = in_parallel(lambda note: note_take(units[note[0]], note[1]), notes) if notes else []
-    takes += [*map(stroke_take, corpus.strokes), noise_take(corpus.bed), noise_take(corpus.fill)]
+    takes += [
+        *map(stroke_take, (*corpus.strokes, *corpus.pinned.values())),
+        noise_take(corpus.bed),
+        noise_take(corpus.fill),
+    ]
     rows = _rows_of(takes)
     rows["pliancy"] = corpus.pliancy
     for number, (row, (index, zone)) in enumerate(zip(rows, notes, strict=False)):
@@ -102,9 +108,9 @@ def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
         row["decay"], row["release_s"], row["slur"] = unit.decay, unit.release_s, unit.slur
         row["formants"] = unit.has_formants
         row["start_s"], row["end_s"] = unit.start_s, unit.start_s + unit.length_s
-    if corpus.strokes:
-        strokes = rows[len(notes) : -2]
-        strokes["drum_costs"], strokes["drum_shifts"] = kit_of(corpus.strokes, strokes["envelope"])
+    if len(strokes := rows[len(notes) : -2]):
+        strokes["pad_costs"], strokes["pad_shifts"] = kit_of(corpus, strokes["envelope"])
+        strokes["is_pinned"][len(corpus.strokes) :] = True
         strokes["name"] = -1 - np.arange(len(strokes))
     audio = np.ascontiguousarray(np.concatenate([take.audio for take in takes], 1))
     frames = np.concatenate([np.stack([take.contour, take.vibrato], 1) for take in takes], dtype=np.float32)

@@ -56,13 +56,15 @@ def status_of(found: Found) -> str:
 
 
 def inventory_of(examples: Sequence[Example], found: Sequence[Found]) -> Iterator[str]:
-    """A line for each unit, and for each stored correction that no unit has taken."""
+    """A line for each unit and each pinned pad, and for each stored correction that no unit has taken."""
     for one in found:
         root = "" if one.root is None else key_name(one.root)
         span = f"{one.place.start / RATE:6.2f} to {one.place.end / RATE:6.2f} s"
         yield f"{one.kind:11}  {root:4}{span} of {examples[one.example].name}  {status_of(one)}".rstrip()
     taken = {(one.example, one.correction) for one in found}
     for index, example in enumerate(examples):
+        for pin in example.pins:
+            yield f"{pin.pad:17}{pin.start / RATE:6.2f} to {pin.end / RATE:6.2f} s of {example.name}  pinned"
         for correction in example.corrections:
             if (index, correction) not in taken:
                 yield f"a correction at {correction.start / RATE:.2f} s of {example.name}, where no unit is found"

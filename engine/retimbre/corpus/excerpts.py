@@ -44,7 +44,7 @@ def evenly_chosen(items: Sequence[T], most: int) -> list[T]:
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]
 
 
-def _mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
+def mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
     """Both at one power and without rumble; and its width. The side is made up where it is weak."""
     size = scipy.fft.next_fast_len(len(excerpt) + RATE // 10, True)
     hertz = scipy.fft.rfftfreq(size, 1 / RATE)
@@ -84,5 +84,5 @@ def excerpts_of(examples: Sequence[Example]) -> list[Excerpt]:
         for number in evenly_chosen(np.flatnonzero(peaks >= peaks.max() / 4).tolist(), room // size):
             piece = pieces[number]
             padding = (0, max(round(_SHORTEST_S * RATE) - len(piece), 0)), (0, 0)
-            excerpts.append(Excerpt(*_mid_and_side(np.pad(piece / np.float32(32768), padding)), index, number * size))
+            excerpts.append(Excerpt(*mid_and_side(np.pad(piece / np.float32(32768), padding)), index, number * size))
     return excerpts

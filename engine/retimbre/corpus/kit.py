@@ -1,30 +1,102 @@
-"""Which of an example's strokes play the kick, the snare and the hat."""
+"""Which of an example's strokes play each pad of its kit, unless the user has pinned one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retimbre.corpus.unit import Stroke
+from retimbre.corpus.excerpts import mid_and_side
+from retimbre.corpus.texture import stroke_of
+from retimbre.corpus.unit import HOP, RATE, Corpus, Stroke, level_of
 from retimbre.dsp.spectrum import Floats
+from retimbre.styles.examples import Example
+from retimbre.styles.pins import PAD_NAMES, PadName, Pin
 
 _APART = 9  # semitones of brightness that the kick and the hat should have from the snare, at least
 _ALIKE_DB = 2.5  # RMS between two envelopes, for a cost of 1: within it, strokes take turns
 _RANGE_DB = 50
 _BRIGHTEST_KICK = 60  # a MIDI key
+_THUMP_COST = 40  # semitones of fullness: a kick with a hat on it is full too, but is no snare
+_TOM_KEY = 50  # the brightness of a mid tom, at 147 Hz
+_TOM_STEP = 5  # semitones: toms are tuned a fourth apart
+_IN_TUNE = 2  # semitones, within which a stroke is taken for a tom as it is
+_STAND_IN = 4  # semitones by which a stroke is moved for a second pad, so that the two can be told apart
+_RINGING = 0.01  # of a stroke's power, down to which it rings
+_FADE_IN = 16  # samples at a pin's start, which hide the cut and spare the attack
+_FADE_OUT_S = 0.01
 
 
-def kit_of(strokes: Sequence[Stroke], envelopes: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """(strokes, drums) of cost, and the semitones to move each drum by, so that the three differ.
+class Pick(NamedTuple):
+    """An index among the strokes, or None if none will do, and the semitones to move it by."""
 
-    The drums are the dullest, the fullest and the brightest stroke, and those that sound like them. With no thump
-    among the strokes, the kick's cost is infinite.
+    stroke: int | None
+    shift: float = 0
+
+
+def _ring(stroke: Stroke) -> int:
+    level = level_of(stroke.audio, 0.02)
+    return int(np.count_nonzero(level > _RINGING * level.max()))
+
+
+def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
+    """The kick, the snare and the hat are the dullest, the fullest and the brightest stroke, moved until they differ.
+
+    The toms are the purest strokes near a tom's pitch, and the cymbals the bright ones that ring the longest.
     """
-    brightness, fullness = np.array([(stroke.brightness, stroke.fullness) for stroke in strokes]).T
-    low, high = brightness.min(), brightness.max()
-    best = [brightness.argmin(), np.argmax(fullness - 0.5 * np.abs(brightness - (low + high) / 2)), brightness.argmax()]
-    shapes = np.maximum(envelopes, envelopes.max(1, keepdims=True) - _RANGE_DB)
-    costs = np.square(shapes[:, None] - shapes[best]).mean(2, np.float64) / _ALIKE_DB**2
-    costs[:, 0] += np.inf if low > _BRIGHTEST_KICK else 0
-    snare = brightness[best[1]]
-    return costs, np.rint([min(snare - _APART - low, 0), 0, max(snare + _APART - high, 0)])
+    if not strokes:
+        return dict.fromkeys(PAD_NAMES, Pick(None))
+    brightness, fullness, thumps = np.array([(one.brightness, one.fullness, one.thump) for one in strokes]).T
+    kick, hat = int(brightness.argmin()), int(brightness.argmax())
+    low, high, crack = brightness[kick], brightness[hat], fullness - _THUMP_COST * thumps
+    has_kick = low <= _BRIGHTEST_KICK or thumps[kick] > 0.5
+    snare = int(np.argmax(crack - 0.5 * np.abs(brightness - (low + high) / 2)))
+    clap = int(np.argmax(crack - np.abs(brightness - brightness[snare] - _APART)))
+    hat_shift = max(brightness[snare] + _APART - high, 0)
+    picks: dict[PadName, Pick] = {
+        "kick": Pick(kick if has_kick else None, min(brightness[snare] - _APART - low, 0)),
+        "snare": Pick(snare),
+        "closed hat": Pick(hat, hat_shift),
+        "clap": Pick(clap, _STAND_IN * (abs(brightness[clap] - brightness[snare]) < _STAND_IN)),
+    }
+    toms: tuple[PadName, ...] = ("low tom", "mid tom", "high tom")
+    for step, name in enumerate(toms, -1):
+        away = max(_TOM_KEY, low + _TOM_STEP * (2 if has_kick else -1)) + step * _TOM_STEP - brightness
+        tom = int(np.argmin(np.abs(away) + fullness))
+        picks[name] = Pick(tom, away[tom] * (abs(away[tom]) > _IN_TUNE))
+    bright = sorted(np.flatnonzero(brightness > high - _APART).tolist(), key=lambda index: -_ring(strokes[index]))
+    cymbals: tuple[PadName, ...] = ("open hat", "crash", "ride")
+    for rank, name in enumerate(cymbals):
+        picks[name] = Pick(bright[rank % len(bright)], hat_shift - _STAND_IN * (rank // len(bright)))
+    return {name: Pick(picks[name].stroke, round(picks[name].shift)) for name in PAD_NAMES}
+
+
+def kit_of(corpus: Corpus, envelopes: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """(strokes, pads) of cost, and of the semitones to move by. In `envelopes` too, the pinned strokes come last.
+
+    Strokes that sound like a pad's pick take turns with it. A pinned one plays alone, and only on its own pad.
+    """
+    count = len(corpus.strokes)
+    costs, shifts = np.full((len(envelopes), len(PAD_NAMES)), np.inf), np.zeros((len(envelopes), len(PAD_NAMES)))
+    shapes = np.maximum(envelopes, envelopes.max(1, keepdims=True) - _RANGE_DB)[:count]
+    for pad, (name, pick) in enumerate(picks_of(corpus.strokes).items()):
+        if name in corpus.pinned:
+            costs[count + list(corpus.pinned).index(name), pad] = 0
+        elif pick.stroke is not None:
+            costs[:count, pad] = np.square(shapes - shapes[pick.stroke]).mean(1, np.float64) / _ALIKE_DB**2
+            shifts[:count, pad] = pick.shift
+    return costs, shifts
+
+
+def pinned_stroke(example: Example, pin: Pin) -> Stroke:
+    pcm = example.pcm.reshape(len(example.pcm), -1)[pin.start : pin.end]
+    steps = np.arange(1, len(pcm) + 1, dtype=np.float32)
+    fades = np.minimum(steps / _FADE_IN, 1) * np.minimum(steps[::-1] / min(_FADE_OUT_S * RATE, len(pcm) / 2), 1)
+    cut = np.pad(pcm * (fades / np.float32(32768))[:, None], ((0, max(4 * HOP - len(pcm), 0)), (0, 0)))
+    return stroke_of(mid_and_side(cut)[0], pin.start, fades=False)
+
+
+def with_pins(corpus: Corpus, examples: Sequence[Example]) -> Corpus:
+    pinned = {pin.pad: pinned_stroke(example, pin) for example in examples for pin in example.pins}
+    return replace(corpus, pinned=pinned) if pinned else corpus

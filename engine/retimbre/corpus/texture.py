@@ -19,6 +19,7 @@ _EAR = ear_weights(_HERTZ)
 _LONGEST_STROKE_S, _LONGEST_CHIRP_S = 1.5, 0.6
 _LEAST_CONTRAST = 1.0  # of a stroke's new power to the bed's
 _LOWEST_CHIRP_HZ = 700
+_THUMP_HZ = 140  # over a kick's body, and under a snare's
 _RISE = 256  # samples in which a stroke speaks
 _BURST_FRAMES = 7  # in which a clap may strike again
 QUIET_BED = 0.1
@@ -36,13 +37,14 @@ class Texture:
     chirps: list[Segment]
 
 
-def stroke_of(audio: Floats, start: int) -> Stroke:
-    fade = np.minimum(np.linspace(3, 0, audio.shape[1], dtype=np.float32), 1)
+def stroke_of(audio: Floats, start: int, *, fades: bool = True) -> Stroke:
+    fade = np.minimum(np.linspace(3, 0, audio.shape[1], dtype=np.float32), 1) if fades else np.float32(1)
     power = power_of(stft(audio[0, : RATE // 10], _WINDOW, _STRIDE)).sum(0) + TINY
     brightness = float(key_of(np.average(_HERTZ, weights=power)))
     fullness = float(np.sqrt(np.cov(key_of(_HERTZ[1:]), aweights=power[1:], ddof=0)))
+    thump = float(power[_HERTZ < _THUMP_HZ].sum() / power.sum())
     level = np.sqrt(level_of(audio, 0.04).max() * (power @ _EAR) / power.sum())
-    return Stroke(audio * fade / np.float32(level), brightness, fullness, start=start)
+    return Stroke(audio * fade / np.float32(level), brightness, fullness, thump, start=start)
 
 
 def _onsets(power: Floats, floor: Floats) -> NDArray[np.intp]:

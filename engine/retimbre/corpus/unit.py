@@ -1,6 +1,6 @@
 """What an instrument is made of. Audio here is at RATE, and shaped (2, samples): the mid signal, and the side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,7 @@ from scipy.ndimage import uniform_filter1d
 
 from retimbre.dsp.spectrum import TINY, Floats, hertz_of
 from retimbre.styles.examples import EXAMPLE_RATE
+from retimbre.styles.pins import PadName
 
 RATE, HOP = EXAMPLE_RATE, 128
 FRAME_S = HOP / RATE
@@ -170,6 +171,8 @@ class Stroke:
     brightness: float
     fullness: float
     """How widely its spectrum spreads, in semitones."""
+    thump: float
+    """The share of its power that lies in a kick's range, which a hat on top hardly changes."""
     example: int = 0
     start: int = 0
 
@@ -193,6 +196,8 @@ class Corpus:
     """Of the bed of a pitched example, as it lay under the notes. Only `strength` above its default plays it."""
     polyphony: int = 1
     """How many notes the example plays at once, where it is full."""
+    pinned: dict[PadName, Stroke] = field(default_factory=dict)
+    """What the user has put on pads of its kit."""
 
     @property
     def keys(self) -> list[float]:
@@ -218,5 +223,6 @@ class Corpus:
 
     @property
     def percussive(self) -> bool:
-        """Whether its example has no notes, but hits that stand well out of its noise."""
-        return self.units[0].kind == "resonance" and bool(self.strokes) and self.bed_level < _KIT_BED
+        """Whether it has a pinned pad, or else no notes, but hits that stand well out of its noise."""
+        has_hits = self.units[0].kind == "resonance" and bool(self.strokes) and self.bed_level < _KIT_BED
+        return has_hits or bool(self.pinned)

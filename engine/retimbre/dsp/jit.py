@@ -20,6 +20,7 @@ _SOURCES = (
     "corpus/bank.py",
     "dsp/recursive.py",
     "score/events.py",
+    "styles/pins.py",
     "score/pitch.py",
     "score/live_line.py",
     "score/live_pitch.py",

@@ -25,7 +25,7 @@ def _best_end(audio: Floats, start: int) -> int:
 
 
 def with_loop(audio: Floats, start: int) -> tuple[Floats, tuple[int, int]]:
-    """(frames, 2), changed so that it can go back to `start` from near its end, and that loop.
+    """(frames, channels), changed so that it can go back to `start` from near its end, and that loop.
 
     The loop is tilted until its ends have one level. Its end is then crossfaded with what leads into its start.
     """

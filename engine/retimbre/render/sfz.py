@@ -20,13 +20,13 @@ from retimbre.audio.writer import Audio
 from retimbre.dsp.series import runs_of
 from retimbre.errors import printable
 from retimbre.render.multisample import Multisample
-from retimbre.render.zone import RATE, Zone
+from retimbre.render.zone import BITS, RATE, Zone
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset
 from retimbre.system.files import already_exists, unlimited, write_whole
 
 _RELEASE_LENGTHS = 9  # time constants in SFZ's release, which ends near -80 dB
-_BITS = 24
+_CHOKES = {"closed hat": {"group": 1}, "open hat": {"group": 2, "off_by": 1}}
 _IN_MEMORY = "<control> hint_ram_based=1"  # or sfizz may cut a key's first note short in an offline bounce
 
 
@@ -48,7 +48,7 @@ def _word(text: str) -> str:
 
 
 def _regions(zone: Zone, sample: str, turn: int, turns: int) -> Iterator[str]:
-    opcodes: dict[str, object] = {"pitch_keytrack": 0, "loop_mode": "one_shot"}
+    opcodes: dict[str, object] = {"pitch_keytrack": 0, "loop_mode": "one_shot", **_CHOKES.get(zone.name, {})}
     if zone.root is not None:
         opcodes = {"pitch_keycenter": zone.root, "ampeg_release": round(_RELEASE_LENGTHS * zone.release_s, 3)}
         opcodes["loop_mode"] = "loop_continuous" if zone.loop else "no_loop"
@@ -57,14 +57,16 @@ def _regions(zone: Zone, sample: str, turn: int, turns: int) -> Iterator[str]:
     if turns > 1:
         opcodes |= {"seq_length": turns, "seq_position": turn + 1}
     for low, stop in runs_of(np.isin(np.arange(128), zone.keys)):
-        words = {"lokey": low, "hikey": stop - 1, **opcodes, "sample": sample}
+        reach = {"lokey": low, "hikey": stop - 1, "lovel": zone.velocities[0], "hivel": zone.velocities[-1]}
+        words = {**reach, **opcodes, "sample": sample}
         yield " ".join(["<region>", *(f"{name}={value}" for name, value in words.items())])
 
 
 def _save(zone: Zone, path: Path) -> None:
     metadata = Metadata(root=zone.root, loops=(Loop(*zone.loop),) if zone.loop else ())
     comment = json.dumps({RECIPE_KEY: __version__})  # or a folder that holds it would take it for an example
-    Destination(path, path.stem, bits=_BITS).save(Audio([zone.audio], RATE, 2, len(zone.audio), comment, metadata), 1)
+    frames, channels = zone.audio.shape
+    Destination(path, path.stem, bits=BITS).save(Audio([zone.audio], RATE, channels, frames, comment, metadata), 1)
 
 
 @contextmanager

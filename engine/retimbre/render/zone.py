@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 RATE = 44_100
+BITS = 16
+"""Every layer is stored at full level, so its noise falls with its velocity."""
 GUARD = 8
 """Frames after a loop's end that repeat its start, for a player's interpolation to read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Zone:
-    """`audio` is (frames, 2) at RATE, as a note of full velocity. Zones with the same keys take turns.
+    """`audio` is (frames, 1 or 2) at RATE, at the level of full velocity. Zones with the same name take turns.
 
     A drum has no `root`: it keeps its pitch on every key, and plays to its end. `loop` is a first frame and one past
     the last. `release_s` is the time constant of the fall after a key is let go.
@@ -24,3 +26,4 @@ class Zone:
     root: int | None = None
     loop: tuple[int, int] | None = None
     release_s: float = 0
+    velocities: range = range(1, 128)

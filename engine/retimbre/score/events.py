@@ -61,6 +61,8 @@ class Event(NamedTuple):
     """In dB for each octave."""
     drum: int = 0
     """An index in `networks.DRUMS`."""
+    pad: int = 0
+    """An index in `general_midi.PADS`, where keys have chosen one. Left at 0, a hit plays its drum's own."""
     ramp: float = 0
     """How long a change takes."""
     bend: float = 0
@@ -78,8 +80,8 @@ class Event(NamedTuple):
     """From -1 at the left to 1 at the right."""
 
 
-TIME, KIND, PART, KEY, LEVEL, LENGTH, TRANSPOSE, ATTACK, SLUR, RING, TILT, DRUM, RAMP = range(13)
-BEND, GAIN, SLIDE, VIBRATO, BUSY, TRANSITION, SWELL, PAN, MIX = range(13, len(Event._fields) + 1)
+TIME, KIND, PART, KEY, LEVEL, LENGTH, TRANSPOSE, ATTACK, SLUR, RING, TILT, DRUM, PAD, RAMP = range(14)
+BEND, GAIN, SLIDE, VIBRATO, BUSY, TRANSITION, SWELL, PAN, MIX = range(14, len(Event._fields) + 1)
 
 
 def rows_of(events: Sequence[Event], channels: int = 2, width: float = 0) -> Rows:

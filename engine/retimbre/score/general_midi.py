@@ -1,7 +1,11 @@
 """General MIDI's conventions for level, pan and the drum set."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
+
+from retimbre.styles.pins import PAD_NAMES, PadName
 
 DRUM_CHANNEL = 9
 """Channel 10, counted from 0."""
@@ -9,10 +13,33 @@ DRUM_KEYS = (36, 38, 42)
 """The usual keys of `networks.DRUMS`: the kick, the snare and the closed hat."""
 KIT_KEYS = range(35, 60)
 """The drum set without its Latin percussion. A drum style has its kit there on every channel."""
-_KICKS = (35, 36)
-_HATS = (42, 44, 54, 69, 70, 82)
-_CYMBALS = (46, 49, 51, 52, 53, 55, 57, 59, 81)
-_TOMS = (41, 43, 45, 47, 48, 50)
+
+
+class Pad(NamedTuple):
+    """`keys` start with the usual one. `drum` is its kind, in `networks.DRUMS`. It falls by 20 dB in `length_s`."""
+
+    keys: tuple[int, ...]
+    drum: int
+    length_s: float
+
+
+_PADS: dict[PadName, Pad] = {
+    "kick": Pad((36, 35), 0, 0.2),
+    "snare": Pad((38, 37, 40), 1, 0.15),
+    "closed hat": Pad((42, 44, 54, 69, 70, 82), 2, 0.06),
+    "clap": Pad((39,), 1, 0.15),
+    "low tom": Pad((43, 41), 1, 0.25),
+    "mid tom": Pad((45, 47), 1, 0.25),
+    "high tom": Pad((48, 50), 1, 0.25),
+    "open hat": Pad((46, 81), 2, 0.4),
+    "crash": Pad((49, 52, 55, 57), 2, 0.4),
+    "ride": Pad((51, 53, 59), 2, 0.4),
+}
+PADS = tuple(_PADS[name] for name in PAD_NAMES)
+CLOSED_HAT, OPEN_HAT = PAD_NAMES.index("closed hat"), PAD_NAMES.index("open hat")
+"""The first cuts the second short."""
+DRUM_LEVELS = (1.0, 0.9, 0.4)
+"""Of each drum, beside a note of the same velocity."""
 
 
 def amplitude_of(value: float) -> float:
@@ -25,10 +52,6 @@ def pan_gains(pans: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.sin(np.stack([1 - pans, 1 + pans], 1) * (np.pi / 4)))
 
 
-def drum_of(key: int) -> tuple[int, float]:
-    """For a key of the drum set: its index in `networks.DRUMS`, and the seconds in which it falls by 20 dB."""
-    if key in _KICKS:
-        return 0, 0.2
-    if key in _HATS or key in _CYMBALS:
-        return 2, 0.06 if key in _HATS else 0.4
-    return 1, 0.25 if key in _TOMS else 0.15
+def pad_of(key: int) -> int:
+    """An index in PADS. A key with no pad of its own plays the snare."""
+    return next((index for index, pad in enumerate(PADS) if key in pad.keys), 1)

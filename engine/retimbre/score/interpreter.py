@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from retimbre.score.events import Event, Kind
-from retimbre.score.general_midi import DRUM_CHANNEL, KIT_KEYS, amplitude_of, drum_of
+from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_LEVELS, KIT_KEYS, PADS, amplitude_of, pad_of
 from retimbre.score.sysex import Change, changes_in
 
 NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PITCH_BEND, SYSEX = 0x80, 0x90, 0xB0, 0xC0, 0xE0, 0xF0
@@ -14,7 +14,6 @@ _NRPN_FINE, _NRPN, _RPN_FINE, _RPN, _ALL_SOUND_OFF, _RESET, _ALL_NOTES_OFF = 98,
 _BEND_RANGE, _FINE_TUNING, _COARSE_TUNING, _MPE_ZONE, _NO_RPN = (0, 0), (0, 1), (0, 2), (0, 6), (127, 127)
 _MPE_BEND_RANGE = 48  # semitones, on a zone's member channels
 _WIDEST_BEND_RANGE = 96  # semitones: the most that MPE allows
-_DRUM_LEVELS = (1.0, 0.9, 0.4)  # beside a note of the same velocity: kick, snare and hat
 _GM2_DRUM_BANK, _GM2_NOTE_BANK, _XG_DRUM_BANKS = 120, 121, (126, 127)
 
 
@@ -60,8 +59,8 @@ class _Channel:
 
 def as_hit(start: Event) -> Event:
     """The start of a note on a key of the drum set, as that drum's hit."""
-    drum, length = drum_of(round(start.key))
-    return start._replace(kind=Kind.HIT, level=start.level * _DRUM_LEVELS[drum], drum=drum, length=length)
+    _, drum, length = PADS[pad := pad_of(round(start.key))]
+    return start._replace(kind=Kind.HIT, level=start.level * DRUM_LEVELS[drum], drum=drum, pad=pad, length=length)
 
 
 class Interpreter:

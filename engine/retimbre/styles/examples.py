@@ -19,6 +19,7 @@ from retimbre.audio.metadata import FORWARD, Metadata
 from retimbre.audio.names import is_folder
 from retimbre.errors import RetimbreError, printable, writing_to
 from retimbre.styles.corrections import Correction
+from retimbre.styles.pins import Pin
 from retimbre.system.progress import Tick, no_progress, part
 
 EXAMPLE_RATE = 44_100
@@ -52,6 +53,7 @@ class Example:
     peak: float | None = None
     root: float | None = None
     loop: SampleLoop | None = None
+    pins: tuple[Pin, ...] = ()
 
     @property
     def channels(self) -> int:

@@ -23,6 +23,7 @@ from retimbre.methods.registry import learners, method_of
 from retimbre.settings import SETTINGS, Value, validate
 from retimbre.styles.corrections import MAX_CORRECTIONS, Correction
 from retimbre.styles.examples import EXAMPLE_RATE, MAX_EXAMPLE_SECONDS, MAX_EXAMPLES, Example, SampleLoop
+from retimbre.styles.pins import PAD_NAMES, PadName, Pin
 
 VERSION = 5
 SUFFIX = ".safetensors"
@@ -72,9 +73,12 @@ class ClipInfo(_Strict):
     peak: Annotated[float, Field(gt=0)] | None = None
     root: Annotated[float, Field(ge=0, le=128)] | None = None
     loop: SampleLoop | None = None
+    pins: Annotated[tuple[Pin, ...], Field(max_length=len(PAD_NAMES))] = ()
 
     @model_validator(mode="after")
-    def _loop_lies_inside(self) -> Self:
+    def _marks_lie_inside(self) -> Self:
+        if any(pin.end > self.frames for pin in self.pins):
+            raise ValueError("a pin ends after the example")
         if self.loop and not self.loop.start < self.loop.stop <= self.frames:
             raise ValueError("the loop is empty, or ends after the example")
         return self
@@ -86,7 +90,7 @@ class ClipInfo(_Strict):
 
     def with_audio(self, pcm: NDArray[np.int16]) -> Example:
         shaped = pcm if self.channels == 1 else pcm.reshape(-1, 2)
-        return Example(printable(self.name)[:200], shaped, self.corrections, self.peak, self.root, self.loop)
+        return Example(printable(self.name)[:200], shaped, self.corrections, self.peak, self.root, self.loop, self.pins)
 
 
 class Learned(_Strict):
@@ -142,6 +146,14 @@ class Header(_Strict):
             raise RetimbreError("bad_setting", f"A preset cannot store {other[0]}. Give it with each render.")
         return checked
 
+    @field_validator("clips")
+    @classmethod
+    def _one_pin_a_pad(cls, clips: tuple[ClipInfo, ...]) -> tuple[ClipInfo, ...]:
+        pads = [pin.pad for clip in clips for pin in clip.pins]
+        if len(set(pads)) < len(pads):
+            raise ValueError("a pad has two pins")
+        return clips
+
     @field_validator("parts")
     @classmethod
     def _a_flat_blend(cls, parts: tuple[PartInfo, ...]) -> tuple[PartInfo, ...]:
@@ -153,6 +165,11 @@ class Header(_Strict):
     def members(self) -> tuple["Header", ...]:
         """What a render of it uses: a saved blend's styles, or else itself."""
         return tuple(part.style for part in self.parts) or (self,)
+
+    @property
+    def pins(self) -> dict[PadName, tuple[int, Pin]]:
+        """Each with the index of its example."""
+        return {pin.pad: (index, pin) for index, clip in enumerate(self.clips) for pin in clip.pins}
 
     @property
     def has_audio(self) -> bool:
@@ -212,6 +229,12 @@ class Preset:
     @cached_property
     def digest(self) -> str:
         """Equal for presets that sound the same, whatever they are called."""
+        pins = [(index, one.pins) for index, one in enumerate(self.examples) if one.pins]
+        return hashlib.sha256(repr([self.survey_digest, pins]).encode()).hexdigest() if pins else self.survey_digest
+
+    @cached_property
+    def survey_digest(self) -> str:
+        """Of all but its pins, which change nothing that an analysis finds."""
         clips = [(one.corrections, one.peak, one.root, one.loop) for one in self.examples]
         parts = [(part.digest, weight) for part, weight in self.parts]
         return hashlib.sha256(repr([self.content_digest, clips, parts]).encode()).hexdigest()

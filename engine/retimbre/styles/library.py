@@ -18,7 +18,9 @@ import retimbre_presets
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.styles.corrections import Correction, with_correction
+from retimbre.styles.examples import Example
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
+from retimbre.styles.pins import PadName, Pin
 from retimbre.system.files import draft_in, is_same_file, publish, write_whole
 
 if TYPE_CHECKING:
@@ -169,7 +171,7 @@ class Library:
             return Entry(path, preset.header)
 
     def edit(self, name: str, /, **changes: Any) -> Entry:
-        """Change tags, settings or corrections. No audio is lost, so nothing goes to the trash.
+        """Change tags, settings, corrections or pins. No audio is lost, so nothing goes to the trash.
 
         A factory style gets a copy.
         """
@@ -186,10 +188,26 @@ class Library:
         with self.locked():
             examples = list(self.load(name).examples)
             if example >= len(examples):
-                raise RetimbreError("bad_request", f"{name!r} has been replaced meanwhile. Look at its units again.")
+                raise _replaced(name)
             corrections = with_correction(examples[example].corrections, correction)
             examples[example] = replace(examples[example], corrections=corrections)
             return self.edit(name, examples=tuple(examples))
+
+    def pin(self, name: str, pin: Pin, example: int = 0) -> Entry:
+        """Put a stretch of the example of that index on a pad of the kit."""
+        with self.locked():
+            examples = _unpinned(self.load(name), pin.pad)
+            if not 0 <= example < len(examples) or pin.end > len(examples[example].pcm):
+                raise _replaced(name)
+            if not examples[example].pcm[pin.start : pin.end].any():
+                raise RetimbreError("bad_request", "That part of the recording is silent. Choose one with a stroke.")
+            examples[example] = replace(examples[example], pins=(*examples[example].pins, pin))
+            return self.edit(name, examples=tuple(examples))
+
+    def unpin(self, name: str, pad: PadName) -> Entry:
+        """Leave the choice of that pad's stroke to the sampler again."""
+        with self.locked():
+            return self.edit(name, examples=tuple(_unpinned(self.load(name), pad)))
 
     def rename(self, old: str, new: str) -> Entry:
         """At every moment, one of the two names is in the library."""
@@ -266,6 +284,14 @@ class Library:
                     continue
                 stamps.append((path, status.st_mtime_ns, status.st_size))
         return stamps
+
+
+def _unpinned(preset: Preset, pad: PadName) -> list[Example]:
+    return [replace(one, pins=tuple(pin for pin in one.pins if pin.pad != pad)) for one in preset.examples]
+
+
+def _replaced(name: str) -> RetimbreError:
+    return RetimbreError("bad_request", f"{name!r} has been replaced meanwhile. Look at its units again.")
 
 
 def _header_or_problem(path: Path) -> Header | str:

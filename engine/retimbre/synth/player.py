@@ -20,6 +20,7 @@ from retimbre.score.events import (
     LEVEL,
     MAX_VOICES,
     MIX,
+    PAD,
     PART,
     RAMP,
     SLUR,
@@ -29,9 +30,10 @@ from retimbre.score.events import (
     Kind,
     Rows,
 )
+from retimbre.score.general_midi import CLOSED_HAT, OPEN_HAT
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import TICK, Equalizer
-from retimbre.synth.selection import choose_note, choose_stroke, random, set_tone
+from retimbre.synth.selection import choose_note, choose_stroke, random, set_tone, struck_pad
 from retimbre.synth.state import CLEANUP, DIALS, HIGHS, SLOTS, TONE, WEIGHT, Phase, State
 from retimbre.synth.voices import (
     JOIN_S,
@@ -57,6 +59,7 @@ _UNISON = 0.75  # semitones, within which a voice is at the start of a slur, or 
 _DRUM_KEYS = (-12.0, 0.0, 12.0)  # A pitched take plays a kick, a snare and a hat this far from its middle,
 _DRUM_TILTS = (-3.0, 0.0, 3.0)  # with these dB for each octave,
 _DRUM_DECAYS_S = (0.16, 0.115, 0.06)  # and falling by 20 dB in about this time.
+_CHOKE_S = 0.02  # in which an open hat is closed
 _HANG_DB_PER_S = 10.0  # how fast the bed fades behind notes that are held, at follow_level 0
 _FALL_DB_PER_S = 160.0  # and at 1
 _DIED_AWAY = 1e-4  # of the power
@@ -152,7 +155,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
         )
     elif stroke >= 0:
         take = bank.takes[stroke]
-        voice.take, voice.key = stroke, take.key + take.drum_shifts[int(row[DRUM])] + row[TRANSPOSE]
+        voice.take, voice.key = stroke, take.key + take.pad_shifts[struck_pad(row)] + row[TRANSPOSE]
     else:
         if int(row[KIND]) == Kind.HIT:
             _as_a_note(bank, state, row)
@@ -197,8 +200,17 @@ def _move(state: State, slot: int, event: Rows) -> None:
 
 
 @jitable
+def _choke_open_hats(state: State) -> None:
+    for slot in range(SLOTS):
+        if state.voices[slot].phase != Phase.FREE and state.rows[slot, PAD] == OPEN_HAT:
+            fade_out(state, state.voices[slot], _CHOKE_S)
+
+
+@jitable
 def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
     kind, scalars = int(event[KIND]), state.scalars[0]
+    if kind == Kind.HIT and struck_pad(event) == CLOSED_HAT:
+        _choke_open_hats(state)
     if kind == Kind.START or kind == Kind.HIT or kind == Kind.NOISE:
         _start(bank, state, event, delay)
         return

@@ -7,7 +7,7 @@ from retimbre.corpus.bank import REACH, Bank
 from retimbre.corpus.takes import GRID, GRID_STEP, Role
 from retimbre.dsp.jit import jitable
 from retimbre.dsp.spectrum import Floats
-from retimbre.score.events import DRUM, LENGTH, LEVEL, SLUR, Rows
+from retimbre.score.events import DRUM, LENGTH, LEVEL, PAD, SLUR, Rows
 
 _SHIFT_COST = 0.5  # for each semitone
 _LAYER_COST = 0.2  # for each dB
@@ -62,12 +62,17 @@ def choose_note(bank: Bank, scalars: Any, event: Rows, key: float, seed: float) 
 
 
 @jitable
+def struck_pad(hit: Rows) -> int:
+    return int(hit[PAD] or hit[DRUM])
+
+
+@jitable
 def choose_stroke(bank: Bank, event: Rows, seed: float) -> int:
-    """-1 if the example has none for this drum."""
+    """-1 if the example has none for this pad."""
     best, least = -1, math.inf
     for index in range(len(bank.takes)):
         take = bank.takes[index]
-        cost = take.drum_costs[int(event[DRUM])] + random(seed, take.name)
+        cost = take.pad_costs[struck_pad(event)] + random(seed, take.name)
         if take.role == Role.STROKE and cost < least:
             best, least = index, cost
     return best

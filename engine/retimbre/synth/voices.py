@@ -164,7 +164,7 @@ def _level_db(bank: Bank, state: State, voice: Any, row: Rows) -> float:
     own_fall, swell_fall = min(own - voice.own_db, 0), min(row[SWELL] - voice.swell_db, 0)
     voice.own_db, voice.swell_db = own, row[SWELL]
     if take.role == Role.STROKE:
-        return float(-20 * follow * max(voice.time_s / row[LENGTH] - 0.5, 0))
+        return 0.0 if take.is_pinned else float(-20 * follow * max(voice.time_s / row[LENGTH] - 0.5, 0))
     if int(row[KIND]) == Kind.HIT:
         return float(own + _HIT_PEAK_DB - 20 * voice.time_s / row[LENGTH])
     if voice.phase == Phase.RELEASED:

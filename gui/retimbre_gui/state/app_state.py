@@ -11,6 +11,7 @@ from retimbre_gui.state.dial_history import DialHistory
 from retimbre_gui.state.download import Download
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.history import History
+from retimbre_gui.state.kit_session import KitSession
 from retimbre_gui.state.library_model import LibraryModel
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
@@ -42,6 +43,7 @@ class AppState:
         self.batch = Batch(home, self.notices, self.connection)
         self.playing = PlaySession(home, self.prefs, self.notices, self.controls, self.worker())
         self.recording = RecordSession(home, self.prefs, self.notices, self.playing, self.player, self.worker())
+        self.kit = KitSession(self.controls, self.library_model, self.playing, self.history, self.worker())
         self.runs = Runs(home, self.prefs, self.notices, self.connection, self.worker())
         self.download = Download(home, self.notices)
         self._saved, self._saver = self.prefs.model_copy(deep=True), Worker(self.notices)

@@ -18,6 +18,7 @@ from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import Trimmed, gather
 from retimbre.styles.format import SUFFIX, Header, Preset, check_name, read_header
 from retimbre.styles.library import Entry, Library, contents_of, key_of
+from retimbre.styles.pins import PadName, Pin
 from retimbre.system.progress import Tick, no_progress
 from retimbre_gui.state.history import History
 from retimbre_gui.state.notices import Notices
@@ -135,6 +136,22 @@ class LibraryModel(QObject):
 
     def correct(self, name: str, example: int, correction: Correction) -> None:
         self._change(partial(self._library.correct, name, example, correction), self._saved(name))
+
+    def pin(
+        self,
+        name: str,
+        pad: PadName,
+        pinned: tuple[int, Pin] | None,
+        then: Callable[[tuple[int, Pin] | None], object] = no_progress,
+    ) -> None:
+        """`pinned` has its example's index, and None unpins the pad. `then` gets what was on it before."""
+        before = []
+
+        def work() -> Entry:
+            before.append(self._library.entry(name).header.pins.get(pad))
+            return self._library.pin(name, pinned[1], pinned[0]) if pinned else self._library.unpin(name, pad)
+
+        self._change(work, self._saved(name), lambda _: then(before[0]))
 
     def export(self, name: str, file: Path, *, audio: bool) -> None:
         """Replaces `file`: the save dialog has asked about that."""

@@ -9,6 +9,7 @@ from PyQt6.QtCore import QObject, pyqtSignal
 from retimbre.live.settings import GATE, is_live
 from retimbre.settings import Value
 from retimbre.styles.format import Header
+from retimbre_bridge.play.cues import Preview
 from retimbre_bridge.play.outputs import ask
 from retimbre_gui.playback.speaker import CURE
 from retimbre_gui.state.controls import Controls
@@ -41,7 +42,7 @@ class PlaySession(QObject):
         """The audio input, from when the user chooses it until playing is switched off."""
         self._asked = self._sounding = self._output = ""
         self._asked_header: Header | None = None
-        self._closer = Worker(notices)
+        self._closer, self._previewer = Worker(notices), Worker(notices)
         self._holders = set[object]()
         self.is_on = False
         """While it is, there is a keyboard, but for the moment in which the last one lets the device go."""
@@ -77,6 +78,7 @@ class PlaySession(QObject):
     def close(self) -> None:
         """Return once the device is free, and any recording is finished."""
         self.stop()
+        self._previewer.close()
         self._closer.close(finish=True)
 
     def hold(self, holder: object, *, holds: bool) -> None:
@@ -134,6 +136,11 @@ class PlaySession(QObject):
             self.start()
         if self.keyboard:
             self.keyboard.take(mido.Message(kind, **values))
+
+    def preview(self, preview: Preview) -> None:
+        self.start()
+        if self.keyboard:
+            self._previewer.run(partial(self.keyboard.output.send, preview))
 
     def _close(self) -> None:
         keyboard, self.keyboard = self.keyboard, None

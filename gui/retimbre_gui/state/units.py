@@ -70,6 +70,11 @@ def _spaced(samples: np.ndarray) -> Samples:
     return np.pad(samples * gains[:, None], ((0, round(_REST_S * RATE)), (0, 0))).astype(np.float32)
 
 
+def envelope_of(part: Example) -> Samples:
+    peaks = np.array([one.max(initial=0) for one in np.array_split(np.abs(part.samples), _ENVELOPE_POINTS)])
+    return np.asarray(peaks / (peaks.max() or 1))
+
+
 def rows_of(path: Path) -> list[UnitRow]:
     """Notes from the lowest up, and then chirps and strokes in the order in which they were recorded."""
     examples, rows = read_preset(path).examples, []
@@ -77,8 +82,7 @@ def rows_of(path: Path) -> list[UnitRow]:
         example = examples[found.example]
         start = min(found.place.start, len(example.pcm) - 1)
         part = replace(example, pcm=example.pcm[start : found.place.end])
-        peaks = np.array([one.max(initial=0) for one in np.array_split(np.abs(part.samples), _ENVELOPE_POINTS)])
-        rows.append(UnitRow(found, part, peaks / (peaks.max() or 1)))
+        rows.append(UnitRow(found, part, envelope_of(part)))
     return sorted(
         rows, key=lambda row: (row.found.root is None, row.found.kind, (row.root and row.found.place.heard) or 0)
     )

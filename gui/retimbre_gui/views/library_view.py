@@ -50,6 +50,7 @@ class LibraryView(View):
     idle_hint = "Drop a recording of any sound here to make a style of it. Space plays a style's example."
     try_pressed = pyqtSignal(str)
     learn_pressed = pyqtSignal(str)
+    kit_pressed = pyqtSignal(str)
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
@@ -107,7 +108,7 @@ class LibraryView(View):
         self.save = button("Save", "Start from these settings whenever this style is used", self._save_defaults)
         self.units, self._pages, self.tabs = UnitsPanel(app_state), QStackedWidget(), {}
         for title, hint, page in (
-            ("Units", "The notes and strokes that the sampler found in the recording", self.units),
+            ("Units", "The notes that the sampler found in the recording", self.units),
             ("Settings", "The dials that this style starts from", scrolled(self.dials, row(None, self.save), None)),
         ):
             self.tabs[title] = tab = toggle(title, hint, partial(self._turn_to, self._pages.addWidget(page)), "tab")
@@ -135,6 +136,7 @@ class LibraryView(View):
         self.name.editingFinished.connect(self._rename)
         self.tags.editingFinished.connect(self._retag)
         self.units.changed.connect(self._show_sound)
+        self.units.kit_pressed.connect(partial(self._with_name, self.kit_pressed.emit))
         self.units.table.doubleClicked.connect(self.play)
         self.dials.edited.connect(self._edit_default)
         app_state.player.changed.connect(self._mark_playing)

@@ -1,4 +1,4 @@
-"""The units of the Library's chosen style: hear each, correct its root, or switch it off."""
+"""The units of the Library's chosen style: hear each, correct its root, or switch it off. Strokes have the Kit view."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,12 +8,13 @@ from PyQt6.QtGui import QColor, QIcon, QPainter, QPixmap, QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from retimbre.styles.library import Entry
-from retimbre_gui.formatting import blend_name
+from retimbre_gui.formatting import blend_name, counted
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.widgets.basic import Choice, Switch, column, framed, label, row, tip, toggle
+from retimbre_gui.widgets.basic import Choice, Switch, button, column, framed, label, row, tip, toggle
 from retimbre_gui.widgets.icons import GREY
 from retimbre_gui.widgets.table import Table
 from retimbre_gui.widgets.theme import ACCENT
+from retimbre_gui.widgets.tiles import draw_envelope
 
 if TYPE_CHECKING:
     from retimbre_gui.state.units import UnitRow
@@ -26,11 +27,9 @@ def _waveform(unit: "UnitRow | str") -> QIcon:
     pixmap = QPixmap(_WAVEFORM * 2)
     pixmap.fill(Qt.GlobalColor.transparent)
     if not isinstance(unit, str):
-        width, middle = pixmap.width() / len(unit.envelope), pixmap.height() / 2
         with QPainter(pixmap) as painter:
-            for index, peak in enumerate(unit.envelope.tolist()):
-                bar = QRectF(index * width, middle * (1 - peak) - 1, width, 2 * middle * peak + 2)
-                painter.fillRect(bar, QColor(ACCENT if unit.found.used else GREY))
+            ink = QColor(ACCENT if unit.found.used else GREY)
+            draw_envelope(painter, unit.envelope.tolist(), QRectF(pixmap.rect()), ink)
     return QIcon(pixmap)
 
 
@@ -44,6 +43,7 @@ class UnitsPanel(QWidget):
     """A style is analysed only while this is on the screen. `changed` is for another `current`, or way to hear it."""
 
     changed = pyqtSignal()
+    kit_pressed = pyqtSignal()
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__()
@@ -66,7 +66,9 @@ class UnitsPanel(QWidget):
         self.check = toggle("Check root", hint, lambda _: self.changed.emit())
         self._tuning = framed(row(label("Root", "muted"), self.root, self.check))
         self._controls = framed(row(label("Use", "muted"), self.use, None, self._tuning))
-        self.setLayout(column((self.table, 1), self._controls))
+        self._strokes = 0
+        self.kit = button("", "Hear its drum pads, and choose their strokes", self.kit_pressed.emit)
+        self.setLayout(column(self.kit, (self.table, 1), self._controls))
         self.table.chosen.connect(self._choose)
         self.use.clicked.connect(self._correct)
         self.root.activated.connect(partial(self._correct, used=True))
@@ -75,7 +77,7 @@ class UnitsPanel(QWidget):
     def display(self, entry: Entry | None) -> None:
         """While the same style is analysed again after an edit, its units stay."""
         if not (entry and self._entry and entry.name == self._entry.name and entry.header.clips):
-            self.units, self.current = [], None
+            self.units, self.current, self._strokes = [], None, 0
         self._entry, header = entry, entry.header if entry else None
         if not header or header.clips:
             self.table.say("Listening…" if header else "")
@@ -98,8 +100,12 @@ class UnitsPanel(QWidget):
 
         def done(entry: Entry, outcome: tuple["list[UnitRow]", dict[str, int]]) -> None:
             if entry is self._asked is self._entry:
-                self.units, self._roots = outcome
-                self.table.say("It is a steady noise, with no notes or strokes to correct.")
+                rows, self._roots = outcome
+                self.units = [unit for unit in rows if unit.found.kind != "stroke"]
+                self._strokes = len(rows) - len(self.units)
+                self.table.say(
+                    "It has no notes to correct." if rows else "It is a steady noise, with nothing to correct."
+                )
                 place = self.current and self.current.place
                 self._choose(next((unit for unit in self.units if unit.place == place), None))
 
@@ -132,6 +138,8 @@ class UnitsPanel(QWidget):
         self._controls.setVisible(unit is not None)
         self._tuning.setVisible(bool(unit and unit.root))
         self.table.setHeaderHidden(not self.units)
+        self.kit.setText(f"Open its kit of {counted(self._strokes, 'stroke')}")
+        self.kit.setVisible(bool(self._strokes))
 
     def _correct(self, *_: object, used: bool = False) -> None:
         if self._entry and self.current:

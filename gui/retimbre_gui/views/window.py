@@ -13,6 +13,7 @@ from retimbre_gui.state.notices import Notice
 from retimbre_gui.views.base import View
 from retimbre_gui.views.engine_view import EngineView
 from retimbre_gui.views.help_view import HelpView
+from retimbre_gui.views.kit_view import KitView
 from retimbre_gui.views.library_view import LibraryView
 from retimbre_gui.views.play_view import PlayView
 from retimbre_gui.views.training_view import TrainingView
@@ -38,8 +39,9 @@ class Window(QMainWindow):
 
         self.try_, self.library = TryView(app_state), LibraryView(app_state)
         self.training, self.engine = TrainingView(app_state), EngineView(app_state)
+        self.kit = KitView(app_state)
         self.views: dict[str, View] = {"Try": self.try_, "Library": self.library, "Training": self.training}
-        self.views |= {"Engine": self.engine, "Play": PlayView(app_state)}
+        self.views |= {"Engine": self.engine, "Play": PlayView(app_state), "Kit": self.kit}
         tab_keys = {name: f"Ctrl+{number}" for number, name in enumerate(self.views, 1)} | {"Help": "F1"}
         commands = self._commands(tab_keys)
         keys = [(text.rstrip("…"), _native(keys)) for group in commands for text, keys, _ in group]
@@ -81,6 +83,8 @@ class Window(QMainWindow):
         self.library.learn_pressed.connect(self._learn_style)
         self.try_.stage.record_pressed.connect(self._offer_recording)
         self.training.new.record_pressed.connect(self._offer_recording)
+        self.library.kit_pressed.connect(self._open_kit)
+        self.kit.beatbox_pressed.connect(self._offer_beatboxing)
         app_state.recording.recorded.connect(self._use_recording)
         self._show_engine()
         self.resize(1280, 720)
@@ -185,6 +189,15 @@ class Window(QMainWindow):
 
     def _try_style(self, name: str) -> None:
         self._in_try(partial(self.try_.try_style, name))
+
+    def _open_kit(self, name: str) -> None:
+        self.app_state.controls.choose(name, None)
+        self.go("Kit")
+
+    def _offer_beatboxing(self) -> None:
+        self.app_state.playing.set_input("hear", "drums")
+        self.go("Play")
+        self.app_state.notices.say("Put headphones on, choose the audio input, and beatbox.")
 
     def _offer_recording(self) -> None:
         self.go("Play")

@@ -10,6 +10,7 @@ import numpy as np
 
 from retimbre.audio.buffer import DiskBuffer, resample
 from retimbre.corpus.bank import Bank, bank_of, zones_for
+from retimbre.corpus.kit import with_pins
 from retimbre.corpus.survey import corpus_of
 from retimbre.corpus.unit import RATE, Corpus
 from retimbre.curves import BLEND, Points
@@ -36,7 +37,9 @@ _OCTAVES = {1: "an octave", 2: "two octaves", 3: "three octaves", 4: "four octav
 
 
 def corpus_for(preset: Preset, cache: Cache, tick: Tick = no_progress) -> Corpus:
-    return cache.get(("corpus", preset.digest), partial(corpus_of, preset.examples, tick))
+    return with_pins(
+        cache.get(("corpus", preset.survey_digest), partial(corpus_of, preset.examples, tick)), preset.examples
+    )
 
 
 def bank_for(preset: Preset, cache: Cache, keys: set[int]) -> Bank:
