@@ -7,7 +7,7 @@ import shutil
 import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -21,6 +21,7 @@ from retimbre.styles.corrections import Correction, with_correction
 from retimbre.styles.examples import Example
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
 from retimbre.styles.pins import PadName, Pin
+from retimbre.styles.stars import STARS_FILE, change_stars, read_stars
 from retimbre.system.files import draft_in, is_same_file, publish, write_whole
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ _Stamp = tuple[Path, int, int]
 class Entry:
     path: Path
     header: Header
+    starred: bool = False
 
     @property
     def name(self) -> str:
@@ -96,6 +98,7 @@ class Library:
 
     def __init__(self, home: Path) -> None:
         self.folder, self.trash = home / "presets", home / "trash"
+        self._stars = home / STARS_FILE
         self._headers: dict[_Stamp, Header | str] = {}
 
     def scan(self) -> tuple[list[Entry], list[str]]:
@@ -103,14 +106,14 @@ class Library:
         known = self._headers
         self._headers = headers = {stamp: known.get(stamp) or _header_or_problem(stamp[0]) for stamp in self._stamps()}
         entries: dict[str, Entry] = {}
-        problems = []
+        stars, problems = self._starred()
         for (path, *_), header in headers.items():
             if isinstance(header, str):
                 problems.append(header)
             elif (twin := entries.get(key_of(header.name))) and not twin.factory:
                 problems.append(f"{path} has the same name as {twin.path}. Import it under another name.")
             else:
-                entries[key_of(header.name)] = Entry(path, header)
+                entries[key_of(header.name)] = Entry(path, header, key_of(header.name) in stars)
         return [entries[key] for key in sorted(entries)], problems
 
     def trashed(self) -> list[Entry]:
@@ -119,8 +122,9 @@ class Library:
         return [Entry(path, header) for path, header in headers.items() if isinstance(header, Header)]
 
     def revision(self) -> int:
-        """A number under 2**24 that changes when any preset does."""
-        return int.from_bytes(hashlib.sha256(repr(self._stamps()).encode()).digest()[:3])
+        """A number under 2**24 that changes when any preset does, or any star."""
+        stars, problems = self._starred()
+        return int.from_bytes(hashlib.sha256(repr([self._stamps(), sorted(stars), problems]).encode()).digest()[:3])
 
     def find(self, name: str) -> Entry | None:
         return next((entry for entry in self.scan()[0] if key_of(entry.name) == key_of(name)), None)
@@ -217,7 +221,14 @@ class Library:
                 return self.edit(old, name=check_name(new))
             renamed = self.save(replace(read_preset(entry.path), name=check_name(new)))
             entry.path.unlink()
+            with suppress(RetimbreError):  # a list says what is wrong with the stars
+                change_stars(self._stars, {key_of(old): False, key_of(new): entry.starred})
             return renamed
+
+    def star(self, name: str, *, starred: bool = True) -> None:
+        """A deleted style keeps its star, for when it is brought back."""
+        with self.locked():
+            change_stars(self._stars, {key_of(self.entry(name).name): starred})
 
     def delete(self, name: str) -> Path:
         """Return where the preset went. `add` brings it back."""
@@ -255,6 +266,13 @@ class Library:
         if entry.factory:
             raise RetimbreError("bad_request", f"{entry.name!r} is a factory style, which cannot be {refusal}.")
         return entry
+
+    def _starred(self) -> tuple[frozenset[str], list[str]]:
+        """Their keys, and a line if they cannot be read."""
+        try:
+            return read_stars(self._stars).names, []
+        except RetimbreError as error:
+            return frozenset(), [str(error)]
 
     def _path_for(self, name: str) -> Path:
         return self.folder / (file_stem(name) + SUFFIX)

@@ -72,6 +72,7 @@ class LibraryModel(QObject):
         self._library, self._notices, self._learning = Library(home), notices, learning
         self.folder, self._scratch = self._library.folder, home / "scratch"
         self.entries: list[Entry] = []
+        """The starred ones first, and otherwise by name."""
         self.problems: list[str] = []
         self._revision: int | None = None
         self._deleted: list[Path] = []
@@ -124,6 +125,10 @@ class LibraryModel(QObject):
     def rename(self, old: str, new: str) -> None:
         work = partial(self._library.rename, old, new)
         self._change(work, "Renamed to “{}”.", lambda entry: self.renamed.emit(old, entry.name), of=old)
+
+    def toggle_star(self, name: str) -> None:
+        self._worker.run(lambda: self._library.star(name, starred=not self._library.entry(name).starred))
+        self.refresh()
 
     def duplicate(self, name: str) -> None:
         self._change(
@@ -260,5 +265,6 @@ class LibraryModel(QObject):
 
     def _show(self, scanned: tuple[list[Entry], list[str]] | None) -> None:
         if scanned:
-            self.entries, self.problems = scanned
+            entries, self.problems = scanned
+            self.entries = sorted(entries, key=lambda entry: not entry.starred)
             self.changed.emit()

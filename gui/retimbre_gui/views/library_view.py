@@ -131,6 +131,7 @@ class LibraryView(View):
             signal.connect(lambda *_: self._list())
         library_model.touched.connect(self._reveal)
         self.cards.chosen.connect(self._show)
+        self.cards.star_pressed.connect(library_model.toggle_star)
         self.cards.play_pressed.connect(self.play)
         self.cards.doubleClicked.connect(self.try_.click)
         self.name.editingFinished.connect(self._rename)

@@ -57,6 +57,7 @@ class StylesPanel(QWidget):
         self.search.textChanged.connect(self._narrow)
         self.search.returnPressed.connect(self._leave_search)
         self.tag.activated.connect(self._narrow)
+        self.list.star_pressed.connect(app_state.library_model.toggle_star)
         self.list.picked.connect(lambda name: controls.choose(name, app_state.prefs.other))
         for signal, show in (
             (app_state.library_model.changed, self._show_tags),
@@ -94,7 +95,7 @@ class StylesPanel(QWidget):
         app_state = self._app_state
         self.list.display(app_state.controls.listed, app_state.prefs.style)
         entry = app_state.library_model.find(app_state.prefs.style)
-        if entry is not self._example_of:
+        if (entry and entry.header) is not (self._example_of and self._example_of.header):
             self._example_of = entry
             if entry:
                 show = partial(self._show_example, entry)

@@ -156,7 +156,7 @@ class Window(QMainWindow):
                 ("Next clip", "Ctrl+Down", partial(try_.batch.step, 1)),
                 ("Previous clip", "Ctrl+Up", partial(try_.batch.step, -1)),
             ],
-            [("Find a style", "Ctrl+F", self._find)],
+            [("Find a style", "Ctrl+F", self._find), ("Star the style", "Ctrl+B", self._star)],
             [(name, keys, partial(self.go, name)) for name, keys in tab_keys.items()],
             [("Light or dark", "Ctrl+T", self.switch_theme), ("Close", "Ctrl+Q", self.close)],
         ]
@@ -186,6 +186,10 @@ class Window(QMainWindow):
         search = self.try_.styles.search if self.view is self.try_ else self.library.search
         search.setFocus()
         search.selectAll()
+
+    def _star(self) -> None:
+        shown = self.library.cards.current if self.view is self.library else None
+        self.app_state.library_model.toggle_star(shown.name if shown else self.app_state.prefs.style)
 
     def _try_style(self, name: str) -> None:
         self._in_try(partial(self.try_.try_style, name))

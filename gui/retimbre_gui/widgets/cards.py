@@ -17,9 +17,11 @@ from retimbre_gui.playback.sound import picture_of
 from retimbre_gui.state.worker import Worker
 from retimbre_gui.widgets.basic import tip
 from retimbre_gui.widgets.icons import icon
+from retimbre_gui.widgets.style_list import paint_star
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
 _LEAST_WIDTH, _MOST_COLUMNS, _CAPTION, _MARGIN = 160, 6, 46, 5
+_STAR = 28  # pixels
 _PICTURE_ASPECT = 0.45
 _THUMBNAIL = QSize(320, 160)
 _THUMBNAIL_S, _HEARD_S = 5, 60
@@ -57,6 +59,7 @@ class Cards(QListView):
 
     chosen = pyqtSignal()
     play_pressed = pyqtSignal()
+    star_pressed = pyqtSignal(str)
 
     def __init__(self, worker: Worker) -> None:
         super().__init__()
@@ -69,6 +72,7 @@ class Cards(QListView):
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName("Styles")
@@ -112,9 +116,16 @@ class Cards(QListView):
         self.chosen.emit()
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if event and (name := self._star_under(event)):
+            self.star_pressed.emit(name)
+            return
         super().mousePressEvent(event)
         if event and _play_button(QRectF(self.visualRect(self.currentIndex()))).contains(event.position()):
             self.play_pressed.emit()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
+        if event and not self._star_under(event):
+            super().mouseDoubleClickEvent(event)
 
     def viewportEvent(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Resize and (viewport := self.viewport()):
@@ -123,6 +134,11 @@ class Cards(QListView):
             self.setGridSize(QSize(width, round(width * _PICTURE_ASPECT) + _CAPTION + 2 * _MARGIN))
         return super().viewportEvent(event)
 
+    def _star_under(self, event: QMouseEvent) -> str | None:
+        index = self.indexAt(event.pos())
+        is_hit = index.isValid() and _star_button(QRectF(self.visualRect(index))).contains(event.position())
+        return self.entries[index.row()].name if is_hit else None
+
     def _keep(self, entry: Entry, picture: QImage | None) -> None:
         self.pictures[entry.path] = (entry, picture)
         self.repaint_cards()
@@ -130,6 +146,10 @@ class Cards(QListView):
 
 def _play_button(cell: QRectF) -> QRectF:
     return QRectF(cell.right() - _MARGIN - 36, cell.bottom() - _MARGIN - _CAPTION - 34, 28, 28)
+
+
+def _star_button(cell: QRectF) -> QRectF:
+    return QRectF(cell.right() - _MARGIN - _STAR, cell.bottom() - _MARGIN - _CAPTION, _STAR, _STAR)
 
 
 class _Card(QStyledItemDelegate):
@@ -167,7 +187,8 @@ class _Card(QStyledItemDelegate):
             )
         kind = "blend" if entry.header.parts else "learned" if entry.header.learned else "instant"
         about = " · ".join([*([] if kind == "instant" else [kind]), *entry.header.tags]) or kind
-        font, width = painter.font(), round(card.width()) - 18
+        font, width = painter.font(), round(card.width()) - 10 - _STAR
+        paint_star(painter, _star_button(QRectF(option.rect)), option, starred=entry.starred)
         for text, ink, pixels, down in ((entry.name, role.Text, 13, 6), (about, role.PlaceholderText, 11, 25)):
             font.setPixelSize(pixels)
             painter.setFont(font)

@@ -7,11 +7,14 @@ from PyQt6.QtGui import QIcon, QPixmap
 GREY = "#868c9b"
 """Can be seen on both themes."""
 RED = "#f0483e"
+_STAR = "M12 3.5l2.6 5.6 6 .8-4.4 4.2 1.1 6-5.3-2.9-5.3 2.9 1.1-6L3.4 9.9l6-.8z"
 _PATHS = {
     "record": "M6.5 12a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0",
     "play": "M8 5v14l11-7z",
     "stop": "M7 7h10v10H7z",
     "dice": "M5 4h14l1 1v14l-1 1H5l-1-1V5zM8.5 8.5h.1M15.5 8.5h.1M12 12h.1M8.5 15.5h.1M15.5 15.5h.1",
+    "star": _STAR,
+    "starred": _STAR,
     "folder": "M3 6h6l2 2.5h10V19H3z",
     "plus": "M12 5v14M5 12h14",
     "close": "M6 6l12 12M18 6L6 18",
@@ -24,7 +27,7 @@ _PATHS = {
     "redo": "M15 5l5 5-5 5M20 10H10a5 5 0 0 0 0 10h3",
     "logo": "M3 11v2M7.5 7v10M12 3v18M16.5 8v8M21 10.5v3",
 }
-_FILLED = ("play", "stop", "record")
+_FILLED = ("play", "stop", "record", "starred")
 
 
 @cache

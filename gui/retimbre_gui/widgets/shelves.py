@@ -1,4 +1,4 @@
-"""The Library's side list: all styles, the user's own, and each tag, with counts."""
+"""The Library's side list: all styles, the starred ones, the user's own, and each tag, with counts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,12 +15,14 @@ class Shelf:
     title: str
     tag: str | None = None
     own: bool = False
+    starred: bool = False
 
     def holds(self, entry: Entry) -> bool:
-        return (self.tag is None or self.tag in entry.header.tags) and not (self.own and entry.factory)
+        has_tag = self.tag is None or self.tag in entry.header.tags
+        return has_tag and not (self.own and entry.factory) and (entry.starred or not self.starred)
 
 
-ALL = Shelf("All styles")
+ALL, _STARRED, _OWN = Shelf("All styles"), Shelf("Starred", starred=True), Shelf("Yours", own=True)
 
 
 class Shelves(Table[Shelf]):
@@ -37,7 +39,7 @@ class Shelves(Table[Shelf]):
     def offer(self, entries: Sequence[Entry], chosen: Shelf | None = None) -> Shelf:
         """Return the one that is chosen: `chosen`, or what was. A tag that no style has any more gives way to all."""
         tags = Counter(tag for entry in entries for tag in set(entry.header.tags))
-        counts = {shelf: sum(map(shelf.holds, entries)) for shelf in (ALL, Shelf("Yours", own=True))}
+        counts = {shelf: sum(map(shelf.holds, entries)) for shelf in (ALL, _STARRED, _OWN)}
         counts |= {Shelf(tag, tag): tags[tag] for tag in sorted(tags, key=str.casefold)}
         chosen = next(one for one in (chosen, self.current, ALL) if one and one in counts)
         self.display(list(counts), lambda shelf: [shelf.title, str(counts[shelf])], chosen)

@@ -1,4 +1,4 @@
-"""The styles to audition, one to a line, each with a dot that fills when it is ready to hear."""
+"""The styles to audition, one to a line, each with a dot that fills when it is ready to hear, and a star."""
 
 from collections.abc import Mapping
 
@@ -8,9 +8,18 @@ from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOption
 
 from retimbre.styles.library import Entry, key_of
 from retimbre_gui.widgets.basic import paint_placeholder, tip
+from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, colour
 
 _HEIGHT, _INDENT, _LEAST_FOR_TAGS = 24, 22, 36
+_STAR = 22  # pixels at the end of a line
+
+
+def paint_star(painter: QPainter, box: QRectF, option: QStyleOptionViewItem, *, starred: bool) -> None:
+    """An empty one shows only on the chosen item, and under the pointer."""
+    if starred or option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+        square = QRectF(box.center().x() - 7, box.center().y() - 7, 14, 14).toRect()
+        (icon("starred", colour(QPalette.ColorRole.Link).name()) if starred else icon("star")).paint(painter, square)
 
 
 class _Model(QAbstractListModel):
@@ -32,6 +41,7 @@ class StyleList(QListView):
     """`picked` carries the name of a style that the user has clicked, or moved to with the keys."""
 
     picked = pyqtSignal(str)
+    star_pressed = pyqtSignal(str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,6 +51,7 @@ class StyleList(QListView):
         self.setModel(self._model)
         self.setItemDelegate(_Row(self))
         self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName("Styles")
 
@@ -53,7 +64,7 @@ class StyleList(QListView):
         return next((self.entries[index.row()].name for index in self.selectedIndexes()), None)
 
     def display(self, entries: list[Entry], chosen: str) -> None:
-        self._showing = True
+        self._showing, before = True, self.chosen
         if len(entries) != len(self.entries) or any(a is not b for a, b in zip(entries, self.entries, strict=True)):
             self._model.beginResetModel()
             self._model.entries = entries
@@ -61,7 +72,9 @@ class StyleList(QListView):
         key = key_of(chosen)
         index = self._model.index(next((at for at, entry in enumerate(entries) if key_of(entry.name) == key), -1))
         if index != self.currentIndex() or not self.chosen:
+            self.setAutoScroll(chosen != before)  # a star must not move the list from under the pointer
             self.setCurrentIndex(index)
+            self.setAutoScroll(True)
         self._showing = False
 
     def show_ready(self, ready: Mapping[str, bool]) -> None:
@@ -76,8 +89,12 @@ class StyleList(QListView):
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         """A click on the chosen style counts too: it leads back from a take to the audition."""
-        if event and (row := self.indexAt(event.pos()).row()) >= 0 and self.entries[row].name == self.chosen:
-            self.picked.emit(self.entries[row].name)
+        index = self.indexAt(event.pos()) if event else QModelIndex()
+        name = self.entries[index.row()].name if index.isValid() else None
+        if event and name and event.pos().x() > self.visualRect(index).right() - _STAR:
+            self.star_pressed.emit(name)
+        elif name and name == self.chosen:
+            self.picked.emit(name)
         else:
             super().mousePressEvent(event)
 
@@ -114,7 +131,8 @@ class _Row(QStyledItemDelegate):
             painter.drawText(QRectF(box.left(), box.top(), _INDENT, _HEIGHT), flags.AlignCenter, "!")
         else:
             painter.drawEllipse(QPointF(box.left() + _INDENT / 2, box.center().y()), 3, 3)
-        box.adjust(_INDENT, 0, -6, 0)
+        paint_star(painter, QRectF(box.right() - _STAR, box.top(), _STAR, _HEIGHT), option, starred=entry.starred)
+        box.adjust(_INDENT, 0, -_STAR, 0)
         painter.setPen(colour(role.Text))
         name = painter.fontMetrics().elidedText(entry.name, elide, round(box.width()))
         painter.drawText(box, flags.AlignVCenter, name)
