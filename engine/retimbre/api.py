@@ -59,7 +59,7 @@ def stylize(
         **settings: Any of those in docs/settings.md, such as `strength`, `mix`, `transpose`, `seed` or `curve`.
 
     Returns:
-        A `Result`. It has `path`, or else `audio`, as float32 in the input's shape; `rate`, `channels`, `frames` and
+        A `Result`. It has `path`, or else `audio`, as float32 in the input's shape (stereo, with `width`); `rate`, `channels`, `frames` and
         `peak_db`; the `styles`, `method`, `backbone`, `device`, `settings` and `seed` that were used; what the
         clip was `heard` as; and `notes`, which are sentences to show to the user.
 
@@ -93,7 +93,7 @@ def stylize(
         force=force,
     )
     result = _engine(device, home()).stylize(request, progress)
-    if result.audio is not None and isinstance(source, Clip) and source.samples.ndim == 1:
+    if result.audio is not None and isinstance(source, Clip) and source.samples.ndim == result.channels == 1:
         return replace(result, audio=result.audio[:, 0])
     return result
 

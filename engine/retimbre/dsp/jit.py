@@ -19,6 +19,7 @@ _SOURCES = (
     "synth/*.py",
     "corpus/bank.py",
     "dsp/recursive.py",
+    "dsp/stereo.py",
     "score/events.py",
     "styles/pins.py",
     "score/pitch.py",

@@ -8,6 +8,10 @@ from retimbre.audio.buffer import DiskBuffer, Samples
 from retimbre.dsp.matrices import Matrix, transport, unit_trace
 from retimbre.errors import not_finite
 
+FULL_SIDE = 0.7
+"""The side signal's amplitude beside the mid's, at full width. The channels' correlation is then a third."""
+MOST_WIDENING = 10 ** (0.9 / 10)
+"""As a power: how far the loudness may move, so that a change of width keeps the level in mono."""
 _PANNED_DB, _PANNED_SHARE = (
     20,
     0.05,
@@ -22,6 +26,16 @@ def covariance(blocks: Iterable[Samples]) -> Matrix:
     if not np.isfinite(image).all():
         raise not_finite()
     return image
+
+
+def mono_share(image: Matrix) -> float:
+    """Of a signal's power, that the mean of its channels keeps."""
+    return float(image.mean() / (image.diagonal().mean() or 1))
+
+
+def widening(width: float | None) -> float:
+    """As a power: how much louder a narrow sound is at this width, where its level in mono is kept."""
+    return min(1 + (FULL_SIDE * (width or 0)) ** 2, MOST_WIDENING)
 
 
 def has_hard_panned_parts(signal: DiskBuffer) -> bool:

@@ -1,6 +1,6 @@
 """A stream's signal path, and the timing of the messages and changes that it is given.
 
-input -> gate -> listener -> ensemble -> leveller --+-> vocoder -> master
+input -> gate -> listener -> ensemble -> leveller --+-> vocoder -> reverb -> master
 MIDI -> interpreter -> ensemble --------------------+
 """
 
@@ -8,12 +8,15 @@ import bisect
 import itertools
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.corpus.bank import TAKE, Bank
+from retimbre.dsp.stereo import widening
+from retimbre.live.droning import Ambience
 from retimbre.live.ensemble import Ensemble
 from retimbre.live.instrument import Compass, Instrument
 from retimbre.live.plan import Row
@@ -27,6 +30,7 @@ from retimbre.score.live_chords import ChordListener
 from retimbre.score.live_drums import DrumListener
 from retimbre.score.live_line import LineListener
 from retimbre.settings import USUAL_RATE, Settings, Value
+from retimbre.synth.reverb import Reverb
 from retimbre.synth.synth import Synth
 from retimbre.words.vocoder import Vocoder
 
@@ -75,7 +79,7 @@ class Chain:
         """The frame of each, and its number among all that came."""
         self._numbers = itertools.count()
         self.reset()
-        self._vocoder.amount = 1
+        self._vocoder.amount, self._settings = 1, replace(self._settings, room=1)
         self.process(np.zeros((round(_WARM_UP_S * rate), channels), np.float32))  # which loads the compiled code
         self.reset()
 
@@ -133,6 +137,7 @@ class Chain:
         self._input, self._leveller = Input(rate, channels), Leveller(rate, channels)
         self._dry, self._voice = (Delay(self._wait + Synth.latency, channels) for _ in range(2))
         self._master = Master(self._settings, rate, channels)
+        self._reverb = Reverb(self._instrument.room, rate, self._settings.room, self._settings.width)
         self._interpreter = Interpreter(kit=self._instrument.patch.kit)
         self._heard = self._ensemble(heard=True) if self._listener else None
         self._keyed = None if self._listener else self._ensemble(heard=False)
@@ -142,6 +147,8 @@ class Chain:
         self._keys_down = set[tuple[float, float]]()
         self._voice_returns: int | None = None
         """The frame from which the audio gives the notes again."""
+        self._ambience: Ambience | None = None
+        """It listens only while there is a scale."""
         self._set_dials()
         self._vocoder.reset()
         self._vocoder.keyed = not self._listener
@@ -158,6 +165,11 @@ class Chain:
         gate = self._given.get(GATE.name)
         self._input.set_gate(None if gate is None else float(gate))
         self._vocoder.amount = self._settings.words
+        self._leveller.allow(widening(self._settings.width) if self._channels == 2 else 1)
+        if self._settings.scale == Settings.scale:
+            self._ambience = None
+        else:
+            self._ambience = self._ambience or Ambience(self._rate, self._channels, self._frames)
 
     def _note(self, change: _Change) -> None:
         self._instrument, self._given = change.instrument or self._instrument, self._given | change.settings
@@ -169,6 +181,7 @@ class Chain:
         self._settings, self._interpreter.kit = self._decided(), self._instrument.patch.kit
         for ensemble in filter(None, (self._heard, self._keyed)):
             ensemble.change(self._instrument, self._settings)
+        self._reverb.change(self._instrument.room, self._settings.width)
         self._master.change(self._settings)
         self._set_dials()
 
@@ -215,6 +228,8 @@ class Chain:
             rows = sorted(self._early + self._listener.process(gated).tolist(), key=lambda row: row[TIME])
             due = bisect.bisect_left(rows, self._frames, key=lambda row: round(row[TIME] * self._rate))
             self._heard.send(rows[:due])
+            if self._ambience and (moves := self._ambience.process(gated, rows[:due])):
+                self._heard.drone(moves)
             self._early, wet = rows[due:], self._heard.process(len(block))
             self._leveller.process(dry, wet)
         else:
@@ -222,5 +237,6 @@ class Chain:
         if self._keyed:
             wet += self._keyed.process(len(block))
         wet = np.ascontiguousarray(self._vocoder.process(self._voice.process(gated), wet))
+        self._reverb.process(wet, self._settings.room)
         self._master.process(dry, wet)
         return wet

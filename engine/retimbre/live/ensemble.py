@@ -1,13 +1,16 @@
 """The synths that play one source of notes: one for each style of a blend, and those of earlier styles that ring on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from retimbre.audio.buffer import Samples
+from retimbre.live.droning import Drone
 from retimbre.live.instrument import Instrument
 from retimbre.live.plan import Row, RunningPlan
+from retimbre.live.snapping import Snapper
 from retimbre.score.events import KIND, TIME, Event, Kind, rows_of
+from retimbre.score.scales import scale_of
 from retimbre.settings import Settings
 from retimbre.synth.state import DIALS
 from retimbre.synth.synth import Synth, dial
@@ -19,10 +22,12 @@ _NEW_SOUNDS = (Kind.START, Kind.HIT, Kind.NOISE, Kind.AMBIENCE)
 class _Layer:
     synth: Synth
     plan: RunningPlan
+    snapper: Snapper
     origin_s: float
     """The stream's time at the synth's first frame."""
     silent_at: int | None = None
     """Once it has been replaced, the synth's frame at which it was first found with no voice."""
+    drone: Drone = field(default_factory=Drone)
 
     def send(self, rows: list[Row]) -> None:
         if rows:
@@ -67,14 +72,23 @@ class Ensemble:
             return
         moved = [name for name in DIALS if name != "weight" and getattr(settings, name) != getattr(before, name)]
         for layer, old, (_, new) in zip(self._playing, weights, instrument.patch.banks, strict=True):
+            if not scale_of(settings.scale):
+                layer.send(layer.drone.ending(time))
             dials = [dial(time, name, getattr(settings, name)) for name in moved]
             layer.send(rows_of(dials + [dial(time, "weight", new)] * (new != old), self._channels).tolist())
 
     def send(self, rows: list[Row]) -> None:
         for layer in self._playing:
-            layer.send(layer.plan.take(rows, self._settings))
+            layer.send(layer.snapper.take(layer.plan.take(rows, self._settings), scale_of(self._settings.scale)))
         for layer in self._finishing:
-            layer.send([row for row in rows if row[KIND] not in _NEW_SOUNDS])
+            layer.send(layer.snapper.take([row for row in rows if row[KIND] not in _NEW_SOUNDS], None))
+
+    def drone(self, moves: list[Row]) -> None:
+        """Have the pitched styles play an `Ambience`'s moves on the tonic chord."""
+        scale = scale_of(self._settings.scale)
+        for layer in self._playing:
+            if scale and (bank := layer.synth.bank).pitched:
+                layer.send(layer.drone.take(moves, scale.chord_near(bank.middle_key)))
 
     def process(self, frames: int) -> Samples:
         """The next (frames, channels)."""
@@ -91,6 +105,7 @@ class Ensemble:
             _Layer(
                 Synth(bank, self._rate, self._channels, self._settings, weight),
                 RunningPlan(compass if self._heard else None),
+                Snapper(heard=self._heard),
                 self._frames / self._rate,
             )
             for (bank, weight), compass in zip(self._instrument.patch.banks, self._instrument.compasses, strict=True)
@@ -102,6 +117,7 @@ class Ensemble:
         if self._heard:
             quiet = rows_of([Event(time, Kind.AMBIENCE)], self._channels).tolist()  # or its background would play on
             for layer in earlier:
-                layer.send(layer.plan.fading(time) + quiet)
+                layer.send(layer.plan.fading(time) + layer.drone.ending(time) + quiet)
             for layer in self._playing:
-                layer.send(layer.plan.carry_on(earlier[0].plan, time, self._settings))
+                carried = layer.plan.carry_on(earlier[0].plan, time, self._settings)
+                layer.send(layer.snapper.take(carried, scale_of(self._settings.scale)))

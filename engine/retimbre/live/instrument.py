@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retimbre.methods.sampler.patch import Patch, corpora_of, patch_of
+from retimbre.corpus.room import PLAIN, Room
+from retimbre.methods.sampler.patch import Patch, corpora_of, patch_of, room_for
 from retimbre.settings import Value
 from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
@@ -25,6 +26,7 @@ class Instrument(NamedTuple):
     digests: Sequence[str]
     compasses: Sequence[Compass]
     stored: dict[str, Value]
+    room: Room = PLAIN
 
 
 def instrument_of(blend: Blend, cache: Cache) -> Instrument:
@@ -35,4 +37,5 @@ def instrument_of(blend: Blend, cache: Cache) -> Instrument:
         [preset.digest for preset, _ in heard],
         [Compass(corpus.keys, corpus.polyphony) for corpus, _ in corpora_of(blend, cache)],
         blend.settings,
+        room_for(blend, cache),
     )

@@ -48,7 +48,7 @@ def _record(*names: str) -> np.dtype[Any]:
 
 
 INPUT = _record("threshold", "fault_left", "sound", "open_left", "open")
-LEVEL = _record("dry", "wet", "dry_sum", "wet_sum", "weight", "usual", "gain", "heard", "heard_to")
+LEVEL = _record("dry", "wet", "dry_sum", "wet_sum", "weight", "usual", "gain", "heard", "heard_to", "allowed")
 MASTER = _record(
     *(name + end for name in ("dry", "wet", "cutoff", "ceiling") for end in ("", "_to")),
     *("split", "gain", "target", "step", "hold_left", "place"),
@@ -117,7 +117,7 @@ def level(states: Record, sections: Doubles, memory: Doubles, dry: Samples, wet:
             state.dry_sum += forget * (scale * state.dry - state.dry_sum)
             state.wet_sum += forget * (scale * state.wet - state.wet_sum)
             wanted = min(max(math.sqrt(state.dry_sum / state.wet_sum), 1 / _MOST_GAIN), _MOST_GAIN)
-            state.gain += (wanted - state.gain) / (_GLIDE_S * state.rate)
+            state.gain += (wanted * state.allowed - state.gain) / (_GLIDE_S * state.rate)
         state.heard = _toward(state.heard, state.heard_to, 1 / (_RAMP_S * state.rate))
         for channel in range(wet.shape[1]):
             wet[n, channel] *= state.gain * state.heard

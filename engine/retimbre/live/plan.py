@@ -49,7 +49,7 @@ _ROOM = 10 ** (-50 / 20)  # Softer notes give way to any louder one, whose own s
 _OPENING = 16  # among this many first notes. Later, it is a soft input.
 _VOICE_BENEFIT = 6.5  # semitones under BASS_KEY at which a line may start and be a low voice, and not a bass
 _BENEFIT_S = 6.0  # of notes, by which that doubt is gone
-_NO_ATTACK = 1e-6  # semitones of slur, for a note that goes on in another style
+NO_ATTACK = 1e-6  # semitones of slur, for a note that goes on in another style
 
 
 def as_kind(row: Row, kind: Kind, time: float, ramp: float = 0) -> Row:
@@ -104,7 +104,7 @@ class RunningPlan:
         for start in earlier._sounding.values():
             if not start[LENGTH] or start[TIME] + start[LENGTH] > time:
                 row = as_kind(start, Kind(int(start[KIND])), time)
-                row[LENGTH], row[SLUR] = start[LENGTH] and start[TIME] + start[LENGTH] - time, _NO_ATTACK
+                row[LENGTH], row[SLUR] = start[LENGTH] and start[TIME] + start[LENGTH] - time, NO_ATTACK
                 played += self._start(row, settings)
         return played
 

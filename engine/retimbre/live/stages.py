@@ -50,13 +50,17 @@ class Leveller:
     """It keeps what is played as loud as what was heard, by BS.1770's weighting, and too slowly to flatten a phrase."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self._state = _state(kernels.LEVEL, rate=rate, gain=1, heard=1, heard_to=1)
+        self._state = _state(kernels.LEVEL, rate=rate, gain=1, heard=1, heard_to=1, allowed=1)
         self._sections = k_weighting(rate)
         self._memory = np.zeros((2, channels, len(self._sections), 2))
 
     def forget(self) -> None:
         """The style has changed, so what it has measured no longer holds."""
         self._state["dry_sum"] = self._state["wet_sum"] = 0
+
+    def allow(self, power: float) -> None:
+        """Let what is played be this much louder than what was heard."""
+        self._state["allowed"] = math.sqrt(power)
 
     def fade(self, *, audible: bool) -> None:
         self._state["heard_to"] = audible

@@ -14,11 +14,14 @@ from retimbre.dsp.lanes import Lane
 from retimbre.dsp.series import smoothed
 from retimbre.methods.registry import Method
 from retimbre.methods.renderer import Renderer, or_unchanged, unchanged
+from retimbre.methods.resources import Resources
+from retimbre.methods.sampler.patch import room_for
+from retimbre.render.room import InRoom
 from retimbre.settings import SETTINGS, USUAL_STRENGTH, Settings
 from retimbre.styles.blend import Blend
 from retimbre.system.progress import Progress, within
 
-_NOT_CROSSFADED = ("mix", "transpose")  # The shared stage follows the first, and the sampler's notes the second.
+_NOT_CROSSFADED = ("mix", "transpose", "room")  # The shared stage, the sampler's notes and the reverb follow these.
 _STRENGTHS = (USUAL_STRENGTH / 2, USUAL_STRENGTH)  # Strength is no straight line, so it is rendered at these too.
 _LEVEL_POINTS = 30  # over which a crossfade's dip in level is measured
 Weights = NDArray[np.float64]
@@ -101,8 +104,10 @@ def _even_out(wet: DiskBuffer, lane: Lane, wanted: Weights) -> None:
     wet.change(lambda block, at: block * lane.gains(gains, at, len(block)))
 
 
-def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> tuple[Renderer, list[str]]:
-    """The method's renderer, made to follow the curves, and a note for each curve that does nothing under it.
+def prepare(
+    method: Method, blend: Blend, settings: Settings, resources: Resources, *more: object
+) -> tuple[Renderer, list[str]]:
+    """The method's renderer, in its room and following the curves, and a note for each curve that does nothing.
 
     `more` is the rest of what the method's own `prepare` takes.
     """
@@ -111,8 +116,12 @@ def prepare(method: Method, blend: Blend, settings: Settings, *more: object) -> 
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
 
     def prepared(blend: Blend, settings: Settings) -> Renderer:
-        renderer: Renderer = method.prepare(blend, settings, *more)
+        renderer: Renderer = method.prepare(blend, settings, resources, *more)
         return renderer if more else or_unchanged(renderer)  # notes that are given are played, however few
 
     renderer = prepared(blend, settings)  # It refuses a style that it cannot use.
-    return Automated(prepared, blend, settings, curves) if curves and not method.follows_curves else renderer, notes
+    if curves and not method.follows_curves:
+        renderer = Automated(prepared, blend, settings, curves)
+    if max(settings.values_of("room")):
+        renderer = InRoom(renderer, room_for(blend, resources.cache), settings)
+    return renderer, notes

@@ -12,7 +12,7 @@ from retimbre.audio.loudness import gated_power
 from retimbre.dsp.crossover import low_pass
 from retimbre.dsp.lanes import Lane
 from retimbre.dsp.matrices import Matrix, unit_trace
-from retimbre.dsp.stereo import balance, correction, covariance, has_hard_panned_parts
+from retimbre.dsp.stereo import MOST_WIDENING, balance, correction, covariance, has_hard_panned_parts, mono_share
 from retimbre.settings import Settings
 
 _LEAK_DB = 60  # under the lows: more than the crossover's ripple, at 74, leaves of them in its high band
@@ -20,15 +20,24 @@ _LEAK_DB = 60  # under the lows: more than the crossover's ripple, at 74, leaves
 
 @dataclass(frozen=True)
 class Target:
-    """What a result takes from the clip. `loudness` is a power."""
+    """What a result takes from the clip. `loudness` is a power. One that is `widened` keeps its own image."""
 
     loudness: float
     image: Matrix
     hard_panned: bool
+    widened: bool
 
     @classmethod
-    def of(cls, dry: DiskBuffer, rate: int) -> "Target":
-        return cls(gated_power(dry.blocks(), rate, dry.width), covariance(dry.blocks()), has_hard_panned_parts(dry))
+    def of(cls, dry: DiskBuffer, rate: int, settings: Settings) -> "Target":
+        loudness, widened = gated_power(dry.blocks(), rate, dry.width), settings.width is not None and dry.width == 2
+        return cls(loudness, covariance(dry.blocks()), has_hard_panned_parts(dry), widened)
+
+    def gain_for(self, wet: DiskBuffer) -> float:
+        """As a power: what a widened result's loudness needs beside the clip's, to have the clip's level in mono."""
+        if not self.widened:
+            return 1
+        gain = mono_share(self.image) / (mono_share(covariance(wet.blocks())) or 1)
+        return min(max(gain, 1 / MOST_WIDENING), MOST_WIDENING)
 
 
 def master(
@@ -38,16 +47,17 @@ def master(
 
     `drums` are those that were taken out of `dry`.
     """
-    target = Target.of(dry, rate)
+    target = Target.of(dry, rate, settings)
     if settings.keep_below:
-        _keep_lows(wet, dry, settings.keep_below, target.loudness, rate)
+        _keep_lows(wet, dry, settings, target.loudness, rate)
     if min(settings.values_of("mix")) < 1:
         _match(wet, target, rate)
         _mix(wet, dry, settings, rate)
     if drums is None:
         return _match(wet, target, rate, ceiling)
     _match(wet, target, rate)
-    return level(wet, _add_drums(wet, dry, drums, settings, rate), rate=rate, ceiling=ceiling)
+    loudness = _add_drums(wet, dry, drums, settings, rate)
+    return level(wet, loudness * target.gain_for(wet), rate=rate, ceiling=ceiling)
 
 
 def level(signal: DiskBuffer, loudness: float, *, rate: int, ceiling: float, matrix: Samples | None = None) -> float:
@@ -94,17 +104,17 @@ def _add_drums(wet: DiskBuffer, rest: DiskBuffer, drums: DiskBuffer, settings: S
     return loudness
 
 
-def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, hertz: float, loudness: float, rate: int) -> None:
+def _keep_lows(wet: DiskBuffer, dry: DiskBuffer, settings: Settings, loudness: float, rate: int) -> None:
     """The styled highs take the place of the clip's, and make up its `loudness`, so that its lows keep their level."""
     with dry.blank(dry.width) as lows, dry.blank(dry.width) as highs, wet.blank(wet.width) as styled_lows:
-        low_pass(dry, lows, hertz, rate)
+        low_pass(dry, lows, settings.keep_below, rate)
         for block, low in zip(dry.blocks(), lows.blocks(), strict=True):
             highs.append(block - low)
-        low_pass(wet, styled_lows, hertz, rate)
+        low_pass(wet, styled_lows, settings.keep_below, rate)
         leak = gated_power(styled_lows.blocks(), rate, wet.width) * 10 ** (-_LEAK_DB / 10)
         wet.change(lambda block, at: block - styled_lows.read(at, at + len(block)))
         if gated_power(wet.blocks(), rate, wet.width) > leak:  # or the style has no highs, and only the leak would rise
-            _match(wet, Target.of(highs, rate), rate)
+            _match(wet, Target.of(highs, rate, settings), rate)
         _join(wet, lows, loudness, rate)
 
 
@@ -123,6 +133,8 @@ def _join(wet: DiskBuffer, kept: DiskBuffer, loudness: float, rate: int) -> None
 
 
 def _match(wet: DiskBuffer, target: Target, rate: int, ceiling: float = np.inf) -> float:
+    if target.widened:
+        return level(wet, target.loudness * target.gain_for(wet), rate=rate, ceiling=ceiling)
     got, wanted = unit_trace(covariance(wet.blocks())), unit_trace(target.image)
     # A change of width mixes the channels, and would leak a part that is panned hard into the other side.
     matrix = (balance if target.hard_panned else correction)(got, wanted).T.astype(np.float32)

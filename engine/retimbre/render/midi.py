@@ -12,11 +12,12 @@ from retimbre.audio.limiter import Limiter
 from retimbre.audio.loudness import gated_power
 from retimbre.audio.metadata import Metadata, Tempo
 from retimbre.curves import BLEND, spelled
+from retimbre.dsp.stereo import widening
 from retimbre.errors import writing_to
 from retimbre.methods.registry import METHODS, instant_method
 from retimbre.methods.resources import Resources
-from retimbre.methods.sampler.offline import LONGEST_RING_S
-from retimbre.methods.sampler.patch import corpora_of, is_kit, width_of
+from retimbre.methods.sampler.offline import ring_s
+from retimbre.methods.sampler.patch import corpora_of, is_kit, room_for, width_of
 from retimbre.render.automation import prepare
 from retimbre.render.master import level
 from retimbre.render.region import Region, check_region
@@ -48,6 +49,10 @@ def _rung_out(played: DiskBuffer, least: int, most: int, rate: int) -> Iterator[
     yield played.read(end - fade, end) * np.linspace(1, 0, fade, dtype=np.float32)[:, None]
 
 
+def _reverb_s(blend: Blend, settings: Settings, resources: Resources) -> float:
+    return room_for(blend, resources.cache).decay_s if max(settings.values_of("room")) else 0
+
+
 def _play(
     score: Performance,
     draft: DiskBuffer,
@@ -62,7 +67,8 @@ def _play(
     renderer, notes = prepare(METHODS[settings.method], blend, settings, resources, score)
     tail_s = 0 if settings.loop or settings.keep_length else settings.tail
     least = max(min(round((score.seconds + tail_s) * rate), most), 1)
-    frames = least if settings.loop else max(least, round((score.seconds + max(settings.tail, LONGEST_RING_S)) * rate))
+    rings_s = max(settings.tail, ring_s(settings)) + _reverb_s(blend, settings, resources)
+    frames = least if settings.loop else max(least, round((score.seconds + rings_s) * rate))
     with draft.blank(draft.width) as played:
         notes += renderer(draft, played, rate=rate, frames=frames, progress=progress)
         for block in _rung_out(played, least, most, rate):
@@ -81,7 +87,7 @@ def _loudness_of(
             limiter = Limiter(side_chain, rate, 2)
             for block in draft.blocks(limiter.block):
                 limiter.hear(block)
-            gain = np.float32(limiter.drive_for(_LOUDNESS, ceiling)[0])
+            gain = np.float32(limiter.drive_for(_LOUDNESS * widening(settings.width), ceiling)[0])
     return gated_power((block * gain for block in region.blocks()), rate, 2)
 
 
@@ -130,7 +136,7 @@ def render_midi(
         most = round(seconds * rate) - round(settings.start * rate) if settings.keep_length else 2**62
         halfway = share * (0.45 if is_part else 0.95)
         notes += sequence.remarks + _play(score, draft, blend, playing, resources, within(progress, 0, halfway), most)
-        loudness, ceiling = _LOUDNESS, ceiling_for(settings)
+        loudness, ceiling = _LOUDNESS * widening(settings.width), ceiling_for(settings)
         if is_part:
             loudness = _loudness_of(draft, whole, blend, playing, resources, within(progress, halfway, 0.95 * share))
         progress(0.95 * share, "finishing")
@@ -146,7 +152,8 @@ def render_midi(
         if method is player:
             yield Rendered(region, draft, peak, ceiling, region.metadata, notes)
         else:
-            renderer, idle = prepare(method, blend, settings := replace(settings, tail=0), resources)
+            settings = replace(settings, tail=_reverb_s(blend, settings, resources))
+            renderer, idle = prepare(method, blend, settings, resources)
             with render_region(region, renderer, settings, within(progress, share, 1)) as rendered:
                 yield replace(rendered, notes=[*notes, *idle, *rendered.notes])
 

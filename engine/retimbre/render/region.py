@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -103,10 +103,13 @@ def cut_region(source: Source, settings: Settings, scratch: Path, progress: Prog
     with ExitStack() as buffers:
         with open_audio(source) as stream:
             rate, lfe, tick = stream.rate, stream.metadata.lfe(stream.channels), stage(progress, "reading", 0, 1)
-            widths = [stream.channels - (lfe is not None)] * 3 + [1]
+            channels, metadata, blocks = stream.channels, stream.metadata, stream.blocks
+            if channels == 1 and settings.width is not None:  # as a mono track sounds: the same in both speakers
+                channels, metadata, blocks = 2, replace(metadata, speakers=None), (one.repeat(2, 1) for one in blocks)
+            widths = [channels - (lfe is not None)] * 3 + [1]
             first, at = round(settings.start * rate), 0
             parts = (buffers.enter_context(DiskBuffer(width, scratch)) for width in widths)
-            region = Region(rate, stream.channels, stream.metadata, first, *parts)
+            region = Region(rate, channels, metadata, first, *parts)
             last = 2**62 if settings.end is None else round(settings.end * rate)
             margin = round(_MARGIN_S * rate)
             earlier, later = [region.dry.margins[0]], [region.dry.margins[1]]
@@ -114,7 +117,7 @@ def cut_region(source: Source, settings: Settings, scratch: Path, progress: Prog
             is_part = settings.start > 0 or settings.end is not None
             moves = is_part and settings.register == "auto" and settings.method in SETTINGS["register"].methods
             stretches = np.rint(np.multiply(overview_of(stream.seconds) if moves else [(0, 0)], rate)).astype(int)
-            for block in stream.blocks:
+            for block in blocks:
                 sound = block if lfe is None else np.delete(block, lfe, 1)
                 cuts = [max(place - at, 0) for place in (first - margin, first, last, last + margin)]
                 earlier += [sound[cuts[0] : cuts[1]]] if cuts[0] < len(block) and cuts[1] else []

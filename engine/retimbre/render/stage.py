@@ -84,6 +84,8 @@ def render_region(region: Region, renderer: Renderer, settings: Settings, progre
             notes.append(f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling.")
         if restyled and len(region.lfe) and region.metadata.speakers is None:
             notes.append("The clip names no speakers, so its fourth channel is taken for an LFE, and stays dry.")
+        if settings.width is not None and wet.width > 2:
+            notes.append("Surround keeps its own image: width is for mono and stereo.")
         ceiling = max(peak, ceiling_for(settings))
         yield Rendered(region, wet, peak, ceiling, _metadata(region, region.frames(wet), settings, restyled), notes)
 

@@ -35,6 +35,8 @@ class Kind(IntEnum):
     """The dial whose number is `key` goes to `level`."""
     AMBIENCE = 8
     """The whole clip's `level`, under which the example's background does not fall."""
+    DRONE = 9
+    """A note starts that holds its level, even on a sound that would die away."""
 
 
 class Event(NamedTuple):

@@ -34,7 +34,7 @@ from retimbre.score.general_midi import CLOSED_HAT, OPEN_HAT
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import TICK, Equalizer
 from retimbre.synth.selection import choose_note, choose_stroke, random, set_tone, struck_pad
-from retimbre.synth.state import CLEANUP, DIALS, HIGHS, SLOTS, TONE, WEIGHT, Phase, State
+from retimbre.synth.state import ATTACK_S, CLEANUP, DIALS, FORMANT, HIGHS, SLOTS, TONE, WEIGHT, Phase, State
 from retimbre.synth.voices import (
     JOIN_S,
     SAMPLE_RATE,
@@ -116,6 +116,8 @@ def _start_offset(state: State, take: Any, row: Rows) -> float:
             if take.slur and abs(row[SLUR] - take.slur) < 0.5
             else max(take.attack_s, min(take.loop * FRAME_S, _SETTLED_S))
         )
+    if state.dials[0, ATTACK_S] >= 0:
+        return float(max(take.attack_s - state.dials[0, ATTACK_S], 0))
     wait_s = (1 - follow_level(state)) * take.attack_s + row[ATTACK]
     return float(max(take.attack_s - min(wait_s, (row[LENGTH] or 1) / 4), 0))
 
@@ -143,6 +145,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
     for column in range(len(row)):
         row[column], state.steps[slot, column] = event[column], 0
     voice.phase, voice.delay, voice.fade, voice.likeness, voice.duck = Phase.HELD.value, delay, 1, 1, 1
+    voice.rise = 1
     voice.seed = 1000 * random(scalars.seed % 9973 + scalars.seed / 9973, scalars.notes % 9973)
     scalars.notes += int(row[KIND]) != Kind.NOISE
     voice.applied[0], offset_s = math.inf, 0.0
@@ -172,13 +175,19 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
     voice.position, voice.time_s = offset_s * SAMPLE_RATE - delay * voice.speed, -delay / scalars.rate
     if 0 < state.dials[0, WEIGHT] < 1:
         voice.position -= take.lag_s * SAMPLE_RATE
+    if int(row[KIND]) == Kind.START and state.dials[0, ATTACK_S] >= 0:
+        voice.rise_step = 1 / _ticks(state, state.dials[0, ATTACK_S])
+        if voice.rise_step < 1 and not (row[SLUR] and take.role == Role.HELD):
+            voice.rise = 0
     if offset_s or (row[SLUR] and take.role == Role.HELD):
         is_legato = row[SLUR] != 0 and take.role == Role.HELD
         voice.fade, voice.likeness = 0, 0
         voice.fade_step = 1 / _ticks(state, JOIN_S / 2 if is_legato else _ENTRY_S)
-        last = _slurred_from(bank, state, row, voice) if is_legato else -1
+        last = _slurred_from(bank, state, row, voice) if is_legato and int(row[KIND]) == Kind.START else -1
         if last >= 0:
             cross_over(bank, state, state.voices[last], voice, JOIN_S)
+            if voice.rise_step:
+                voice.rise = state.voices[last].rise
             other = state.rows[last]
             other[PART], other[KEY], other[TRANSPOSE], other[LENGTH] = row[PART], row[KEY], row[TRANSPOSE], 0
             for column in range(BEND, len(row)):
@@ -211,7 +220,7 @@ def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
     kind, scalars = int(event[KIND]), state.scalars[0]
     if kind == Kind.HIT and struck_pad(event) == CLOSED_HAT:
         _choke_open_hats(state)
-    if kind == Kind.START or kind == Kind.HIT or kind == Kind.NOISE:
+    if kind == Kind.START or kind == Kind.HIT or kind == Kind.NOISE or kind == Kind.DRONE:
         _start(bank, state, event, delay)
         return
     if kind == Kind.AMBIENCE:
@@ -219,7 +228,10 @@ def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
         return
     if kind == Kind.DIAL:
         dial, ticks = int(event[KEY]), _ticks(state, max(event[RAMP], _DIAL_RAMP_S))
-        state.dials[1, dial], state.dials[2, dial] = (event[LEVEL] - state.dials[0, dial]) / ticks, ticks
+        if dial >= ATTACK_S:
+            state.dials[0, dial] = event[LEVEL]
+        else:
+            state.dials[1, dial], state.dials[2, dial] = (event[LEVEL] - state.dials[0, dial]) / ticks, ticks
         return
     depth = min(event[LEVEL] / math.sqrt(scalars.power + scalars.noise_power + 1e-60), 1) ** (
         follow_level(state) / 2 if event[KEY] else 0.5
@@ -304,7 +316,8 @@ def play(bank: Bank, state: State, equalizer: Equalizer, events: Rows, out: Floa
         weight, highs = dials[0, WEIGHT], dials[0, HIGHS]
         for dial in range(len(DIALS)):
             if dials[2, dial]:
-                dials[0, dial], dials[2, dial] = max(dials[0, dial] + dials[1, dial], 0), dials[2, dial] - 1
+                value = dials[0, dial] + dials[1, dial]
+                dials[0, dial], dials[2, dial] = value if dial >= FORMANT else max(value, 0), dials[2, dial] - 1
         for slot in range(SLOTS):
             if state.voices[slot].phase != Phase.FREE:
                 carry_on(bank, state, slot)

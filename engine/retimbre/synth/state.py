@@ -14,8 +14,13 @@ from retimbre.synth.equalizer import AIR_TAPS, SECTIONS, TICK
 SLOTS = MAX_VOICES + 64
 """Beside the voices, there is room for those that fade out."""
 SCRATCH = 4096
-DIALS = ("strength", "tone", "highs", "cleanup", "follow_level", "follow_pitch", "weight")
-STRENGTH, TONE, HIGHS, CLEANUP, FOLLOW_LEVEL, FOLLOW_PITCH, WEIGHT = range(len(DIALS))
+DIALS: tuple[str, ...] = ("strength", "tone", "highs", "cleanup", "follow_level", "follow_pitch", "weight")
+DIALS += ("formant", "width", "attack", "release")
+STRENGTH, TONE, HIGHS, CLEANUP, FOLLOW_LEVEL, FOLLOW_PITCH, WEIGHT = range(7)
+FORMANT, WIDTH, ATTACK_S, RELEASE_S = range(7, len(DIALS))
+"""Those from FORMANT on may be negative, and those from ATTACK_S on jump where the others glide."""
+LEFT_OUT = -1.0
+"""The value of a dial whose setting is None."""
 
 
 class Phase(IntEnum):
@@ -30,6 +35,8 @@ VOICE = np.dtype(
         *((name, np.float64) for name in ("position", "speed", "key", "age_s", "time_s", "level_db", "swell_db")),
         *((name, np.float64) for name in ("own_db", "fade", "fade_step", "likeness", "duck", "duck_step", "seed")),
         *((name, np.float64) for name in ("amplitude", "vibrato", "shift", "duck_floor")),
+        *((name, np.float64) for name in ("rise", "rise_step", "settled", "is_widened")),
+        ("gains", np.float64, (2, 2)),
         ("curve", np.float32, len(GRID)),
         ("applied", np.float32, len(GRID)),
         ("weights", np.float32, 2 * SECTIONS + 1),
@@ -44,6 +51,8 @@ VOICE = np.dtype(
 `position` is in the take's samples. `age_s` is its place on the take's contour, and `time_s` the time since its start.
 `fade` goes up to 1, or down to 0, where it ends; `likeness` is its correlation with the voice that it crosses with.
 `curve` is its tone in dB before the dials, and `applied` what its filter's `weights` and `response` were made for.
+`rise` goes up to 1 over a given attack, and `settled` early in a given release. `gains` are those of its last tick,
+by signal and channel, if that had a given width.
 """
 SCALARS = np.dtype(
     [

@@ -10,12 +10,12 @@ from retimbre.score.events import MIX, TIME, Event, Kind, Rows, in_order, rows_o
 from retimbre.settings import Settings
 from retimbre.synth.equalizer import AIR_TAPS, TICK, equalizer_for
 from retimbre.synth.player import play
-from retimbre.synth.state import DIALS, Phase, new_state
+from retimbre.synth.state import DIALS, LEFT_OUT, Phase, new_state
 
 
-def dial(time: float, name: str, value: float, ramp: float = 0) -> Event:
+def dial(time: float, name: str, value: float | None, ramp: float = 0) -> Event:
     """`name` is a setting's, or `weight` for the synth's share of the power in a blend."""
-    return Event(time, Kind.DIAL, key=DIALS.index(name), level=value, ramp=ramp)
+    return Event(time, Kind.DIAL, key=DIALS.index(name), level=LEFT_OUT if value is None else value, ramp=ramp)
 
 
 class Synth:
@@ -26,7 +26,8 @@ class Synth:
     def __init__(self, bank: Bank, rate: float, channels: int, settings: Settings, weight: float = 1) -> None:
         self.bank, self.rate, self.channels = bank, rate, channels
         self._seed, self._equalizer = settings.seed, equalizer_for(rate)
-        self._dials = [weight if name == "weight" else getattr(settings, name) for name in DIALS]
+        values = (weight if name == "weight" else getattr(settings, name) for name in DIALS)
+        self._dials = [LEFT_OUT if value is None else value for value in values]
         self.reset()
 
     def reset(self) -> None:

@@ -31,8 +31,22 @@ from retimbre.score.events import (
 from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import AIR_TAPS, TICK, Equalizer
-from retimbre.synth.selection import choose_note, level_through, octaves_above, random, set_tone
-from retimbre.synth.state import FOLLOW_LEVEL, FOLLOW_PITCH, SCRATCH, SLOTS, STRENGTH, TONE, Phase, State
+from retimbre.synth.placing import widened
+from retimbre.synth.selection import choose_note, curve_at, level_through, octaves_above, random, set_tone
+from retimbre.synth.state import (
+    FOLLOW_LEVEL,
+    FOLLOW_PITCH,
+    FORMANT,
+    LEFT_OUT,
+    RELEASE_S,
+    SCRATCH,
+    SLOTS,
+    STRENGTH,
+    TONE,
+    WIDTH,
+    Phase,
+    State,
+)
 
 SAMPLES_PER_FRAME = HOP * OVERSAMPLING
 SAMPLE_RATE = RATE * OVERSAMPLING
@@ -47,6 +61,10 @@ _DB_PER_NEPER = 20 / math.log(10)
 _RETUNE_TICKS = 8  # between two looks at a voice's tone
 _HIT_PEAK_DB = 3.0  # over a hit's level, which is taken over 40 ms of its decay
 _NOISE_SLOPE = 0.7  # dB a semitone, of the peak that moves a noise's spectrum
+_RELEASE_DB = 60.0  # by which a note falls in a given release
+_LEAST_RELEASE_S = 0.02  # A faster one would click.
+_SETTLING_S = 0.08  # in which a note goes back to its key in a given release, so that it does not ring on a scoop
+_MOST_FORMANT_DB = 24.0  # by which `formant` moves a band. More would raise the noise above an example's top.
 
 
 @jitable
@@ -167,17 +185,35 @@ def _level_db(bank: Bank, state: State, voice: Any, row: Rows) -> float:
         return 0.0 if take.is_pinned else float(-20 * follow * max(voice.time_s / row[LENGTH] - 0.5, 0))
     if int(row[KIND]) == Kind.HIT:
         return float(own + _HIT_PEAK_DB - 20 * voice.time_s / row[LENGTH])
+    is_note, release_s = take.role <= Role.STRUCK, state.dials[0, RELEASE_S]
+    least = -math.inf
+    if is_note and release_s >= 0 and voice.ticks:  # it falls no faster than that, even where the clip's note does
+        fall = -_RELEASE_DB * tick_s / max(release_s, _LEAST_RELEASE_S)
+        least = voice.level_db + (min(fall, own_fall) if take.role == Role.STRUCK else fall)
+        if voice.phase == Phase.RELEASED:
+            voice.settled = min(voice.settled + tick_s / _SETTLING_S, 1)
+            return float(least)
     if voice.phase == Phase.RELEASED:
         fall = -_DB_PER_NEPER * tick_s / (take.release_s + row[RING] / (4 if take.role == Role.HELD else 1) + tick_s)
         if voice.ramp_ticks >= 0 and row[SWELL] < 0:  # it dies away as the clip's note does
             fall += (swell_fall - fall) * (min(2 * follow, 1) if swell_fall > fall else follow)
         return float(voice.level_db + min(fall, own_fall))
+    if int(row[KIND]) == Kind.DRONE:
+        return 0.0
     swell, share = row[SWELL], follow
-    if take.role == Role.STRUCK and voice.time_s < 2 * row[ATTACK]:  # a strike does not swell
+    if voice.rise_step and voice.time_s < 2 * row[ATTACK]:  # a given attack takes the place of the clip's
+        swell *= max(voice.time_s / row[ATTACK] - 1, 0)
+    elif take.role == Role.STRUCK and voice.time_s < 2 * row[ATTACK]:  # a strike does not swell
         swell *= 1 - (1 - follow**4) * min(2 - voice.time_s / row[ATTACK], 1)
     if take.role == Role.STRUCK and swell > own:
         share = follow**4
-    return float(own + min(share * (swell - own), _MOST_BOOST_DB))
+    return float(max(own + min(share * (swell - own), _MOST_BOOST_DB), least))
+
+
+@jitable
+def _body_db(take: Any, voice: Any, key: float) -> float:
+    """The spectral envelope that a voice has before the dials."""
+    return curve_at(take.envelope, key - voice.key + take.key) + curve_at(voice.curve, key)
 
 
 @jitable
@@ -187,7 +223,7 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
     tilt = row[TILT] + _TONE_TILT_DB * (state.dials[0, TONE] - _USUAL_TONE)
     if take.role == Role.HELD:
         tilt += _SWELL_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
-    change = 0.0
+    change, formant = 0.0, state.dials[0, FORMANT]
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
             wanted[n] = voice.curve[n] + tilt * octaves_above(GRID[n], voice.key)
@@ -196,6 +232,9 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
             wanted[n] += tilt * octaves_above(GRID[n], take.key - 12)
         else:
             wanted[n] = 0
+        if formant:
+            moved = _body_db(take, voice, GRID[n] - formant) - _body_db(take, voice, GRID[n])
+            wanted[n] += min(max(moved, -_MOST_FORMANT_DB), _MOST_FORMANT_DB)
         change = max(change, abs(wanted[n] - voice.applied[n]))
     if change < 0.5 and abs(voice.key - take.key - voice.shift) < 0.5:
         return False
@@ -258,6 +297,8 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
             1 - min(follow / _BOTH_AT, 1) * row[BUSY] * (1 - handed_over(state))
         )
         voice.key = played_key(state, row, take)
+        if voice.settled:
+            voice.key += voice.settled * (row[KEY] + row[TRANSPOSE] + row[BEND] - voice.key)
         voice.vibrato = (own if bank.pitched else 1) * frame_at(bank, take, voice.position / SAMPLES_PER_FRAME, 1)
     speed = speed_of(state, voice.key + voice.vibrato - take.key)
     voice.age_s += tick_s * (speed * scalars.rate / SAMPLE_RATE if voice.age_s < take.attack_s else 1)
@@ -270,13 +311,19 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
         voice.duck_step = (1 - voice.duck) / 2
     voice.duck = min(max(voice.duck + voice.duck_step, voice.duck_floor), 1)
     amplitude = row[LEVEL] * row[GAIN] * math.exp(voice.level_db / _DB_PER_NEPER) * voice.duck**2 * _fade_gain(voice)
-    if not voice.ticks and voice.fade == 1:
+    if voice.rise < 1:
+        voice.rise = min(voice.rise + voice.rise_step * (voice.phase == Phase.HELD), 1)
+        amplitude *= voice.rise
+    elif not voice.ticks and voice.fade == 1:
         voice.amplitude = amplitude
 
     padded, sound, other = state.scratch[2], state.scratch[3, : 2 * TICK], state.scratch[3, 2 * TICK : 3 * TICK]
     is_new = voice.applied[0] == math.inf
     changed = (is_new or voice.ticks % _RETUNE_TICKS == 0) and _retune(bank, state, equalizer, voice, row)
-    sides = 1
+    width = state.dials[0, WIDTH]
+    is_given = channels == 2 and width > LEFT_OUT + 1e-9
+    is_widened = is_given or voice.is_widened
+    sides = 2 if is_widened else 1
     for channel in range(channels):
         if row[MIX + channels + channel] or steps[MIX + channels + channel]:
             sides = 2
@@ -299,7 +346,15 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
             column = MIX + side * channels + channel
             before = voice.amplitude * (row[column] - steps[column] if moving else row[column])
             mix = state.mix[channel, AIR_TAPS - 1 :]
-            kernels.add_ramped(mix, own_sound, take.scale * before, take.scale * amplitude * row[column])
+            if is_widened:
+                gain = widened(row, width, side, channel)
+                if voice.is_widened or not voice.ticks:
+                    before = voice.amplitude * (voice.gains[side, channel] if voice.ticks else gain)
+                voice.gains[side, channel] = gain
+                kernels.add_ramped(mix, own_sound, take.scale * before, take.scale * amplitude * gain)
+            else:
+                kernels.add_ramped(mix, own_sound, take.scale * before, take.scale * amplitude * row[column])
+    voice.is_widened = is_given
 
     voice.position += TICK * (voice.speed + speed) / 2
     voice.speed, voice.amplitude, voice.delay, voice.ticks = speed, amplitude, 0, voice.ticks + 1

@@ -26,6 +26,7 @@ from retimbre.system.parallel import one_blas_thread
 from retimbre.system.progress import Progress, within
 
 _DRAFT_SHARE = 0.4  # of the progress
+_KEPT_FORMANT = 3  # semitones, from which the model leaves the draft's tone alone
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def prepare(
         return Stages(draft, MelRenderer(transform, profile, settings, resources.device), notes)
     # Where a dial has moved the draft away from the example, the model is not to move it back.
     amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone) * (1 - settings.words)
+    amount *= max(1 - abs(settings.formant) / _KEPT_FORMANT, 0)
     level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
+    if settings.attack is not None or settings.release is not None:
+        level_amount = 0
     return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), notes)
 
 

@@ -13,7 +13,7 @@ from retimbre.corpus.unit import RATE
 from retimbre.curves import Points
 from retimbre.dsp.edges import crossfaded
 from retimbre.methods.sampler.plan import Plan
-from retimbre.score.events import BEND, EVERY_PART, KIND, LENGTH, SLUR, TIME, Event, Kind, Rows, in_order, rows_of
+from retimbre.score.events import BEND, EVERY_PART, KEY, KIND, LENGTH, SLUR, TIME, Event, Kind, Rows, in_order, rows_of
 from retimbre.score.performance import Performance
 from retimbre.settings import Settings
 from retimbre.synth.equalizer import TICK
@@ -24,8 +24,8 @@ from retimbre.system.progress import Tick, no_progress
 _BLOCK = 2**17
 _LEAD_S = 16 * TICK / RATE  # before the first frame: a slurred note starts early
 _SEAM = 2048  # frames over which a drone crosses into its own start
-_TAIL_FADE = 0.4  # of what lies past the end
-LONGEST_RING_S = 4  # after the last note, without a tail
+TAIL_FADE = 0.4  # of what lies past the end
+_LONGEST_RING_S = 4  # after the last note, without a tail
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,34 @@ def _led(rows: Rows) -> Rows:
     return rows
 
 
-def _batches(layer: Layer, performance: Performance, others: Rows, stops_s: Sequence[float]) -> Iterator[Rows]:
+def _batches(layer: Layer, others: Rows, stops_s: Sequence[float]) -> Iterator[Rows]:
     """The events of the sounds that start before each time. A sound starts with the values of its first move."""
     starts = in_order(np.c_[layer.plan.starts, layer.plan.indices])
     firsts, other_firsts = (np.r_[0, rows[:, TIME].searchsorted(stops_s)].tolist() for rows in (starts, others))
     for own, other in zip(pairwise(firsts), pairwise(other_firsts), strict=True):
         begun = starts[slice(*own), :-1].copy()
-        moves = [performance.moves(int(index)) for index in starts[slice(*own), -1]]
+        moves = [layer.plan.moves(int(index)) for index in starts[slice(*own), -1]]
         for start, rows in zip(begun, moves, strict=True):
             if len(rows):
                 start[BEND:] = rows[0, BEND:]
         yield _led(in_order(np.concatenate([others[slice(*other)], begun, *(rows[1:] for rows in moves)])))
+
+
+def ring_s(settings: Settings) -> float:
+    """How long the last note may sound after its end, without a tail."""
+    return max(_LONGEST_RING_S, settings.release or 0)
+
+
+def _others_of(plan: Plan, seconds: float, settings: Settings) -> Rows:
+    """A given release rings through every silence and is not ducked for a note. A tail rings through the last one."""
+    others = plan.others
+    if settings.release is not None:
+        is_silence = (others[:, KIND] == Kind.MUTE) & (others[:, LENGTH] > 0)
+        is_for_a_note = (others[:, KIND] == Kind.DUCK) & (others[:, KEY] > 0)
+        others = others[~is_silence & ~is_for_a_note]
+    if settings.tail:
+        others = others[(others[:, KIND] != Kind.MUTE) | (others[:, TIME] + others[:, LENGTH] < seconds)]
+    return others
 
 
 def play(
@@ -86,19 +103,20 @@ def play(
     if out.loop:
         out.pad(length)
         layers = [_without_drones(layer, performance, settings, out) for layer in layers]
-    others = performance.others
-    if settings.tail:  # the last notes ring through a silence at the end
-        others = others[(others[:, KIND] != Kind.MUTE) | (others[:, TIME] + others[:, LENGTH] < performance.seconds)]
     skipped = round(_LEAD_S * RATE) + Synth.latency
-    longest_s = (performance.starts[:, TIME] + performance.lengths).max(initial=0) + LONGEST_RING_S + settings.tail
+    last_s = (performance.starts[:, TIME] + performance.lengths).max(initial=0)
+    if any((layer.plan.others[:, KIND] == Kind.DRONE).any() for layer in layers):
+        last_s = max(last_s, performance.seconds)
+    longest_s = last_s + ring_s(settings) + settings.tail
     total = skipped + (max(round(longest_s * RATE), length) if out.loop else length)
     end_s = (total - skipped) / RATE
-    if (extra_s := end_s - performance.seconds) > _LEAD_S:
-        fading = Event(end_s - _TAIL_FADE * extra_s, Kind.MUTE, EVERY_PART, ramp=_TAIL_FADE * extra_s)
-        others = np.concatenate([others, rows_of([fading], out.width)])
+    extra_s = end_s - performance.seconds
+    fading = [Event(end_s - TAIL_FADE * extra_s, Kind.MUTE, EVERY_PART, ramp=TAIL_FADE * extra_s)]
+    ending = rows_of(fading if extra_s > _LEAD_S else [], out.width)
     stops_s = [stop / RATE for _, stop in spans(total, _BLOCK)]
     synths = [_synth_for(layer, settings, out.width) for layer in layers]
-    batches = [_batches(layer, performance, in_order(others), stops_s) for layer in layers]
+    others = (np.concatenate([_others_of(layer.plan, performance.seconds, settings), ending]) for layer in layers)
+    batches = [_batches(layer, in_order(own), stops_s) for layer, own in zip(layers, others, strict=True)]
 
     def render(frames: int, events: list[Rows]) -> np.ndarray:
         for synth, own in zip(synths, events, strict=True):
@@ -109,7 +127,7 @@ def play(
         events = list(map(next, batches))
         for start, stop in spans(total, _BLOCK, tick):
             block = thread.submit(render, stop - start, events)
-            events = [next(own, others) for own in batches]
+            events = [next(own, ending) for own in batches]
             if out.loop:
                 _wrap_into(out, block.result(), start - skipped)
             else:
@@ -122,10 +140,10 @@ def _without_drones(layer: Layer, performance: Performance, settings: Settings, 
     plan = layer.plan
     drones = (plan.starts[:, SLUR] != 0) & (performance.lengths[plan.indices] >= performance.seconds)
     for index in np.flatnonzero(drones).tolist():
-        alone = replace(plan, starts=plan.starts[[index]].copy(), indices=plan.indices[[index]])
+        alone = replace(plan, starts=plan.starts[[index]].copy(), indices=plan.indices[[index]], others=plan.others[:0])
         alone.starts[:, LENGTH] = 0
         with DiskBuffer(loop.width, loop.folder) as held:
-            silent = replace(performance, others=performance.others[:0], seconds=np.inf)
+            silent = replace(performance, seconds=np.inf)
             play([replace(layer, plan=alone)], silent, settings, held, len(loop) + 3 * _SEAM, no_progress)
             _close(held, loop)
     return replace(layer, plan=replace(plan, starts=plan.starts[~drones], indices=plan.indices[~drones]))

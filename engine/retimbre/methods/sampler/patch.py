@@ -1,9 +1,11 @@
 """A style as an instrument, for keys and for export."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from retimbre.corpus.bank import ZONES, Bank
+from retimbre.corpus.room import Room, between, room_of
 from retimbre.corpus.unit import Corpus
 from retimbre.errors import RetimbreError
 from retimbre.methods.sampler.prepare import bank_for, corpus_for
@@ -12,7 +14,8 @@ from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset
 
-_STORED = ("seed", "tone", "highs", "cleanup", "follow_level", "follow_pitch")  # what a preset may change of a note
+_STORED = ("seed", "tone", "highs", "cleanup", "follow_level", "follow_pitch", "attack", "release", "formant")
+"""What a preset may change of a note."""
 
 
 class Patch(NamedTuple):
@@ -35,6 +38,11 @@ def corpora_of(blend: Blend, cache: Cache) -> list[tuple[Corpus, float]]:
 
 def width_of(corpora: list[tuple[Corpus, float]]) -> float:
     return sum(corpus.width * weight for corpus, weight in corpora)
+
+
+def room_for(blend: Blend, cache: Cache) -> Room:
+    rooms = [cache.get(("room", one.digest), partial(room_of, one.examples)) for one in blend.presets]
+    return between(rooms, blend.weights)
 
 
 def is_kit(corpora: list[tuple[Corpus, float]]) -> bool:

@@ -1,6 +1,6 @@
 """What needs the whole clip: which notes are played, and in what octave."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import overview_of
 from retimbre.corpus.unit import Corpus
+from retimbre.methods.sampler.droning import with_drones
+from retimbre.methods.sampler.snapping import snap
 from retimbre.score.events import GAIN, KEY, KIND, LENGTH, LEVEL, MAX_VOICES, RING, TILT, TIME, TRANSPOSE, Kind, Rows
 from retimbre.score.model import CONFIDENT
 from retimbre.score.performance import Performance
+from retimbre.score.scales import scale_of
 from retimbre.settings import USUAL_STRENGTH, Settings
 
 BASS_KEY = 47.5  # Notes under it are a bass line, where they play alone or beneath the others.
@@ -34,6 +37,9 @@ class Plan:
     octaves: int
     keys: set[int]
     """All that are reached."""
+    others: Rows
+    moves: Callable[[int], Rows]
+    """With `others`, as in the performance, but in the scale."""
 
 
 def thinned(starts: Rows, lengths: np.ndarray, voices: np.ndarray) -> np.ndarray:
@@ -137,9 +143,14 @@ def plan_of(performance: Performance, corpus: Corpus, settings: Settings, octave
     if notes.any():
         starts[notes & (times + lengths > times[notes].max() - _LAST_S), RING] = settings.tail
     indices = np.flatnonzero(notes | (is_hit & (settings.drums == "restyle")))
+    others, moves, chord = performance.others, performance.moves, list[int]()
+    if scale := scale_of(settings.scale):
+        moves = snap(performance, starts, indices.tolist(), scale)
+        if corpus.pitched:
+            others = with_drones(performance, chord := scale.chord_near(corpus.middle_key))
     spans = np.rint((starts[:, KEY] + starts[:, TRANSPOSE])[notes, None] + performance.bends[notes]).astype(int)
     keys = {key for low, high in {*map(tuple, spans.tolist())} for key in range(low - 1, high + 2)}
     if is_hit[indices].any():
         keys |= {*range(round(corpus.middle_key) - 19, round(corpus.middle_key) + 20)} if corpus.pitched else set()
         keys |= {*range(29, 46)}
-    return Plan(starts[indices], indices, octaves, keys)
+    return Plan(starts[indices], indices, octaves, keys | {*chord}, others, moves)
