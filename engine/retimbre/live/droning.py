@@ -11,9 +11,10 @@ from retimbre.live.plan import Row, as_kind
 from retimbre.score.ambience import FADE_S, FLOOR_PERCENT, LASTING_S, drone_level, drone_part, drone_starts
 from retimbre.score.events import GAIN, KIND, LEVEL, PART, SWELL, TIME, Event, Kind, rows_of
 
-_HOP_S = 0.05
+_HOP_S = 0.04  # less than a pause between syllables
 _SILENT = 10 ** (-55 / 20)  # RMS. Until a note has shown what is loud, an input under this is a quiet room.
 _EXPLAINED = 0.1  # of a hop's power. Notes that have this much leave no ambience.
+_STRAY = 0.2  # of the hops, that may have notes: a listener hears a few in any noise
 _FORGET_DB_PER_S = 0.2  # by which the level of loud notes falls, so that the room stays silent through a long rest
 _LEAST_RING_S = 0.3  # in which a note that is no longer followed falls by 20 dB
 
@@ -26,6 +27,8 @@ class Ambience:
         self._waiting = np.zeros((0, channels), np.float32)
         self._rows = deque[Row]()
         self._levels = np.zeros(round(LASTING_S / _HOP_S))
+        self._played = deque([True] * len(self._levels), len(self._levels))
+        """For each hop, whether notes explain it."""
         self._explained = self._loud = self._level = 0.0
 
     def process(self, block: Samples, rows: list[Row]) -> list[Row]:
@@ -47,15 +50,16 @@ class Ambience:
         levels = dict[float, float]()
         while self._rows and round(self._rows[0][TIME] * self._rate) < self._frames:
             if (row := self._rows.popleft())[KIND] in (Kind.START, Kind.HIT, Kind.MOVE):
-                level = row[GAIN] * 10 ** (row[SWELL] / 20) * (row[LEVEL] or 1)
+                level = row[GAIN] * 10 ** (row[SWELL] / 20) * (row[LEVEL] or 1)  # a chord's moves state none
                 levels[row[PART]] = max(levels.get(row[PART], 0), level)
         self._explained = max(math.hypot(*levels.values()), self._explained * 0.1 ** (_HOP_S / _LEAST_RING_S))
         self._loud = max(self._explained, self._loud * 10 ** (-_FORGET_DB_PER_S * _HOP_S / 20))
-        level = math.sqrt(power) if self._explained**2 < _EXPLAINED * power else 0
-        self._levels = np.r_[self._levels[1:], level]
+        self._levels = np.r_[self._levels[1:], math.sqrt(power)]
+        self._played.append(self._explained**2 >= _EXPLAINED * power)
         floor = np.sort(self._levels)[len(self._levels) * FLOOR_PERCENT // 100]
         rms = np.square(self._levels).mean() ** 0.5
-        wanted = float(drone_level(np.sqrt(np.array(power)), floor, rms, self._loud)) if floor > _SILENT else 0
+        is_ambience = floor > _SILENT and sum(self._played) <= _STRAY * len(self._levels)
+        wanted = float(drone_level(self._levels[-1], floor, rms, self._loud)) if is_ambience else 0
         self._level += (wanted - self._level) * 2 * _HOP_S / FADE_S
         self._level *= self._level > _SILENT / 30
         return self._level

@@ -61,7 +61,9 @@ class Snapper:
         if last and row[SLUR]:  # The synth finds the note that it comes from by that note's bend as it was played.
             correction = last.correction
             row[SLUR] = row[SLUR] + last.bend - (last.degree - last.first_degree) or NO_ATTACK
-        note = self._notes[row[PART]] = _Note(scale, key, degree, degree, pitch, correction, time, time, bool(row[SLUR]))
+        note = self._notes[row[PART]] = _Note(
+            scale, key, degree, degree, pitch, correction, time, time, bool(row[SLUR])
+        )
         row[TRANSPOSE] += degree - key
         _move(note, row)
         if len(self._notes) > 2 * MAX_VOICES:

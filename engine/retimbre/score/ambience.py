@@ -8,7 +8,7 @@ from retimbre.score.events import GAIN, KEY, KIND, LEVEL, SLUR, Kind, Rows
 
 LASTING_S = 2.0
 """No breath or consonant is this long."""
-FLOOR_PERCENT = 10
+FLOOR_PERCENT = 3
 """The percentile of a noise's level over that time that is its floor."""
 FADE_S = 0.3
 """In which a drone comes in."""
