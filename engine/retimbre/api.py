@@ -59,10 +59,10 @@ def stylize(
         **settings: Any of those in docs/settings.md, such as `strength`, `mix`, `transpose`, `seed` or `curve`.
 
     Returns:
-        A `Result`. It has `path`, or else `audio`, as float32 in the input's shape, or in stereo where
-        `width` is given for a mono clip; `rate`, `channels`, `frames` and
-        `peak_db`; the `styles`, `method`, `backbone`, `device`, `settings` and `seed` that were used; what the
-        clip was `heard` as; and `notes`, which are sentences to show to the user.
+        A `Result`. It has `path`, or else `audio`, as float32 in the input's shape, or in stereo where `width`
+        is given for a mono clip; `rate`, `channels`, `frames` and `peak_db`; the `styles`, `method`, `backbone`,
+        `device`, `settings` and `seed` that were used; what the clip was `heard` as; and `notes`, which are sentences
+        to show to the user.
 
     Raises:
         RetimbreError: A file, a style or a setting cannot be used, or the output cannot be written.

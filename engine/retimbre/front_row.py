@@ -7,6 +7,7 @@ FRONT_ROW: dict[str, str] = {
     "follow_pitch": "Keep bends",
     "follow_level": "Keep dynamics",
     "transpose": "Transpose",
+    "words": "Words",
 }
 """A setting's name -> its label in a musician's words, from left to right."""
 

@@ -3,7 +3,7 @@ local paint = require("retimbre.paint")
 local rows = require("retimbre.installed").front
 local settings = require("retimbre.settings")
 
-local LEFT, TOP, WIDTH, HEIGHT, RADIUS = 10, 46, 110, 82, 19
+local LEFT, TOP, WIDTH, HEIGHT, RADIUS = 10, 46, 660 // #rows, 82, 19
 local SWEEP, TRAVEL = 1.5 * math.pi, 200 -- a whole turn, in radians and in pixels of dragging
 local dials = {}
 

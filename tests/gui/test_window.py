@@ -15,6 +15,7 @@ from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import read_prefs
+from sequences import key, midi_file
 from sounds import melody, save
 
 
@@ -204,6 +205,23 @@ def test_a_daw_part_is_installed_where_the_user_says_and_removed(alone, monkeypa
     alone.click(hosts.buttons[host])
     alone.until(lambda: hosts.labels[host].whole == "Not installed")
     assert not list(folder.rglob("Retimbre/*"))
+
+
+def test_a_dial_is_hidden_where_it_does_nothing_and_one_that_is_left_out_can_be_set_to_0(alone, tmp_path):
+    def hidden():
+        return {name for name, dial in dials.items() if not dial.name.isVisible()} - others
+
+    alone.open(save(tmp_path / "riff.wav", melody(0.5)))
+    dials = alone.unfold_dials()
+    others = {name for name in dials if "sampler" not in SETTINGS[name].methods}
+    assert not hidden() and dials["width"].control.text() == "auto"
+    for step in 30, 0:
+        dials["width"].slider.setValue(step)
+        assert alone.app_state.prefs.settings == {"width": step / 100}
+    alone.pick(dials["scale"].control, "A minor")
+    assert alone.app_state.prefs.settings["scale"] == "A minor"
+    alone.open(midi_file(tmp_path / "riff.mid", key(60, 0, 0.3)))
+    assert hidden() == {"strength", "mix", "keep_below", "words", "hear"}
 
 
 def test_the_front_row_comes_first_and_only_the_dials_of_the_method_are_shown(alone):

@@ -322,7 +322,7 @@ def test_a_dial_is_dragged_from_its_usual_value_and_a_right_click_puts_it_back_t
     for label, rise in [("Mix", -50), ("Mix", -4), ("Tone", 90), ("Keep bends", -400), ("Transpose", -50)]:
         reaper.click(label, rise=rise)
     reaper.click("Keep dynamics", rise=-118)  # it ends on the Learn button, which that does not press
-    assert [*reaper.dials.values()] == ["0 %", "73 %", "100 %", "0 %", "1 %", "-12"] and not reaper.dialogs
+    assert [*reaper.dials.values()] == ["0 %", "73 %", "100 %", "0 %", "1 %", "-12", "Auto"] and not reaper.dialogs
     reaper.click("Tone", button=2)
     stylize(reaper)
     wanted = {"mix": 0.73, "tone": SETTINGS["tone"].default, "follow_pitch": 0, "follow_level": 0.01, "transpose": -12}
@@ -335,7 +335,7 @@ def test_what_an_earlier_release_stored_is_shown_and_passes_through_both_dialogs
     reaper.state |= {("Retimbre", f"v1.{name}"): value for name, value in earlier.items()}
     before = {key: value for key, value in reaper.state.items() if key[1].startswith("v1.")}
     reaper.act("Window")
-    assert [*reaper.dials.values()] == ["65.5 %", "100 %", "Auto", "Auto", "7 %", "-0.5"]
+    assert [*reaper.dials.values()] == ["65.5 %", "100 %", "Auto", "Auto", "7 %", "-0.5", "Auto"]
     assert reaper.advanced == "Advanced: Seed 16777215, Highs 29.01 %, Loop on, Register auto, Ceiling -1"
     edit_dials(reaper, {})
     edit_advanced(reaper, {}, second_page={})
@@ -345,13 +345,14 @@ def test_what_an_earlier_release_stored_is_shown_and_passes_through_both_dialogs
 def test_the_dialogs_hold_every_setting_and_a_tail_lies_past_the_items_end(reaper, sample):
     item = reaper.add_item(sample, position=3, length=0.5, D_STARTOFFS=0.25)
     reaper.act("Window")
-    edit_dials(reaper, {"Transpose": "-12"})
-    edit_advanced(reaper, {"Tail": "1,5", "Ceiling": "-1"}, second_page={"Words": "20"})
+    edit_dials(reaper, {"Transpose": "-12", "Words": "20"})
+    edit_advanced(reaper, {"Tail": "1,5", "Ceiling": "-1"}, second_page={"Scale": "f# Minor", "Room": "30"})
     assert [*reaper.dialogs[0]] == [*FRONT_ROW.values()]
     assert sorted(one for page in reaper.dialogs for one in page) == sorted(label_of(s.name) for s in SOUND_SETTINGS)
     stylize(reaper)
     original, result = item.takes
-    assert recipe_of(result)["settings"].items() >= {"tail": 1.5, "ceiling": -1, "words": 0.2}.items()
+    typed = {"tail": 1.5, "ceiling": -1, "words": 0.2, "scale": "F# minor", "room": 0.3}
+    assert recipe_of(result)["settings"].items() >= typed.items()
     assert soundfile.info(result.source.path).duration == 2 and item.values["D_LENGTH"] == 0.5
     assert np.allclose(heard(result), heard(original), atol=1e-6) and "Lengthen the item by 1.5 s" in reaper.message
 

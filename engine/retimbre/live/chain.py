@@ -15,7 +15,6 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.corpus.bank import TAKE, Bank
-from retimbre.dsp.stereo import widening
 from retimbre.live.droning import Ambience
 from retimbre.live.ensemble import Ensemble
 from retimbre.live.instrument import Compass, Instrument
@@ -165,7 +164,7 @@ class Chain:
         gate = self._given.get(GATE.name)
         self._input.set_gate(None if gate is None else float(gate))
         self._vocoder.amount = self._settings.words
-        self._leveller.allow(widening(self._settings.width) if self._channels == 2 else 1)
+        self._leveller.change(self._settings)
         if self._settings.scale == Settings.scale:
             self._ambience = None
         else:

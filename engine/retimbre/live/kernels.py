@@ -33,7 +33,6 @@ _GATE_HYSTERESIS = 0.5  # of the threshold, down to which an open gate stays ope
 
 _MOMENT_S = 0.05  # over which a power is taken
 _MEMORY_S = 3.0  # of sound, over which the two loudnesses are compared, as in EBU R 128's short-term loudness
-_BOTH_SOUND = 1e-3  # of the other's power, that each of the two must have for them to be compared
 _MOST_WEIGHT = 2.0  # of a loud moment beside a usual one, so that one bang does not set the level
 _FLOOR = 1e-9  # -90 dB, as a power
 _MOST_GAIN = 4.0  # 12 dB, up or down
@@ -48,7 +47,9 @@ def _record(*names: str) -> np.dtype[Any]:
 
 
 INPUT = _record("threshold", "fault_left", "sound", "open_left", "open")
-LEVEL = _record("dry", "wet", "dry_sum", "wet_sum", "weight", "usual", "gain", "heard", "heard_to", "allowed")
+LEVEL = _record(
+    "dry", "wet", "dry_sum", "wet_sum", "weight", "usual", "gain", "heard", "heard_to", "allowed", "both_sound"
+)
 MASTER = _record(
     *(name + end for name in ("dry", "wet", "cutoff", "ceiling") for end in ("", "_to")),
     *("split", "gain", "target", "step", "hold_left", "place"),
@@ -110,7 +111,7 @@ def level(states: Record, sections: Doubles, memory: Doubles, dry: Samples, wet:
     for n in range(len(dry)):
         state.dry = flushed(state.dry + moment * (_weighted_power(sections, memory[0], dry[n]) - state.dry))
         state.wet = flushed(state.wet + moment * (_weighted_power(sections, memory[1], wet[n]) - state.wet))
-        if min(state.dry, state.wet) > max(_BOTH_SOUND * max(state.dry, state.wet), _FLOOR):
+        if min(state.dry, state.wet) > max(state.both_sound * max(state.dry, state.wet), _FLOOR):
             state.weight += forget * (1 - state.weight)
             state.usual += forget / state.weight * (math.log(state.dry + state.wet) - state.usual)
             scale = 1 / max(state.dry + state.wet, _MOST_WEIGHT * math.exp(state.usual))

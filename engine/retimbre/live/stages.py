@@ -6,11 +6,14 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.audio.loudness import k_weighting
+from retimbre.dsp.stereo import widening
 from retimbre.live import kernels
 from retimbre.render.stage import ROUNDING, ceiling_for
 from retimbre.settings import USUAL_STRENGTH, Settings
 
 _HIGHEST_CROSSOVER = 0.45  # of the rate
+_BOTH_SOUND = 1e-3  # of the other's power, that the input and the synth must each have for the leveller to compare them
+_BOTH_SUSTAIN = 0.25  # the same, where notes have another envelope than the input's
 
 
 def _state(kind: np.dtype[np.void], **values: float) -> kernels.Record:
@@ -50,7 +53,7 @@ class Leveller:
     """It keeps what is played as loud as what was heard, by BS.1770's weighting, and too slowly to flatten a phrase."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self._state = _state(kernels.LEVEL, rate=rate, gain=1, heard=1, heard_to=1, allowed=1)
+        self._state = _state(kernels.LEVEL, rate=rate, gain=1, heard=1, heard_to=1, allowed=1, both_sound=_BOTH_SOUND)
         self._sections = k_weighting(rate)
         self._memory = np.zeros((2, channels, len(self._sections), 2))
 
@@ -58,9 +61,11 @@ class Leveller:
         """The style has changed, so what it has measured no longer holds."""
         self._state["dry_sum"] = self._state["wet_sum"] = 0
 
-    def allow(self, power: float) -> None:
-        """Let what is played be this much louder than what was heard."""
-        self._state["allowed"] = math.sqrt(power)
+    def change(self, settings: Settings) -> None:
+        """It leaves a wider sound its level in mono, and does not make up for a given attack or release."""
+        is_shaped = settings.attack is not None or settings.release is not None
+        self._state["allowed"] = math.sqrt(widening(settings.width)) if self._memory.shape[1] == 2 else 1
+        self._state["both_sound"] = _BOTH_SUSTAIN if is_shaped else _BOTH_SOUND
 
     def fade(self, *, audible: bool) -> None:
         self._state["heard_to"] = audible

@@ -35,6 +35,11 @@ def has_draft(styles: Styles, settings: Settings) -> bool:
     return settings.quality != "paper" and all(with_audio)
 
 
+def needing_audio(method: str) -> tuple[str, ...]:
+    """The settings that work on a clip's own sound, which a MIDI file does not have."""
+    return ("mix", "keep_below", "words", *(["strength"] if method == instant_method().name else []))
+
+
 def decide(given: Mapping[str, Value], stored: Mapping[str, Value], tuning: Tuning) -> Settings:
     """Fill in the defaults. A setting that does not act on the method stays at its own."""
     asked = _asked(given, stored)

@@ -14,6 +14,7 @@ from retimbre.audio.metadata import Metadata, Tempo
 from retimbre.curves import BLEND, spelled
 from retimbre.dsp.stereo import widening
 from retimbre.errors import writing_to
+from retimbre.methods.choice import needing_audio
 from retimbre.methods.registry import METHODS, instant_method
 from retimbre.methods.resources import Resources
 from retimbre.methods.sampler.offline import ring_s
@@ -107,8 +108,7 @@ def render_midi(
     player = method if method.plays_midi else instant_method()
     has_drums = settings.drums != "mute"
     settings = settings if has_drums else replace(settings, drums=Settings.drums)
-    strength = ["strength"] if method is instant_method() else []
-    settings, idle = settings.without(("mix", "keep_below", "drums", "words", *strength))
+    settings, idle = settings.without(("drums", *needing_audio(method.name)))
     notes = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
     progress(0, "reading")
     file = read_midi_file(path)

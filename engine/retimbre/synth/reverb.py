@@ -17,6 +17,7 @@ _LINES = 16
 _DELAYS_S = ((0.006, 0.012), (0.0005, 0.014), (0.0005, 0.03), (0.023, 0.079))
 """The shortest and longest line of each stage. The first has the pre-delay, and the last is the loop."""
 _STAGES = len(_DELAYS_S)
+_HIGHS_AT_HZ = 6000  # where the decay is the room's `high_s`. Above, it is faster still, as in air.
 _RUMBLE_HZ = 100  # under which less is sent, so that a bass stays tight
 _WETTEST = math.radians(50)  # of an equal-power crossfade: at `room` 1 the reverb is 1.5 dB over the direct sound
 _EARLY = 0.6  # of the diffuser's output that is heard. It comes all at once, and would stand out of the tail.
@@ -168,7 +169,9 @@ class Reverb:
         faders, gains = self._network.faders, self._network.gains
         low, middle, high = 10 ** (-3 * self._loop_s / np.array(room)[:, None])
         kept = np.mean(middle**2)  # of the power, in each pass
-        gains[1, :_INPUT] = middle, low / middle, high / middle
+        pole, turn = self._network.poles[1], np.exp(-2j * np.pi * min(_HIGHS_AT_HZ / self._rate, 0.5))
+        reach = (1 - pole / (1 - (1 - pole) * turn)).real  # how much of the high shelf's cut there is at _HIGHS_AT_HZ
+        gains[1, :_INPUT] = middle, low / middle, np.maximum(1 + (high / middle - 1) / reach, 0)
         gains[1, _INPUT] = (_EARLY**2 + kept / (1 - kept)) ** -0.5
         faders["side_to"], faders["glide_left"] = (
             FULL_SIDE * (1 if width is None else width),

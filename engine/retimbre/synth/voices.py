@@ -224,6 +224,9 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
     if take.role == Role.HELD:
         tilt += _SWELL_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
     change, formant = 0.0, state.dials[0, FORMANT]
+    for n in range(len(GRID) if formant else 0):
+        moved = _body_db(take, voice, GRID[n] - formant) - _body_db(take, voice, GRID[n])
+        curve[n] = min(max(moved, -_MOST_FORMANT_DB), _MOST_FORMANT_DB)
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
             wanted[n] = voice.curve[n] + tilt * octaves_above(GRID[n], voice.key)
@@ -232,9 +235,8 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
             wanted[n] += tilt * octaves_above(GRID[n], take.key - 12)
         else:
             wanted[n] = 0
-        if formant:
-            moved = _body_db(take, voice, GRID[n] - formant) - _body_db(take, voice, GRID[n])
-            wanted[n] += min(max(moved, -_MOST_FORMANT_DB), _MOST_FORMANT_DB)
+        if formant:  # sharpened by as much as the filter's smoothing blurs it
+            wanted[n] += 2 * curve[n] - kernels.dot(equalizer.smoothing[n], curve)
         change = max(change, abs(wanted[n] - voice.applied[n]))
     if change < 0.5 and abs(voice.key - take.key - voice.shift) < 0.5:
         return False

@@ -7,8 +7,9 @@ from pathlib import Path
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.curves import BLEND, Points, spelled
-from retimbre.methods.registry import METHODS, method_names, method_of
-from retimbre.settings import MAX_SEED, SETTINGS, Value, curves_in, validate
+from retimbre.methods.choice import has_draft, needing_audio
+from retimbre.methods.registry import METHODS, NOTE_SETTINGS, method_names, method_of
+from retimbre.settings import MAX_SEED, SETTINGS, Settings, Value, curves_in, validate
 from retimbre.styles.blend import blend_of, saved_blend
 from retimbre.styles.format import Header
 from retimbre.styles.library import Entry, Library
@@ -85,6 +86,18 @@ class Controls(QObject):
     @property
     def other(self) -> Entry | None:
         return self._library_model.find(self._prefs.other)
+
+    def idle_for(self, channels: int | None) -> set[str]:
+        """The method's settings that do nothing to a clip of so many channels. A MIDI file has 0."""
+        values, idle = self.values, set[str]()
+        method, styles = str(values["method"]), [one for entry, _ in self.styles for one in entry.header.members]
+        if METHODS[method].backbones and not has_draft(styles, Settings(quality=str(values["quality"]))):
+            idle.update(NOTE_SETTINGS)
+        if channels == 0:
+            idle.update(["hear", *needing_audio(method)])
+        elif channels and channels > 2:
+            idle.add("width")
+        return idle
 
     def narrow(self, search: str, tag: str | None) -> None:
         self.search, self.tag = search, tag

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class PlaySession(QObject):
     """It plays the Try view's style, and a program change chooses that. It goes on while another view is shown.
 
-    With an audio input, the Try view's dials act on it too.
+    The Try view's dials act on it too.
     """
 
     changed = pyqtSignal()

@@ -22,8 +22,10 @@ _STEPS = {
 }
 _REMEDIES = {
     "Wrong notes": "Switch Notes on to see what was heard. Under Advanced, set Polyphony to 1 for the lead alone.",
+    "Out of tune": "Under Advanced, set Scale to the key of the song.",
+    "Too dry": "Under Advanced, turn Room and Width up. Tail lets the last notes ring.",
     "Wrong octave": "A melody moves to where the example was recorded. Under Advanced, set Register to clip.",
-    "The words are lost": "Under Advanced, turn Words up. With a singer as the style, that gives their voice.",
+    "The words are lost": "Turn Words up. With a singer as the style, that gives their voice.",
     "The drums are lost": "Under Advanced, set Drums to keep. Keep below does the same for the bass.",
     "The loop has a seam": "Type the tempo, drag across whole bars, and switch Loop on under Advanced.",
     "No sound": "Choose another output in the Engine view. Your DAW may be holding this one.",

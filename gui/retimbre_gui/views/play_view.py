@@ -93,7 +93,6 @@ class PlayView(View):
         self.style_.offer(self.app_state.library_model.names, prefs.style)
         self.port.offer(self._playing.ports, prefs.keyboard)
         self.source.offer(self._playing.sources, self._playing.source)
-        self.input.setVisible(bool(self._playing.source))
         self.power.setText("Turn off" if self._playing.is_on else "Turn on")
         self.typing.setText(f"A plays C{self.piano.first // 12 - 1}, at velocity {self.piano.velocity}")
         problem = keyboard and next(iter(keyboard.problems), None)

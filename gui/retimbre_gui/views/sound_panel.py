@@ -39,6 +39,8 @@ class SoundPanel(QWidget):
     def __init__(self, app_state: AppState) -> None:
         super().__init__()
         self._app_state, session, controls = app_state, app_state.session, app_state.controls
+        self._channels: int | None = None
+        """Of the clip that the dials are shown for."""
         self.title, self.other = Line("title"), Choice("A second style to mix in", "nothing")
         self.reset = button("Reset", "Go back to the style's own settings", controls.reset, "flat")
         self.share, self.shares = Slider(100, "Left is the first style, and right the second"), label(kind="muted")
@@ -85,6 +87,7 @@ class SoundPanel(QWidget):
         self.dials.advanced.toggled.connect(lambda shown: setattr(app_state.prefs, "advanced", shown))
         for signal, show in (
             (controls.changed, self._show_settings),
+            (session.changed, self._follow_clip),
             (session.changed, self._show_remarks),
             (app_state.batch.changed, self._show_remarks),
             (app_state.keeper.sending_changed, self._show_progress),
@@ -109,6 +112,12 @@ class SoundPanel(QWidget):
         self.named.emit()
         self.naming.hide()
 
+    def _follow_clip(self) -> None:
+        ab_loop = self._app_state.session.ab_loop
+        if (channels := ab_loop.sound.channels if ab_loop else None) != self._channels:
+            self._channels = channels
+            self._show_settings()
+
     def _show_settings(self) -> None:
         prefs, controls = self._app_state.prefs, self._app_state.controls
         percent = round(prefs.share * 100)
@@ -120,7 +129,8 @@ class SoundPanel(QWidget):
         self.share.blockSignals(False)
         self.share.setEnabled(BLEND not in controls.curves)
         self.shares.setText(f"{100 - percent} : {percent}")
-        self.dials.display(controls.values, controls.settings_for(controls.styles), controls.methods)
+        idle = controls.idle_for(self._channels)
+        self.dials.display(controls.values, controls.settings_for(controls.styles), controls.methods, idle)
         self.reset.setEnabled(bool(prefs.settings))
 
     def _show_remarks(self) -> None:

@@ -15,6 +15,7 @@ from retimbre_gui.widgets.icons import icon
 
 _SLIDER_STEPS = 100
 _TECHNICAL = ("method", "quality", "guidance", "steps", "seed")  # these come last
+_MUSICAL = ("scale", "attack", "release", "formant", "room", "width")  # and these first, under Advanced
 
 
 class Dials(QWidget):
@@ -22,9 +23,8 @@ class Dials(QWidget):
 
     edited = pyqtSignal(str, object)
 
-    def __init__(self, settings: Iterable[Setting], spacing: int, front_row: Collection[str] = FRONT_ROW) -> None:
+    def __init__(self, settings: Iterable[Setting], spacing: int) -> None:
         super().__init__()
-        self._front_row = front_row
         self.setObjectName("dials")
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -32,8 +32,8 @@ class Dials(QWidget):
         grid.setColumnStretch(1, 1)
         grid.setColumnMinimumWidth(3, 18)
         by_name = {setting.name: setting for setting in settings}
-        front = [by_name.pop(name) for name in front_row]
-        behind = sorted(by_name.values(), key=lambda setting: setting.name in _TECHNICAL)
+        front = [by_name.pop(name) for name in FRONT_ROW]
+        behind = sorted(by_name.values(), key=lambda one: (one.name in _TECHNICAL, one.name not in _MUSICAL))
         self.rows = {setting.name: Dial(setting, self, grid, line) for line, setting in enumerate(front)}
         self.advanced = toggle("Advanced", "Show or hide the other settings", None, "fold")
         grid.addWidget(self.advanced, len(front), 0, 1, 4)
@@ -42,24 +42,29 @@ class Dials(QWidget):
         self.advanced.toggled.connect(lambda: self._show())
 
     def display(
-        self, values: Mapping[str, Value | None], given: Mapping[str, Value], methods: Sequence[str] | None = None
+        self,
+        values: Mapping[str, Value | None],
+        given: Mapping[str, Value],
+        methods: Sequence[str] | None = None,
+        idle: Collection[str] = (),
     ) -> None:
-        """Only the dials that act on the method are shown, and of the methods only those given.
+        """Only the dials that act on the method and are not `idle` are shown, and of the methods only those given.
 
         A dial that a curve overrides cannot be moved.
         """
-        self._show = partial(self.display, values, given, methods)
+        self._show = partial(self.display, values, given, methods, idle)
         curves, unfolded = curves_in(values.get("curve") or ""), self.advanced.isChecked()
         acting = {name for name, dial in self.rows.items() if values.get("method") in dial.setting.methods}
+        acting.difference_update(idle)
         for name, dial in self.rows.items():
             shown, choices = (
-                name in acting and (unfolded or name in self._front_row),
+                name in acting and (unfolded or name in FRONT_ROW),
                 methods if name == "method" else None,
             )
             dial.display(values.get(name), name in given, choices or dial.setting.choices, shown=shown)
             for control in filter(None, (dial.slider, dial.control)):
                 control.setEnabled(name not in curves)
-        moved = len(acting.difference(self._front_row) & given.keys())
+        moved = len(acting.difference(FRONT_ROW) & given.keys())
         self.advanced.setText(f"Advanced · {moved} changed" if moved else "Advanced")
         self.advanced.setIcon(icon("down" if unfolded else "right"))
 
@@ -92,7 +97,7 @@ class Dial:
             if setting.travel or setting.high - setting.low <= _SLIDER_STEPS:
                 self.slider = Slider(_SLIDER_STEPS, setting.help)
                 self.slider.setAccessibleName(self.name.text())
-                self.slider.valueChanged.connect(partial(self._slide, self.control))
+                self.slider.valueChanged.connect(lambda step: edit(setting.parse(self._value_at(step))))
                 self.control.setFixedWidth(54)
                 grid.addWidget(self.slider, line, 1)
         self.control.setAccessibleName(self.name.text())
@@ -118,13 +123,10 @@ class Dial:
             self.control.put(setting.low if value is None else float(value))
             if self.slider and not self.slider.isSliderDown() and self._value_at(self.slider.value()) != value:
                 self.slider.blockSignals(True)
-                share = 1 if value is None else (float(value) - self._first) / (self._last - self._first)
+                share = (float(value or 0) - self._first) / (self._last - self._first)
                 self.slider.setValue(round(share * _SLIDER_STEPS))
                 self.slider.blockSignals(False)
 
     def _value_at(self, step: int) -> float:
         value = self._step * round((self._first + (self._last - self._first) * step / _SLIDER_STEPS) / self._step)
         return round(value, self._decimals)
-
-    def _slide(self, number: Number, step: int) -> None:
-        number.setValue(self._value_at(step))
