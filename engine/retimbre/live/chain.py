@@ -78,7 +78,7 @@ class Chain:
         """The frame of each, and its number among all that came."""
         self._numbers = itertools.count()
         self.reset()
-        self._vocoder.amount, self._settings = 1, replace(self._settings, room=1)
+        self._vocoder.amount, self._settings = 1, replace(self._decided(), room=1)
         self.process(np.zeros((round(_WARM_UP_S * rate), channels), np.float32))  # which loads the compiled code
         self.reset()
 

@@ -22,9 +22,11 @@ from retimbre.styles.examples import EXAMPLE_RATE
 from retimbre.styles.format import Preset
 from retimbre.styles.pins import PAD_NAMES
 from retimbre.synth.synth import Synth
+from retimbre.synth.voices import LEAST_RELEASE_S
 
 _MOST_BYTES = 29_500_000  # of audio, which leaves the headers room in 30 MB
 _DRUM_ROUNDS = 4
+_NEPERS_IN_60_DB = 6.91
 _HARDEST = 127
 _UNPITCHED_MIDDLE = 66  # the key around which a style with no notes of its own is sampled densely
 _MONO = 1e-3  # of the peak: channels that differ by less are stored as one
@@ -91,6 +93,10 @@ class Multisample:
         units = self._corpus.units
         release_s, held = float(np.median([unit.release_s for unit in units])), units[0].held
         settled_s = float(np.clip(2 * max(unit.attack_frames for unit in units) * FRAME_S, *_SETTLED_S))
+        if (attack_s := self._patch.settings.attack) is not None:
+            settled_s = max(settled_s, attack_s + _SETTLED_S[0])
+        if self._patch.settings.release is not None:
+            release_s = max(self._patch.settings.release, LEAST_RELEASE_S) / _NEPERS_IN_60_DB
         loop_s = _LOOP_S * (2 if self._corpus.bed_level > _LOUD_BED else 1)
         seconds = settled_s + loop_s if held else float(np.clip(_STRUCK_DB / -max(u.decay for u in units), *_STRUCK_S))
         most = most_samples / (seconds * RATE * (1 if self._is_mono else 2))

@@ -62,7 +62,7 @@ _RETUNE_TICKS = 8  # between two looks at a voice's tone
 _HIT_PEAK_DB = 3.0  # over a hit's level, which is taken over 40 ms of its decay
 _NOISE_SLOPE = 0.7  # dB a semitone, of the peak that moves a noise's spectrum
 _RELEASE_DB = 60.0  # by which a note falls in a given release
-_LEAST_RELEASE_S = 0.02  # A faster one would click.
+LEAST_RELEASE_S = 0.02  # A faster one would click.
 _SETTLING_S = 0.08  # in which a note goes back to its key in a given release, so that it does not ring on a scoop
 _MOST_FORMANT_DB = 24.0  # by which `formant` moves a band. More would raise the noise above an example's top.
 
@@ -188,7 +188,7 @@ def _level_db(bank: Bank, state: State, voice: Any, row: Rows) -> float:
     is_note, release_s = take.role <= Role.STRUCK, state.dials[0, RELEASE_S]
     least = -math.inf
     if is_note and release_s >= 0 and voice.ticks:  # it falls no faster than that, even where the clip's note does
-        fall = -_RELEASE_DB * tick_s / max(release_s, _LEAST_RELEASE_S)
+        fall = -_RELEASE_DB * tick_s / max(release_s, LEAST_RELEASE_S)
         least = voice.level_db + (min(fall, own_fall) if take.role == Role.STRUCK else fall)
         if voice.phase == Phase.RELEASED:
             voice.settled = min(voice.settled + tick_s / _SETTLING_S, 1)
