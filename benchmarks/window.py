@@ -153,13 +153,16 @@ def measure_auditions(window: "Window", home: Path, _: float) -> bool:
 
 def measure_library(window: "Window", home: Path, launched: float) -> bool:
     app_state, library, try_, training = window.app_state, window.library, window.try_, window.training
-    session, cards = app_state.session, library.cards
+    session, cards, library_model, kit = app_state.session, library.cards, app_state.library_model, app_state.kit
     longest_stall(at_once, lambda: len(cards.entries) >= PRESETS, 0)
     window.repaint()
     opened = time.time() - launched
 
     def named(name: str) -> Callable[[], object]:
         return lambda: app_state.library_model.find(name)
+
+    def is_pinned() -> bool:
+        return window.kit.pads["clap"].caption.startswith("Pinned")
 
     def learn() -> None:
         training.new.steps.setValue(20)
@@ -180,6 +183,12 @@ def measure_library(window: "Window", home: Path, launched: float) -> bool:
         ("Delete", library.delete.click, lambda: not app_state.library_model.find("mine 2")),
         ("Undo", app_state.library_model.undo_delete, named("mine 2")),
         *((f"Show {name}", tab.click, at_once) for name, tab in reversed(window.tabs.items())),
+        ("Star a style", lambda: library_model.toggle_star("mine"), lambda: cards.entries[0].starred),
+        ("Open a kit", lambda: library.kit_pressed.emit("studio-kit"), lambda: kit.kit and kit.kit.strokes),
+        ("Pin a pad", lambda: kit.pin("clap", 0, 0, 9000), is_pinned),
+        ("Hit it", lambda: kit.hit("clap"), at_once),
+        ("Undo the pin", app_state.history.undo, lambda: not is_pinned()),
+        ("Go back to Try", lambda: library.try_pressed.emit("erhu"), lambda: session.audition),
         ("Open the list of blends", try_.sound.other.showPopup, at_once),
         ("Close it", try_.sound.other.hidePopup, at_once),
         ("Drop a 5-minute stereo clip", lambda: try_.take_files([home / "long.wav"]), lambda: session.picture),

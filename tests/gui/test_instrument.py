@@ -69,6 +69,14 @@ def test_a_program_change_chooses_the_style_and_a_missing_output_is_named(alone)
     assert any(words in view.status.text() for words in ("Horn is not connected", "no audio output", "PortAudio"))
 
 
+def test_a_sample_goes_on_the_keys_from_the_library_or_by_a_drop(alone, tmp_path):
+    alone.click(alone.select_style("guitar").keys)
+    view = alone.window.view
+    assert view.piano.isVisible() and view.style_.chosen == "guitar"
+    alone.drop(save(tmp_path / "pluck.wav", melody(1)))
+    alone.until(lambda: alone.app_state.playing.keyboard.style == "pluck" == view.style_.chosen)
+
+
 def test_sfz_export(alone, save_as, tmp_path):
     save_as(tmp_path / "chiptune.sfz")
     alone.select_style("chiptune").export_keys.trigger()

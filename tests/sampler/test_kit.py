@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import retimbre
 from asking import stylize
 from playing import beat, between, centroid_hz, clip, drum
-from retimbre.corpus.kit import picks_of, pinned_stroke
+from retimbre.corpus.kit import cut_stroke, lone_length, picks_of
 from retimbre.corpus.survey import corpus_of
 from retimbre.errors import RetimbreError
 from retimbre.render.sfz import export_sfz
@@ -22,7 +22,7 @@ from retimbre.score.general_midi import KIT_KEYS, PADS, pad_of
 from retimbre.styles.examples import Example, gather
 from retimbre.styles.format import Preset, read_preset
 from retimbre.styles.library import Library
-from retimbre.styles.pins import PAD_NAMES, Pin
+from retimbre.styles.pins import Pin
 from sequences import key, midi_file
 from sounds import RATE, decibels, strongest_hz
 
@@ -87,6 +87,14 @@ def test_a_kick_with_a_hat_on_it_is_the_kick_and_not_the_snare():
     assert (beats["kick"], beats["snare"], beats["closed hat"] % 2) == (0, 2, 1)
 
 
+@pytest.mark.parametrize("name", ["kick", "snare", "hat"])
+def test_a_stroke_ends_before_a_softer_one_that_follows_it(name):
+    alone = drum(name)[:, None]
+    assert lone_length(alone) == len(alone)
+    for more in (40, 3000):
+        assert len(alone) - 300 <= lone_length(np.r_[alone, drum("snare")[:more, None] / 3]) <= len(alone)
+
+
 def test_the_toms_rise_and_every_key_has_a_pad():
     low, mid, high = (centroid_hz(keyed("studio-kit", note)) for note in (43, 45, 48))
     assert centroid_hz(keyed("studio-kit", 36)) < low < mid < high
@@ -132,9 +140,9 @@ def test_silence_and_what_lies_outside_cannot_be_pinned(library):
     assert not library.entry("kit").header.pins
 
 
-@given(st.integers(0, 3000), st.integers(1, 3000), st.sampled_from([(6000,), (6000, 2)]), st.sampled_from(PAD_NAMES))
-def test_any_pin_is_a_finite_stroke(start, length, shape, pad):
+@given(st.integers(0, 3000), st.integers(1, 3000), st.sampled_from([(6000,), (6000, 2)]))
+def test_any_pin_is_a_finite_stroke(start, length, shape):
     pcm = np.random.default_rng(start).integers(-32768, 32768, shape, np.int16)
     pcm[1000:2500] = 0
-    stroke = pinned_stroke(Example("noise", pcm), Pin(pad=pad, start=start, end=start + length))
+    stroke = cut_stroke(Example("noise", pcm), start, start + length)
     assert np.isfinite(stroke.audio).all() and stroke.audio.shape[1] >= length

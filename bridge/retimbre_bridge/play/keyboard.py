@@ -44,6 +44,7 @@ class Keyboard:
     ) -> None:
         self.style: str | None = None
         """The name of the one that sounds."""
+        self.is_kit = False
         self.by_program = False
         """Whether a program change chose it."""
         self.style_problem: str | None = None
@@ -105,7 +106,8 @@ class Keyboard:
             if style is None or wanted is not self._wanted:
                 return
             blend = blend_of([style], self._library, self._home / "scratch")
-            self.output.load(instrument_of(blend, self._cache))
+            self.output.load(instrument := instrument_of(blend, self._cache))
+            self.is_kit = instrument.patch.kit
             self.by_program, self.style, self.style_problem = by_program, blend.name, None
             self._changed()
         except RetimbreError as error:

@@ -33,6 +33,8 @@ class Record(NamedTuple):
     beats_per_bar: int = 4
     count_in: int = 1
     clicks: bool = True
+    fills_bar: bool = True
+    """Whether silence fills its last bar, so that it loops in time."""
 
 
 class StopRecording(NamedTuple):
@@ -49,7 +51,7 @@ class Tape(NamedTuple):
 
 
 class Recorder:
-    """The file starts on the first beat after the count-in, as the player heard it, and ends with a bar.
+    """The file starts on the first beat after the count-in, as the player heard it.
 
     The audio thread calls `process`, which touches no file. A thread of its own writes.
     """
@@ -119,6 +121,6 @@ class Recorder:
             if time.monotonic() - synced > _SYNC_S:
                 synced = time.monotonic()
                 file.sync()
-        bar = self._beat * self._order.beats_per_bar
+        bar = self._beat * self._order.beats_per_bar if self._order.fills_bar else 1
         rest = np.arange(round(math.ceil(file.frames / bar) * bar) - file.frames, dtype=np.float32)
         file.append(np.asarray(last * np.maximum(1 - (rest + 1) / (_RUN_OUT_S * self._rate), 0), np.float32))

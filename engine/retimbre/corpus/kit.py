@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from retimbre.corpus.excerpts import mid_and_side
@@ -12,7 +13,7 @@ from retimbre.corpus.texture import stroke_of
 from retimbre.corpus.unit import HOP, RATE, Corpus, Stroke, level_of
 from retimbre.dsp.spectrum import Floats
 from retimbre.styles.examples import Example
-from retimbre.styles.pins import PAD_NAMES, PadName, Pin
+from retimbre.styles.pins import PAD_NAMES, PadName
 
 _APART = 9  # semitones of brightness that the kick and the hat should have from the snare, at least
 _ALIKE_DB = 2.5  # RMS between two envelopes, for a cost of 1: within it, strokes take turns
@@ -24,6 +25,9 @@ _TOM_STEP = 5  # semitones: toms are tuned a fourth apart
 _IN_TUNE = 2  # semitones, within which a stroke is taken for a tom as it is
 _STAND_IN = 4  # semitones by which a stroke is moved for a second pad, so that the two can be told apart
 _RINGING = 0.01  # of a stroke's power, down to which it rings
+_BURST_FRAMES = 10  # 29 ms: a cycle of a kick, or the gap in a clap
+_NEW_STROKE = 4  # times the power to which a stroke has fallen
+_FAINTEST_STROKE = 1e-3  # of its peak power
 _FADE_IN = 16  # samples at a pin's start, which hide the cut and spare the attack
 _FADE_OUT_S = 0.01
 
@@ -40,6 +44,10 @@ def _ring(stroke: Stroke) -> int:
     return int(np.count_nonzero(level > _RINGING * level.max()))
 
 
+def is_kick(stroke: Stroke) -> bool:
+    return stroke.brightness <= _BRIGHTEST_KICK or stroke.thump > 0.5
+
+
 def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     """The kick, the snare and the hat are the dullest, the fullest and the brightest stroke, moved until they differ.
 
@@ -50,7 +58,7 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     brightness, fullness, thumps = np.array([(one.brightness, one.fullness, one.thump) for one in strokes]).T
     kick, hat = int(brightness.argmin()), int(brightness.argmax())
     low, high, crack = brightness[kick], brightness[hat], fullness - _THUMP_COST * thumps
-    has_kick = low <= _BRIGHTEST_KICK or thumps[kick] > 0.5
+    has_kick = is_kick(strokes[kick])
     snare = int(np.argmax(crack - 0.5 * np.abs(brightness - (low + high) / 2)))
     clap = int(np.argmax(crack - np.abs(brightness - brightness[snare] - _APART)))
     hat_shift = max(brightness[snare] + _APART - high, 0)
@@ -89,14 +97,26 @@ def kit_of(corpus: Corpus, envelopes: Floats) -> tuple[NDArray[np.float64], NDAr
     return costs, shifts
 
 
-def pinned_stroke(example: Example, pin: Pin) -> Stroke:
-    pcm = example.pcm.reshape(len(example.pcm), -1)[pin.start : pin.end]
+def lone_length(samples: Floats) -> int:
+    """The frames of (frames, channels) before a second stroke comes in, which a pin would play as it is."""
+    power = np.add.reduceat(np.square(samples).sum(1), np.arange(0, len(samples), HOP))
+    if len(power) <= _BURST_FRAMES:
+        return len(samples)
+    held = sliding_window_view(power, _BURST_FRAMES).max(1)  # it rises as soon as a stroke enters its window
+    held[: 2 * _BURST_FRAMES] = held[: 2 * _BURST_FRAMES].max()  # its own attack may take that long
+    is_new = (held > _NEW_STROKE * np.minimum.accumulate(held)) & (held > _FAINTEST_STROKE * power.max())
+    return (int(is_new.argmax()) + _BURST_FRAMES - 2) * HOP if is_new.any() else len(samples)
+
+
+def cut_stroke(example: Example, start: int, end: int) -> Stroke:
+    """Those frames as they were recorded, but for a short fade at each end."""
+    pcm = example.pcm.reshape(len(example.pcm), -1)[start:end]
     steps = np.arange(1, len(pcm) + 1, dtype=np.float32)
     fades = np.minimum(steps / _FADE_IN, 1) * np.minimum(steps[::-1] / min(_FADE_OUT_S * RATE, len(pcm) / 2), 1)
     cut = np.pad(pcm * (fades / np.float32(32768))[:, None], ((0, max(4 * HOP - len(pcm), 0)), (0, 0)))
-    return stroke_of(mid_and_side(cut)[0], pin.start, fades=False)
+    return stroke_of(mid_and_side(cut)[0], start, fades=False)
 
 
 def with_pins(corpus: Corpus, examples: Sequence[Example]) -> Corpus:
-    pinned = {pin.pad: pinned_stroke(example, pin) for example in examples for pin in example.pins}
+    pinned = {pin.pad: cut_stroke(example, pin.start, pin.end) for example in examples for pin in example.pins}
     return replace(corpus, pinned=pinned) if pinned else corpus

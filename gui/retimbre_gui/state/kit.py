@@ -9,18 +9,18 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.corpus.inventory import Found
-from retimbre.corpus.kit import picks_of, pinned_stroke
+from retimbre.corpus.kit import cut_stroke, is_kick, lone_length, picks_of
 from retimbre.corpus.survey import survey
 from retimbre.corpus.unit import RATE, Stroke
 from retimbre.live.chain import KEY_GAIN
 from retimbre.styles.cache import Cache
 from retimbre.styles.examples import Example
 from retimbre.styles.format import read_preset
-from retimbre.styles.pins import PadName, Pin
+from retimbre.styles.pins import PadName
 from retimbre_bridge.play.cues import Preview
 from retimbre_gui.state.units import envelope_of
 
-_REGISTERS = {"Low": 60, "Mid": 100, "High": np.inf}  # the brightness, as a MIDI key, up to which a stroke is called so
+_BRIGHT = 100  # a MIDI key, at 2.6 kHz, over which a stroke is called high
 _PEAK = 0.9
 
 
@@ -58,23 +58,24 @@ def kit_in(path: Path, cache: Cache) -> Kit:
     examples = preset.examples
     corpus, found = cache.get(("survey", preset.survey_digest), partial(survey, examples))
 
-    def cut(title: str, example: int, span: Pin | Found, stroke: Stroke) -> Cut:
-        place, pcm = span if isinstance(span, Pin) else span.place, examples[example].pcm
-        start, end = min(place.start, len(pcm) - 1), min(place.end, len(pcm))
-        envelope = envelope_of(replace(examples[example], pcm=pcm[start:end]))
-        return Cut(title, example, start, end, envelope, stroke, None if isinstance(span, Pin) else span)
+    def cut(title: str, index: int, start: int, end: int, found: Found | None = None) -> Cut:
+        example = examples[index]
+        start = min(start, len(example.pcm) - 1)
+        if found:
+            end = start + lone_length(replace(example, pcm=example.pcm[start:end]).samples)
+        envelope = envelope_of(replace(example, pcm=example.pcm[start:end]))
+        return Cut(title, index, start, end, envelope, cut_stroke(example, start, end), found)
 
-    strokes, counts = list[Cut](), Counter[str]()
+    cuts, counts = dict[Stroke, Cut](), Counter[str]()
     struck = [(one, one.sound) for one in found if isinstance(one.sound, Stroke)]
-    for one, stroke in sorted(struck, key=lambda pair: pair[1].brightness):
-        register = next(name for name, top in _REGISTERS.items() if stroke.brightness <= top)
+    for one, stroke in sorted(struck, key=lambda pair: (not is_kick(pair[1]), pair[1].brightness)):
+        register = "Low" if is_kick(stroke) else "High" if stroke.brightness > _BRIGHT else "Mid"
         counts[register] += 1
-        strokes.append(cut(f"{register} {counts[register]}", one.example, one, stroke))
-    cuts = {one.stroke: one for one in strokes}
+        cuts[stroke] = cut(f"{register} {counts[register]}", one.example, one.place.start, one.place.end, one)
     pads = {
         name: (None if pick.stroke is None else cuts[corpus.strokes[pick.stroke]], pick.shift)
         for name, pick in picks_of(corpus.strokes).items()
     }
     for name, (example, pin) in preset.header.pins.items():
-        pads[name] = cut("Pinned", example, pin, pinned_stroke(examples[example], pin)), 0
-    return Kit(examples, strokes, pads, corpus.width)
+        pads[name] = cut("Pinned", example, pin.start, pin.end), 0
+    return Kit(examples, list(cuts.values()), pads, corpus.width)

@@ -89,7 +89,8 @@ class RecordSession(QObject):
             if keyboard.style or keyboard.style_problem:
                 self._output = keyboard.output
                 order = Record(self.folder, purpose, prefs.click_bpm, prefs.beats_per_bar, prefs.count_in, prefs.click)
-                self._output.record(order)
+                self._output.record(order._replace(fills_bar=purpose == "clip"))
+                self._notices.say("Come in after the count-in. Stop, or F9, ends the recording.")
                 self.changed.emit()
         elif keyboard and (problem := keyboard.output.problem or keyboard.output.input_problem):
             self._end()

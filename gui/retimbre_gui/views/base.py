@@ -66,6 +66,24 @@ class View(QWidget):
             self.app_state.library_model.export_sfz(style, file)
 
 
+class InstrumentView(View):
+    """It plays the chosen style. Audio that is dropped on it becomes a style, which is then chosen."""
+
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
+        app_state.library_model.touched.connect(self._choose_touched)
+
+    def take_files(self, paths: Sequence[Path]) -> None:
+        self.app_state.library_model.add(paths)
+
+    def export_chosen(self) -> None:
+        self.export_sfz(self.app_state.prefs.style)
+
+    def _choose_touched(self, name: str) -> None:
+        if self.isVisible() and name != self.app_state.prefs.style:
+            self.app_state.controls.choose(name, None)
+
+
 class Transport:
     """Ties a play button, a timeline's playhead and perhaps a meter to an A/B loop."""
 

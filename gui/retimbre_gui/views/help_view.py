@@ -13,11 +13,12 @@ from retimbre_gui.views.base import View
 from retimbre_gui.widgets.basic import GAP, column, label, panel, row, scrolled
 
 _STEPS = {
-    "Open a clip": "Drop audio or a MIDI file on the Try view. One instrument or one voice works best.",
+    "Open a clip": "Drop audio or a MIDI file on the Try view, or press Record. One part alone works best.",
     "Listen": "Press Space, and step through the styles with the up and down keys. B switches back to the original.",
     "Shape it": "Move a dial, or blend in a second style. You hear the change a moment later, and Mix at once.",
     "Keep it": "Keep makes a take, which you drag into your DAW. Save as style keeps the blend and the dials.",
     "Use your own sound": "Drop a recording on the list of styles. A few clear notes, with little reverb, are enough.",
+    "Make a kit": "Drop a drum loop on the Kit view, and play its pads from keys, MIDI or your mouth.",
     "Go further": "Training learns a style in depth. Play puts it under your keys. Engine connects Live or Reaper.",
 }
 _REMEDIES = {

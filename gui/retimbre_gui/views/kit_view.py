@@ -1,8 +1,6 @@
 """The Kit view: a style's drum pads, and the strokes to put on them."""
 
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import Qt, pyqtSignal
@@ -15,7 +13,7 @@ from retimbre.styles.pins import PAD_NAMES, PadName
 from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import counted
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.views.base import View
+from retimbre_gui.views.base import InstrumentView
 from retimbre_gui.views.trim_panel import TrimPanel
 from retimbre_gui.widgets.basic import GAP, Choice, Line, button, column, label, panel, row, set_tone, tip, toggle
 from retimbre_gui.widgets.tiles import PadTile, StrokeTile
@@ -34,7 +32,7 @@ _NO_STROKES = (
 _WHERE = "Clips, beatboxing, MIDI, the plug-in and SFZ exports all play these pads."
 
 
-class KitView(View):
+class KitView(InstrumentView):
     drop_hint = "Drop a drum loop, or a folder of drum hits, to cut a kit from it"
     idle_hint = (
         "Click a pad or a stroke to hear it, or play the pads with 1 to 0. Drag a stroke onto a pad to pin it there."
@@ -52,7 +50,7 @@ class KitView(View):
         self.style_.setMinimumWidth(200)
         new = button("New kit", "Cut a kit from a drum loop, or from drum hits (Ctrl+O)", self.browse, picture="plus")
         self.beatbox = button("Beatbox", "Play this kit from a microphone", self.beatbox_pressed.emit)
-        self.export = button("Export SFZ", "Save this kit for any sampler", self._export)
+        self.export = button("Export SFZ", "Save this kit for any sampler", self.export_chosen)
         self.pads, pads = {name: PadTile() for name in _KEYS.values()}, QGridLayout()
         for place, (key, name) in enumerate(_KEYS.items()):
             tile, notes = self.pads[name], PADS[PAD_NAMES.index(name)].keys
@@ -80,13 +78,9 @@ class KitView(View):
         self.style_.activated.connect(self._choose_style)
         self.trimmer.trimmed.connect(self._sound_when_read)
         self.trimmer.timeline.setFocusProxy(self)
-        app_state.library_model.touched.connect(self._follow_new_style)
         session.changed.connect(self._show)
         for signal in (app_state.playing.changed, app_state.controls.changed):
             signal.connect(self._show_top)
-
-    def take_files(self, paths: Sequence[Path]) -> None:
-        self.app_state.library_model.add(paths)
 
     def play(self) -> None:
         self._session.hit(self.pad)
@@ -113,13 +107,6 @@ class KitView(View):
         self.trimmer.save()
         self.app_state.controls.choose(self.style_.chosen, self.app_state.prefs.other)
         self.setFocus()
-
-    def _follow_new_style(self, name: str) -> None:
-        if self.isVisible() and name != self.app_state.prefs.style:
-            self.app_state.controls.choose(name, None)
-
-    def _export(self) -> None:
-        self.export_sfz(self.app_state.prefs.style)
 
     def _hit(self, pad: PadName) -> None:
         self._session.hit(pad)

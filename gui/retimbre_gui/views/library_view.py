@@ -51,6 +51,7 @@ class LibraryView(View):
     try_pressed = pyqtSignal(str)
     learn_pressed = pyqtSignal(str)
     kit_pressed = pyqtSignal(str)
+    keys_pressed = pyqtSignal(str)
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
@@ -95,6 +96,7 @@ class LibraryView(View):
             "Study its recording to bring it closer, and then compare",
             partial(self._with_name, self.learn_pressed.emit),
         )
+        self.keys = button("On keys", "Play it as an instrument", partial(self._with_name, self.keys_pressed.emit))
         self.duplicate = button("Duplicate", "Make a copy to change", partial(self._with_name, library_model.duplicate))
         self.delete = button(
             "Delete", "Move it to the trash; Ctrl+Z undoes it", partial(self._with_name, library_model.delete)
@@ -118,7 +120,7 @@ class LibraryView(View):
             self.name,
             self.about,
             (self.timeline, 3),
-            row(self.transport.button, (self.learn, 1), (self.try_, 1)),
+            row(self.transport.button, (self.learn, 1), (self.keys, 1), (self.try_, 1)),
             row(label("Tags", "muted"), self.tags),
             row(self.duplicate, self.export, self.delete),
             row(*self.tabs.values(), None, gap=0),
@@ -204,6 +206,7 @@ class LibraryView(View):
         self.learn.setEnabled(bool(header.clips))
         assert self.export_whole and self.export_bare and self.export_keys
         self.export_keys.setEnabled(header.has_audio)
+        self.keys.setEnabled(header.has_audio)
         self.export_whole.setEnabled(bool(clips))
         self.export_bare.setEnabled(all(member.learned for member in header.members))
 

@@ -5,7 +5,7 @@ from PyQt6.QtGui import QHideEvent, QShowEvent
 
 from retimbre_gui.cures import for_window
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.views.base import View
+from retimbre_gui.views.base import InstrumentView
 from retimbre_gui.views.input_panel import InputPanel
 from retimbre_gui.views.record_panel import RecordPanel
 from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
@@ -13,10 +13,17 @@ from retimbre_gui.widgets.piano import Piano
 
 _FRAME_MS, _WHEEL, _SUSTAIN = 33, 8192, 64
 _WORKS = "From a MIDI input, velocity, pitch bend, the sustain pedal and program changes work."
-_SING = "Sing or play. While you play keys, they give the notes, and Words gives them your words."
+_ADVICE = {
+    (False, False): "Sing or play. While you play keys, they give the notes, and Words gives them your words.",
+    (False, True): "Only drum hits are heard. To sing a line, choose a voice under Hear.",
+    (True, False): "This style is a drum kit. To beatbox it, choose that under Hear.",
+    (True, True): "Beatbox, or tap. What you do is heard as a kick, a snare or a hat, and plays that pad.",
+}
+"""With an audio input: by whether the style is a kit, and whether drums are listened for."""
 
 
-class PlayView(View):
+class PlayView(InstrumentView):
+    drop_hint = "Drop a sample, or a folder of them, to play it as an instrument"
     idle_hint = (
         "Play with A to L and the row above. Z and X change the octave, C and V the velocity. Space is the pedal."
     )
@@ -32,7 +39,7 @@ class PlayView(View):
         rescan = button("Rescan", "Look for inputs again", playing.rescan)
         self.power = button("", "While it is on, Retimbre holds the audio output", self.play, "primary")
         self.power.setFixedWidth(96)
-        self.export = button("Export SFZ", "Save this style as an instrument for any sampler", self._export)
+        self.export = button("Export SFZ", "Save this style as an instrument for any sampler", self.export_chosen)
         self.piano, self.wheel = Piano(), Slider(2 * _WHEEL - 1, "Pitch bend. It springs back")
         self.wheel.setObjectName("crossfader")
         self.wheel.setFixedWidth(180)
@@ -85,9 +92,6 @@ class PlayView(View):
         if not self.wheel.isSliderDown():
             self.wheel.setSliderPosition(_WHEEL)
 
-    def _export(self) -> None:
-        self.export_sfz(self.app_state.prefs.style)
-
     def _show(self) -> None:
         prefs, keyboard = self.app_state.prefs, self._playing.keyboard
         self.style_.offer(self.app_state.library_model.names, prefs.style)
@@ -100,7 +104,11 @@ class PlayView(View):
             title, status = "Off", "The audio output is free for your DAW. Press a key to play again."
         elif keyboard and keyboard.style == prefs.style and keyboard.output.is_open:
             title = f"Playing {keyboard.style}"
-            status = _SING if self._playing.source else self._playing.ports_problem or _WORKS
+            status = (
+                _ADVICE[keyboard.is_kit, prefs.hear == "drums"]
+                if self._playing.source
+                else self._playing.ports_problem or _WORKS
+            )
         else:
             title, status = "Cannot play" if problem else f"Getting {prefs.style} ready…", ""
         self.title.say(title)

@@ -74,7 +74,7 @@ class TrimPanel(QWidget):
         self.save()
 
     def _load(self, example: Example) -> Sound:
-        return load_sound(Clip(example.samples / 2, EXAMPLE_RATE, example.name), self._home)
+        return load_sound(Clip(example.samples, EXAMPLE_RATE, example.name), self._home)
 
     def _loaded(self, example: tuple[str, int, int] | None, sound: Sound) -> None:
         if example == self._example:

@@ -83,7 +83,8 @@ class Window(QMainWindow):
         self.library.learn_pressed.connect(self._learn_style)
         self.try_.stage.record_pressed.connect(self._offer_recording)
         self.training.new.record_pressed.connect(self._offer_recording)
-        self.library.kit_pressed.connect(self._open_kit)
+        self.library.kit_pressed.connect(partial(self._show_style_in, "Kit"))
+        self.library.keys_pressed.connect(partial(self._show_style_in, "Play"))
         self.kit.beatbox_pressed.connect(self._offer_beatboxing)
         app_state.recording.recorded.connect(self._use_recording)
         self._show_engine()
@@ -194,9 +195,9 @@ class Window(QMainWindow):
     def _try_style(self, name: str) -> None:
         self._in_try(partial(self.try_.try_style, name))
 
-    def _open_kit(self, name: str) -> None:
+    def _show_style_in(self, view: str, name: str) -> None:
         self.app_state.controls.choose(name, None)
-        self.go("Kit")
+        self.go(view)
 
     def _offer_beatboxing(self) -> None:
         self.app_state.playing.set_input("hear", "drums")
