@@ -217,16 +217,26 @@ def _body_db(take: Any, voice: Any, key: float) -> float:
 
 
 @jitable
+def _add_formant(state: State, equalizer: Equalizer, take: Any, voice: Any, wanted: Floats) -> float:
+    """Add the curve that moves the voice's envelope, and return how far `wanted` then lies from its filter's."""
+    moves, change = state.scratch[0, : len(GRID)], 0.0
+    for n in range(len(GRID)):
+        moved = _body_db(take, voice, GRID[n] - state.dials[0, FORMANT]) - _body_db(take, voice, GRID[n])
+        moves[n] = min(max(moved, -_MOST_FORMANT_DB), _MOST_FORMANT_DB)
+    for n in range(len(GRID)):  # sharpened by as much as the filter's smoothing blurs it
+        wanted[n] += 2 * moves[n] - kernels.dot(equalizer.smoothing[n], moves)
+        change = max(change, abs(wanted[n] - voice.applied[n]))
+    return change
+
+
+@jitable
 def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Rows) -> bool:
     """Put the filter's curve in the first row of the scratch, and say whether it has changed."""
     take, wanted, curve = bank.takes[voice.take], state.scratch[1, : len(GRID)], state.scratch[0, : len(GRID)]
     tilt = row[TILT] + _TONE_TILT_DB * (state.dials[0, TONE] - _USUAL_TONE)
     if take.role == Role.HELD:
         tilt += _SWELL_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
-    change, formant = 0.0, state.dials[0, FORMANT]
-    for n in range(len(GRID) if formant else 0):
-        moved = _body_db(take, voice, GRID[n] - formant) - _body_db(take, voice, GRID[n])
-        curve[n] = min(max(moved, -_MOST_FORMANT_DB), _MOST_FORMANT_DB)
+    change = 0.0
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
             wanted[n] = voice.curve[n] + tilt * octaves_above(GRID[n], voice.key)
@@ -235,9 +245,9 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
             wanted[n] += tilt * octaves_above(GRID[n], take.key - 12)
         else:
             wanted[n] = 0
-        if formant:  # sharpened by as much as the filter's smoothing blurs it
-            wanted[n] += 2 * curve[n] - kernels.dot(equalizer.smoothing[n], curve)
         change = max(change, abs(wanted[n] - voice.applied[n]))
+    if state.dials[0, FORMANT]:
+        change = _add_formant(state, equalizer, take, voice, wanted)
     if change < 0.5 and abs(voice.key - take.key - voice.shift) < 0.5:
         return False
     voice.shift = voice.key - take.key
