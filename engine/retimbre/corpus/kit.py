@@ -24,6 +24,8 @@ _TOM_KEY = 50  # the brightness of a mid tom, at 147 Hz
 _TOM_STEP = 5  # semitones: toms are tuned a fourth apart
 _IN_TUNE = 2  # semitones, within which a stroke is taken for a tom as it is
 _STAND_IN = 4  # semitones by which a stroke is moved for a second pad, so that the two can be told apart
+_SAME_DRUM = 2  # semitones of brightness and fullness, within which two strokes are of one drum
+_TAKEN = 100  # a cost that only the lack of any other stroke outweighs
 _RINGING = 0.01  # of a stroke's power, down to which it rings
 _BURST_FRAMES = 10  # 29 ms: a cycle of a kick, or the gap in a clap
 _NEW_STROKE = 4  # times the power to which a stroke has fallen
@@ -60,23 +62,26 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     low, high, crack = brightness[kick], brightness[hat], fullness - _THUMP_COST * thumps
     has_kick = is_kick(strokes[kick])
     snare = int(np.argmax(crack - 0.5 * np.abs(brightness - (low + high) / 2)))
-    clap = int(np.argmax(crack - np.abs(brightness - brightness[snare] - _APART)))
+    alike = np.hypot(*(values[:, None] - values for values in (brightness, fullness))) < _SAME_DRUM
+    clap = int(np.argmax(crack - np.abs(brightness - brightness[snare]) - _APART * alike[snare] - _TAKEN * alike[hat]))
     hat_shift = max(brightness[snare] + _APART - high, 0)
     picks: dict[PadName, Pick] = {
         "kick": Pick(kick if has_kick else None, min(brightness[snare] - _APART - low, 0)),
         "snare": Pick(snare),
         "closed hat": Pick(hat, hat_shift),
-        "clap": Pick(clap, _STAND_IN * (abs(brightness[clap] - brightness[snare]) < _STAND_IN)),
+        "clap": Pick(clap, _STAND_IN * alike[snare, clap]),
     }
     toms: tuple[PadName, ...] = ("low tom", "mid tom", "high tom")
     for step, name in enumerate(toms, -1):
         away = max(_TOM_KEY, low + _TOM_STEP * (2 if has_kick else -1)) + step * _TOM_STEP - brightness
         tom = int(np.argmin(np.abs(away) + fullness))
         picks[name] = Pick(tom, away[tom] * (abs(away[tom]) > _IN_TUNE))
-    bright = sorted(np.flatnonzero(brightness > high - _APART).tolist(), key=lambda index: -_ring(strokes[index]))
+    others = np.flatnonzero((brightness > high - _APART) & ~alike[hat] & ~alike[snare]).tolist()
+    bright = sorted(others or np.flatnonzero(alike[hat]).tolist(), key=lambda index: -_ring(strokes[index]))
     cymbals: tuple[PadName, ...] = ("open hat", "crash", "ride")
     for rank, name in enumerate(cymbals):
-        picks[name] = Pick(bright[rank % len(bright)], hat_shift - _STAND_IN * (rank // len(bright)))
+        cymbal, earlier = bright[rank % len(bright)], [bright[before % len(bright)] for before in range(rank)]
+        picks[name] = Pick(cymbal, hat_shift - _STAND_IN * alike[cymbal, earlier].sum())
     return {name: Pick(picks[name].stroke, round(picks[name].shift)) for name in PAD_NAMES}
 
 
