@@ -84,6 +84,12 @@ def test_soft_notes_are_duller_and_the_level_does_not_jump_between_layers(export
     assert np.ptp(over_the_curve) < 1.5 and soft < medium < loud and soft < 0.9 * loud
 
 
+def test_a_slow_attack_is_the_players_envelope_and_takes_no_room(export, sampler_engine, tmp_path):
+    pad = replace(sampler_engine.library.load("warm-pad"), settings={"attack": 10})
+    levels = envelope(heard(loaded(export(pad).path), 60, 12)[: 12 * RATE], 2 * RATE)
+    assert (np.diff(levels[:5]) > 1).all() and sum(one.stat().st_size for one in tmp_path.rglob("*")) < 30e6
+
+
 @given(st.floats(0, 400), st.floats(-20, 150), st.sampled_from([0, 60]))
 def test_a_layout_fits_and_gives_each_key_and_velocity_one_sample(most, middle, lowest):
     slots = slots_within(most, middle, lowest)

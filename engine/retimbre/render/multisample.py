@@ -27,6 +27,7 @@ from retimbre.synth.voices import LEAST_RELEASE_S
 _MOST_BYTES = 29_500_000  # of audio, which leaves the headers room in 30 MB
 _DRUM_ROUNDS = 4
 _NEPERS_IN_60_DB = 6.91
+_LONGEST_ATTACK_S = 0.9  # A longer one is left to the player's envelope, or it would fill every sample.
 _HARDEST = 127
 _UNPITCHED_MIDDLE = 66  # the key around which a style with no notes of its own is sampled densely
 _MONO = 1e-3  # of the peak: channels that differ by less are stored as one
@@ -52,7 +53,10 @@ class Multisample:
         self._patch, corpora = patch_of(preset, cache), corpora_of(Blend.of([(preset, 1)]), cache)
         # In a saved blend the heaviest style shapes the zones, but a held sound needs its loop.
         self._corpus = max(corpora, key=lambda pair: (pair[0].units[0].held, pair[1]))[0]
-        self.has_kit = self._patch.kit
+        self.has_kit, self._swell_s = self._patch.kit, 0.0
+        if (attack_s := self._patch.settings.attack or 0) > _LONGEST_ATTACK_S:
+            self._patch = self._patch._replace(settings=replace(self._patch.settings, attack=None))
+            self._swell_s = attack_s
         self._pinned_s = {
             pad: stroke.audio.shape[1] / EXAMPLE_RATE for corpus, _ in corpora for pad, stroke in corpus.pinned.items()
         }
@@ -104,4 +108,5 @@ class Multisample:
         for root, keys, layer, turn in slots_within(most, middle, KIT_KEYS.stop if self.has_kit else 0):
             audio = self._played(0, root, layer.velocity, turn, seconds)
             audio, loop = with_loop(audio, round(settled_s * RATE)) if held else (_run_out(audio), None)
-            yield Zone(f"{root:03}-{key_name(root)}-{layer.name}", audio, keys, root, loop, release_s, layer.velocities)
+            name = f"{root:03}-{key_name(root)}-{layer.name}"
+            yield Zone(name, audio, keys, root, loop, release_s, layer.velocities, self._swell_s)

@@ -52,6 +52,8 @@ def _regions(zone: Zone, sample: str, turn: int, turns: int) -> Iterator[str]:
     if zone.root is not None:
         opcodes = {"pitch_keycenter": zone.root, "ampeg_release": round(_RELEASE_LENGTHS * zone.release_s, 3)}
         opcodes["loop_mode"] = "loop_continuous" if zone.loop else "no_loop"
+    if zone.attack_s:
+        opcodes["ampeg_attack"] = zone.attack_s
     if zone.loop:
         opcodes |= {"loop_start": zone.loop[0], "loop_end": zone.loop[1] - 1}
     if turns > 1:

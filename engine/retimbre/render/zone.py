@@ -27,3 +27,5 @@ class Zone:
     loop: tuple[int, int] | None = None
     release_s: float = 0
     velocities: range = range(1, 128)
+    attack_s: float = 0
+    """Of a fade-in that the player adds."""
