@@ -12,6 +12,19 @@ from sounds import save
 LEFT = Qt.MouseButton.LeftButton
 
 
+def test_any_part_of_any_recording_can_go_on_a_pad(alone, home):
+    alone.app_state.controls.choose("solo-cello", None)
+    trimmer = alone.go("Kit").trimmer
+    alone.until(lambda: trimmer.timeline.seconds)
+    alone.pick(trimmer.recording, trimmer.recording.itemText(2))
+    alone.until(lambda: trimmer.timeline.seconds)
+    alone.drag(trimmer.timeline, 0.2, 0.5)
+    alone.go("Try")
+    alone.sees("your own copy")
+    example, pin = Library(home).entry("solo-cello").header.pins["kick"]
+    assert example == 2 and (pin.start, pin.end) == pytest.approx((8820, 22_050), abs=200)
+
+
 def test_a_loop_becomes_a_kit_whose_pads_are_dragged_trimmed_and_undone(alone, home, tmp_path, monkeypatch):
     def pins():
         name = alone.app_state.prefs.style
@@ -23,6 +36,7 @@ def test_a_loop_becomes_a_kit_whose_pads_are_dragged_trimmed_and_undone(alone, h
     def drop_on_the_clap(drag, action):
         view.pads["clap"].dropEvent(QDropEvent(QPointF(5, 5), action, drag.mimeData(), LEFT, Qt.KeyboardModifier(0)))
 
+    alone.app_state.prefs.output = "Horn"  # with none, every pinned pad is previewed
     view, heard, session = alone.go("Kit"), [], alone.app_state.kit
     monkeypatch.setattr(alone.app_state.playing, "preview", heard.append)
     monkeypatch.setattr(QDrag, "exec", drop_on_the_clap)

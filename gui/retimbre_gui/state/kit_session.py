@@ -56,9 +56,9 @@ class KitSession(QObject):
         self._follow()
 
     def hit(self, pad: PadName) -> None:
-        """A pinned one is heard at once, while the synth may still be loading it."""
+        """While the synth is still loading an edit, a pinned one is previewed."""
         cut, (keys, drum, _) = self.kit.pads[pad][0] if self.kit else None, PADS[PAD_NAMES.index(pad)]
-        if cut and not cut.found:
+        if cut and not cut.found and not self._playing.is_up_to_date:
             self.hear(cut, DRUM_LEVELS[drum])
         else:
             for velocity in (_VELOCITY, 0):

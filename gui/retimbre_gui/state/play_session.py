@@ -42,6 +42,7 @@ class PlaySession(QObject):
         """The audio input, from when the user chooses it until playing is switched off."""
         self._asked = self._sounding = self._output = ""
         self._asked_header: Header | None = None
+        self._sampling: Future[None] | None = None
         self._closer, self._previewer = Worker(notices), Worker(notices)
         self._holders = set[object]()
         self.is_on = False
@@ -53,6 +54,11 @@ class PlaySession(QObject):
     def dials(self) -> dict[str, Value]:
         """Those that were moved, and act live."""
         return {name: value for name, value in self._prefs.settings.items() if is_live(name, value)}
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether the keys sound the chosen style as it is now."""
+        return bool(self.keyboard and self.keyboard.output.is_open and self._sampling and self._sampling.done())
 
     def start(self) -> None:
         from retimbre_bridge.play.keyboard import Keyboard
@@ -163,7 +169,8 @@ class PlaySession(QObject):
         header = next((entry.header for entry, _ in self._controls.styles), None)
         if self.keyboard and (self._asked, self._asked_header) != (self._prefs.style, header):
             self._asked, self._asked_header = self._prefs.style, header
-            self.keyboard.choose(self._asked).add_done_callback(failed)
+            self._sampling = self.keyboard.choose(self._asked)
+            self._sampling.add_done_callback(failed)
             self.changed.emit()
 
     def _hear(self) -> None:

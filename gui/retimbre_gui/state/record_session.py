@@ -11,6 +11,7 @@ from retimbre.audio.decode import open_audio
 from retimbre.errors import RetimbreError
 from retimbre_bridge.play.inputs import DEFAULT
 from retimbre_bridge.play.recording import FOLDER, Record, Tape
+from retimbre_gui.formatting import counted
 from retimbre_gui.playback.player import Player
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
@@ -49,6 +50,7 @@ class RecordSession(QObject):
         """From when a recording is asked for until it is over."""
         self._output: Output | None = None
         self._opened_the_input = False
+        self._dropouts_before = 0
         playing.changed.connect(self._follow)
 
     @property
@@ -87,7 +89,7 @@ class RecordSession(QObject):
             self._end()
         elif keyboard and keyboard.output.is_hearing:
             if keyboard.style or keyboard.style_problem:
-                self._output = keyboard.output
+                self._output, self._dropouts_before = keyboard.output, keyboard.output.dropouts
                 order = Record(self.folder, purpose, prefs.click_bpm, prefs.beats_per_bar, prefs.count_in, prefs.click)
                 self._output.record(order._replace(fills_bar=purpose == "clip"))
                 self._notices.say("Come in after the count-in. Stop, or F9, ends the recording.")
@@ -97,12 +99,15 @@ class RecordSession(QObject):
             self._notices.warn(f"Nothing was recorded. {problem}")
 
     def _finish(self, tape: Tape, purpose: Purpose) -> None:
+        dropouts = self._output.dropouts - self._dropouts_before if self._output else 0
         self._end()
         self.refresh()
         if tape.path:
             self.recorded.emit(Path(tape.path), purpose)
         if tape.problem:
             self._notices.warn(f"{tape.problem}{' What came before that is kept.' * bool(tape.path)}")
+        elif dropouts and tape.path:
+            self._notices.warn(f"The audio dropped out {counted(dropouts, 'time')}, so listen for gaps in {tape.path}")
 
     def _end(self) -> None:
         self.purpose = self._output = None
