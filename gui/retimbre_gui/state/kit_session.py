@@ -19,8 +19,8 @@ from retimbre_gui.state.worker import Worker
 if TYPE_CHECKING:
     from retimbre_gui.state.kit import Cut, Kit
 
-_VELOCITY = 127
-_VOLUME = amplitude_of(100)  # a MIDI channel's, until it is set
+_VELOCITY = 100
+_GAIN = amplitude_of(_VELOCITY) * amplitude_of(100)  # with a MIDI channel's volume, until that is set
 
 
 @dataclass
@@ -66,7 +66,7 @@ class KitSession(QObject):
 
     def hear(self, cut: "Cut", gain: float = 1) -> None:
         if self.kit:
-            self._playing.preview(cut.preview(gain * _VOLUME, self.kit.width))
+            self._playing.preview(cut.preview(gain * _GAIN, self.kit.width))
 
     def pin(self, pad: PadName, example: int, start: int, end: int, *, trims: bool = False) -> None:
         """Frames of the example of that index. Trims that follow each other closely are one step of the history."""
