@@ -16,6 +16,7 @@ from typing import TypeVar
 import psutil
 from pydantic import TypeAdapter
 
+from retimbre.cures import Cure
 from retimbre.errors import Cancelled, RetimbreError, writing_to
 from retimbre.home import home as default_home
 from retimbre.methods.diffusion.backbones.catalog import NAMES
@@ -294,7 +295,7 @@ class Client:
     def _replies(self, request: Message) -> Generator[Message]:
         """Send a request, and yield its reply, and then each message that replaces it."""
         if not (engine := self.heartbeat()):
-            raise RetimbreError("engine_off", "The engine is off. Start it with `retimbre serve`.")
+            raise RetimbreError("engine_off", f"The engine is off. {Cure.START_ENGINE}")
         name = new_id("py") + ".msg"
         sent, answer = self._folder.requests / name, self._folder.replies / name
         probe = sent.with_suffix(".probe")
@@ -313,7 +314,7 @@ class Client:
                     last = now
                     yield now[0]
                 elif gone:
-                    raise RetimbreError("engine_stopped", "The engine stopped. Start it with `retimbre serve`.")
+                    raise RetimbreError("engine_stopped", f"The engine stopped. {Cure.START_ENGINE}")
                 elif not last and time.monotonic() > deadline:
                     raise self._silent()
                 elif unchanged >= _CHECKS_PER_PROBE:  # if it cannot write its heartbeat, no reply will come either

@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from retimbre.cures import Cure, advised
+
 # Controls, surrogates, line and paragraph separators, and the marks that reorder the text after them
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 class RetimbreError(Exception):
-    """`code` is for programs; `str(error)` is for people."""
+    """`code` is for programs; `str(error)` is for people. `cure` is set where each interface words the cure itself."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code = code
+        self.cure = advised(message).cure
 
     def __str__(self) -> str:
         return printable(self.args[1])
@@ -35,7 +38,7 @@ def reason_and_cure(error: OSError, usual_cure: str) -> str:
     """macOS's privacy protection refuses with EPERM, where a file's permissions give EACCES."""
     protected = (
         "macOS may be protecting it. Allow it under System Settings > Privacy & Security > Files and Folders, "
-        "or Full Disk Access; `retimbre doctor` names the program."
+        f"or {Cure.ALLOW_PROGRAM}"
     )
     cure = protected if error.errno == errno.EPERM and sys.platform == "darwin" else usual_cure
     return f"{error.strerror or error}. {cure}"
@@ -58,6 +61,4 @@ def writing_to(place: Path) -> Iterator[None]:
 
 
 def not_finite() -> RetimbreError:
-    return RetimbreError(
-        "not_finite", "The model's output was not finite. Try lower guidance or --device cpu, or learn the style again."
-    )
+    return RetimbreError("not_finite", f"The model's output was not finite. {Cure.LOWER_GUIDANCE}")

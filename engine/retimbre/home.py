@@ -9,6 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.system.files import write_whole
 
@@ -48,9 +49,7 @@ def read_stored_device(home: Path) -> str:
     except (FileNotFoundError, NotADirectoryError):
         return "auto"
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, RetimbreError) as error:
-        raise RetimbreError(
-            "bad_device", f"{path} names no device, so auto is used. Choose one with `retimbre device NAME`."
-        ) from error
+        raise RetimbreError("bad_device", f"{path} names no device, so auto is used. {Cure.STORE_DEVICE}") from error
 
 
 def stored_device(home: Path) -> str:

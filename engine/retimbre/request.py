@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, InstanceOf, PlainValidator, model_validator
 
 from retimbre.audio.decode import Clip
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import USUAL_LEARNER, learners
 from retimbre.score.note_list import NoteList
@@ -65,10 +66,10 @@ class TrainRequest(_Request):
         if self.learner not in known:
             problem = f"There is no learner {self.learner[:40]!r}. Use {' or '.join(known)}."
         elif known[self.learner].takes_source and not self.source:
-            problem = f"The learner {self.learner} needs the singer to convert from. Give those as --source."
+            problem = f"The learner {self.learner} needs the singer to convert from. {Cure.GIVE_SOURCE}"
         elif self.source and not known[self.learner].takes_source:
             converting = " or ".join(name for name, learner in known.items() if learner.takes_source)
-            problem = f"The learner {self.learner} takes no source. Add --learner {converting}."
+            problem = f"The learner {self.learner} takes no source. {Cure.VOICE_LEARNER.format(converting)}"
         elif self.iterations is not None and not 0 < self.iterations <= MAX_ITERATIONS:
             problem = f"iterations cannot be {self.iterations}. Give 1 to {MAX_ITERATIONS}."
         else:

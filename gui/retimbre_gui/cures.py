@@ -1,44 +1,43 @@
-"""The engine words its cures for the command line. This gives a window user the window's own."""
+"""The window's wording of each cure, which names its own controls where the command line names a command."""
 
-import re
+from retimbre.cures import Cure, advised
 
-_CPU = "choose CPU under “Run models on” in the Engine view"
-_LEARN = "Learn in the Library"
-_CURES = {
-    r"; `retimbre doctor` names the program\.": ", for Python or the program that started Retimbre.",
-    r"Try lower guidance or --device cpu, or": f"Lower Guidance under Advanced, or {_CPU}, or",
-    r"Use auto or [^`]*, or run `retimbre doctor`\.": "Choose Automatic under “Run models on” in the Engine view.",
-    r"`retimbre doctor` gives the cure\.": f"Update its driver, or {_CPU}.",
-    r"use the CPU with `retimbre device cpu`": _CPU,
-    r"choose the CPU in the window's Engine view or with `retimbre device cpu`": _CPU,
-    r"with `retimbre device NAME`": "under “Run models on” in the Engine view",
-    r"Add --learner \S+, or replace it with --force\.": "Choose its own learner under Advanced in the Training view.",
-    r", or replace it with --force": "",
-    r"Give those as --source\.": "Choose them with “Source singer” in the Training view.",
-    r"Add --learner [^.]+\.": "Choose the Voice learner under Advanced in the Training view.",
-    r"See `retimbre presets list`\.": "Choose one from the Library.",
-    r"with `retimbre train --learner cyclebegan[^`]*`": "with the Voice learner, under Advanced in the Training view",
-    r"run `retimbre presets add NAME CLIP`": "drop it on the Library",
-    r"with `retimbre train`": f"with {_LEARN}",
-    r", or choose another --backbone": "",
-    r"Run `retimbre pull \S+?`": "Download it in the Engine view",
-    r"run the command again, or give a copy's folder with --backbone": "try again",
-    r"Start it with `retimbre serve`": "Start it in the Engine view",
-    r"run `retimbre stop`": "stop it in the Engine view",
-    r"Run `retimbre doctor`\.": "Its log, in the Engine view, says why.",
-    r" For a folder, run `retimbre serve --backbone`\.": "",
-    r"Choose another with --port\.": "Close the program that uses it.",
-    r"`retimbre doctor` says how to get it\.": "Install Retimbre again with MIDI, as its guide to installing says.",
-    r"`retimbre install --login`": "“Start the engine at login” in the Engine view",
-    r" with --folder\.": ".",
-    r"`retimbre install \S+` adds": "Install in the Engine view adds",
-    r"Run `retimbre install \S+` again\.": "Press Update in the Engine view.",
-    r"and run `retimbre install \S+`\.": "and press Install in the Engine view.",
+_DEVICE = "under “Run models on” in the Engine view"
+_LEARN = "with Learn in the Library"
+_LEARNER = "under Advanced in the Training view"
+WORDING = {
+    Cure.ALLOW_PROGRAM: "Full Disk Access, for Python or the program that started Retimbre.",
+    Cure.LOWER_GUIDANCE: f"Lower Guidance under Advanced, or choose CPU {_DEVICE}, or learn the style again.",
+    Cure.STORE_DEVICE: f"Choose one {_DEVICE}.",
+    Cure.OTHER_DEVICE: f"Choose Automatic {_DEVICE}.",
+    Cure.MEND_DEVICE: f"Update its driver, or choose CPU {_DEVICE}.",
+    Cure.USE_CPU: f"Try again, or choose CPU {_DEVICE}.",
+    Cure.OTHER_NAME: "Choose another name.",
+    Cure.LIST_STYLES: "Choose one from the Library.",
+    Cure.ADD_STYLE: "To make a style of audio, drop it on the Library.",
+    Cure.LEARN_FIRST: f"Learn it {_LEARN}, or keep the audio.",
+    Cure.LEARN_BOTH: f"Learn both on one {_LEARN}.",
+    Cure.LEARN_ON_BACKBONE: f"Learn it on this backbone {_LEARN}.",
+    Cure.GET_AUDIO: "Get a copy that has its audio.",
+    Cure.LEARN_VOICE: f"Choose another method, or learn one with the Voice learner, {_LEARNER}.",
+    Cure.KEEP_LEARNER: f"Choose its own learner {_LEARNER}.",
+    Cure.VOICE_LEARNER: f"Choose the Voice learner {_LEARNER}.",
+    Cure.GIVE_SOURCE: "Choose them with “Source singer” in the Training view.",
+    Cure.PULL: "Download it in the Engine view.",
+    Cure.PULL_OR_LEARN: f"Download it in the Engine view, or learn it again from its stored audio {_LEARN}.",
+    Cure.PULL_AGAIN: "try again.",
+    Cure.SERVE_BACKBONE: "Choose one of those.",
+    Cure.START_ENGINE: "Start it in the Engine view.",
+    Cure.STOP_ENGINE: "Use it, or stop it in the Engine view.",
+    Cure.DIAGNOSE: "Its log, in the Engine view, says why.",
+    Cure.OTHER_PORT: "Close the program that uses it.",
+    Cure.GET_MIDI: "Install Retimbre again with MIDI, as its guide to installing says.",
+    Cure.NAME_FOLDER: "show where its {} is.",
+    Cure.INSTALL_ANEW: "Delete it and press Install in the Engine view.",
+    Cure.UPDATE: "Press Update in the Engine view.",
 }
 
 
 def for_window(message: str) -> str:
-    """Each pattern is a whole phrase of the engine's, so a file's or a style's name is left as it is."""
-    for typed, own in _CURES.items():
-        message = re.sub(typed, own, message)
-    return message
+    cause, cure, name = advised(message)
+    return cause + WORDING[cure].format(name) if cure else message

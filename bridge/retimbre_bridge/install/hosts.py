@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.home import home
 from retimbre.system.files import publish, write_whole
@@ -89,7 +90,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     host, former = _host(name), _recorded(name)
     usual = former.folder if former and former.folder.is_dir() else host.find()
     root = folder.expanduser().absolute() if folder else usual
-    cure = f"name its {host.folder_name} with --folder."
+    cure = Cure.NAME_FOLDER.format(host.folder_name)
     if not root:
         raise RetimbreError("no_host", f"{host.title} does not run on this system. For one under Wine, {cure}")
     if not root.is_dir():
@@ -139,7 +140,7 @@ def status(name: str) -> Status:
     for path, data in host.placed(record.folder).items():
         if not (there := path.is_file()) or path.read_bytes() != data:
             problem = "is out of date" if there else "is missing"
-            return Status("stale", place, f"{path} {problem}. Run `retimbre install {name}` again.")
+            return Status("stale", place, f"{path} {problem}. {Cure.UPDATE.format(name)}")
     if hidden := _redirected(record.folder, host):
         return Status("stale", place, hidden)
     return Status("current", place, f"installed in {place}")
@@ -168,7 +169,7 @@ def _recorded(name: str) -> _Record | None:
         return _Record.model_validate_json(path.read_bytes()) if path.is_file() else None
     except (OSError, ValidationError) as error:
         raise RetimbreError(
-            "stale_install", f"{path} is damaged or from a later release. Delete it and run `retimbre install {name}`."
+            "stale_install", f"{path} is damaged or from a later release. {Cure.INSTALL_ANEW.format(name)}"
         ) from error
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, printable
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import USUAL_LEARNER
@@ -165,7 +166,7 @@ class Arguments:
 
     def _backbone(self) -> str | None:
         if (name := self.take("backbone")) not in (None, *NAMES):
-            raise bad_request(f"backbone is {' or '.join(NAMES)}. For a folder, run `retimbre serve --backbone`.")
+            raise bad_request(f"backbone is {' or '.join(NAMES)}. {Cure.SERVE_BACKBONE}")
         return name
 
     def _checked(self, text: str) -> str:

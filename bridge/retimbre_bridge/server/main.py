@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre_bridge.logs import rotate
@@ -37,7 +38,7 @@ def serve(home: Path, *, port: int, any_port: bool, device: str, backbone: str |
                 stack.enter_context(FileLock(folder.lock, timeout=_HANDOVER_S))
             except Timeout:
                 raise RetimbreError(
-                    "already_running", f"An engine is already running for {home}. Use it, or run `retimbre stop`."
+                    "already_running", f"An engine is already running for {home}. {Cure.STOP_ENGINE}"
                 ) from None
         osc = stack.enter_context(closing(OscPort(port, or_any=any_port)))
         stack.enter_context(folder.naming_port(osc.number))

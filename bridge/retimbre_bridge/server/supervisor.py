@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre_bridge.logs import logging_to
 from retimbre_bridge.protocol import JobFolder
@@ -66,9 +67,7 @@ class Supervisor:
         except (EOFError, OSError):
             self.kill()
             if not self.loaded:
-                raise RetimbreError(
-                    "crashed", "The rendering process could not start. Run `retimbre doctor`."
-                ) from None
+                raise RetimbreError("crashed", f"The rendering process could not start. {Cure.DIAGNOSE}") from None
             raise WorkerDied(Failure("crashed", _CRASHED)) from None
 
     def memory_bytes(self) -> int:

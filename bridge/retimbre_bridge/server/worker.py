@@ -10,6 +10,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from retimbre.cures import Cure
 from retimbre.engine import Engine
 from retimbre.errors import Cancelled, RetimbreError, printable
 from retimbre.methods.diffusion.backbones import catalog
@@ -49,8 +50,9 @@ def _failure_of(error: Exception, *, broken: bool) -> Failure:
         return Failure(error.code, str(error))
     cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])[:300]
     if broken:
-        cure = "Try again, or choose the CPU in the window's Engine view or with `retimbre device cpu`."
-        return Failure("device_failed", f"The GPU failed ({cause}), so the rendering process starts again. {cure}")
+        return Failure(
+            "device_failed", f"The GPU failed ({cause}), so the rendering process starts again. {Cure.USE_CPU}"
+        )
     return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
 
 

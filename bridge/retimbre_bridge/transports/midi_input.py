@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import mido
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, printable
 from retimbre_bridge.midimap import VIRTUAL_PORT
 
@@ -29,7 +30,7 @@ def _ask_system(work: Callable[[], T]) -> T:
     try:
         return _MIDI_THREAD.submit(work).result()
     except ImportError as error:
-        raise RetimbreError("no_midi", "MIDI needs python-rtmidi. `retimbre doctor` says how to get it.") from error
+        raise RetimbreError("no_midi", f"MIDI needs python-rtmidi. {Cure.GET_MIDI}") from error
     except RetimbreError:
         raise
     except Exception as error:  # rtmidi's errors share no base that can be named without importing it

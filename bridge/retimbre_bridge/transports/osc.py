@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import OscMessageBuilder
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre_bridge.protocol import MAX_REPLY_BYTES, Message, checked
 
@@ -98,7 +99,7 @@ class OscPort:
                 self.socket.close()
                 why = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
                 raise RetimbreError(
-                    "port_in_use", f"Cannot listen on UDP port {port}: {why}. Choose another with --port."
+                    "port_in_use", f"Cannot listen on UDP port {port}: {why}. {Cure.OTHER_PORT}"
                 ) from error
             self.socket.bind((HOST, 0))
         self.number: int = self.socket.getsockname()[1]

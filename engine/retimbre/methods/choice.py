@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.catalog import kind_of
 from retimbre.methods.registry import METHODS, NOTE_SETTINGS, Method, instant_method, method_of
@@ -102,7 +103,5 @@ def _backbone_for(styles: Styles, method: Method) -> str:
     needs = {(style.learned and style.learned.backbone) or usual: style for style in styles}
     if len(needs) > 1:
         uses = " but ".join(f"{style.name!r} runs on {name}" for name, style in needs.items())
-        raise RetimbreError(
-            "wrong_backbone", f"A blend needs one backbone, and {uses}. Learn both on one with `retimbre train`."
-        )
+        raise RetimbreError("wrong_backbone", f"A blend needs one backbone, and {uses}. {Cure.LEARN_BOTH}")
     return next(iter(needs), usual)

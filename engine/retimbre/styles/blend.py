@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retimbre.audio.decode import Clip, name_of
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, printable
 from retimbre.settings import SETTINGS, Value, number_in, validate
 from retimbre.styles.examples import gather
@@ -96,7 +97,7 @@ def locate(text: str, library: Library) -> tuple[str | Path, float | None]:
         if name and os.path.exists(unlimited(path := Path(os.path.expanduser(name)))):  # noqa: PTH110, PTH111
             return path, weight
     if Path(name).suffix or Path(name).name != name:
-        raise RetimbreError("unknown_style", f"{name} is neither a file nor a style. See `retimbre presets list`.")
+        raise RetimbreError("unknown_style", f"{name} is neither a file nor a style. {Cure.LIST_STYLES}")
     return library.entry(name).name, weight
 
 

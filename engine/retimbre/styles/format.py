@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from safetensors import SafetensorError, safe_open
 
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, printable
 from retimbre.methods.registry import learners, method_of
 from retimbre.settings import SETTINGS, Value, validate
@@ -256,10 +257,7 @@ class Preset:
             parts = tuple((part.without_audio(), weight) for part, weight in self.parts)
             return replace(self, settings=settings, parts=parts)
         if not self.learned:
-            raise RetimbreError(
-                "bad_request",
-                f"{self.name!r} is only its recording. Learn it with `retimbre train`, or keep the audio.",
-            )
+            raise RetimbreError("bad_request", f"{self.name!r} is only its recording. {Cure.LEARN_FIRST}")
         return replace(self, examples=(), settings=settings)
 
     def to_bytes(self) -> bytes:
@@ -316,9 +314,7 @@ def _corrupt(path: Path, why: str) -> RetimbreError:
 
 
 def _is_audio(path: Path) -> RetimbreError:
-    return RetimbreError(
-        "bad_preset", f"{path} is not a preset file. To make a style of audio, run `retimbre presets add NAME CLIP`."
-    )
+    return RetimbreError("bad_preset", f"{path} is not a preset file. {Cure.ADD_STYLE}")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import retimbre_presets
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.styles.corrections import Correction, with_correction
 from retimbre.styles.examples import Example
@@ -135,7 +136,7 @@ class Library:
         if (own := self._path_for(name)).exists():
             read_header(own)  # if the file is damaged, that is the cause to name
         near = get_close_matches(name, [entry.name for entry in self.scan()[0]], 1)
-        cure = f"Did you mean {near[0]!r}?" if near else "See `retimbre presets list`."
+        cure = f"Did you mean {near[0]!r}?" if near else Cure.LIST_STYLES
         raise RetimbreError("unknown_style", f"There is no style called {name[:200]!r}. {cure}")
 
     def load(self, name: str) -> Preset:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import method_of
 from retimbre.settings import Value
@@ -58,7 +59,7 @@ class Target:
             raise RetimbreError(
                 "exists",
                 f"{former.name!r} was learned by {former.learned.learner}, and {learner} would make another kind of "
-                f"style of it. Add --learner {former.learned.learner}, or replace it with --force.",
+                f"style of it. {Cure.KEEP_LEARNER.format(former.learned.learner)}",
             )
         self._former_digest, self._former_settings = former.content_digest, former.settings
         return Preset(former.name, former.examples, former.tags, former.settings)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import torch
 from torch.nn import functional
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.home import checked_device
 from retimbre.methods.libraries import first_line
@@ -66,7 +67,7 @@ def choose_device(name: str) -> torch.device:
     if fault := fault_of(checked_device(name)):
         others = " or ".join(other for other in available_devices() if other != name)
         raise RetimbreError(
-            "bad_device", f"The device {name} cannot be used: {fault}. Use auto or {others}, or run `retimbre doctor`."
+            "bad_device", f"The device {name} cannot be used: {fault}. {Cure.OTHER_DEVICE.format(others)}"
         )
     return torch.device(name)
 
@@ -79,8 +80,7 @@ def first_working_device(preferred: str = "auto") -> tuple[torch.device, list[st
             break
         faults[name] = fault
     return torch.device(name), [
-        f"Ran on {name}, since {failed} cannot be used: {fault}. `retimbre doctor` gives the cure."
-        for failed, fault in faults.items()
+        f"Ran on {name}, since {failed} cannot be used: {fault}. {Cure.MEND_DEVICE}" for failed, fault in faults.items()
     ]
 
 
@@ -135,9 +135,7 @@ def is_broken(error: BaseException) -> bool:
 
 
 def device_failed(error: BaseException) -> RetimbreError:
-    return RetimbreError(
-        "device_failed", f"The GPU failed: {first_line(error)}. Try again, or use the CPU with `retimbre device cpu`."
-    )
+    return RetimbreError("device_failed", f"The GPU failed: {first_line(error)}. {Cure.USE_CPU}")
 
 
 def use_threads(count: int | None) -> int:

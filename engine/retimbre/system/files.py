@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 
 HEX_NAME = "[0-9a-f]" * 16
@@ -81,4 +82,4 @@ def is_same_file(one: Path, other: Path) -> bool:
 
 
 def already_exists(path: Path) -> RetimbreError:
-    return RetimbreError("exists", f"{path} already exists. Choose another name, or replace it with --force.")
+    return RetimbreError("exists", f"{path} already exists. {Cure.OTHER_NAME}")

@@ -14,6 +14,7 @@ from retimbre.audio.encode import slug
 from retimbre.settings import SETTINGS, Value
 from retimbre.styles.format import MAX_NAME, SUFFIX, check_name
 from retimbre.styles.library import Entry
+from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import counted
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.playback.sound import Sound, load_sound
@@ -175,7 +176,7 @@ class LibraryView(View):
         some = "" if len(found) == len(entries) else f"{len(found)} of "
         self.count.say(f"{some}{counted(len(entries), 'style')}")
         self.problems.setVisible(bool(problems))
-        named = " ".join(problems[:3]).replace(f"{self._library_model.folder}{os.sep}", "")
+        named = " ".join(map(for_window, problems[:3])).replace(f"{self._library_model.folder}{os.sep}", "")
         self.problem.setText(f"Skipped {counted(len(problems), 'file')}. {named}")
 
     def _show(self) -> None:

@@ -91,7 +91,7 @@ class RunPanel(QWidget):
         self.title.say(job.style if job else "No run yet")
         self.status.setText("" if not job else "Stopped" if job.error else progress_of(job))
         self.bar.fill(job.fraction if job else 0)
-        self.remarks.display([for_window(line) for line in (*job.notes, job.error) if line] if job else [])
+        self.remarks.display([line for line in (*job.notes, job.error) if line] if job else [])
         self.cancel.setVisible(bool(job and not job.ended))
         self.resume.setVisible(bool(job and runs.can_resume(job)))
         self.try_.setVisible(bool(job and job.state == "done"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from retimbre.cures import Cure
 from retimbre.dsp.mel import picture_of
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
@@ -52,8 +53,8 @@ class StyleEmbeddings:
             cause = f"was learned on other {backbone.name} weights"
         else:
             cause = f"was learned on {learned.backbone}, not {backbone.name}"
-        cure = "Learn it on this backbone with `retimbre train`" if preset.examples else "Get a copy that has its audio"
-        raise RetimbreError("wrong_backbone", f"The style {name} {cause}. {cure}, or choose another --backbone.")
+        cure = Cure.LEARN_ON_BACKBONE if preset.examples else Cure.GET_AUDIO
+        raise RetimbreError("wrong_backbone", f"The style {name} {cause}. {cure}")
 
     def profile(self, preset: Preset) -> Profile:
         if preset.profile is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from retimbre.audio.buffer import DiskBuffer
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.choice import has_draft
 from retimbre.methods.diffusion.backbones import catalog
@@ -94,9 +95,9 @@ def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> D
 def _backbone_for(blend: Blend, name: str, resources: Resources) -> Backbone:
     for preset in blend.presets:
         if preset.learned and preset.learned.backbone == name and not catalog.is_installed(name, resources.home):
-            again = ", or learn it again from its stored audio with `retimbre train`" if preset.examples else ""
+            cure = Cure.PULL_OR_LEARN if preset.examples else Cure.PULL
             raise RetimbreError(
                 "missing_backbone",
-                f"{preset.name!r} was learned on {name}, which is not installed. Run `retimbre pull {name}`{again}.",
+                f"{preset.name!r} was learned on {name}, which is not installed. {cure.format(name)}",
             )
     return resident_backbone(name, resources)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import TUNINGS
 
@@ -24,7 +25,7 @@ def require(backbone: str, home: Path) -> Path:
     if is_installed(backbone, home):
         return folder_of(backbone, home).resolve()
     if backbone == "riffusion":
-        raise RetimbreError("missing_backbone", "Riffusion is not installed. Run `retimbre pull riffusion`.")
+        raise RetimbreError("missing_backbone", f"Riffusion is not installed. {Cure.PULL.format(backbone)}")
     raise RetimbreError(
         "missing_backbone", f"{backbone} is not a backbone. Give {', '.join(NAMES)} or a folder in diffusers' layout."
     )

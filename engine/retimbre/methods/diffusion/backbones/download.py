@@ -15,6 +15,7 @@ from pathlib import Path
 from time import sleep
 from typing import TypeVar
 
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.methods.diffusion.backbones.catalog import folder_of, is_installed
 from retimbre.methods.diffusion.backbones.refusals import Refusal, refusal_of
@@ -121,8 +122,7 @@ def _patiently(name: str, attempt: Callable[[], T], waiting: Callable[[], None])
 def _failed(name: str, refusal: Refusal) -> RetimbreError:
     return RetimbreError(
         "download_failed",
-        f"Could not download {name} from {REPOSITORY}: {refusal.reason}. {refusal.cure} and run the command again, "
-        "or give a copy's folder with --backbone.",
+        f"Could not download {name} from {REPOSITORY}: {refusal.reason}. {refusal.cure} and {Cure.PULL_AGAIN}",
     )
 
 
