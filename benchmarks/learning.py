@@ -22,7 +22,7 @@ from retimbre.styles.format import TIMESTEPS, Preset
 from retimbre_evaluation.listener import Listener
 from retimbre_evaluation.material import load_material
 from retimbre_evaluation.pairs import evaluate
-from retimbre_evaluation.systems import rendered_by
+from retimbre_evaluation.systems import learning_controls, rendered_by
 from retimbre_evaluation.true_pairs import load_true_pairs
 
 
@@ -35,7 +35,6 @@ class Variant:
 
 
 HEADLINE = {
-    "instant": Variant("instant", {}),
     "learned": Variant("tve", {}),
     "learned, with no verdict": Variant("tve"),
 }
@@ -80,13 +79,15 @@ def main(folders: list[Path], only: list[str] | None = None, ablations: bool = F
     with tempfile.TemporaryDirectory() as home:
         engine = Engine(home=Path(home))
         presets = {style: presets_of(style, engine, ablations) for style in styles}
-        systems = {
+        controls = learning_controls(engine, {})
+        systems = controls | {
             name: rendered_by(engine, one.settings, preset_for=lambda _, style, key=one.preset: presets[style][key])  # type: ignore[misc]
             for name, one in variants.items()
         }
         rows = [row for row, _ in evaluate(material, systems, Listener("openai/whisper-tiny"))]
     print("| |", " | ".join(rows[0].scores), "|")
-    for system, style in [*((name, None) for name in variants), *((n, s.name) for s in styles for n in HEADLINE)]:
+    by_style = [(name, style.name) for style in styles for name in (*controls, *HEADLINE)]
+    for system, style in [*((name, None) for name in systems), *by_style]:
         chosen = [list(row.scores.values()) for row in rows if row.system == system and style in (None, row.style)]
         print(f"| {style or 'all'}: {system} |", " | ".join(f"{mean:.3f}" for mean in np.mean(chosen, 0)), "|")
 

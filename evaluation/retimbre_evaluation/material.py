@@ -11,7 +11,7 @@ from retimbre.audio.encode import slug
 from retimbre.audio.names import AUDIO_SUFFIXES
 from retimbre.errors import RetimbreError
 from retimbre.styles.examples import EXAMPLE_RATE, gather
-from retimbre.styles.format import Preset
+from retimbre.styles.format import SUFFIX, Preset, read_preset
 
 MIN_SECONDS, MAX_SECONDS = 1, 600
 
@@ -34,11 +34,11 @@ def output_stem(clip: Clip, style: Preset) -> str:
     return f"{slug(clip.name)}_{slug(style.name)}"
 
 
-def audio_in(folder: Path, *, folders: bool = False) -> list[Path]:
+def audio_in(folder: Path, *, folders: bool = False, suffixes: frozenset[str] = AUDIO_SUFFIXES) -> list[Path]:
     if not folder.is_dir():
         raise RetimbreError("not_found", f"{folder} is not a folder. Give a folder of audio files.")
     visible = sorted(folder.glob("[!.]*"))
-    return [path for path in visible if (folders if path.is_dir() else path.suffix.lower() in AUDIO_SUFFIXES)]
+    return [path for path in visible if (folders if path.is_dir() else path.suffix.lower() in suffixes)]
 
 
 def scorable(clip: Clip, label: object) -> Clip:
@@ -62,12 +62,22 @@ def require_distinct(names: Sequence[str], folder: Path) -> None:
         raise RetimbreError("bad_request", f"Two names in {folder} are nearly the same. Rename one.")
 
 
+def _style_in(path: Path, itself: Clip | None) -> tuple[Preset, list[str]]:
+    """The style, and notes on what was left out of it. `itself` stands in for a file that is one of the clips."""
+    if path.suffix.lower() != SUFFIX or path.is_dir():
+        examples, left_out = gather([itself or path])
+        return Preset(path.stem, examples), left_out
+    if not (preset := read_preset(path)).examples:
+        raise RetimbreError("bad_preset", f"{path} has no audio of its own to score against. Give a style that has.")
+    return replace(preset, name=path.stem), []
+
+
 def load_material(clips: Path, styles: Path, seconds: float | None = None, *, first_example: bool = False) -> Material:
-    """Each file in `clips` is a clip. Each file or folder in `styles` is a style.
+    """Each file in `clips` is a clip. Each audio file, preset file or folder in `styles` is a style.
 
     A style that is also one of the clips is cut to `seconds` like it, and is not paired with it.
     """
-    clip_paths, style_paths = audio_in(clips), audio_in(styles, folders=True)
+    clip_paths, style_paths = audio_in(clips), audio_in(styles, folders=True, suffixes=AUDIO_SUFFIXES | {SUFFIX})
     if not clip_paths or len(style_paths) < 2:
         raise RetimbreError(
             "bad_request",
@@ -79,8 +89,8 @@ def load_material(clips: Path, styles: Path, seconds: float | None = None, *, fi
     presets, notes, selves = [], [], set()
     for path in style_paths:
         itself = next((clip for other, clip in read.items() if path.exists() and other.samefile(path)), None)
-        examples, left_out = gather([itself or path])
-        presets.append(Preset(path.stem, examples[: 1 if first_example else None]))
+        style, left_out = _style_in(path, itself)
+        presets.append(replace(style, examples=style.examples[: 1 if first_example else None]))
         scorable(example_of(presets[-1]), path)
         selves.add((itself, presets[-1]))
         notes += left_out

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,11 @@ from retimbre.audio.decode import Clip
 from retimbre.audio.encode import slug
 from retimbre.engine import Engine
 from retimbre.errors import RetimbreError
+from retimbre.methods.choice import on_the_sampler
 from retimbre.request import RenderRequest
 from retimbre.settings import Value, validate
 from retimbre.styles.format import Preset
+from retimbre_evaluation.equalizer import equalized
 from retimbre_evaluation.material import Material, audio_in, output_stem, read_clip
 from retimbre_evaluation.pairs import System
 
@@ -54,6 +57,15 @@ def rendered_by(
         return Clip(result.audio, result.rate)
 
     return system
+
+
+def learning_controls(engine: Engine, settings: Mapping[str, Value]) -> dict[str, System[Clip]]:
+    """What a learned style has to beat: its instant result, and that result through a matching equalizer."""
+    instant = lru_cache(1)(rendered_by(engine, on_the_sampler(settings)))  # the two are scored one after the other
+    return {
+        "instant": instant,
+        "instant, equalized": lambda clip, style: equalized(instant(clip, style), style.examples),
+    }
 
 
 def folder_systems(folders: Sequence[Path], material: Material, taken: Collection[str]) -> dict[str, System[Clip]]:

@@ -78,6 +78,23 @@ def test_a_report_has_three_controls_and_plays_every_output(evaluate, tmp_path):
     assert "not empty" in evaluate().err
 
 
+def test_a_learned_style_is_scored_beside_its_instant_result_with_and_without_an_equalizer(evaluate, cli, tmp_path):
+    assert evaluate().code == 0
+    instant = summary(tmp_path)["retimbre"]
+    (tmp_path / "report").rename(tmp_path / "first")
+    (tmp_path / "styles/hiss").rename(tmp_path / "hiss")
+    assert cli("train", "mine", tmp_path / "hiss", "--iterations", 1).code == 0
+    assert cli("presets", "export", "mine", tmp_path / "styles/hiss.safetensors").code == 0
+    assert evaluate("--method", "diffusion").code == 0
+    scores = summary(tmp_path)
+    assert list(scores)[3:] == ["instant", "instant, equalized", "retimbre"]
+    assert scores["instant"] == pytest.approx(instant) != scores["retimbre"]
+    assert scores["instant, equalized"]["timbre"] > instant["timbre"]
+    assert cli("presets", "export", "mine", tmp_path / "styles/bare.safetensors", "--no-audio").code == 0
+    (tmp_path / "report").rename(tmp_path / "second")
+    assert "bare.safetensors has no audio" in evaluate().err
+
+
 def test_the_equalizer_gives_a_clip_the_examples_spectrum():
     dark = lfilter([0.05], [1, -0.8], noise(4, seed=1))
     out = equalized(Clip(noise(4, 1), RATE), gather([Clip(dark, RATE)])[0]).samples[:, 0]

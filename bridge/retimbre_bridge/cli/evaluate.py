@@ -19,7 +19,8 @@ def evaluate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder for the report.")],
     clips: Annotated[Path | None, typer.Argument(metavar="CLIPS", help="A folder of clips.")] = None,
     styles: Annotated[
-        Path | None, typer.Argument(metavar="STYLES", help="A folder with a file or a folder for each style.")
+        Path | None,
+        typer.Argument(metavar="STYLES", help="A folder with an audio file, a folder or a preset file for each style."),
     ] = None,
     singers: Annotated[
         Path | None,
@@ -74,6 +75,8 @@ def evaluate(
 ) -> None:
     """Score every clip with every style, or every singer as every other, beside plain controls.
 
+    Learned presets among the STYLES add two controls: the instant result, and that through a matching equalizer.
+
     \b
     The standard protocol has four runs:
       evaluate CLIPS STYLES --seconds 5 --first-example   choose settings on one half, and report the other
@@ -121,7 +124,9 @@ def evaluate(
         say(f"Render each line of {write_inputs(output, material)}, and score the folder of outputs with --beside.")
         return
     controls = choir.controls if choir else pairs.controls_for(material)
-    outside = systems.folder_systems(beside or [], material, {*controls, *(["outputs"] if outputs else variants)})
+    unlearned = systems.learning_controls(engine, given) if any(style.learned for style in material.styles) else {}
+    taken = {*controls, *unlearned, *(["outputs"] if outputs else variants)}
+    outside = systems.folder_systems(beside or [], material, taken)
     if choir and converts:
         with progress_bar("learn") as progress:
             voices = choir.learn_voices(iterations, progress)
@@ -131,7 +136,7 @@ def evaluate(
     }
     if outputs:
         compared = {"outputs": systems.folder_system(outputs, material)}
-    compared |= outside
+    compared = unlearned | compared | outside
     about: dict[str, Any] = {"settings": given}
     groups = summary.groups_of(material)
     if choir:
