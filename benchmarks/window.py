@@ -1,8 +1,9 @@
 """How soon the window opens and auditions are ready, and the longest that each action holds it up.
 
 Run `python benchmarks/window.py [LOOP]` on a desktop, or under `xvfb-run`. It opens a window with the factory's styles
-and auditions LOOP's first 8 s, or a synthetic stereo loop. Then it opens another with 500 more styles. Each works in a
-temporary home with an engine of its own. It plays nothing, and exits non-zero if a target is missed.
+and auditions LOOP's first 8 s, or a synthetic stereo loop, and edits its notes. Then it opens another with 500 more
+styles, and edits 5,000 notes. Each works in a temporary home with an engine of its own. It plays nothing, and exits
+non-zero if a target is missed.
 """
 
 import multiprocessing
@@ -10,14 +11,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from retimbre_gui.views.window import Window
 
 PRESETS, OPEN_TARGET_S, STALL_TARGET_S = 500, 2.0, 0.1
+NOTES, EDITS, FOLLOW_TARGET_S = 5000, 20, 0.2
 STYLES, LOOP_S, FIRST_TARGET_S, ALL_TARGET_S = 24, 8, 1.0, 10.0
 _PATIENCE_S = 300
 Action = tuple[str, Callable[[], object], Callable[[], object]]
@@ -108,6 +111,84 @@ def met(title: str, seconds: float, target: float) -> bool:
     return seconds <= target
 
 
+def edit_delays(window: "Window") -> list[float]:
+    """From each edit to its sound being side B. They come 0.1 to 0.35 s apart."""
+    from retimbre_gui.state.auditions import Audition
+
+    session, editor, delays = window.app_state.session, window.app_state.editor, []
+
+    def sounds() -> bool:
+        audition, ab_loop = session.audition, session.ab_loop
+        return isinstance(audition, Audition) and ab_loop is not None and ab_loop.patch is audition.patch
+
+    longest_stall(window.try_.stage.edit.click, lambda: editor.notes is not None and sounds())
+    edits = (partial(editor.nudge, semitones=2), partial(editor.nudge, 1), partial(editor.stretch, 1), editor.delete)
+    for number in range(EDITS):
+        editor.select([number * 7 % len(editor.notes or ())])
+        before, began = session.audition, time.perf_counter()
+        longest_stall(edits[number % len(edits)], sounds, 0)
+        if session.audition is not before:  # a hit has no length to stretch
+            delays.append(time.perf_counter() - began)
+        longest_stall(at_once, at_once, 0.1 + 0.013 * number)
+    window.try_.stage.edit.click()
+    return sorted(delays)
+
+
+def roll_actions(window: "Window") -> list[Action]:
+    """On the open clip, with its own notes repeated at other keys until there are NOTES."""
+    import numpy as np
+    from PyQt6.QtCore import QPoint, Qt
+    from PyQt6.QtTest import QTest
+
+    app_state, stage = window.app_state, window.try_.stage
+    session, editor, roll, exported = app_state.session, app_state.editor, stage.roll, list[Path]()
+
+    def multiply() -> None:
+        heard = editor.notes
+        assert heard is not None
+        notes = heard.only([])
+        for copy in range(-(-NOTES // len(heard))):
+            notes = notes.plus(heard.moved(slice(None), 0, copy * 3 - 12))
+        editor.apply("Multiply", notes.only(np.arange(NOTES)).packed())
+        session.set_region(None)
+        roll.fit()
+
+    def drag(along: float, by: QPoint) -> None:
+        """The first note, from that share of its length."""
+        assert editor.notes is not None
+        left, top, right, bottom = (edge[0] for edge in roll.axes.boxes(editor.notes))
+        place = QPoint(int(left + (right - left) * along), int((top + bottom) / 2))
+        mouse: Any = QTest  # whose stubs take its static methods for others
+        mouse.mousePress(roll, Qt.MouseButton.LeftButton, pos=place)
+        mouse.mouseMove(roll, place + by)
+        roll.repaint()
+        mouse.mouseRelease(roll, Qt.MouseButton.LeftButton, pos=place + by)
+
+    def heard() -> object:
+        return session.audition
+
+    return [
+        ("Open the piano roll", stage.edit.click, lambda: editor.notes is not None),
+        (f"Show {NOTES:,} notes", multiply, heard),
+        ("Type a tempo", lambda: stage.tempo.setValue(120), at_once),
+        ("Select them all", editor.select_all, at_once),
+        ("Drag them", lambda: drag(0.5, QPoint(6, -20)), heard),
+        ("Lengthen them", partial(editor.stretch, 1), heard),
+        ("Quantize them", editor.quantize, heard),
+        ("Snap them to a scale", stage.roll_bar.snap.click, heard),
+        ("Split them", partial(editor.split, 60.2), heard),
+        ("Select 100", partial(editor.select, np.arange(100)), at_once),
+        ("Join them", editor.join, heard),
+        ("Zoom in", partial(roll.zoom, 15), at_once),
+        ("Scroll", partial(roll.pan, 300, 20), at_once),
+        ("Export them as MIDI", partial(editor.export, None, exported.append), lambda: exported),
+        ("Select them all", editor.select_all, at_once),
+        ("Delete them", editor.delete, heard),
+        ("Undo", app_state.history.undo, heard),
+        ("Close the piano roll", stage.edit.click, heard),
+    ]
+
+
 def measure_auditions(window: "Window", home: Path, _: float) -> bool:
     """The clip is dropped once the window has settled after its launch, which analyses only the chosen style."""
     from retimbre_gui.state.auditions import Audition
@@ -129,6 +210,8 @@ def measure_auditions(window: "Window", home: Path, _: float) -> bool:
     stall = max(stall, longest_stall(at_once, all_ready, 0))
     everything = time.perf_counter() - dropped
     print(f"{'Drop the loop, and audition all':34}{stall * 1000:7.0f} ms")
+    delays = edit_delays(window)
+    print(f"The sound follows an edit in {delays[len(delays) // 2] * 1000:.0f} ms, at the median of {len(delays)}")
     actions: list[Action] = [
         *(("Step to the next style", lambda: controls.step(1), heard) for _ in range(3)),
         ("Move Mix", dial(window, "mix", 0.5), heard),
@@ -147,6 +230,7 @@ def measure_auditions(window: "Window", home: Path, _: float) -> bool:
     return all([
         met("The first audition", first, FIRST_TARGET_S),
         met(f"{STYLES} auditions", everything, ALL_TARGET_S),
+        met("The slowest sound of an edit", delays[-1], FOLLOW_TARGET_S),
         met("The longest stall", stall, STALL_TARGET_S),
     ])  # fmt: skip
 
@@ -198,6 +282,7 @@ def measure_library(window: "Window", home: Path, launched: float) -> bool:
         ("Move a dial", dial(window, "strength", 0.5), lambda: session.audition),
         ("Keep", try_.sound.keep.click, lambda: session.take),
         ("Switch A/B", try_.stage.before.click, at_once),
+        *roll_actions(window),
         ("Switch theme", window.switch_theme, at_once),
         ("Resize", lambda: window.resize(1600, 900), at_once),
         ("Go to Training", lambda: window.go("Training"), at_once),

@@ -108,10 +108,10 @@ def transcribe(
         audio: The path of an audio or MIDI file, a `Clip`, or a float array.
         rate: The sample rate in Hz of a bare array.
         progress: Called with the fraction done and the stage's name. It may raise to stop.
-        **settings: Those of `stylize`, of which `hear`, `words`, `cleanup` and `tempo` change what is heard.
+        **settings: Those of `stylize`, of which `hear`, `words`, `cleanup`, `tempo`, `start` and `end` count.
 
     Returns:
-        A `NoteList` of the whole clip. docs/notes.md lists its edits.
+        A `NoteList`, in the seconds of the whole clip. docs/notes.md lists its edits.
 
     Raises:
         RetimbreError: The file or a setting cannot be used.

@@ -69,7 +69,7 @@ class Engine:
         return blend_of(styles, self.library, self.scratch, tick)
 
     def transcribe(self, source: Source, settings: Mapping[str, object], progress: Progress = no_progress) -> NoteList:
-        """The notes that a render of the whole clip would play."""
+        """The notes that a render of the clip would play."""
         from retimbre.render.hearing import notes_heard_in
 
         chosen = Settings(**validate(settings))  # type: ignore[arg-type]

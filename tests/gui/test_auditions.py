@@ -30,7 +30,7 @@ def test_styles_are_auditioned_with_no_engine_and_leave_no_file(alone, tmp_path)
     ab_loop = alone.open(save(tmp_path / "a.wav", note(440, 0.5)))
     first, (name, below) = alone.audition(), (wish.style for wish in session.wishes)
     assert ab_loop.patch is first.patch and view.stage.after.isChecked()
-    assert [round(key) for *_, key in alone.until(lambda: view.stage.timeline.lanes[0].heard).notes] == [69]
+    assert alone.until(lambda: view.stage.timeline.lanes[0].heard).semitones.tolist() == [69]
     alone.until(lambda: view.styles.list.ready == {name: True, below: True})
     ab_loop.seek(0.25)
     view.sound.dials.rows["tone"].slider.setFocus()

@@ -87,7 +87,7 @@ def test_sfz_export(alone, save_as, tmp_path):
 def test_a_midi_file_is_a_clip(user, tmp_path):
     user.open(midi_file(tmp_path / "riff.mid", key(60, 0, 0.5), key(67, 0.5, 1)))
     assert user.window.try_.stage.about.text().endswith("MIDI") and user.window.try_.stage.title.whole == "riff"
-    assert [note[2] for note in user.until(lambda: user.app_state.session.heard).notes] == [60, 67]
+    assert user.until(lambda: user.app_state.session.heard).semitones.tolist() == [60, 67]
     assert user.audition().patch.sound.seconds > 1
     assert soundfile.info(user.keep().path).duration > 1 and user.app_state.session.ab_loop.on_b
     (tmp_path / "cut.mid").write_bytes((tmp_path / "riff.mid").read_bytes()[:25])

@@ -7,6 +7,8 @@ BEND, LEVEL, PAN = range(3)
 Curves = NDArray[np.float32]
 _EDGE_S = 0.08  # of a note's start and of its end, which keep their speed at any length
 _VIBRATO_S = 0.18  # about one cycle, so that an average over it leaves the slides
+_LEAST_CYCLES = 1.5  # A shorter note has no vibrato to go on with.
+_CREST = 1.5  # of a vibrato, over its median: a little more than a sine has
 _SAME_NOTE = 1.0  # semitones from the median, within which a pitch is the note's own
 
 
@@ -20,7 +22,9 @@ def resized(curves: Curves, held: float, length: float, step: float) -> Curves:
     stretched = curves[below] * (1 - share) + curves[np.minimum(below + 1, len(curves) - 1)] * share
     bend, reach = curves[edge : old - edge, BEND], round(_VIBRATO_S / step / 2)
     slides = np.convolve(np.pad(bend, reach, "reflect"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
-    own = np.interp(middle - edge, np.arange(len(bend)), slides) + _continued(bend - slides, len(middle), 2 * reach)
+    depth = _CREST * np.median(np.abs(bend - slides)) if len(bend) >= _LEAST_CYCLES * 2 * reach else 0
+    vibrato = (bend - slides).clip(-depth, depth)  # a scoop or a consonant's dip is not repeated
+    own = np.interp(middle - edge, np.arange(len(bend)), bend - vibrato) + _continued(vibrato, len(middle), 2 * reach)
     meets = np.linspace(1, 0, len(own) if len(own) <= reach else reach + 1)[::-1]  # so that it runs into the release
     own[len(own) - len(meets) :] += meets * (bend[-1] - own[-1])
     stretched[edge : new - edge, BEND] = own

@@ -13,9 +13,10 @@ import numpy as np
 from retimbre.audio.decode import open_audio
 from retimbre.errors import Cancelled, RetimbreError
 from retimbre.results import Result
+from retimbre.score.note_list import NoteList
 from retimbre_bridge.client import Client
 from retimbre_gui.audition.process import serve
-from retimbre_gui.audition.tasks import Heard, Render, Task
+from retimbre_gui.audition.tasks import Render, Task
 from retimbre_gui.playback.sound import scratch_folder
 
 ORIGIN = "Audition"
@@ -24,7 +25,7 @@ _SETTLE_S = 0.25  # so that a dial on the move sends the engine one job, and not
 
 
 class Renderer(Protocol):
-    def run(self, task: Task, stop: threading.Event) -> Result | Heard | None:
+    def run(self, task: Task, stop: threading.Event) -> Result | NoteList | None:
         """Raises `Cancelled` soon after `stop` is set. A render's result holds its audio."""
         ...
 
@@ -38,7 +39,7 @@ class OwnProcess:
         self._options, self._closed = (home, threads), False
         self._running: tuple[BaseProcess, Connection] | None = None
 
-    def run(self, task: Task, stop: threading.Event) -> Result | Heard | None:
+    def run(self, task: Task, stop: threading.Event) -> Result | NoteList | None:
         process, pipe = self._running if self._running and self._running[0].is_alive() else self._start()
         try:
             pipe.send(task)
@@ -46,7 +47,7 @@ class OwnProcess:
                 if stop.is_set():
                     pipe.send(None)
                     break
-            outcome: Result | Heard | Exception | None = pipe.recv()
+            outcome: Result | NoteList | Exception | None = pipe.recv()
         except (EOFError, OSError) as error:
             self._running = None
             pipe.close()
@@ -89,7 +90,11 @@ class ResidentEngine:
         if stop.wait(_SETTLE_S):
             raise Cancelled
         with scratch_folder(self._client.home) as folder:
-            job = self._client.submit(task.request(file := Path(folder) / "audition.wav"))
+            request = task.request(file := Path(folder) / "audition.wav")
+            if task.score is not None:
+                task.score.save(score := file.with_suffix(".notes"))
+                request = request.changed(score=score)
+            job = self._client.submit(request)
             result = self._client.wait(job, follow).result
             with open_audio(file) as stream:
                 return replace(result, path=None, audio=np.concatenate(list(stream.blocks)))

@@ -16,7 +16,7 @@ from retimbre.audio.encode import Destination
 from retimbre.audio.metadata import Tempo
 from retimbre.audio.names import is_midi
 from retimbre.demo import demo_melody
-from retimbre.errors import writing_to
+from retimbre.errors import cannot_read, writing_to
 
 _RANGE_DB = 80
 _LEAST_HOP, _MOST_POINTS = 16, 400_000  # of a waveform
@@ -80,17 +80,35 @@ def load_clip(path: Path, home: Path) -> Sound:
     with scratch_folder(home) as folder:
         request = RenderRequest(source=path, styles=[demo_melody()], output=(played := Path(folder) / "played.wav"))
         Engine("cpu", home).stylize(request)
-        digest, sequence = hashlib.sha256(path.read_bytes()).hexdigest(), sequence_of(read_midi_file(path))
+        digest, sequence = digest_of_clip(path), sequence_of(read_midi_file(path))
         tempo = Tempo(sequence.bpm, meter=sequence.meter) if sequence.bpm else None
         return replace(load_sound(played, home), name=name_of(path), channels=0, digest=digest, tempo=tempo)
 
 
+def digest_of_clip(path: Path) -> str:
+    """The `digest` that `load_clip` gives it."""
+    if is_midi(path):
+        try:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+        except OSError as error:
+            raise cannot_read(path, error) from error
+    with open_audio(path) as stream:
+        digest = _digest_at(stream.rate)
+        for block in stream.blocks:
+            digest.update(block.tobytes())
+    return digest.hexdigest()
+
+
+def _digest_at(rate: int) -> "hashlib._Hash":
+    return hashlib.sha256(str(rate).encode())
+
+
 def load_sound(source: Source, home: Path) -> Sound:
-    scratch, digest, peak = home / "scratch", hashlib.sha256(), 0.0
+    scratch, peak = home / "scratch", 0.0
     with open_audio(source) as stream, writing_to(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
         with TemporaryFile(dir=scratch) as file:
-            digest.update(str(stream.rate).encode())
+            digest = _digest_at(stream.rate)
             for block in stream.blocks:
                 stereo = fold(block)
                 peak = max(peak, float(np.abs(stereo).max(initial=0)))

@@ -13,6 +13,8 @@ from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.history import History
 from retimbre_gui.state.kit_session import KitSession
 from retimbre_gui.state.library_model import LibraryModel
+from retimbre_gui.state.note_editor import NoteEditor
+from retimbre_gui.state.note_store import NoteStore
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
 from retimbre_gui.state.prefs import Prefs, read_prefs, write_prefs
@@ -37,9 +39,11 @@ class AppState:
         self._dial_history = DialHistory(self.history, self.prefs, self.controls)
         self.auditions = Auditions(home, self.notices, self.connection)
         self.keeper = TakeKeeper(home, self.prefs, self.notices, self.connection, self.worker())
+        self._note_store = NoteStore(self.notices)
         self.session = TrySession(
-            home, self.prefs, self.notices, self.controls, self.auditions, self.keeper, self.worker()
+            home, self.prefs, self.notices, self.controls, self.auditions, self.keeper, self._note_store, self.worker()
         )
+        self.editor = NoteEditor(self.session, self._note_store, self.history, self.notices, self.worker())
         self.batch = Batch(home, self.notices, self.connection)
         self.playing = PlaySession(home, self.prefs, self.notices, self.controls, self.worker())
         self.recording = RecordSession(home, self.prefs, self.notices, self.playing, self.player, self.worker())
@@ -67,6 +71,7 @@ class AppState:
         self.history.clear()
         self._save()
         self._saver.close(finish=True)
+        self._note_store.close()
         for worker in self._workers:
             worker.close()
         self.auditions.close()

@@ -13,8 +13,9 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.errors import Cancelled
 from retimbre.results import Result
+from retimbre.score.note_list import NoteList
 from retimbre_gui.audition.renderers import ORIGIN, OwnProcess, Renderer, ResidentEngine
-from retimbre_gui.audition.tasks import Heard, Task, WarmUp
+from retimbre_gui.audition.tasks import Task, WarmUp
 from retimbre_gui.playback.ab_loop import Patch, Span, patch_over
 from retimbre_gui.playback.sound import Sound, fold
 from retimbre_gui.state.engine_connection import EngineConnection
@@ -35,7 +36,7 @@ class Audition:
     notes: list[str]
 
 
-Outcome = Audition | Heard | BaseException
+Outcome = Audition | NoteList | BaseException
 
 
 def room_for(clip: Sound, span: Span) -> int:
@@ -149,7 +150,7 @@ class Auditions(QObject):
 
         def done(clip: Sound | None, outcome: Outcome | None) -> None:
             slot.task = None
-            if outcome and not isinstance(outcome, Cancelled) and clip and clip is self._clip:
+            if outcome is not None and not isinstance(outcome, Cancelled) and clip and clip is self._clip:
                 self._keep(task, outcome)
             self._dispatch()
 

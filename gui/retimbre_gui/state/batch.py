@@ -20,6 +20,7 @@ from retimbre_bridge.client import Client
 from retimbre_gui.formatting import counted
 from retimbre_gui.state.controls import Weighted
 from retimbre_gui.state.engine_connection import EngineConnection
+from retimbre_gui.state.note_store import edits_of
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.worker import Worker
 
@@ -60,7 +61,7 @@ class Batch(QObject):
     def render(
         self, folder: Path, styles: Weighted, settings: Mapping[str, Value], reveal: Callable[[], object]
     ) -> None:
-        """Into `folder`, under which a folder's tree is kept. Curves belong to one clip, and are left out."""
+        """Into `folder`, under which a folder's tree is kept. Each clip plays its own edited notes, and no curves."""
 
         def work() -> int:
             from retimbre_bridge.batch import run_batch
@@ -70,7 +71,14 @@ class Batch(QObject):
             Destination(folder, "").check([])
             clips, done = clips_in(self._inputs, folder, Listing()), 0
             requests = [
-                RenderRequest(source=clip, styles=named, output=to, name=name, settings=plain)
+                RenderRequest(
+                    source=clip,
+                    styles=named,
+                    output=to,
+                    name=name,
+                    settings=plain,
+                    score=edits_of(clip, self._client.home),
+                )
                 for clip, to, name in clips
             ]
             stylize = Remote(self._client).stylize

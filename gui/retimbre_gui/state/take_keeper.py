@@ -10,13 +10,17 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.audio.encode import Destination, save_as
 from retimbre.errors import RetimbreError, printable
+from retimbre.request import RenderRequest
+from retimbre.score.note_list import NoteList
 from retimbre.settings import Value
 from retimbre.styles.format import MAX_NAME
 from retimbre.system.files import draft_in, is_same_file
 from retimbre.system.progress import no_progress
+from retimbre_bridge.client import Client
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.state.controls import Weighted
 from retimbre_gui.state.engine_connection import ORIGIN, EngineConnection
+from retimbre_gui.state.note_store import kept_copy
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import Mark, Prefs
 from retimbre_gui.state.takes import Take, takes_in, takes_root
@@ -58,13 +62,15 @@ class TakeKeeper(QObject):
         self._clip, self._folder, self._found = clip, folder, takes
         self.changed.emit()
 
-    def render(self, styles: Weighted, settings: Mapping[str, Value]) -> None:
+    def render(self, styles: Weighted, settings: Mapping[str, Value], score: NoteList | None) -> None:
+        def send(client: Client) -> str:
+            file = None if score is None else kept_copy(folder, score)
+            blend = named if named[1:] else named[0][:1]
+            return client.submit(RenderRequest(source=clip, styles=blend, output=folder, settings=settings, score=file))
+
         clip, folder, named = self._clip, self._folder, [(entry.name, weight) for entry, weight in styles]
         self._count_sending(1)
-        self._connection.submit(
-            lambda client: client.stylize(clip, named if named[1:] else named[0][:1], folder, settings),
-            lambda _: self._count_sending(-1),
-        )
+        self._connection.submit(send, lambda _: self._count_sending(-1))
 
     def cancel(self) -> None:
         for job in reversed(self.rendering):
@@ -121,7 +127,7 @@ class TakeKeeper(QObject):
         def tell(report: JobReport) -> None:
             self.notes[path] = report.result.notes
             self.changed.emit()
-            self._notices.say(f"{path.name} is ready. Drag it from the list of takes into your DAW.")
+            self._notices.say(f"{path.name} is ready. Drag the take into your DAW.")
 
         path = Path(job.output or "")
         if job.kind == "stylize" and path.parent == self._folder:

@@ -6,9 +6,10 @@ no index to lose, and a take that was finished while the window was closed is li
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import soundfile
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
@@ -20,6 +21,7 @@ from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.prefs import Mark
 
 COPY_FORMATS = {".wav": "WAV, 32-bit float", ".flac": "FLAC, 24-bit", ".aiff": "AIFF, 24-bit", ".aif": "AIFF, 24-bit"}
+_MARK = 10  # digits of a clip's digest, in the name of its folder
 _USUAL_METHOD = max(METHODS.values(), key=lambda method: method.instant_rank).name
 
 
@@ -29,6 +31,8 @@ class Recipe(BaseModel):
     styles: list[tuple[str, float]] = []
     backbone: str | None = None
     settings: dict[str, Value] = {}
+    score: Annotated[str | None, Field(pattern="^[0-9a-f]{16}$")] = None
+    """The digest of the notes that it was given, if it did not play the clip's own."""
 
 
 @dataclass(frozen=True)
@@ -73,16 +77,21 @@ class Take:
             if SETTINGS[name].sound and not (brief and value in (SETTINGS[name].default, _USUAL_METHOD))
         ]
         curves = curves_in(self.recipe.settings.get("curve", ""))
-        return " · ".join([*(f"{title_of(name).lower()} curve" for name in curves), *shown])
+        edited = ["piano roll"] if self.recipe.score else []
+        return " · ".join([*edited, *(f"{title_of(name).lower()} curve" for name in curves), *shown])
 
 
 def takes_root(home: Path) -> Path:
     return home / "takes"
 
 
+def folder_with(digest: str, home: Path) -> Path | None:
+    """That of the clip with this digest, if it has one yet."""
+    return min(takes_root(home).glob(f"*-{digest[:_MARK]}"), default=None)
+
+
 def folder_for(clip: Sound, home: Path) -> Path:
-    mark = clip.digest[:10]
-    return min(takes_root(home).glob(f"*-{mark}"), default=takes_root(home) / f"{slug(clip.name)}-{mark}")
+    return folder_with(clip.digest, home) or takes_root(home) / f"{slug(clip.name)}-{clip.digest[:_MARK]}"
 
 
 def takes_in(folder: Path) -> list[Take]:

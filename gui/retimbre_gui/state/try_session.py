@@ -8,14 +8,18 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre.audio.names import is_midi
 from retimbre.errors import RetimbreError
+from retimbre.methods.registry import METHODS
+from retimbre.score.note_list import NoteList
 from retimbre.system.progress import no_progress
-from retimbre_gui.audition.tasks import Heard, Transcribe
+from retimbre_gui.audition.tasks import Transcribe
 from retimbre_gui.playback.ab_loop import ABLoop, Patch, Span, patch_over
 from retimbre_gui.playback.sound import Sound, demo_file, load_clip, load_sound
 from retimbre_gui.state.auditions import Audition, Auditions, Outcome, room_for
 from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.grid import Grid
+from retimbre_gui.state.note_store import NoteStore
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import Prefs
 from retimbre_gui.state.take_keeper import TakeKeeper
@@ -25,6 +29,7 @@ from retimbre_gui.state.worker import Worker
 
 LONGEST_AUDITION_S = 40  # 16 bars at 96 BPM
 _RECENT = 12
+_AHEAD_OF_EDITS = 3  # styles. The two neighbours go to another process, so the chosen one's is free for the next edit.
 _Stamp = tuple[int, int] | None
 
 
@@ -32,6 +37,7 @@ class TrySession(QObject):
     """Side B is the chosen `take`, or with none the audition of the controls as they stand."""
 
     changed = pyqtSignal()
+    recalled = pyqtSignal(Take)
 
     def __init__(
         self,
@@ -41,12 +47,19 @@ class TrySession(QObject):
         controls: Controls,
         auditions: Auditions,
         keeper: TakeKeeper,
+        store: NoteStore,
         worker: Worker,
     ) -> None:
         super().__init__()
         self._home, self._prefs, self._notices, self._worker = home, prefs, notices, worker
         self._controls, self._auditions, self._keeper, self._wisher = controls, auditions, keeper, Wisher(controls)
-        self.path = Path()
+        self._store = store
+        self._given: NoteList | None = None
+        """The notes that the wishes have."""
+        self.path, self.folder = Path(), Path()
+        """The clip, and the folder of its takes and its edited notes."""
+        self.editing = False
+        """Whether the piano roll is open."""
         self.opening: Path | None = None
         self.asked: Path | None = None
         """The clip that was last asked for, whether or not it opened."""
@@ -63,7 +76,8 @@ class TrySession(QObject):
         """Whether the controls have moved since a take was asked for, which then does not take over side B."""
         controls.edited.connect(self._return_to_audition)
         controls.changed.connect(self._wish)
-        auditions.changed.connect(self._follow_audition)
+        auditions.changed.connect(lambda: self._follow_audition() if self._played is self._given else self._wish())
+        store.changed.connect(self._follow_edit)
         keeper.changed.connect(self._follow_takes)
         keeper.arrived.connect(lambda take: None if self._touched else self.select(take))
 
@@ -91,9 +105,24 @@ class TrySession(QObject):
         return self._keeper.notes.get(self._take, []) if self._take else self._notes
 
     @property
-    def heard(self) -> Heard | None:
-        heard = self._auditions.outcome(self._transcription) if self._prefs.show_notes else None
-        return heard if isinstance(heard, Heard) else None
+    def edited(self) -> NoteList | None:
+        return self._store.get(self.folder)
+
+    @property
+    def score(self) -> NoteList | None:
+        """The edited notes, or else those that were heard: in the whole clip for the piano roll, or in the loop."""
+        score = self._auditions.outcome(self._transcription) if self.edited is None else self.edited
+        return score if isinstance(score, NoteList) else None
+
+    @property
+    def heard(self) -> NoteList | None:
+        """The notes for the timeline."""
+        return self.score if self._prefs.show_notes and not self.editing else None
+
+    @property
+    def hearing_problem(self) -> BaseException | None:
+        outcome = self._auditions.outcome(self._transcription)
+        return outcome if isinstance(outcome, BaseException) else None
 
     @property
     def grid(self) -> Grid | None:
@@ -105,6 +134,7 @@ class TrySession(QObject):
         def load() -> tuple[_Stamp, Sound, Path, list[Take]]:
             stamp, clip = _stamp_of(path), load_clip(path, self._home)
             folder = folder_for(clip, self._home)
+            self._store.load(folder)
             return stamp, clip, folder, takes_in(folder)
 
         def loaded(found: tuple[_Stamp, Sound, Path, list[Take]]) -> None:
@@ -112,7 +142,7 @@ class TrySession(QObject):
                 (self._stamp, clip, folder, takes), prefs = found, self._prefs
                 region, another = self.region if path == self.path else None, prefs.clips[:1] != [str(path)]
                 self.path, self.opening, self.ab_loop, self.picture, self._take = path, None, ABLoop(clip), None, None
-                self.ab_loop.on_b, self._excerpt_start, self._notes = True, 0.0, []
+                self.ab_loop.on_b, self._excerpt_start, self._notes, self.folder = True, 0.0, [], folder
                 prefs.clips = list(dict.fromkeys([str(path), *prefs.clips]))[:_RECENT]
                 prefs.tempos = {clip: bpm for clip, bpm in prefs.tempos.items() if clip in prefs.clips}
                 self.set_region(region)
@@ -162,6 +192,10 @@ class TrySession(QObject):
         self._prefs.show_notes = shown
         self._wish()
 
+    def edit_notes(self, editing: bool) -> None:
+        self.editing = editing and self.ab_loop is not None
+        self._wish()
+
     def look_ahead(self, ahead: bool) -> None:
         """While another view is shown, the cores are left to that, and only the chosen style is auditioned."""
         self._ahead = ahead
@@ -172,7 +206,8 @@ class TrySession(QObject):
 
         def send() -> None:
             if styles := self._controls.styles:
-                self._keeper.render(styles, self._controls.settings_for(styles) | region_settings(self.region))
+                settings = self._controls.settings_for(styles) | region_settings(self.region)
+                self._keeper.render(styles, settings, self._played)
 
         if not self.ab_loop:
             self._notices.warn("There is nothing to keep yet. Drop a clip on the Try view.")
@@ -218,10 +253,11 @@ class TrySession(QObject):
         self.hear(after=not (self.ab_loop and self.ab_loop.on_b))
 
     def recall(self) -> None:
-        """Set the controls so that they would make the chosen take again."""
+        """Set the controls and the notes so that they would make the chosen take again."""
         if (take := self.take) and self.ab_loop and take.recipe.styles:
             self._controls.recall(take.recipe)
             self.set_region(take.region(self.ab_loop.sound.seconds))
+            self.recalled.emit(take)
 
     @property
     def _whole(self) -> Span:
@@ -231,7 +267,22 @@ class TrySession(QObject):
     def _transcription(self) -> Transcribe:
         values = self._controls.values
         speaks = bool(values.get("words")) or "words" in self._controls.curves
-        return Transcribe(self.path, *(self.excerpt or self._whole), str(values.get("hear") or "auto"), speaks)
+        settings = {name: value for name in ("hear", "cleanup") if (value := values[name]) is not None}
+        region = region_settings(None if self.editing else self.excerpt or self.region)
+        return Transcribe(self.path, tuple((settings | region | {"words": float(speaks)}).items()))
+
+    @property
+    def _played(self) -> NoteList | None:
+        """The notes that a render is given. Heard in a region they may differ, so it gets those of the open roll."""
+        if self.edited is not None or not self.editing or is_midi(self.path):
+            return self.edited
+        values = self._controls.values
+        return self.score if METHODS[str(values["method"])].plays_midi and values["quality"] != "paper" else None
+
+    def _follow_edit(self, folder: Path) -> None:
+        if folder == self.folder:
+            self._return_to_audition()
+            self._wish()
 
     def _return_to_audition(self) -> None:
         self._take, self._touched = None, True
@@ -255,8 +306,9 @@ class TrySession(QObject):
         if self.ab_loop:
             clip, span = self.ab_loop.sound, self.excerpt or self._whole
             count = room_for(clip, span) if self._ahead else 1
-            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, count)
-            notes = [Wish(self._transcription)] * (self._prefs.show_notes and self._ahead)
+            count, self._given = min(count, _AHEAD_OF_EDITS) if self.editing else count, self._played
+            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, count, self._given)
+            notes = [Wish(self._transcription)] if self.editing or (self._prefs.show_notes and self._ahead) else []
             self._auditions.want([*wishes[:1], *notes, *wishes[1:]], clip, span)
         self._follow_audition()
 

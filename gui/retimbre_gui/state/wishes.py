@@ -7,6 +7,7 @@ from pathlib import Path
 
 from retimbre.audio.names import is_midi
 from retimbre.methods.registry import METHODS
+from retimbre.score.note_list import NoteList
 from retimbre.settings import Value
 from retimbre.styles.format import Header
 from retimbre.styles.library import Entry
@@ -45,7 +46,7 @@ class Wisher:
         self._controls = controls
         self._editions: dict[Path, tuple[Header, int]] = {}
 
-    def wishes(self, clip: Path, region: Span | None, count: int) -> list[Wish]:
+    def wishes(self, clip: Path, region: Span | None, count: int, score: NoteList | None) -> list[Wish]:
         """For the chosen style, and then for its neighbours in the list: `count` at the most."""
         controls = self._controls
         if controls.problem:
@@ -60,7 +61,7 @@ class Wisher:
             method = METHODS[str(values["method"])]
             if entry is not chosen and values["backbone"] != next(iter(method.backbones), None):
                 return None
-            task = Render(clip, tuple(files), tuple(sorted((controls.settings_for(styles) | fixed).items())))
+            task = Render(clip, tuple(files), tuple(sorted((controls.settings_for(styles) | fixed).items())), score)
             return Wish(task, entry.name, place, method.uses_torch)
 
         if all(entry is not chosen for entry in listed):

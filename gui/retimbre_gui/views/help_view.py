@@ -22,7 +22,7 @@ _STEPS = {
     "Go further": "Training learns a style in depth. Play puts it under your keys. Engine connects Live or Reaper.",
 }
 _REMEDIES = {
-    "Wrong notes": "Switch Notes on to see what was heard. Under Advanced, set Polyphony to 1 for the lead alone.",
+    "Wrong notes": "Press Edit notes, and mend them. Under Advanced, set Polyphony to 1 for the lead alone.",
     "Out of tune": "Under Advanced, set Scale to the key of the song.",
     "Too dry": "Under Advanced, turn Room and Width up. Tail lets the last notes ring.",
     "Wrong octave": "A melody moves to where the example was recorded. Under Advanced, set Register to clip.",

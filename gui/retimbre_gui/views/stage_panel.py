@@ -1,10 +1,11 @@
 """The Try view's middle: the clip and side B on a timeline, with the transport, the region, the grid and curves."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import pyqtSignal
-from PyQt6.QtWidgets import QMenu, QWidget
+from PyQt6.QtCore import QTimer, pyqtSignal
+from PyQt6.QtWidgets import QGridLayout, QMenu, QWidget
 
 from retimbre.curves import BLEND
 from retimbre.settings import SETTINGS, curve_ranges
@@ -14,9 +15,11 @@ from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import MOST_BPM
 from retimbre_gui.views.base import Transport
+from retimbre_gui.views.roll_bar import RollBar
 from retimbre_gui.widgets.basic import Choice, Line, Number, button, label, panel, row, toggle
 from retimbre_gui.widgets.curve_editor import CurveEditor
 from retimbre_gui.widgets.meter import Meter
+from retimbre_gui.widgets.piano_roll import PianoRoll
 from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.timeline import Lane, Timeline
 
@@ -28,8 +31,9 @@ class StagePanel(QWidget):
     folder_pressed = pyqtSignal()
     record_pressed = pyqtSignal()
     recalled = pyqtSignal(Path)
+    roll_shown = pyqtSignal(bool)
 
-    def __init__(self, app_state: AppState, batch_bar: QWidget) -> None:
+    def __init__(self, app_state: AppState, batch_bar: QWidget, ask_to_save: Callable[[str, str], Path | None]) -> None:
         super().__init__()
         self._app_state, self._session, self._controls = app_state, app_state.session, app_state.controls
         session, controls = self._session, self._controls
@@ -43,6 +47,10 @@ class StagePanel(QWidget):
         self.timeline, self.meter = Timeline(), Meter()
         self.timeline.snaps = app_state.prefs.snap
         self.editor = CurveEditor(self.timeline)
+        self.roll = PianoRoll(app_state.editor, self.timeline)
+        self.roll_bar = RollBar(app_state, self.roll, ask_to_save)
+        self.edit = toggle("Edit notes", "Move, draw and delete the notes in a piano roll (E)", session.edit_notes)
+        self._laid_out_for: tuple[Sound | None, bool] | None = None
         self.transport = Transport(app_state, self.timeline, "Loop the region", self.meter)
         self.before = toggle("A  Before", "Hear the original (B switches)", lambda _: session.hear(after=False))
         self.after = toggle(
@@ -58,14 +66,16 @@ class StagePanel(QWidget):
         self.tempo.setSpecialValueText("No tempo")
         self.tempo.setSingleStep(1)
         self.tempo.setFixedWidth(88)
-        self.snap = toggle("Snap", "Keep the region and curves on the grid. Hold Alt to leave it", self._set_snap)
+        self.snap = toggle(
+            "Snap", "Keep the region, notes and curves on the grid. Hold Alt to leave it", self._set_snap
+        )
         self._drawn: str | None = None
         playing = (self.transport.button, row(self.before, self.after, gap=2), (self.meter, 9))
         stage = panel(
-            row((self.title, 1), self.about, self.demo, self.record, row(opener, more, gap=2)),
+            row((self.title, 1), self.about, self.demo, self.edit, self.record, row(opener, more, gap=2)),
             batch_bar,
-            (self.timeline, 1),
-            self.editor,
+            self.roll_bar,
+            (self._on_one_time_axis(), 1),
             row(*playing, None, (self.curve, 9), self.erase),
             row(self.region, None, self.notes, row(self.tempo, self.snap, gap=2)),
         )
@@ -77,9 +87,42 @@ class StagePanel(QWidget):
         self.tempo.valueChanged.connect(session.set_tempo)
         self.curve.activated.connect(self._choose_curve)
         self.editor.edited.connect(controls.draw)
-        for show in (self._show, self._show_curve):
+        app_state.editor.tempo_needed.connect(self._ask_tempo)
+        for show in (self._show, self._show_curve, self._show_roll):
             session.changed.connect(show)
             show()
+
+    def _on_one_time_axis(self) -> QGridLayout:
+        grid, roll = QGridLayout(), self.roll
+        grid.setHorizontalSpacing(0)
+        grid.setVerticalSpacing(2)
+        for line, part in enumerate((self.timeline, roll, roll.time_bar, self.editor)):
+            grid.addWidget(part, line, 1)
+        grid.addWidget(roll.keyboard, 1, 0)
+        grid.addWidget(roll.keys_bar, 1, 2)
+        return grid
+
+    def _ask_tempo(self) -> None:
+        self.tempo.setFocus()
+        self.tempo.selectAll()
+
+    def _show_roll(self) -> None:
+        """It is fitted to its notes once it has its size."""
+        session, roll = self._session, self.roll
+        clip, editing = session.ab_loop.sound if session.ab_loop else None, session.editing
+        self.edit.setVisible(clip is not None)
+        self.edit.setChecked(editing)
+        self.edit.setText("Edit notes" if session.edited is None else "Edit notes ●")
+        if (clip, editing) != self._laid_out_for:
+            self._laid_out_for = (clip, editing)
+            for part in (self.roll_bar, roll, roll.keyboard, roll.keys_bar, roll.time_bar):
+                part.setVisible(editing)
+            self.notes.setVisible(not editing)
+            self.timeline.set_slim(editing)
+            self.timeline.show_from(0, self.timeline.seconds)
+            roll.forget_view()
+            QTimer.singleShot(0, roll.cancel)
+            self.roll_shown.emit(editing)
 
     def _list_recent(self) -> None:
         self._menu.clear()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QPoint
+from PyQt6.QtCore import QPoint, pyqtSignal
 from PyQt6.QtGui import QHideEvent, QShowEvent
 from PyQt6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QFileDialog, QSlider
 
@@ -18,22 +18,36 @@ from retimbre_gui.views.styles_panel import StylesPanel
 from retimbre_gui.views.takes_panel import TakesPanel
 from retimbre_gui.widgets.basic import row, split
 
+_HINT = "Space plays, the up and down keys step through the styles, and B switches between before and after."
+_ROLL_HINT = "Drag a note or its ends, and double-click to draw or delete one. Ctrl+scroll zooms. Right-click for more."
+
 
 class TryView(View):
     drop_hint = "Drop a clip or a folder in the middle to give it a new sound, or on the list to make a style of it"
     opens = file_kinds("Audio and MIDI", CLIP_SUFFIXES)
-    idle_hint = "Space plays, the up and down keys step through the styles, and B switches between before and after."
+    idle_hint = _HINT
+    hinted = pyqtSignal()
+    """`idle_hint` has changed."""
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
         self.styles, self.batch, self.sound = StylesPanel(app_state), BatchBar(app_state), SoundPanel(app_state)
-        self.stage, self.takes = StagePanel(app_state, self.batch), TakesPanel(app_state, self.ask_to_save)
+        self.stage, self.takes = (
+            StagePanel(app_state, self.batch, self.ask_to_save),
+            TakesPanel(app_state, self.ask_to_save),
+        )
         middle = split("takes", {self.stage: 460, self.takes: 150}, vertical=True)
         left = split("styles", {self.styles: 236, middle: 700}, 1)
         self.setLayout(row(split("try", {left: 946, self.sound: 304})))
         self.setFocusProxy(self.styles.list)
+        self._was_editing = False
 
-        arrows_are_free = (self.stage.timeline, self.styles.example, *self.findChildren((QSlider, QAbstractButton)))
+        arrows_are_free = (
+            self.stage.timeline,
+            self.stage.roll,
+            self.styles.example,
+            *self.findChildren((QSlider, QAbstractButton)),
+        )
         for widget in arrows_are_free:
             widget.installEventFilter(self.styles)
         for choice in self.findChildren(QComboBox):
@@ -43,6 +57,7 @@ class TryView(View):
         self.stage.open_pressed.connect(self.browse)
         self.stage.folder_pressed.connect(self.browse_folder)
         self.stage.recalled.connect(lambda path: self.take_files([path]))
+        self.stage.roll_shown.connect(self._make_room)
         self.styles.add_pressed.connect(self._browse_examples)
         self.sound.named.connect(lambda: self.setFocus())
         app_state.library_model.touched.connect(lambda name: self.try_style(name) if self.isVisible() else None)
@@ -79,6 +94,17 @@ class TryView(View):
     def browse_folder(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Choose a folder of clips"):
             self.take_files([Path(name)])
+
+    def _make_room(self, editing: bool) -> None:
+        """The piano roll takes the focus, and the room of the list of takes."""
+        self.idle_hint = _ROLL_HINT if editing else _HINT
+        self.hinted.emit()
+        self.setFocusProxy(self.stage.roll if editing else self.styles.list)
+        self.stage.timeline.setFocusProxy(self.stage.roll if editing else None)
+        self.takes.setVisible(not editing)
+        if self.isVisible() and editing != self._was_editing:
+            self.setFocus()
+        self._was_editing = editing
 
     def _browse_examples(self) -> None:
         kinds = file_kinds("Audio and styles", {*AUDIO_SUFFIXES, SUFFIX})

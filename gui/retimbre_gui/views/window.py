@@ -45,7 +45,7 @@ class Window(QMainWindow):
         tab_keys = {name: f"Ctrl+{number}" for number, name in enumerate(self.views, 1)} | {"Help": "F1"}
         commands = self._commands(tab_keys)
         keys = [(text.rstrip("…"), _native(keys)) for group in commands for text, keys, _ in group]
-        self.history = HistoryButtons(app_state.history)
+        self.history = HistoryButtons(app_state.history, app_state.notices.say)
         self.addActions(self.history.actions())
         self.views["Help"] = HelpView(app_state, [("Next or previous style", "↓ ↑"), *self.history.keys, *keys])
         self.tabs, self._stack = {}, QStackedWidget()
@@ -78,6 +78,7 @@ class Window(QMainWindow):
         app_state.notices.posted.connect(self._tell)
         app_state.connection.changed.connect(self._show_engine)
         app_state.playing.changed.connect(self._show_input)
+        self.try_.hinted.connect(lambda: self._tell(self.notice))
         self.library.try_pressed.connect(self._try_style)
         self.training.try_pressed.connect(self._try_style)
         self.library.learn_pressed.connect(self._learn_style)
@@ -146,6 +147,7 @@ class Window(QMainWindow):
             [
                 ("Play or stop", "Space", lambda: self.view.play()),
                 ("Before or after", "B", session.switch),
+                ("Edit the notes", "E", partial(self._in_try, lambda: session.edit_notes(not session.editing))),
                 ("Keep as a take", "Ctrl+R", session.keep),
                 ("Vary", "Ctrl+Shift+R", self.app_state.controls.vary),
                 ("Save as style…", "Ctrl+S", partial(self._in_try, try_.sound.ask_name)),

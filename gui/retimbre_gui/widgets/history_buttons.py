@@ -1,6 +1,7 @@
 """The buttons for undo and redo, which say what they would change."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PyQt6.QtCore import pyqtSlot
 from PyQt6.QtGui import QAction, QKeySequence
@@ -13,9 +14,16 @@ from retimbre_gui.widgets.basic import button, row, tip
 class HistoryButtons(QWidget):
     """Its `actions` hold the platform's shortcuts, and `keys` names them."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, say: Callable[[str], object]) -> None:
+        """`say` is told of each step, which may lie in a view that is not shown."""
+
+        def step(done: str, label: Callable[[], str], take: Callable[[], object]) -> None:
+            say(f"{done}: {label()}")
+            take()
+
         super().__init__()
-        undo, redo = _StepButton("Undo", history.undo), _StepButton("Redo", history.redo)
+        undo = _StepButton("Undo", partial(step, "Undone", history.undoText, history.undo))
+        redo = _StepButton("Redo", partial(step, "Redone", history.redoText, history.redo))
         self.undo, self.redo = undo.button, redo.button
         self.keys = [(one.name, one.keys) for one in (undo, redo)]
         self.addActions([undo.action, redo.action])

@@ -25,18 +25,28 @@ _PATHS = {
     "grip": "M9 6h.1M15 6h.1M9 12h.1M15 12h.1M9 18h.1M15 18h.1",
     "undo": "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3",
     "redo": "M15 5l5 5-5 5M20 10H10a5 5 0 0 0 0 10h3",
+    "select": "M6 4v15l4.5-4 2.5 6 2-1-2.5-6H18z",
+    "draw": "M4 20l1-5L16 4l4 4L9 19zM13.5 6.5l4 4",
+    "split": "M8.5 15.5L18 4M15.5 15.5L6 4M3.5 18a3 3 0 1 0 6 0a3 3 0 1 0-6 0M14.5 18a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
     "logo": "M3 11v2M7.5 7v10M12 3v18M16.5 8v8M21 10.5v3",
 }
+_DISABLED_OPACITY = 0.35
 _FILLED = ("play", "stop", "record", "starred")
 
 
 @cache
 def icon(name: str, colour: str = GREY) -> QIcon:
+    made = QIcon(_drawn(name, colour, 1))
+    made.addPixmap(_drawn(name, colour, _DISABLED_OPACITY), QIcon.Mode.Disabled)
+    return made
+
+
+def _drawn(name: str, colour: str, opacity: float) -> QPixmap:
     svg = (
         '<svg xmlns="http://www.w3.org/2000/svg" width="96" height="96" viewBox="0 0 24 24">'
         f'<path d="{_PATHS[name]}" fill="{colour if name in _FILLED else "none"}" stroke="{colour}" '
-        'stroke-width="2.4" stroke-linecap="round" stroke-linejoin="round"/></svg>'
+        f'opacity="{opacity}" stroke-width="2.4" stroke-linecap="round" stroke-linejoin="round"/></svg>'
     )
     pixmap = QPixmap()
     pixmap.loadFromData(svg.encode(), "svg")
-    return QIcon(pixmap)
+    return pixmap

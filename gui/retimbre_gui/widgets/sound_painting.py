@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QImage, QPainter, QPen
+from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtGui import QColor, QImage, QPainter
 
 from retimbre.audio.buffer import Samples
-from retimbre_gui.audition.tasks import Heard
+from retimbre.score.note_list import NoteList
 from retimbre_gui.playback.sound import Sound
 
 SHADE = QColor(5, 4, 9, 150)
@@ -17,18 +17,21 @@ _WAVE, _OVER, _HEARD = QColor("#8f9bc4"), QColor("#ff5a52"), QColor("#6ff3ff")
 _WAVE_SHARE, _TALLEST_WAVE = 0.26, 80
 _TICKS_HZ = {1000: "1 kHz", 100: "100 Hz", 10_000: "10 kHz", 30: "30 Hz"}  # the later ones give way
 _TAG_WIDTH, _TAG_HEIGHT = 42, 12
-_LEAST_FOR_TAGS = 260  # pixels
+_LEAST_FOR_TAGS, _LEAST_LANE = 260, 40  # pixels
+_LEAST_NAMED, _MOST_NAMED = 16, 150  # the pixels that a note needs for its name, and how many have one
+_DRUMS_HZ = (50, 1500, 12_000)  # where a kick, a snare and a hat are drawn
 
 
 def wave_height(box: QRectF) -> float:
-    return min(round(box.height() * _WAVE_SHARE), _TALLEST_WAVE)
+    """A lane that is too low for a spectrogram is all waveform."""
+    return box.height() if box.height() < _LEAST_LANE else min(round(box.height() * _WAVE_SHARE), _TALLEST_WAVE)
 
 
 def draw_sound(
     painter: QPainter,
     sound: Sound,
     start: float,
-    heard: Heard | None,
+    heard: NoteList | None,
     box: QRectF,
     x_of: Callable[[float], float],
     scale: float,
@@ -41,14 +44,14 @@ def draw_sound(
         painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.picture)
         _draw_waveform(painter, sound.outline, left, right, wave.adjusted(0, 2, 0, -2), scale)
     taken = list[QRectF]()
-    for hertz, text in _TICKS_HZ.items() if box.width() >= _LEAST_FOR_TAGS else ():
+    for hertz, text in _TICKS_HZ.items() if box.width() >= _LEAST_FOR_TAGS and spectrum.height() else ():
         top = min(max(_y_of(hertz, spectrum) - _TAG_HEIGHT / 2, spectrum.top()), spectrum.bottom() - _TAG_HEIGHT)
         tag = QRectF(box.width() - _TAG_WIDTH, top, _TAG_WIDTH, _TAG_HEIGHT)
         if not any(map(tag.intersects, taken)):
             taken.append(tag)
             painter.fillRect(tag, SHADE)
             painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, text)
-    if heard:
+    if heard is not None:
         _draw_heard(painter, heard, spectrum, x_of, taken)
 
 
@@ -82,27 +85,31 @@ def _draw_waveform(painter: QPainter, outline: Samples, left: float, right: floa
 
 
 def _draw_heard(
-    painter: QPainter, heard: Heard, box: QRectF, x_of: Callable[[float], float], taken: list[QRectF]
+    painter: QPainter, heard: NoteList, box: QRectF, x_of: Callable[[float], float], taken: list[QRectF]
 ) -> None:
     """A note is a bar at its pitch, named where there is room. Kicks, snares and hats are ticks, from low to high."""
     from retimbre.corpus.description import key_name
 
-    bars, names = [], []
-    for start, end, key in heard.notes:
-        left, right, y = x_of(start), x_of(end), _y_of(440 * 2 ** ((key - 69) / 12), box)
-        if right > 0 and left < box.right():
-            bars.append(QLineF(left + 1, y, max(right - 1, left + 2), y))
-            width = painter.fontMetrics().horizontalAdvance(name := key_name(key)) + 2
-            names.append((QRectF(max(left, 0), y + 3, width, 11), name, right - left))
-    for time, drum in heard.hits:
-        x, y = x_of(time), _y_of({"kick": 50, "snare": 1500}.get(drum, 12_000), box)
-        bars.append(QLineF(x, y - 3, x, y + 3))
-    for pen in (QPen(SHADE, 4.5), QPen(_HEARD, 2)):
-        painter.setPen(pen)
-        for bar in bars:
-            painter.drawLine(bar)
-    for tag, name, room in names:
-        if room >= tag.width() + 6 and not any(map(tag.intersects, taken)):
+    pitched, keys, zero = heard.pitched, heard.rows["key"], x_of(0)
+    left, right = (zero + times * (x_of(1) - zero) for times in (heard.rows["start"], heard.ends))
+    low, octave = _y_of(1, box), _y_of(2, box) - _y_of(1, box)
+    hertz = np.where(pitched, 440 * 2 ** ((keys - 69) / 12), np.take(_DRUMS_HZ, heard.rows["drum"]))
+    y, shown = low + octave * np.log2(hertz), (right > 0) & (left < box.right())
+    notes = np.c_[left + 1, y - 1, np.maximum(right - left - 2, 2), np.full(len(y), 2)]
+    hits = np.c_[left - 1, y - 4, np.full((len(y), 2), (2, 8))]
+    bars = np.where(pitched[:, None], notes, hits)[shown]
+    painter.save()
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    for colour, rim in ((SHADE, 1), (_HEARD, 0)) if len(bars) else ():
+        painter.setBrush(colour)
+        painter.drawRects([QRectF(*bar) for bar in (bars + np.multiply(rim, (-1, -1, 2, 2))).tolist()])
+    painter.restore()
+    painter.setPen(_HEARD)
+    for index in np.flatnonzero(shown & pitched & (right - left > _LEAST_NAMED))[:_MOST_NAMED].tolist():
+        width = painter.fontMetrics().horizontalAdvance(name := key_name(keys[index])) + 2
+        tag = QRectF(max(left[index], 0), y[index] + 3, width, 11)
+        if right[index] - left[index] >= width + 6 and not any(map(tag.intersects, taken)):
             taken.append(tag)
             painter.fillRect(tag, SHADE)
             painter.drawText(tag.bottomLeft() + QPointF(1, -1), name)

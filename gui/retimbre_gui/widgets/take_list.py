@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from PyQt6.QtCore import QAbstractItemModel, QMimeData, QModelIndex, Qt, QUrl, pyqtSignal
-from PyQt6.QtGui import QDrag, QMouseEvent
+from PyQt6.QtCore import QAbstractItemModel, QModelIndex, Qt, pyqtSignal
+from PyQt6.QtGui import QMouseEvent
 from PyQt6.QtWidgets import QLineEdit, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from retimbre.styles.format import MAX_NAME
 from retimbre_gui.formatting import span_name
 from retimbre_gui.state.takes import Take
+from retimbre_gui.widgets.drag_button import drag_out
 from retimbre_gui.widgets.table import Table
 
 _COLUMNS = {"★": 30, "Take": 48, "Name": 200, "Settings": 0}
@@ -54,10 +55,7 @@ class TakeList(Table[Take]):
 
     def startDrag(self, _: Qt.DropAction) -> None:
         if take := self.current:
-            data, drag = QMimeData(), QDrag(self)
-            data.setUrls([QUrl.fromLocalFile(str(take.path))])
-            drag.setMimeData(data)
-            drag.exec(Qt.DropAction.CopyAction)  # never a move: another project may point at the file
+            drag_out(self, take.path)
 
     def _star(self, event: QMouseEvent) -> bool:
         if hit := (index := self.indexAt(event.pos())).column() == STAR:

@@ -96,6 +96,7 @@ def _sheet(t: Theme) -> str:
     #primary {{ font-weight: 600; }}
     #primary:enabled {{ background: {ACCENT}; border-color: {ACCENT}; color: {ON_ACCENT}; }}
     #primary:hover, #primary:focus {{ border-color: {t.text}; }}
+    #tool {{ padding: 0 7px; }}
     #flat {{ background: transparent; border-color: transparent; padding: 0 6px; height: 20px; }}
     #flat:hover, #flat:focus {{ background: {t.control}; }}
     #fold, #fold:checked {{ background: transparent; border-color: transparent; padding: 0; height: 24px;

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from PyQt6.QtCore import QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPalette, QPixmap, QWheelEvent
-from PyQt6.QtWidgets import QSizePolicy, QWidget
+from PyQt6.QtWidgets import QWIDGETSIZE_MAX, QSizePolicy, QWidget
 
-from retimbre_gui.audition.tasks import Heard
+from retimbre.score.note_list import NoteList
 from retimbre_gui.playback.ab_loop import Span
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.grid import Grid
@@ -15,6 +15,8 @@ from retimbre_gui.widgets.sound_painting import SHADE, draw_sound, wave_height
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
 _RULER, _GAP, _GRIP = 20, 4, 6
+_LEAST_HEIGHT, _SLIM = 110, 72  # pixels
+_LEAST_VIEW_S = 0.25
 SHORTEST_S = 0.05
 _HEADROOM = 1.5
 _CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -29,7 +31,7 @@ class Lane:
     start: float = 0.0
     hint: str = ""
     lit: bool = False
-    heard: Heard | None = None
+    heard: NoteList | None = None
 
 
 class Timeline(QWidget):
@@ -38,6 +40,8 @@ class Timeline(QWidget):
     selected = pyqtSignal(object)
     sought = pyqtSignal(float)
     zoomed = pyqtSignal()
+    played = pyqtSignal()
+    """The playhead has moved."""
 
     def __init__(self, *, selectable: bool = True) -> None:
         super().__init__()
@@ -46,14 +50,14 @@ class Timeline(QWidget):
         self.view: Span = (0.0, 1.0)
         self.grid: Grid | None = None
         self.snaps = False
-        self._selectable, self._playhead = selectable, -1.0
+        self._selectable, self.playhead = selectable, -1.0
         self._press: tuple[float, float] | None = None
         """Where the button went down, in pixels, and the time of the region's end that stays put."""
         self._dragged = False
         self._backdrop: tuple[object, QPixmap] = (None, QPixmap())
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setMinimumHeight(110)
+        self.set_slim(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     @property
@@ -65,11 +69,32 @@ class Timeline(QWidget):
         self.lanes, self.region, self.grid = lanes, region, grid
         if another:
             self.view = (0.0, self.seconds or 1.0)
+            self.zoomed.emit()
         self.update()
 
+    def set_slim(self, slim: bool) -> None:
+        """A slim one has room only for the waveforms."""
+        self.setMinimumHeight(_SLIM if slim else _LEAST_HEIGHT)
+        self.setMaximumHeight(_SLIM if slim else QWIDGETSIZE_MAX)
+
+    def show_from(self, start: float, length: float | None = None) -> None:
+        """Scroll, and with a `length` zoom, as far as the clip allows."""
+        if self.seconds:
+            length = min(max(length or self.view[1] - self.view[0], _LEAST_VIEW_S), self.seconds)
+            start = min(max(start, 0), self.seconds - length)
+            self.view = (start, start + length)
+            self.zoomed.emit()
+            self.update()
+
+    def zoom(self, factor: float, x: float) -> None:
+        """Show that many times as much, with the same time at `x`."""
+        length = min(max((self.view[1] - self.view[0]) * factor, _LEAST_VIEW_S), self.seconds)
+        self.show_from(self.time_at(x) - length * x / self.width(), length)
+
     def set_playhead(self, seconds: float) -> None:
-        if seconds != self._playhead:
-            self._playhead = seconds
+        if seconds != self.playhead:
+            self.playhead = seconds
+            self.played.emit()
             self.update()
 
     def x_of(self, seconds: float) -> float:
@@ -118,15 +143,9 @@ class Timeline(QWidget):
         self.selected.emit(None)
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
-        if not event or not self.seconds:
-            return
-        x, turn, shown = event.position().x(), event.angleDelta(), self.view[1] - self.view[0]
-        length = min(max(shown * 0.998 ** turn.y(), 0.25), self.seconds)
-        start = self.time_at(x) - length * (x / self.width() + turn.x() / 1000)
-        start = min(max(start, 0), self.seconds - length)
-        self.view = (start, start + length)
-        self.zoomed.emit()
-        self.update()
+        if event:
+            self.zoom(0.998 ** event.angleDelta().y(), event.position().x())
+            self.show_from(self.view[0] - (self.view[1] - self.view[0]) * event.angleDelta().x() / 1000)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         ratio, ink = self.devicePixelRatioF(), colour(QPalette.ColorRole.PlaceholderText)
@@ -147,8 +166,8 @@ class Timeline(QWidget):
                 for x in (left, right):
                     painter.fillRect(QRectF(x - 1, 0, 2, height), QColor(ACCENT))
                 painter.fillRect(QRectF(left - 1, height, right - left + 2, 3), QColor(ACCENT))
-            if self.seconds and self._playhead > 0:
-                painter.fillRect(QRectF(self.x_of(self._playhead) - 0.75, 0, 1.5, height), QColor("white"))
+            if self.seconds and self.playhead > 0:
+                painter.fillRect(QRectF(self.x_of(self.playhead) - 0.75, 0, 1.5, height), QColor("white"))
             for index, lane in enumerate(self.lanes):
                 if lane.title:
                     self._draw_title(painter, lane, self._box(index))
@@ -160,7 +179,8 @@ class Timeline(QWidget):
     def _draw_title(self, painter: QPainter, lane: Lane, box: QRectF) -> None:
         metrics = painter.fontMetrics()
         text = metrics.elidedText(lane.title, Qt.TextElideMode.ElideRight, self.width() - 70)
-        pill = QRectF(4, box.top() + wave_height(box) + 2, metrics.horizontalAdvance(text) + 14, metrics.height() + 4)
+        top = min(box.top() + wave_height(box) + 2, box.bottom() - metrics.height() - 7)
+        pill = QRectF(4, top, metrics.horizontalAdvance(text) + 14, metrics.height() + 4)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(ACCENT) if lane.lit else QColor(40, 42, 52, 220))
         painter.drawRoundedRect(pill, 4, 4)
