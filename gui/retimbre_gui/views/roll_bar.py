@@ -36,7 +36,7 @@ _Command = tuple[str, str, Callable[[], object]]
 @cache
 def degrees_of(name: str) -> list[int]:
     """The pitch classes of one of `SCALES`, or all of them."""
-    scale = scale_of(name)
+    scale = None if name == _CHROMATIC else scale_of(name)
     return [key for key in range(12) if not scale or scale.snapped(key) == key]
 
 
@@ -170,7 +170,10 @@ class RollBar(QWidget):
         self._editor.snap_to(list(self._roll.scale))
 
     def _choose_scale(self) -> None:
-        self._scales[self._session.folder] = str(self.scale.chosen)
+        """While the Scale dial is on, it snaps all that is played, so the two are one."""
+        self._scales[self._session.folder] = chosen = str(self.scale.chosen)
+        if scale_of(str(self._app_state.controls.values["scale"])):
+            self._app_state.controls.set("scale", chosen)
         self._show()
 
     def _save_midi(self) -> None:
@@ -183,9 +186,9 @@ class RollBar(QWidget):
         if not session.editing:
             return
         if notes is not None and session.folder not in self._scales:
-            dial = self._app_state.controls.values.get("scale")
-            self._scales[session.folder] = str(dial) if dial in _SCALE_NAMES else likeliest_scale(notes)
-        scale, problem = self._scales.get(session.folder, _CHROMATIC), session.hearing_problem
+            self._scales[session.folder] = likeliest_scale(notes)
+        dial, problem = str(self._app_state.controls.values["scale"]), session.hearing_problem
+        scale = dial if scale_of(dial) else self._scales.get(session.folder, _CHROMATIC)
         self.scale.offer(_SCALE_NAMES, scale)
         self.division.offer(list(DIVISIONS), editor.division)
         self.division.setEnabled(session.grid is not None)
