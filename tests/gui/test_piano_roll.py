@@ -62,8 +62,9 @@ def move(widget, place, held=PLAIN):
 
 
 @pytest.fixture
-def tune(tmp_path):
-    return save(tmp_path / "tune.wav", TUNE)
+def tune(tmp_path, request):
+    """Edits follow a clip's audio, and some tests share a home, so each has a clip of its own length."""
+    return save(tmp_path / "tune.wav", np.pad(TUNE, (0, len(request.node.name))))
 
 
 def test_a_dragged_note_is_heard_undone_and_there_after_a_crash(alone, launch, tune, tmp_path):
@@ -127,6 +128,35 @@ def test_the_mouse_and_the_keys_edit_as_in_a_daw(alone, tune):
     alone.press("E")
     alone.press("Q")
     assert not alone.app_state.history.canUndo(), "a closed roll takes no keys"
+
+
+def test_the_view_zooms_follows_the_playhead_and_loops_a_selection(alone, tune):
+    roll = Roll(alone, tune)
+    roll.click(0.2, 60)
+    alone.press("Z")
+    timeline = roll.stage.timeline
+    assert timeline.view == pytest.approx((0, 0.48), abs=0.03)
+    alone.press("Ctrl+L")
+    assert alone.app_state.session.region == pytest.approx((0, 0.4), abs=0.02)
+    alone.press("Esc")
+    QApplication.sendEvent(roll.canvas, QEvent(QEvent.Type.Leave))
+    for time in (0.4, 0.5):
+        timeline.set_playhead(time)
+    assert timeline.view[0] == 0.5 == roll.canvas.time_bar.value() / 1000
+
+
+def test_a_batch_plays_each_clips_own_edits(user, tune, tmp_path):
+    roll = Roll(user, tune)
+    roll.drag((1.2, 63), (1.2, 65))
+    user.until(lambda: edits_of(tune, user.home))
+    app_state = user.app_state
+    user.drop(tune, save(tmp_path / "plain.wav", TUNE / 2))
+    user.until(lambda: app_state.batch.clips)
+    app_state.batch.render(tmp_path / "out", app_state.controls.styles, {}, print)
+    user.sees("Rendered 2 of 2")
+    for name, key in (("tune", 65), ("plain", 63)):
+        [file] = (tmp_path / "out").glob(f"{name}*.wav")
+        assert abs(cents_from(between(soundfile.read(file)[0], 1.1, 1.35), key)) < 15
 
 
 def test_a_hit_is_dragged_to_another_drum(alone, tmp_path):

@@ -13,6 +13,8 @@ from playing import beat, between, cents_from, clip, line, pitch_curve, tone
 from retimbre import RetimbreError
 from retimbre.request import RenderRequest
 from retimbre.score.edited import sounds_in
+from retimbre.score.general_midi import pad_of
+from retimbre.score.midi_notes import events_of
 from retimbre.score.midi_writing import midi_of_sounds
 from retimbre.score.note_curves import BEND, LEVEL
 from retimbre.score.note_file import digest_of, notes_from, read_notes, to_bytes
@@ -155,6 +157,15 @@ def test_a_midi_files_note_takes_its_bend_and_its_pan_along(sampler_engine, play
     for span, own in (((0.1, 0.4), 64), ((1.05, 1.35), 62), ((1.5, 1.85), 63)):
         assert abs(cents_from(between(left, *span), own)) < 10
     assert decibels(right) < decibels(left) - 30
+
+
+def test_a_midi_files_toms_and_cymbals_keep_their_pads(sampler_engine, tmp_path):
+    keys = [36, 45, 49, 39, 38, 38]
+    path = midi_file(tmp_path / "beat.mid", *(key(one, at, at + 0.1, channel=9) for at, one in enumerate(keys)))
+    notes = sampler_engine.transcribe(path, {}).on_drum([0], 1)
+    assert [event.pad for event in events_of(notes, kit=True)] == [pad_of(one) for one in (38, *keys[1:])]
+    written = mido.MidiFile(file=io.BytesIO(midi_of_sounds(*sounds_in(notes, 0, 6), 6, None)))
+    assert [message.note for message in written if message.type == "note_on"] == [38, *keys[1:]]
 
 
 def test_exported_bends_keep_their_time(sampler_engine):

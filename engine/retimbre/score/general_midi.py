@@ -52,6 +52,11 @@ def pan_gains(pans: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.sin(np.stack([1 - pans, 1 + pans], 1) * (np.pi / 4)))
 
 
+def is_key_of(drum: int, key: float) -> bool:
+    """Whether it is a key of the drum set whose pad is that kind of drum, as the key of a hit from MIDI is."""
+    return any(key in pad.keys for pad in PADS if pad.drum == drum)
+
+
 def pad_of(key: int) -> int:
     """An index in PADS. A key with no pad of its own plays the snare."""
     return next((index for index, pad in enumerate(PADS) if key in pad.keys), 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from retimbre.score.events import Event, Kind
-from retimbre.score.general_midi import KIT_KEYS, pan_gains
+from retimbre.score.general_midi import KIT_KEYS, is_key_of, pad_of, pan_gains
 from retimbre.score.interpreter import as_hit
 from retimbre.score.midi_reading import notes_in
 from retimbre.score.note_curves import BEND, LEVEL, PAN
@@ -55,7 +55,9 @@ def _events_of(notes: NoteList, index: int, *, kit: bool) -> Iterator[Event]:
     bend, gain, pan = states[0].tolist()
     event = Event(start, Kind.START, index, key, level, bend=bend, gain=gain, pan=pan)
     if drum != PITCHED:
-        yield event._replace(kind=Kind.HIT, drum=drum, length=length)
+        yield event._replace(
+            kind=Kind.HIT, drum=drum, pad=pad_of(round(key)) if is_key_of(drum, key) else 0, length=length
+        )
     elif kit and round(key) in KIT_KEYS:
         yield as_hit(event)
     else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from retimbre.audio.metadata import Tempo
 from retimbre.dsp.spectrum import Floats
-from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_KEYS
+from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_KEYS, is_key_of
 from retimbre.score.midi_reading import USUAL_BPM
 from retimbre.score.model import STEP_S, Hit, Note, Score, tuning_of
 
@@ -68,6 +68,10 @@ def _struck(channel: int, key: int, start: float, end: float, level: float) -> I
     yield end, mido.Message("note_off", channel=channel, note=key)
 
 
+def _key_of(hit: Hit) -> int:
+    return round(hit.key) if is_key_of(hit.drum, hit.key) else DRUM_KEYS[hit.drum]
+
+
 def _channel_messages(channel: int, notes: list[_Written], loudest: float, seconds: float) -> Iterator[_Timed]:
     bend_range = max(math.ceil(max(np.abs(note.bends).max() for note in notes)), _USUAL_BEND_RANGE)
     if bend_range > _USUAL_BEND_RANGE:
@@ -110,7 +114,7 @@ def midi_of_sounds(notes: list[Note], hits: list[Hit], seconds: float, tempo: Te
     drums = [
         message
         for hit in hits
-        for message in _struck(DRUM_CHANNEL, DRUM_KEYS[hit.drum], hit.start, hit.start + _DRUM_S, hit.level / loudest)
+        for message in _struck(DRUM_CHANNEL, _key_of(hit), hit.start, hit.start + _DRUM_S, hit.level / loudest)
     ]
     beat_us = min(mido.bpm2tempo(tempo.bpm if tempo else USUAL_BPM), 2**24 - 1)
     ticks_per_s = _TICKS_PER_BEAT * 1e6 / beat_us

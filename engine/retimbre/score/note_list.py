@@ -235,9 +235,12 @@ class NoteList:
         return at[self.pitched[at]]
 
     def _usual_hit(self, drum: int) -> tuple[float, float]:
-        """Its key and its length."""
-        own = self.rows[self.rows["drum"] == drum]
-        return (float(np.median(own["key"])), float(np.median(own["length"]))) if len(own) else _DRAWN_HITS[drum]
+        """The key and the length of one whose key is the commonest."""
+        if not len(own := self.rows[self.rows["drum"] == drum]):
+            return _DRAWN_HITS[drum]
+        _, firsts, counts = np.unique(own["key"].round(), return_index=True, return_counts=True)
+        usual = own[firsts[counts.argmax()]]
+        return float(usual["key"]), float(usual["length"])
 
     def _with_drawn(self, start: float, length: float, key: float, drum: int) -> Self:
         start, channels = max(min(start, self.seconds - SHORTEST_S), 0), self.spreads.shape[2]

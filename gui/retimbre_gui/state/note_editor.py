@@ -211,6 +211,14 @@ class NoteEditor(QObject):
         elif self.notes is selected_in:
             self.select(selection)
             self.edited.emit()
+            self._hear_selection()
+
+    def _hear_selection(self) -> None:
+        """In a long clip, the part that is auditioned moves to the edit."""
+        if self.notes is not None and len(self.selection) and (excerpt := self._session.excerpt):
+            own = self.notes.only(self.selection)
+            if not ((own.rows["start"] < excerpt[1]) & (own.ends > excerpt[0])).any():
+                self._session.seek(float(own.rows["start"].min()))
 
     def _follow(self) -> None:
         if (notes := self._session.score) is not self.notes:

@@ -20,7 +20,8 @@ _KEYS_WIDTH, _LANE, _TALL_LANE = 38, 16, 48  # pixels
 _NOTCH = 120  # of a mouse wheel, in eighths of a degree
 _NOTCH_PIXELS = 48
 _ZOOM = 1.25  # for each notch
-_WORKABLE_PIXELS = 16  # of the usual note's width, at first sight
+_WORKABLE_PIXELS = 12  # of the usual note's width, at first sight
+_HIT_S = 0.2  # the length that a hit counts for then
 _Modifier = Qt.KeyboardModifier
 
 
@@ -72,13 +73,14 @@ class RollCanvas(QWidget):
             start, end = shown.rows["start"].min(), shown.ends.max()
             start, end = start - (end - start) / 10, end + (end - start) / 10
         elif len(shown) and at_first:
-            length = min(end - start, self.width() * float(np.median(shown.rows["length"])) / _WORKABLE_PIXELS)
+            usual_s = float(np.median(np.where(shown.pitched, shown.rows["length"], _HIT_S)))
+            length = min(end - start, self.width() * usual_s / _WORKABLE_PIXELS)
             start = max(min(self.timeline.playhead - length / 4, end - length), start)
             end = start + length
         self._fitted = True
         self.timeline.show_from(start, end - start)
-        self._set_axes(lane=0 if len(notes) and notes.pitched.all() else _LANE if notes.pitched.any() else _TALL_LANE)
-        self._set_axes(lane=self._axes.lane if len(notes) else _LANE)
+        has_notes, has_hits = notes.pitched.any(), not notes.pitched.all()
+        self._set_axes(lane=_LANE if has_notes == has_hits else 0 if has_notes else _TALL_LANE)
         row, scroll = self.axes.fitting(shown.semitones[shown.pitched])
         self._set_axes(row=row, scroll=scroll)
 

@@ -21,6 +21,7 @@ _IVORY, _EBONY = QColor("#d9dbe2"), QColor("#2a2c35")
 _SHADES, _SHADE_DB = 4, 6  # A note is a shade darker for each so many dB under the loudest.
 _MOST_DETAILED = 200  # notes in view, up to which each has its pitch curve and its name
 _LEAST_GRID, _LEAST_NAMED_ROW = 7, 11  # pixels
+_STEADY = 0.08  # semitones
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -90,11 +91,13 @@ def draw_notes(
 
 
 def _draw_pitches(painter: QPainter, axes: Axes, notes: NoteList, shown: NDArray[np.intp]) -> None:
-    """Each note's pitch as it was played, with at most a point for each pixel."""
+    """Each note's pitch as it was played, with at most a point for each pixel. One that is steady in tune has none."""
     xs, ys = [np.zeros(0)], [np.zeros(0)]
     for index, row in zip(shown.tolist(), notes.rows[shown], strict=True):
         if row["count"] > 1:
             bend = notes.curves_of(index)[: max(round(row["length"] / row["step"]), 1), BEND]
+            if np.abs(bend + (row["key"] - notes.tuning + 0.5) % 1 - 0.5).max() < _STEADY:
+                continue
             first, last = ((time - row["start"]) / row["step"] for time in axes.view)
             points = np.arange(len(bend))[max(int(first), 0) : int(last) + 2 : max(int(axes.pixel_s / row["step"]), 1)]
             xs += [axes.x_of(row["start"] + (points + 0.5) * row["step"]), np.full(1, np.nan)]
