@@ -62,7 +62,9 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     low, high, crack = brightness[kick], brightness[hat], fullness - _THUMP_COST * thumps
     has_kick = is_kick(strokes[kick])
     snare = int(np.argmax(crack - 0.5 * np.abs(brightness - (low + high) / 2)))
-    alike = np.hypot(*(values[:, None] - values for values in (brightness, fullness))) < _SAME_DRUM
+    rings = np.array(list(map(_ring, strokes)))
+    traits = np.stack([brightness, fullness, _SAME_DRUM * np.log2(rings)], 1)  # twice as long a ring is another drum
+    alike = np.linalg.norm(traits[:, None] - traits, axis=2) < _SAME_DRUM
     clap = int(np.argmax(crack - np.abs(brightness - brightness[snare]) - _APART * alike[snare] - _TAKEN * alike[hat]))
     hat_shift = max(brightness[snare] + _APART - high, 0)
     picks: dict[PadName, Pick] = {
@@ -77,7 +79,7 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
         tom = int(np.argmin(np.abs(away) + fullness))
         picks[name] = Pick(tom, away[tom] * (abs(away[tom]) > _IN_TUNE))
     others = np.flatnonzero((brightness > high - _APART) & ~alike[hat] & ~alike[snare]).tolist()
-    bright = sorted(others or np.flatnonzero(alike[hat]).tolist(), key=lambda index: -_ring(strokes[index]))
+    bright = sorted(others or np.flatnonzero(alike[hat]).tolist(), key=lambda index: -rings[index])
     cymbals: tuple[PadName, ...] = ("open hat", "crash", "ride")
     for rank, name in enumerate(cymbals):
         cymbal, earlier = bright[rank % len(bright)], [bright[before % len(bright)] for before in range(rank)]

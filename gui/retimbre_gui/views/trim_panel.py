@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from retimbre_gui.state.kit import Cut, Kit
 
 _SETTLED_MS = 200  # after the last move of an edge, when the trim is saved
+_WAVE_SHARE = 0.65  # of the height: a cut is placed by the waveform
 _AROUND_S = 0.4  # of the recording that is shown to each side of a cut
 
 
@@ -112,7 +113,7 @@ class TrimPanel(QWidget):
     def _show(self, *, zooms: bool) -> None:
         sound, span, timeline = self._sound, self._span, self.timeline
         is_pinned = bool(self._cut and not self._cut.found)
-        timeline.display(Lane(sound=sound), region=span if sound else None)
+        timeline.display(Lane(sound=sound, wave_share=_WAVE_SHARE), region=span if sound else None)
         if sound and span and (zooms or span[1] < timeline.view[0] or span[0] > timeline.view[1]):
             timeline.view = max(span[0] - _AROUND_S, 0), min(span[1] + _AROUND_S, sound.seconds)
         self.title.setText(self._pad.capitalize())

@@ -22,8 +22,10 @@ _LEAST_NAMED, _MOST_NAMED = 16, 150  # the pixels that a note needs for its name
 _DRUMS_HZ = (50, 1500, 12_000)  # where a kick, a snare and a hat are drawn
 
 
-def wave_height(box: QRectF) -> float:
+def wave_height(box: QRectF, share: float | None = None) -> float:
     """A lane that is too low for a spectrogram is all waveform."""
+    if share:
+        return round(box.height() * share)
     return box.height() if box.height() < _LEAST_LANE else min(round(box.height() * _WAVE_SHARE), _TALLEST_WAVE)
 
 
@@ -35,10 +37,11 @@ def draw_sound(
     box: QRectF,
     x_of: Callable[[float], float],
     scale: float,
+    wave_share: float | None = None,
 ) -> None:
     """`x_of` gives the place of a time, and the sound begins at the time `start`. A sample of `scale` is at the top."""
     left, right = x_of(start), x_of(start + sound.seconds)
-    wave = QRectF(0, box.top(), box.width(), wave_height(box))
+    wave = QRectF(0, box.top(), box.width(), wave_height(box, wave_share))
     spectrum = box.adjusted(0, wave.height(), 0, 0)
     if sound.picture and sound.outline is not None:
         painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.picture)

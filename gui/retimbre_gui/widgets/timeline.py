@@ -32,6 +32,8 @@ class Lane:
     hint: str = ""
     lit: bool = False
     heard: NoteList | None = None
+    wave_share: float | None = None
+    """Of its height, where the waveform matters more than usual."""
 
 
 class Timeline(QWidget):
@@ -179,7 +181,7 @@ class Timeline(QWidget):
     def _draw_title(self, painter: QPainter, lane: Lane, box: QRectF) -> None:
         metrics = painter.fontMetrics()
         text = metrics.elidedText(lane.title, Qt.TextElideMode.ElideRight, self.width() - 70)
-        top = min(box.top() + wave_height(box) + 2, box.bottom() - metrics.height() - 7)
+        top = min(box.top() + wave_height(box, lane.wave_share) + 2, box.bottom() - metrics.height() - 7)
         pill = QRectF(4, top, metrics.horizontalAdvance(text) + 14, metrics.height() + 4)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(ACCENT) if lane.lit else QColor(40, 42, 52, 220))
@@ -205,7 +207,7 @@ class Timeline(QWidget):
                 painter.setPen(QColor(255, 255, 255, 190))
                 painter.setFont(small if lane.sound else self.font())
                 if lane.sound:
-                    draw_sound(painter, lane.sound, lane.start, lane.heard, box, self.x_of, scale)
+                    draw_sound(painter, lane.sound, lane.start, lane.heard, box, self.x_of, scale, lane.wave_share)
                     if self.grid:
                         draw_grid(painter, self.view, self.grid, box, self.x_of)
                 else:
