@@ -79,6 +79,12 @@ def test_a_deleted_note_is_gone_and_a_drawn_one_sounds_where_the_clip_is_silent(
     assert not nothing.audio.any() and "no notes" in nothing.notes[-1]
 
 
+def test_kept_drums_stay_at_their_level_when_every_note_is_deleted(sampler_engine, play):
+    drums = 0.3 * beat(["kick", "snare"] * 4)[: len(TUNE)]
+    notes = sampler_engine.transcribe(clip(TUNE + drums), {})
+    assert decibels(play(notes.without(ALL), TUNE + drums, drums="keep").audio) < decibels(drums) + 3
+
+
 def test_a_region_plays_its_part_of_the_notes(tune, play):
     result = play(tune.moved([1, 2], semitones=-1), start=0.7, end=1.45).audio[:, 0]
     assert abs(cents_from(between(result, 0.03, 0.22), 61)) < 15

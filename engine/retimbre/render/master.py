@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, spans
+from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, peak_of, spans
 from retimbre.audio.limiter import Limiter
 from retimbre.audio.loudness import gated_power
 from retimbre.dsp.crossover import low_pass
@@ -100,7 +100,8 @@ def _add_drums(wet: DiskBuffer, rest: DiskBuffer, drums: DiskBuffer, settings: S
         for at, stop in spans(len(drums), BLOCK):
             heard.append(drums.read(at, stop) * (1 if settings.drums == "keep" else 1 - share_at(at, stop - at)))
         whole = (one + other for one, other in zip(rest.blocks(), heard.blocks(), strict=True))
-        _join(wet, heard, loudness := gated_power(whole, rate, rest.width), rate)
+        played = whole if peak_of(wet.blocks()) else heard.blocks()  # with no notes, the drums keep their own level
+        _join(wet, heard, loudness := gated_power(played, rate, rest.width), rate)
     return loudness
 
 

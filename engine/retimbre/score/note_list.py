@@ -19,6 +19,7 @@ HIGHEST_KEY = 127
 LEVELS = (1e-3, 1e2)
 """The least and the most `level` that an edit gives."""
 _DRAWN_STEP_S = 0.02
+_NEIGHBOURS = 5  # of which a drawn note has the median level, since any one of them may be a faint one
 _DRAWN_LEVEL = 0.1  # RMS, where there is no other sound to go by
 _DRAWN_HITS = ((36, 0.2), (55, 0.15), (112, 0.06))  # the key at which each drum rings, and for how many seconds
 ROW = np.dtype(
@@ -146,7 +147,7 @@ class NoteList:
         return replace(self, rows=rows, curves=self.curves[points])
 
     def with_note(self, start: float, length: float, key: float) -> Self:
-        """A steady note, as loud as the nearest one and in its place."""
+        """A steady note, as loud as the middling one of its neighbours, and in its place."""
         return self._with_drawn(start, max(length, SHORTEST_S), min(max(key, 0), HIGHEST_KEY), PITCHED)
 
     def with_hit(self, start: float, drum: int) -> Self:
@@ -248,7 +249,8 @@ class NoteList:
         point, spread = np.r_[0, _DRAWN_LEVEL, np.full(channels, channels**-0.5)], np.outer([1, 0], np.ones(channels))
         if len(self):
             distances = np.abs(self.rows["start"] - start) + self.seconds * (self.rows["drum"] != drum)
-            near = self.rows[index := int(distances.argmin())]
+            nearest = distances.argsort()[: min(_NEIGHBOURS, max((self.rows["drum"] == drum).sum(), 1))]
+            near = self.rows[index := int(nearest[self.peaks[nearest].argsort()[len(nearest) // 2]])]
             own = self.curves[near["first"] : near["first"] + near["count"]]
             point[LEVEL], point[PAN:] = own[:, LEVEL].max(), own[own[:, LEVEL].argmax(), PAN:]
             row["level"], spread = near["level"], self.spreads[index]
