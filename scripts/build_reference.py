@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.methods.registry import METHODS, TUNINGS
 from retimbre.request import MAX_ITERATIONS
 from retimbre.settings import MAX_SECONDS, SETTINGS, Setting
@@ -18,7 +19,8 @@ from retimbre_bridge.server.arguments import MAX_TEXT_BYTES
 from retimbre_bridge.server.midi import MAX_LISTENERS
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = ("settings.md", "osc.md", "midi.md")
+PAGES = ("first-steps.md", "settings.md", "osc.md", "midi.md")
+MOST_LISTED = 8  # options of one controller; more would fill the page
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -30,38 +32,43 @@ def shown(value: object) -> str:
     return "" if value is None else f"{value:g}" if isinstance(value, float | bool) else str(value)
 
 
-def acts_on(setting: Setting) -> str:
-    return "all" if len(setting.methods) == len(METHODS) else ", ".join(setting.methods)
+def meaning(setting: Setting) -> str:
+    """Its help, and the methods that it acts on unless that is all of them."""
+    if len(setting.methods) == len(METHODS):
+        return setting.help
+    return f"{setting.help} For {', '.join(setting.methods)}."
 
 
 def settings_table(*, sound: bool) -> str:
+    """Only sound settings have dials, and so labels."""
     rows = [
-        (
-            f"`{setting.name}`",
-            f"`--{setting.flag}`",
-            setting.span,
-            shown(setting.default),
-            acts_on(setting),
-            setting.help,
-        )
-        for setting in SETTINGS.values()
-        if setting.sound == sound
+        (label_of(one.name), f"`{one.name}`", one.span, shown(one.default), meaning(one))
+        for one in SETTINGS.values()
+        if one.sound == sound
     ]
-    return table(("OSC and Python", "Flag", "Values", "Default", "Acts on", "Meaning"), rows)
+    first = 0 if sound else 1
+    return table(("Dial", "Setting", "Values", "Default", "Meaning")[first:], (row[first:] for row in rows))
 
 
 def travel(target: str) -> str:
     """What a controller gives on its way from 0 to 127."""
     values = [change[1] if (change := change_at(target, position)) else "nothing" for position in range(128)]
-    if isinstance(values[0], bool | str):
-        return ", ".join(f"{shown(value)} from {values.index(value)}" for value in dict.fromkeys(values))
-    return f"{shown(values[0])} to {shown(values[-1])}"
+    options = list(dict.fromkeys(values))
+    if not isinstance(values[0], bool | str):
+        return f"{shown(values[0])} to {shown(values[-1])}"
+    if len(options) > MOST_LISTED:
+        return f"{options[0]}, {options[1]}, {options[2]} and so on to {options[-1]}, in {len(options)} even steps"
+    return ", ".join(f"{shown(value)} from {values.index(value)}" for value in options)
 
 
 def tables() -> dict[str, str]:
     default = MidiMap()
     stepped = {name: METHODS[name].tuning for name in SETTINGS["steps"].methods if not METHODS[name].backbones}
     return {
+        "front": table(
+            ("Dial", "Setting", "Does"),
+            ((label, f"`{name}`", SETTINGS[name].help) for name, label in FRONT_ROW.items()),
+        ),
         "sound": settings_table(sound=True),
         "request": settings_table(sound=False),
         "backbones": table(
@@ -91,8 +98,8 @@ def tables() -> dict[str, str]:
             ),
         ),
         "controllers": table(
-            ("Controller", "Setting", "0 to 127 gives"),
-            ((number, f"`{name}`", travel(name)) for name, number in default.controllers.items()),
+            ("Controller", "Dial, and setting", "0 to 127 gives"),
+            ((number, f"{label_of(name)}, `{name}`", travel(name)) for name, number in default.controllers.items()),
         ),
         "notes": table(
             ("Note", "Action", "Does"), ((number, f"`{name}`", ACTIONS[name]) for name, number in default.notes.items())

@@ -124,7 +124,7 @@ class Settings:
     """Every setting of one render, decided."""
 
     strength: Annotated[float, Setting(
-        "How far the sound moves from the clip toward the style.",
+        "Moves the sound from the clip to the style. Over its default, the style takes over the playing too.",
         shared=True, moves=True, controller=20, order=0)] = USUAL_STRENGTH
     guidance: Annotated[float, Setting(
         "How much the style's character is exaggerated.",
@@ -136,19 +136,20 @@ class Settings:
         "Each seed gives another take; the same seed gives the same one.",
         0, MAX_SEED, shared=True, controller=23, order=3)] = 0
     quality: Annotated[str, Setting(
-        "Sets the steps and the care taken over phase.",
+        "Sets the steps, and the care over any phase that must be rebuilt. paper is the published method alone.",
         options=("draft", "standard", "paper"), controller=24, order=4)] = "standard"
     mix: Annotated[float, Setting(
         "Dry/wet: 0 is the clip, 1 is the stylized sound alone.",
         shared=True, moves=True, controller=25, order=5)] = 1.0
     tone: Annotated[float, Setting(
-        "How closely the result is matched to the example's tone and clarity.",
+        "How fully every note has the example's own brightness and body.",
         moves=True, controller=26, order=6)] = 0.9
     highs: Annotated[float, Setting(
         "The level of the air above 10 kHz: the style's, or under the Gram methods and voices the clip's own.",
         moves=True, controller=27, order=7)] = 1.0
     follow_level: Annotated[float, Setting(
-        "How closely the level follows the clip's rises and falls.", moves=True, controller=28, order=8)] = 0.6
+        "How closely the level follows the clip's. At 0 the sampler's notes have the example's attack and decay.",
+        moves=True, controller=28, order=8)] = 0.6
     loop: Annotated[bool, Setting(
         "Make the end run into the start without a seam.", shared=True, controller=29, order=9)] = False
     cleanup: Annotated[float, Setting(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from retimbre.front_row import FRONT_ROW
 from retimbre.settings import Value
 from retimbre_bridge.reports import JobReport
 
@@ -15,10 +14,6 @@ def clock(seconds: float, decimals: int = 0) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def title_of(setting: str) -> str:
-    return FRONT_ROW.get(setting) or setting.replace("_", " ").capitalize()
 
 
 def spoken(value: Value) -> str:

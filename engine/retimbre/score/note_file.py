@@ -1,4 +1,4 @@
-"""A note list's file: safetensors with a JSON header, as docs/notes.md lays it out. No file is trusted."""
+"""A note list's file: safetensors with a JSON header, as docs/formats.md lays it out. No file is trusted."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""The preset file: safetensors with a JSON header, as docs/presets.md lays it out. No file is trusted."""
+"""The preset file: safetensors with a JSON header, as docs/formats.md lays it out. No file is trusted."""
 
 import hashlib
 import json

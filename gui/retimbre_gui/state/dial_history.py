@@ -3,8 +3,8 @@
 from functools import partial
 from typing import NamedTuple
 
+from retimbre.front_row import label_of
 from retimbre.settings import Value
-from retimbre_gui.formatting import title_of
 from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.history import History
 from retimbre_gui.state.prefs import Prefs
@@ -35,7 +35,7 @@ class DialHistory:
         if (before.other, before.share) != (now.other, now.share):
             moved.add("blend")
         if moved:
-            label = f"Change {title_of(min(moved)).lower() if len(moved) == 1 else 'the dials'}"
+            label = f"Change {label_of(min(moved)).lower() if len(moved) == 1 else 'the dials'}"
             undo, redo = (partial(self._restore, one, with_style=before.style != now.style) for one in (before, now))
             self._history.record(label, undo, redo, None if "seed" in moved else frozenset(moved))
 

@@ -13,9 +13,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
+from retimbre.front_row import label_of
 from retimbre.methods.registry import METHODS
 from retimbre.settings import SETTINGS, Value, curves_in, validate
-from retimbre_gui.formatting import blend_name, spoken, title_of
+from retimbre_gui.formatting import blend_name, spoken
 from retimbre_gui.playback.ab_loop import Span
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.prefs import Mark
@@ -72,13 +73,13 @@ class Take:
     def describe(self, *, brief: bool) -> str:
         """Its sound settings. The brief form leaves out those at their default, and the usual method."""
         shown = [
-            f"{title_of(name).lower()} {spoken(value)}"
+            f"{label_of(name).lower()} {spoken(value)}"
             for name, value in self.recipe.settings.items()
             if SETTINGS[name].sound and not (brief and value in (SETTINGS[name].default, _USUAL_METHOD))
         ]
         curves = curves_in(self.recipe.settings.get("curve", ""))
         edited = ["piano roll"] if self.recipe.score else []
-        return " · ".join([*edited, *(f"{title_of(name).lower()} curve" for name in curves), *shown])
+        return " · ".join([*edited, *(f"{label_of(name).lower()} curve" for name in curves), *shown])
 
 
 def takes_root(home: Path) -> Path:

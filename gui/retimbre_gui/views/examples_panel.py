@@ -64,7 +64,7 @@ class ExamplesPanel(QWidget):
         self.name.setPlaceholderText("Name of the style")
         self.name.setMaxLength(MAX_NAME)
         self.learner = Choice(
-            "Time-varying learns texture and structure apart. Constant learns one word for both. "
+            "Time-varying and Constant both learn the style's sound, and on Compact they do equally well. "
             "Voice learns to turn another singer into this one"
         )
         self.learner.offer(list(_LEARNERS), next(iter(_LEARNERS)))

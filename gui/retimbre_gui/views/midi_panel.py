@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from PyQt6.QtWidgets import QWidget
 
+from retimbre.front_row import label_of
 from retimbre.settings import SETTINGS
 from retimbre_bridge.client import Client
 from retimbre_bridge.midimap import ACTIONS, ANY_METHOD, CONTROLLABLE, TARGETS, MidiMap
 from retimbre_bridge.transports.midi_input import EXCLUSIVE
 from retimbre_gui.cures import for_window
-from retimbre_gui.formatting import title_of
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, set_tone
 from retimbre_gui.widgets.table import Table
@@ -72,8 +72,8 @@ class MidiPanel(QWidget):
         def cells(target: str) -> list[str]:
             number, knob = midi and midi.map.number_of(target), target in CONTROLLABLE
             if midi and midi.learning == target:
-                return [title_of(target), "Turn a knob…" if knob else "Hit a pad…"]
-            return [title_of(target), "" if number is None else f"{'CC' if knob else 'Note'} {number}"]
+                return [label_of(target), "Turn a knob…" if knob else "Hit a pad…"]
+            return [label_of(target), "" if number is None else f"{'CC' if knob else 'Note'} {number}"]
 
         if self.isVisible() and self._connection.overview and self._connection.overview.pid != self._listed_by:
             self.rescan()

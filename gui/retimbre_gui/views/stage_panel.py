@@ -8,9 +8,10 @@ from PyQt6.QtCore import QTimer, pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QMenu, QWidget
 
 from retimbre.curves import BLEND
+from retimbre.front_row import label_of
 from retimbre.settings import SETTINGS, curve_ranges
 from retimbre_gui.cures import for_window
-from retimbre_gui.formatting import blend_name, channel_name, clock, span_name, title_of
+from retimbre_gui.formatting import blend_name, channel_name, clock, span_name
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import MOST_BPM
@@ -156,7 +157,7 @@ class StagePanel(QWidget):
         """While there are curves, one of them is always in view."""
         curves, names, has_clip = self._controls.curves, self._movable(), self._session.ab_loop is not None
         self._drawn = drawn = self._drawn if self._drawn in names else next(iter(curves), None)
-        titles = {name: f"{title_of(name)} curve" + " ●" * (name in curves) for name in names}
+        titles = {name: f"{label_of(name)} curve" + " ●" * (name in curves) for name in names}
         self.curve.offer(list(titles.values()), titles.get(drawn or ""))
         self.curve.setEnabled(has_clip)
         for part in (self.editor, self.erase):

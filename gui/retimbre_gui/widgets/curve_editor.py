@@ -7,8 +7,8 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolyg
 from PyQt6.QtWidgets import QWidget
 
 from retimbre.curves import Points
+from retimbre.front_row import label_of
 from retimbre.settings import curve_ranges
-from retimbre_gui.formatting import title_of
 from retimbre_gui.widgets.theme import ACCENT, SCREEN
 from retimbre_gui.widgets.timeline import Timeline
 
@@ -95,7 +95,7 @@ class CurveEditor(QWidget):
             box, flags = QRectF(self.rect()).adjusted(10, 0, -10, 0), Qt.AlignmentFlag
             clear = flags.AlignTop if line[0].y() > self.height() / 3 else flags.AlignBottom  # of the curve's start
             painter.drawText(
-                box.adjusted(0, 6, 0, -6), clear, title_of(self._name) + (shown if places else f": {_HINT}")
+                box.adjusted(0, 6, 0, -6), clear, label_of(self._name) + (shown if places else f": {_HINT}")
             )
             for value, side in zip(curve_ranges()[self._name], (flags.AlignBottom, flags.AlignTop), strict=True):
                 painter.drawText(box.adjusted(0, _EDGE, 0, -_EDGE), flags.AlignRight | side, f"{value:g}")

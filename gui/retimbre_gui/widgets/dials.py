@@ -6,10 +6,9 @@ from functools import partial
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QGridLayout, QWidget
 
-from retimbre.front_row import FRONT_ROW
+from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.settings import Setting, Value, curves_in
 from retimbre.system.progress import no_progress
-from retimbre_gui.formatting import title_of
 from retimbre_gui.widgets.basic import Choice, Number, Slider, Switch, button, label, set_tone, tip, toggle
 from retimbre_gui.widgets.icons import icon
 
@@ -77,7 +76,7 @@ class Dial:
         self._grid, self._line = grid, line
         self._first, self._last, self._step = setting.travel or (setting.low, setting.high, 0.01)
         self._decimals = 2 if setting.kind is float and self._step <= 1 else 0
-        self.name = label(title_of(setting.name))
+        self.name = label(label_of(setting.name))
         self.name.setToolTip(tip(setting.help))
         self.reset = button("", f"Put {self.name.text().lower()} back", partial(edit, None), "flat", "close")
         self.reset.setFixedSize(18, 18)
