@@ -20,15 +20,21 @@ def resized(curves: Curves, held: float, length: float, step: float) -> Curves:
     places = np.r_[np.arange(edge), middle, np.arange(old - edge, len(curves))]
     below, share = places.astype(np.intp), (places % 1)[:, None]
     stretched = curves[below] * (1 - share) + curves[np.minimum(below + 1, len(curves) - 1)] * share
-    bend, reach = curves[edge : old - edge, BEND], round(_VIBRATO_S / step / 2)
-    slides = np.convolve(np.pad(bend, reach, "reflect"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
-    depth = _CREST * np.median(np.abs(bend - slides)) if len(bend) >= _LEAST_CYCLES * 2 * reach else 0
-    vibrato = (bend - slides).clip(-depth, depth)  # a scoop or a consonant's dip is not repeated
-    own = np.interp(middle - edge, np.arange(len(bend)), bend - vibrato) + _continued(vibrato, len(middle), 2 * reach)
-    meets = np.linspace(1, 0, len(own) if len(own) <= reach else reach + 1)[::-1]  # so that it runs into the release
-    own[len(own) - len(meets) :] += meets * (bend[-1] - own[-1])
-    stretched[edge : new - edge, BEND] = own
+    bend, cycle = curves[edge : old - edge, BEND], 2 * round(_VIBRATO_S / step / 2)
+    if len(bend) >= _LEAST_CYCLES * cycle and bend.any():
+        stretched[edge : new - edge, BEND] = _with_vibrato(bend, middle - edge, cycle)
     return np.asarray(stretched, np.float32)
+
+
+def _with_vibrato(bend: Curves, places: NDArray[np.floating], cycle: int) -> NDArray[np.floating]:
+    """Its slides are read at those places, and its vibrato goes on at its own rate, of about `cycle` points."""
+    fast = bend - np.convolve(np.pad(bend, cycle // 2, "reflect"), np.full(cycle + 1, 1 / (cycle + 1)), "valid")
+    depth = _CREST * np.median(np.abs(fast))
+    vibrato = fast.clip(-depth, depth)  # a scoop or a consonant's dip is not repeated
+    own = np.interp(places, np.arange(len(bend)), bend - vibrato) + _continued(vibrato, len(places), cycle)
+    meets = np.linspace(1, 0, min(len(own), cycle // 2 + 1))[::-1]  # so that it runs into the release
+    own[len(own) - len(meets) :] += meets * (bend[-1] - own[-1])
+    return np.asarray(own)
 
 
 def _continued(vibrato: Curves, points: int, cycle: int) -> Curves:
