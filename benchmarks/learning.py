@@ -64,8 +64,10 @@ def presets_of(style: Preset, engine: Engine, ablations: bool) -> dict[str, Pres
         presets |= {learner: learned(style, learner, engine) for learner in ("tve-word", "ti")}
         with patch("retimbre.methods.diffusion.learning.LEARNED_STUDIES", ()):
             presets["pairs"] = learned(style, "tve", engine)
-    if (alone := presets.get("tve-word")) and alone.words is not None:
-        presets["frozen"] = replace(alone, words=np.broadcast_to(alone.words[TIMESTEPS // 2], alone.words.shape))
+    if (alone := presets.get("tve-word")) and alone.embedding is not None:
+        presets["frozen"] = replace(
+            alone, embedding=np.broadcast_to(alone.embedding[TIMESTEPS // 2], alone.embedding.shape)
+        )
     return presets
 
 

@@ -206,12 +206,12 @@ def on_jack(style: str, minutes: float, home: Path) -> bool:
         with playing(home, *arguments) as player:
             studio.connect()
             studio.play(audio := song())
-            [sounder], sizes, studio.xruns = psutil.Process(player.pid).children(), [], 0
-            started, spent = time.perf_counter(), sum(sounder.cpu_times()[:2])
+            [audio_process], sizes, studio.xruns = psutil.Process(player.pid).children(), [], 0
+            started, spent = time.perf_counter(), sum(audio_process.cpu_times()[:2])
             while time.perf_counter() - started < 60 * minutes:
                 studio.play(audio)
-                sizes.append(sounder.memory_info().rss / 1e6)
-            share, xruns = (sum(sounder.cpu_times()[:2]) - spent) / (time.perf_counter() - started), studio.xruns
+                sizes.append(audio_process.memory_info().rss / 1e6)
+            share, xruns = (sum(audio_process.cpu_times()[:2]) - spent) / (time.perf_counter() - started), studio.xruns
         print(f"In {minutes:g} minutes: {xruns} xruns, {share:.1%} of a core, and {sizes[-1] - sizes[0]:.1f} MB more.")
         studio.play(audio[:RATE])
         studio.xruns = 0

@@ -17,7 +17,7 @@ from recipe import instruments, textures
 from recipe.instruments import PITCHED_PROGRAMS, Player, Recordings, log_uniform, unit
 from recipe.scores import SAMPLES, Part, Signal, random_score, separate_notes
 from retimbre.audio.decode import Clip
-from retimbre.dsp.mel import RATE, mel_of_window, picture_of
+from retimbre.dsp.mel import RATE, mel_of_window, spectrogram_of
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.drafts import draft_of
 from retimbre.methods.mel.examples import example_windows
@@ -113,7 +113,7 @@ def _example(rng: Generator, sound: Sound, centre: float) -> Signal:
 
 
 def group(seed: int, recordings: Recordings) -> tuple[Tensor, Tensor]:
-    """A group's clips as latents, (CLIPS, channels, rows, columns), and each example's picture."""
+    """A group's clips as latents, (CLIPS, channels, rows, columns), and each example's spectrogram."""
     rng, resources = np.random.default_rng(seed), Resources(Path(gettempdir()))
     centre, sounds = rng.normal(62, 11), [random_sound(rng, recordings) for _ in range(SIDE)]
     floors = [_hiss(rng) for _ in sounds]
@@ -132,5 +132,5 @@ def group(seed: int, recordings: Recordings) -> tuple[Tensor, Tensor]:
         for sound, (hiss, level) in zip(sounds, floors, strict=True):
             targets.append(sound.play(parts) + min(level, _MOST_HISS) * hiss)
     mels = [mel_of_window(unit(clip)) for clip in targets + drafts + sources]
-    pictures = picture_of(torch.stack([next(example_windows(style.examples)) for style in styles]))
-    return envelopes.encode(torch.cat([picture_of(torch.stack(mels)), pictures])), pictures
+    spectrograms = spectrogram_of(torch.stack([next(example_windows(style.examples)) for style in styles]))
+    return envelopes.encode(torch.cat([spectrogram_of(torch.stack(mels)), spectrograms])), spectrograms

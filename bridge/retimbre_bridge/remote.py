@@ -63,8 +63,8 @@ class Remote:
             beside = draft.with_suffix(output.suffix)
             try:
                 result = render(output.with_name(beside.name))
-                path, notes = destination.place(beside)
-                return replace(result, path=path, notes=result.notes + notes)
+                path, remarks = destination.place(beside)
+                return replace(result, path=path, notes=result.notes + remarks)
             finally:
                 discard(beside)
 

@@ -113,16 +113,16 @@ class Engine:
                 peak_db=_decibels(rendered.peak),
                 heard=self.resources.heard,
                 notes=[
-                    *blend.notes,
+                    *blend.remarks,
                     *why,
-                    *(self.resources.device_notes if method.uses_torch else []),
-                    *rendered.notes,
+                    *(self.resources.device_remarks if method.uses_torch else []),
+                    *rendered.remarks,
                 ],
             )
             if not destination:
                 return replace(result, audio=np.concatenate(list(rendered.blocks())))
             saved = destination.save(_audio_of(result, rendered, score), rendered.peak)
-            return replace(result, path=saved.path, peak_db=_decibels(saved.peak), notes=result.notes + saved.notes)
+            return replace(result, path=saved.path, peak_db=_decibels(saved.peak), notes=result.notes + saved.remarks)
 
     @contextmanager
     def _render(
@@ -139,13 +139,13 @@ class Engine:
         from retimbre.render.automation import prepare  # and so is scipy
 
         given = () if score is None else (score,)
-        renderer, notes = prepare(METHODS[settings.method], blend, settings, self.resources, *given)
+        renderer, remarks = prepare(METHODS[settings.method], blend, settings, self.resources, *given)
         with render(source, renderer, settings, scratch=self.scratch, progress=progress) as rendered:
             if settings.rate not in (None, rendered.region.rate):
-                notes.append("Audio keeps its own sample rate: rate is for MIDI files.")
+                remarks.append("Audio keeps its own sample rate: rate is for MIDI files.")
             if settings.tempo:
-                notes.append("Audio keeps its own timing: tempo is for MIDI files.")
-            yield replace(rendered, notes=[*notes, *rendered.notes])
+                remarks.append("Audio keeps its own timing: tempo is for MIDI files.")
+            yield replace(rendered, remarks=[*remarks, *rendered.remarks])
 
     def train(
         self, request: TrainRequest, progress: Progress = no_progress, *, baseline: Baseline | None = None
@@ -157,10 +157,10 @@ class Engine:
         target = Target(request.name, self.library, baseline)
         if request.clips:
             target.for_new_examples(force=request.force)
-            examples, notes = gather(request.clips, self.scratch, stage(progress, "loading", 0, 0.5))
+            examples, remarks = gather(request.clips, self.scratch, stage(progress, "loading", 0, 0.5))
             preset = Preset(request.name, examples)
         else:
-            preset, notes = target.for_stored_examples(request.learner, force=request.force), []
+            preset, remarks = target.for_stored_examples(request.learner, force=request.force), []
         require_torch()
         from retimbre.training import TrainingRun
 
@@ -168,7 +168,7 @@ class Engine:
             preset, request, self.resources, stage(progress, "analysing", 0.5, 1)
         )
         return TrainingRun(
-            preset, request, setup, target, self.home / "checkpoints", notes + list(self.resources.device_notes)
+            preset, request, setup, target, self.home / "checkpoints", remarks + list(self.resources.device_remarks)
         )
 
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -14,7 +13,7 @@ from retimbre.methods.choice import off_the_sampler, on_the_sampler
 from retimbre.methods.learner import TrainingSetup
 from retimbre.request import TrainRequest
 from retimbre.results import Step, Trained
-from retimbre.styles.format import Learned, Preset
+from retimbre.styles.format import Learned, Preset, fields_of
 from retimbre.styles.library import file_stem
 from retimbre.styles.target import Target
 from retimbre.system.files import write_whole
@@ -44,11 +43,11 @@ class TrainingRun:
         setup: TrainingSetup,
         target: Target,
         checkpoints: Path,
-        notes: list[str],
+        remarks: list[str],
     ) -> None:
         self._request, self._setup, self._target = request, setup, target
         self.learner, self.iterations = setup.trainer, request.iterations or setup.iterations
-        self.notes = [*notes, *setup.notes]
+        self.remarks = [*remarks, *setup.remarks]
         self._best = self.learner.bake()
         self.probes: list[tuple[int, float]] = []
         """(step, loss on the fixed probe batch), from step 0 on."""
@@ -81,7 +80,7 @@ class TrainingRun:
             raise
         self._save_checkpoint()
         if learner.step < self.iterations:
-            self.notes.append(f"Stopped early at step {learner.step}: the loss had stopped falling.")
+            self.remarks.append(f"Stopped early at step {learner.step}: the loss had stopped falling.")
 
     def snapshot(self) -> Preset:
         """The best style so far, once the first step has been yielded. It renders like any preset."""
@@ -96,7 +95,7 @@ class TrainingRun:
                 "loss": min(losses) if self.learner.settles else losses[-1],
             }
         )
-        tensors: dict[str, Any] = {name: tensor.numpy() for name, tensor in self._best.items()}
+        tensors = fields_of({name: tensor.numpy() for name, tensor in self._best.items()})
         return replace(setup.preset, learned=learned, settings=off_the_sampler(setup.preset.settings), **tensors)
 
     def save(self) -> Trained:
@@ -105,9 +104,9 @@ class TrainingRun:
         closer = judge(preset) if judge else None
         if lost := closer is not None and closer <= 0:
             preset = replace(preset, settings=on_the_sampler(preset.settings))
-        self.notes += [] if closer is None else [_LOST if lost else _WON.format(closer=closer)]
-        entry, notes = self._target.save(preset)
-        self.notes += notes
+        self.remarks += [] if closer is None else [_LOST if lost else _WON.format(closer=closer)]
+        entry, remarks = self._target.save(preset)
+        self.remarks += remarks
         self._checkpoint.unlink(missing_ok=True)
         header, learned = entry.header, entry.header.learned
         assert learned
@@ -116,7 +115,7 @@ class TrainingRun:
             path=entry.path,
             clips=len(header.clips),
             seconds=header.seconds,
-            notes=tuple(self.notes),
+            notes=tuple(self.remarks),
             closer=closer,
             stays_instant=lost,
             **learned.model_dump(exclude={"fingerprint"}),
@@ -142,8 +141,8 @@ class TrainingRun:
         try:
             write_whole(self._checkpoint, buffer.getvalue(), replace=True)
         except RetimbreError as error:
-            if (note := f"A checkpoint could not be saved. {error}") not in self.notes:
-                self.notes.append(note)
+            if (remark := f"A checkpoint could not be saved. {error}") not in self.remarks:
+                self.remarks.append(remark)
         return buffer.tell()
 
     def _resume(self) -> None:
@@ -153,9 +152,9 @@ class TrainingRun:
             state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             trainer, self._best, self.probes = state["trainer"], state["best"], state["probes"]
         except Exception:  # a damaged archive fails in many ways
-            self.notes.append(
+            self.remarks.append(
                 "An earlier run's checkpoint was damaged or of another release, so this one started afresh."
             )
             return
         self.learner.restore(trainer)
-        self.notes.append(f"Resumed from step {self.learner.step}.")
+        self.remarks.append(f"Resumed from step {self.learner.step}.")

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retimbre.dsp.mel import FRAMES, mel_bank, mel_from, picture_of
+from retimbre.dsp.mel import FRAMES, mel_bank, mel_from, spectrogram_of
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
 from retimbre.methods.diffusion.solver import schedule
@@ -24,13 +24,13 @@ class Baseline:
         self._backbone, self._audio = backbone, audio[: (FRAMES - 1) * _HOP].to(backbone.device)
         self._window = torch.hann_window(_WINDOW, device=backbone.device)
         self._bank = functional.pad(mel_bank(), (0, 0, 0, _FFT // 2 + 1 - len(mel_bank()))).to(backbone.device)
-        self._encoder = TimeVaryingEncoder(backbone.first_word(self._picture())).to(backbone.device)
+        self._encoder = TimeVaryingEncoder(backbone.first_word(self._spectrogram())).to(backbone.device)
         self._optimizer = torch.optim.AdamW(self._encoder.parameters(), 1e-3)
 
     @torch.no_grad()
     def stylize(self, steps: int = STEPS) -> Tensor:
-        backbone, picture = self._backbone, self._picture()
-        content = backbone.encode(picture)
+        backbone, spectrogram = self._backbone, self._spectrogram()
+        content = backbone.encode(spectrogram)
         times = torch.tensor([*schedule(0.7, steps), -1], device=backbone.device)[:, None]
         self._encoder.eval()
 
@@ -46,12 +46,12 @@ class Baseline:
         noised = backbone.add_noise(content, denoise(noised, times[0], False)[1], times[0])
         for step in range(steps):
             noised = backbone.add_noise(*denoise(noised, times[step], True), times[step + 1])
-        return self._griffin_lim(mel_from(backbone.decode(noised, picture))[0]).cpu()
+        return self._griffin_lim(mel_from(backbone.decode(noised, spectrogram))[0]).cpu()
 
     def learn(self) -> float:
-        """One step of batch 1, which encodes its picture afresh."""
+        """One step of batch 1, which encodes its spectrogram afresh."""
         backbone = self._backbone
-        clean = backbone.encode(self._picture())
+        clean = backbone.encode(self._spectrogram())
         time, noise = torch.randint(1000, (1,), device=backbone.device), torch.randn_like(clean)
         context = backbone.embed(self._encoder.train()(time))
         loss = backbone.loss(clean, clean, noise, time, context)
@@ -63,8 +63,8 @@ class Baseline:
     def _stft(self, audio: Tensor) -> Tensor:
         return torch.stft(audio, _FFT, _HOP, _WINDOW, self._window, return_complex=True)
 
-    def _picture(self) -> Tensor:
-        return picture_of((self._stft(self._audio).abs().T @ self._bank)[None])
+    def _spectrogram(self) -> Tensor:
+        return spectrogram_of((self._stft(self._audio).abs().T @ self._bank)[None])
 
     def _griffin_lim(self, mel: Tensor) -> Tensor:
         magnitude = self._bank @ (mel / self._bank.sum(0)).T

@@ -29,10 +29,10 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Excerpts:
-    """`pictures` is (count, bands, frames) of log power, each at one level. `octaves` is each one's median pitch."""
+    """`spectrograms` is (count, bands, frames) of log power, each at one level. `octaves` has their median pitches."""
 
     starts: list[int]
-    pictures: Array
+    spectrograms: Array
     octaves: Array
 
 
@@ -48,25 +48,25 @@ def excerpts_of(clip: Clip, starts: Sequence[int] | None = None) -> Excerpts:
         every = range(0, len(sung) - _FRAMES, _FRAMES_PER_SECOND)
         starts = [start for start in every if sung[start : start + _FRAMES].mean() >= _LEAST_SUNG]
     cuts = [slice(start, start + _FRAMES) for start in starts]
-    pictures = [np.log10(power[:, cut] / (power[:, cut].mean() + 1e-20) + _FLOOR) for cut in cuts]
+    spectrograms = [np.log10(power[:, cut] / (power[:, cut].mean() + 1e-20) + _FLOOR) for cut in cuts]
     pitches = [np.median(octaves[cut][loudness[cut] >= 0.03 * loudness[cut].max()]) for cut in cuts]
-    return Excerpts(list(starts), np.array(pictures, np.float32), np.array(pitches))
+    return Excerpts(list(starts), np.array(spectrograms, np.float32), np.array(pitches))
 
 
 Judge = Callable[[Excerpts], Array]
 """Returns the number of each excerpt's singer."""
 
 
-def _svm(pictures: Array, octaves: Array, singers: Array) -> Judge:
-    """The paper's: 16 principal components of the whole picture, and a support vector machine."""
-    model = make_pipeline(PCA(min(16, len(pictures)), random_state=0), SVC(class_weight="balanced"))
-    model.fit(pictures.reshape(len(pictures), -1), singers)
-    return lambda heard: np.asarray(model.predict(heard.pictures.reshape(len(heard.pictures), -1)))
+def _svm(spectrograms: Array, octaves: Array, singers: Array) -> Judge:
+    """The paper's: 16 principal components of the whole spectrogram, and a support vector machine."""
+    model = make_pipeline(PCA(min(16, len(spectrograms)), random_state=0), SVC(class_weight="balanced"))
+    model.fit(spectrograms.reshape(len(spectrograms), -1), singers)
+    return lambda heard: np.asarray(model.predict(heard.spectrograms.reshape(len(heard.spectrograms), -1)))
 
 
-def _cnn(pictures: Array, octaves: Array, singers: Array) -> Judge:
+def _cnn(spectrograms: Array, octaves: Array, singers: Array) -> Judge:
     """The one that the paper proposes. It trains under random equalizers, so that tone alone does not decide."""
-    every, labels = torch.from_numpy(pictures)[:, None], torch.from_numpy(singers)
+    every, labels = torch.from_numpy(spectrograms)[:, None], torch.from_numpy(singers)
     counts = labels.bincount()
     with seeded(0), torch.enable_grad():
         network = nn.Sequential()
@@ -84,10 +84,10 @@ def _cnn(pictures: Array, octaves: Array, singers: Array) -> Judge:
             functional.cross_entropy(network(equalized), labels[chosen]).backward()
             optimizer.step()
     network.eval().requires_grad_(False)
-    return lambda heard: np.asarray(network(torch.from_numpy(heard.pictures)[:, None]).argmax(1).numpy())
+    return lambda heard: np.asarray(network(torch.from_numpy(heard.spectrograms)[:, None]).argmax(1).numpy())
 
 
-def _pitch(pictures: Array, octaves: Array, singers: Array) -> Judge:
+def _pitch(spectrograms: Array, octaves: Array, singers: Array) -> Judge:
     """The singer whose median pitch is nearest. Where this one does well, the others may be hearing no more."""
     usual = np.array([np.median(octaves[singers == singer]) for singer in range(singers.max() + 1)])
     return lambda heard: np.asarray(np.abs(heard.octaves[:, None] - usual).argmin(1))
@@ -96,7 +96,7 @@ def _pitch(pictures: Array, octaves: Array, singers: Array) -> Judge:
 def train_judges(singers: Sequence[Sequence[Excerpts]]) -> dict[str, Judge]:
     """`singers` has, for each, the excerpts of each recording."""
     songs = [(number, song) for number, songs in enumerate(singers) for song in songs]
-    pictures = np.concatenate([song.pictures for _, song in songs])
+    spectrograms = np.concatenate([song.spectrograms for _, song in songs])
     octaves = np.concatenate([song.octaves for _, song in songs])
     labels = np.array([number for number, song in songs for _ in song.starts])
-    return {name: fit(pictures, octaves, labels) for name, fit in (("svm", _svm), ("cnn", _cnn), ("pitch", _pitch))}
+    return {name: fit(spectrograms, octaves, labels) for name, fit in (("svm", _svm), ("cnn", _cnn), ("pitch", _pitch))}

@@ -21,7 +21,7 @@ class Material:
     clips: list[Clip]
     styles: list[Preset]
     pairs: list[tuple[Clip, Preset]]
-    notes: list[str]
+    remarks: list[str]
     answers: dict[tuple[Clip, Preset], Clip] = field(default_factory=dict)
     """The right output for each pair, where that is known."""
 
@@ -86,13 +86,13 @@ def load_material(clips: Path, styles: Path, seconds: float | None = None, *, fi
     for folder, paths in ((clips, clip_paths), (styles, style_paths)):
         require_distinct([path.stem for path in paths], folder)
     read = {path: read_clip(path, seconds) for path in clip_paths}
-    presets, notes, selves = [], [], set()
+    presets, remarks, selves = [], [], set()
     for path in style_paths:
         itself = next((clip for other, clip in read.items() if path.exists() and other.samefile(path)), None)
         style, left_out = _style_in(path, itself)
         presets.append(replace(style, examples=style.examples[: 1 if first_example else None]))
         scorable(example_of(presets[-1]), path)
         selves.add((itself, presets[-1]))
-        notes += left_out
+        remarks += left_out
     pairs = [(clip, style) for clip in read.values() for style in presets if (clip, style) not in selves]
-    return Material(list(read.values()), presets, pairs, notes)
+    return Material(list(read.values()), presets, pairs, remarks)

@@ -108,16 +108,18 @@ def _instant_style() -> Preset:
 
 def _style(engine: "Engine", backbone: str) -> Preset:
     """The backbone's first word as a learned preset. What a word says has no bearing on time."""
-    from retimbre.dsp.mel import picture_of
+    from retimbre.dsp.mel import spectrogram_of
     from retimbre.methods.mel.examples import example_windows
     from retimbre.methods.mel.profile import Profile
 
     model, preset = engine.backbone(backbone), _instant_style()
     mel = next(example_windows(preset.examples))
-    profile, picture = Profile.of([mel]), picture_of(mel[None].to(model.device))
+    profile, spectrogram = Profile.of([mel]), spectrogram_of(mel[None].to(model.device))
     facts = {"backbone": model.name, "fingerprint": model.fingerprint, "iterations": 0, "first_loss": 0, "loss": 0}
-    words = model.first_word(picture).cpu().expand(TIMESTEPS, -1, -1).numpy()
-    return replace(profile.stored_with(preset), learned=Learned.model_validate({"learner": "ti", **facts}), words=words)
+    words = model.first_word(spectrogram).cpu().expand(TIMESTEPS, -1, -1).numpy()
+    return replace(
+        profile.stored_with(preset), learned=Learned.model_validate({"learner": "ti", **facts}), embedding=words
+    )
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -89,7 +89,7 @@ def test_too_little_to_judge_by_gives_a_message_and_no_score(evaluate, voices, t
 
 def test_an_excerpt_is_the_same_at_any_level():
     loud, soft = (judges.excerpts_of(Clip(song("alto", 1) * gain, RATE)) for gain in (1, 0.01))
-    assert loud.starts == soft.starts == [0, 50, 100] and np.allclose(loud.pictures, soft.pictures, atol=1e-3)
+    assert loud.starts == soft.starts == [0, 50, 100] and np.allclose(loud.spectrograms, soft.spectrograms, atol=1e-3)
 
 
 @needs_audio

@@ -40,7 +40,7 @@ def test_auto_takes_the_fastest_device(gpus, home):
     for name in ("cpu", "mps", "cuda"):
         gpus[name] = works
         resources = Resources(home)
-        assert (resources.device.type, resources.device_name, resources.device_notes) == (name, name, [])
+        assert (resources.device.type, resources.device_name, resources.device_remarks) == (name, name, [])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_auto_passes_over_a_card_that_fails_and_says_why(gpus, home, card, why):
     gpus.update(cuda=card, mps=works)
     resources = Resources(home)
     assert resources.device.type == "mps"
-    [note] = resources.device_notes
+    [note] = resources.device_remarks
     assert "Ran on mps, since cuda cannot be used" in note and why in note and "\n" not in note
     with pytest.raises(RetimbreError, match=f"{why}.*Use auto or mps or cpu"):
         devices.choose_device("cuda")
@@ -88,7 +88,7 @@ def test_auto_follows_the_stored_choice_and_a_named_device_does_not(gpus, home):
 def test_a_stored_card_that_is_gone_gives_way_with_a_note(gpus, home):
     store_device(home, "cuda")
     resources = Resources(home)
-    assert resources.device.type == "cpu" and "since cuda cannot be used" in resources.device_notes[0]
+    assert resources.device.type == "cpu" and "since cuda cannot be used" in resources.device_remarks[0]
     assert stored_device(home) == "cuda"
 
 

@@ -5,7 +5,7 @@ import torch
 
 from asking import stylize
 from retimbre import Clip, RetimbreError
-from retimbre.dsp.mel import band_centres, mel_from, picture_of
+from retimbre.dsp.mel import band_centres, mel_from, spectrogram_of
 from retimbre.errors import Cancelled
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from retimbre.methods.diffusion.transform import filled
@@ -87,9 +87,9 @@ def test_a_word_of_one_token_from_other_weights_renders_its_style_without_audio(
 
     def brightness(name, tone):
         mels = list(example_windows(engine.library.load(name).examples))
-        word = compact.first_word(picture_of(torch.stack(mels)))[:1].expand(1000, -1, -1).numpy()
+        word = compact.first_word(spectrogram_of(torch.stack(mels)))[:1].expand(1000, -1, -1).numpy()
         facts = Learned(learner="tve", backbone="compact", fingerprint="0" * 16, iterations=1, first_loss=1, loss=1)
-        old = Profile.of(mels).stored_with(Preset(name, learned=facts, words=word))
+        old = Profile.of(mels).stored_with(Preset(name, learned=facts, embedding=word))
         result = stylize(engine, CLIP, [old], None, {"tone": tone})
         assert "may sound different" in result.notes[0]
         return decibels(band(result.audio, 2000, 9000))
@@ -99,9 +99,9 @@ def test_a_word_of_one_token_from_other_weights_renders_its_style_without_audio(
 
 
 def test_the_first_token_means_what_it_did_in_stored_words(compact):
-    """The values are those that release 0.3.0 gives for this picture."""
-    picture = torch.linspace(-1, 1, 512)[:, None] * torch.cos(torch.arange(512) / 9).square()
-    assert compact.first_word(picture[None, None])[0, :4].tolist() == pytest.approx(
+    """The values are those that release 0.3.0 gives for this spectrogram."""
+    spectrogram = torch.linspace(-1, 1, 512)[:, None] * torch.cos(torch.arange(512) / 9).square()
+    assert compact.first_word(spectrogram[None, None])[0, :4].tolist() == pytest.approx(
         [-0.0901, -0.1231, -0.1428, -0.0824], abs=1e-4
     )
 

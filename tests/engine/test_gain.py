@@ -101,16 +101,16 @@ def test_a_loop_of_any_length_joins_itself(gained):
     assert roughness(np.tile(out, 2)) < 1e-3 * np.abs(out).max()
 
 
-def picture(seed):
+def spectrogram(seed):
     return 1 - 2 * torch.rand(1, 1, 512, 32, generator=torch.Generator().manual_seed(seed)) ** 2
 
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.floats(-1, 1))
 def test_the_codec_keeps_a_pictures_detail_and_moves_its_envelopes(seed, tilt):
-    pictures = picture(seed)
-    latents, change = envelopes.encode(pictures), tilt * torch.linspace(-1, 1, envelopes.ROWS)[:, None]
-    assert torch.allclose(envelopes.decode(latents, pictures), pictures, atol=1e-5)
-    moved = (envelopes.encode(envelopes.decode(latents + change, pictures)) - latents - change)[:, 0]
+    spectrograms = spectrogram(seed)
+    latents, change = envelopes.encode(spectrograms), tilt * torch.linspace(-1, 1, envelopes.ROWS)[:, None]
+    assert torch.allclose(envelopes.decode(latents, spectrograms), spectrograms, atol=1e-5)
+    moved = (envelopes.encode(envelopes.decode(latents + change, spectrograms)) - latents - change)[:, 0]
     assert (moved - moved.mean()).abs().max() < 0.1
     assert envelopes.describe(latents).shape == (1, envelopes.FEATURES, envelopes.ROWS)

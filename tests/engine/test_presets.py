@@ -78,7 +78,7 @@ def test_version_1_opens_whole_and_survives_a_round_trip(library, tmp_path):
     preset = read_preset(tmp_path / "b")
     assert stated(preset.header) == HEADER | NOW
     assert [example.pcm.tolist() for example in preset.examples] == [[1, 2, 3], [4, 5]]
-    assert np.array_equal(preset.words, TENSORS["words"]) and np.array_equal(preset.profile, TENSORS["profile"])
+    assert np.array_equal(preset.embedding, TENSORS["words"]) and np.array_equal(preset.profile, TENSORS["profile"])
 
 
 @pytest.mark.parametrize(("header", "tensors"), [({"version": 2}, TEXTURE), (VOICE_HEADER, VOICE_TENSORS)])

@@ -36,13 +36,13 @@ def test_our_latents_match_a_stock_image_to_image_run(riffusion_folder):
         ours.vae, ours.text_encoder, ours.tokenizer, ours.unet, scheduler, None, None, requires_safety_checker=False
     )
     stock.set_progress_bar_config(disable=True)
-    pictures = torch.rand(1, 1, 128, 128) * 1.9 - 1
-    content = ours.encode(pictures)
-    assert torch.allclose(content, 0.18215 * stock.vae.encode(pictures.expand(-1, 3, -1, -1)).latent_dist.mean)
+    spectrograms = torch.rand(1, 1, 128, 128) * 1.9 - 1
+    content = ours.encode(spectrograms)
+    assert torch.allclose(content, 0.18215 * stock.vae.encode(spectrograms.expand(-1, 3, -1, -1)).latent_dist.mean)
     options = {"strength": 0.7, "num_inference_steps": 50, "guidance_scale": 4, "output_type": "latent"}
     wanted = stock("sound", content, generator=torch.Generator().manual_seed(3), **options).images
     noise = torch.randn(content.shape, generator=torch.Generator().manual_seed(3))
-    contexts = ours.embed(ours.first_word(pictures).expand(35, -1, -1))
+    contexts = ours.embed(ours.first_word(spectrograms).expand(35, -1, -1))
     got = stylize_latents(
         ours, content, noise, schedule(0.7, 35), contexts, ours.embed(None), guidance=4, reduce_bias=False
     )
@@ -145,7 +145,7 @@ def test_an_overflow_in_half_precision_is_run_again_in_full(riffusion_folder, mo
     model = load_backbone(riffusion_folder, CPU, torch.float16)
     real = model.unet.forward
     model.unet.forward = lambda x, *a, **k: (x * torch.inf,) if x.dtype == torch.float16 else real(x, *a, **k)
-    monkeypatch.setattr(model, "encode", lambda pictures: pictures[:, :, :16, :8].expand(-1, 4, -1, -1))
+    monkeypatch.setattr(model, "encode", lambda spectrograms: spectrograms[:, :, :16, :8].expand(-1, 4, -1, -1))
     transform = Diffusion(model, [500], lambda: (model.embed(None), model.embed(None)), guidance=1, seed=0)
     assert transform(torch.rand(1, 512, 512), [0], no_progress).isfinite().all() and model.dtype == torch.float32
 

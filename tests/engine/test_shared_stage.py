@@ -35,7 +35,7 @@ def through(tmp_path_factory):
             return []
 
         with render(Clip(clip, rate), renderer, Settings(**settings), scratch=scratch, progress=no_progress) as done:
-            return np.concatenate(list(done.blocks())).squeeze(), done.notes
+            return np.concatenate(list(done.blocks())).squeeze(), done.remarks
 
     return run
 

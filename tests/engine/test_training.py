@@ -50,7 +50,7 @@ def test_each_learner_lowers_the_loss_and_stores_what_it_learns(engine, learner)
     assert trained.loss < trained.first_loss
     preset = engine.library.load("water")
     assert "nature" in preset.tags and preset.examples and (preset.adapter is not None) == (learner == "tve")
-    assert (np.ptp(preset.words, axis=0).max() > 1e-5) == (learner != "ti")
+    assert (np.ptp(preset.embedding, axis=0).max() > 1e-5) == (learner != "ti")
     learned = stylize(engine, clip, ["water"], None, quick).audio
     assert not np.allclose(learned, instant, atol=1e-3)
     assert stylize(engine, clip, [preset.without_audio()], None, quick).audio.any()
@@ -84,7 +84,7 @@ def test_a_style_that_learning_makes_worse_stays_on_the_sampler_until_it_wins(en
     run.learner.adapter.data.normal_(generator=torch.Generator().manual_seed(0))
     trained, preset = finish(run), engine.library.load("a")
     assert trained.closer < 0 and trained.stays_instant and "did not make it better" in trained.notes[-1]
-    assert preset.settings == {"method": "sampler"} and preset.words is not None
+    assert preset.settings == {"method": "sampler"} and preset.embedding is not None
     assert np.array_equal(stylize(engine, clip, ["a"]).audio, stylize(engine, clip, EXAMPLE).audio)
     assert stylize(engine, clip, ["a:0.2", "erhu"]).method == "sampler"
     monkeypatch.setattr("retimbre.methods.diffusion.learning.Judge.closer", lambda *_: 0.2)
@@ -157,7 +157,7 @@ def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
     assert train(engine, "a", [Clip(note(330, 1), RATE)]).learner.step == 0
     next((engine.home / "checkpoints").iterdir()).write_bytes(b"junk")
     run = train(engine, "a", EXAMPLE)
-    assert run.learner.step == 0 and "damaged" in run.notes[0]
+    assert run.learner.step == 0 and "damaged" in run.remarks[0]
 
 
 @pytest.mark.usefixtures("quick_probes")
@@ -169,7 +169,7 @@ def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
     monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))
     trained = finish(run)
     assert (trained.iterations, trained.loss) == (100, 0.8) and "Stopped early" in trained.notes[0]
-    assert np.array_equal(engine.library.load("a").words, tables[1]["words"])
+    assert np.array_equal(engine.library.load("a").embedding, tables[1]["words"])
 
 
 @pytest.mark.usefixtures("quick_probes")

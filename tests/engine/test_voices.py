@@ -214,7 +214,7 @@ def test_a_stopped_run_goes_on_as_if_unbroken_but_not_for_another_source(engine,
         list(islice(steps, 8))
     assert run_of(engine, 20, Clip(singing(*LOW, seconds=9, seed=2), RATE)).learner.step == 0
     run = run_of(engine, 20)
-    assert run.notes == ["Resumed from step 7."]
+    assert run.remarks == ["Resumed from step 7."]
     list(run.steps())
     assert np.array_equal(run.snapshot().generator, voice.generator)
 

@@ -13,7 +13,7 @@ from PyQt6.QtWidgets import QFileDialog, QLineEdit
 
 from retimbre.styles.library import Library
 from retimbre_gui.state import auditions, try_session
-from retimbre_gui.state.wishes import neighbours_first
+from retimbre_gui.state.prefetches import neighbours_first
 from serving import HELD_SEED
 from sounds import RATE, decibels, melody, note, save, strongest_hz
 
@@ -28,7 +28,7 @@ def test_every_style_gets_its_turn_and_the_nearer_first(case):
 def test_styles_are_auditioned_with_no_engine_and_leave_no_file(alone, tmp_path):
     view, session = alone.window.try_, alone.app_state.session
     ab_loop = alone.open(save(tmp_path / "a.wav", note(440, 0.5)))
-    first, (name, below) = alone.audition(), (wish.style for wish in session.wishes)
+    first, (name, below) = alone.audition(), (prefetch.style for prefetch in session.prefetches)
     assert ab_loop.patch is first.patch and view.stage.after.isChecked()
     assert alone.until(lambda: view.stage.timeline.lanes[0].heard).semitones.tolist() == [69]
     alone.until(lambda: view.styles.list.ready == {name: True, below: True})
@@ -65,11 +65,11 @@ def test_a_long_clip_is_auditioned_in_part_and_the_cache_is_bounded(no_engine, l
     for time in (1, 2, 2.9):
         QTest.mouseClick(timeline, Qt.MouseButton.LeftButton, pos=QPoint(round(timeline.x_of(time)), 40))
         patch = alone.audition().patch
-        made.append(session.wishes[0].task)
+        made.append(session.prefetches[0].task)
         assert (patch.first / RATE, patch.sound.seconds) == pytest.approx((min(time, 2.5), 0.5), abs=0.01)
         assert ab_loop.position == pytest.approx(time, abs=0.01) and session.region is None
     assert [bool(alone.app_state.auditions.outcome(task)) for task in made] == [False, True, True]
-    assert len(session.wishes) == 1
+    assert len(session.prefetches) == 1
 
 
 def test_what_is_kept_is_what_was_heard_as_a_take_and_as_a_style(user, launch, tmp_path, save_as):

@@ -36,7 +36,7 @@ def test_dropped_audio_becomes_a_style_and_never_replaces_one(hum, alone, librar
     assert view.name.text() == "hum 2"
     assert library.load("hum 2").digest == library.load("hum").digest
     assert alone.until(lambda: view.timeline.lanes[0].sound).seconds == pytest.approx(0.5)
-    assert alone.until(lambda: view.cards.picture(view.cards.current)).width() > 100
+    assert alone.until(lambda: view.cards.spectrogram(view.cards.current)).width() > 100
 
 
 def test_search_and_tags_narrow_the_grid(hum, alone):

@@ -18,7 +18,7 @@ from retimbre.styles.blend import blend_of
 from retimbre.styles.cache import Cache
 from retimbre.styles.library import Library
 from retimbre_bridge.cli import play as command
-from retimbre_bridge.play import keyboard, outputs, sounder
+from retimbre_bridge.play import audio_process, keyboard, outputs
 from retimbre_bridge.play.output import Output
 from retimbre_bridge.transports import midi_input
 from serving import until
@@ -80,8 +80,8 @@ def test_a_daw_is_blamed_only_for_an_output_that_is_held(audio, fault):
 )
 def test_dropouts_are_counted_although_wasapi_flags_none(audio, monkeypatch, gaps_ms, dropouts):
     now, frames = 0, 384  # 8 ms
-    monkeypatch.setattr(sounder, "time", SimpleNamespace(perf_counter=lambda: now))
-    playing = sounder.Sounder("", frames, "")
+    monkeypatch.setattr(audio_process, "time", SimpleNamespace(perf_counter=lambda: now))
+    playing = audio_process.AudioProcess("", frames, "")
     for gap in gaps_ms:
         now += gap / 1000
         playing.stream.callback(bytearray(8 * frames), frames, None, SimpleNamespace(output_underflow=False))
@@ -89,7 +89,7 @@ def test_dropouts_are_counted_although_wasapi_flags_none(audio, monkeypatch, gap
 
 
 def heard_through(playing, home, audio):
-    """What a sounder plays, from chiptune, for (frames, channels) at its input."""
+    """What an audio process plays, from chiptune, for (frames, channels) at its input."""
     playing.take(instrument_of(blend_of(["chiptune"], Library(home)), Cache()))
     status, blocks = SimpleNamespace(output_underflow=False, input_overflow=False), []
     for block in audio.astype(np.float32).reshape(-1, 480, audio.shape[1]):
@@ -103,13 +103,16 @@ def heard_through(playing, home, audio):
 )
 def test_an_input_opens_on_one_system_with_the_output(audio, wanted, system):
     audio(inputs={"USB Mic": 1, "Line In": 8})
-    assert sounder.Sounder("", 256, "", wanted).stream.name == (f"USB Mic ({system})", f"Speakers ({system})")
+    assert audio_process.AudioProcess("", 256, "", wanted).stream.name == (
+        f"USB Mic ({system})",
+        f"Speakers ({system})",
+    )
 
 
 @pytest.mark.parametrize("gains", [(1, 0), (0, 1), (1, 1)])
 def test_a_microphone_on_either_channel_is_heard_at_its_own_level(audio, home, gains):
     audio(inputs={"Line In": 8})
-    playing, sung = sounder.Sounder("", 480, "", "line"), note(220, 1, 48_000)
+    playing, sung = audio_process.AudioProcess("", 480, "", "line"), note(220, 1, 48_000)
     spoiled = sung[:, None] * gains
     spoiled[5000] = np.nan
     out = heard_through(playing, home, spoiled)[24_000:]
@@ -131,7 +134,7 @@ def test_a_microphone_on_either_channel_is_heard_at_its_own_level(audio, home, g
 )
 def test_an_input_that_cannot_be_had_gets_one_line_and_keys_play_on(audio, home, state, line, code):
     audio(**state)
-    playing = sounder.Sounder("", 480, "", "mic")
+    playing = audio_process.AudioProcess("", 480, "", "mic")
     assert line in str(playing.refusal) and playing.refusal.code == code
     playing.take({"words": 1, "mix": 0})
     heard_through(playing, home, np.zeros((480, 1)))
@@ -141,7 +144,7 @@ def test_an_input_that_cannot_be_had_gets_one_line_and_keys_play_on(audio, home,
 
 def test_an_input_of_nothing_but_zeros_is_silent_until_it_sounds(audio, home):
     audio(inputs={"Mic": 1})
-    playing, silences = sounder.Sounder("", 480, "", "mic"), []
+    playing, silences = audio_process.AudioProcess("", 480, "", "mic"), []
     for seconds, level in (2, 0), (2, 0), (0.01, 1e-5), (4, 0):
         heard_through(playing, home, np.full((round(48_000 * seconds), 1), level))
         silences.append(playing.report().is_silent)

@@ -22,7 +22,7 @@ def say(line: str) -> None:
     print(printable(line), flush=True)  # unlike typer's echo, this lands above a progress bar
 
 
-def note(line: str) -> None:
+def remark(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
@@ -32,7 +32,7 @@ def can_ask() -> bool:
 
 
 def complain(error: RetimbreError) -> None:
-    note(f"Error: {error}")
+    remark(f"Error: {error}")
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def progress_bar(title: str) -> Iterator[Progress]:
         line = line_for(fraction, stage)
         if time.monotonic() - logged > _LOG_EVERY_S:
             logged = time.monotonic()
-            note(f"{fraction:4.0%} {line}")
+            remark(f"{fraction:4.0%} {line}")
 
     if not sys.stderr.isatty():
         yield log

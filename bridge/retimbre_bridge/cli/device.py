@@ -7,7 +7,7 @@ import typer
 from retimbre.errors import RetimbreError
 from retimbre.home import checked_device, home, read_stored_device, store_device
 from retimbre.methods.libraries import require_torch
-from retimbre_bridge.cli.console import note, say
+from retimbre_bridge.cli.console import remark, say
 
 
 def device(
@@ -20,7 +20,7 @@ def device(
         try:
             name = read_stored_device(home())
         except RetimbreError as error:
-            note(str(error))
+            remark(str(error))
         say(name or "auto")
         return
     name = checked_device(name.lower())

@@ -8,7 +8,7 @@ import typer
 
 from retimbre.errors import RetimbreError
 from retimbre.settings import validate
-from retimbre_bridge.cli.console import Backbone, Device, note, progress_bar, say
+from retimbre_bridge.cli.console import Backbone, Device, progress_bar, remark, say
 from retimbre_bridge.cli.stylize import with_settings
 
 T = TypeVar("T")
@@ -118,8 +118,8 @@ def evaluate(
         material = load_true_pairs(true_pairs, seconds, first_example=first_example)
     else:
         material = load_material(clips or Path(), styles or Path(), seconds, first_example=first_example)
-    for line in material.notes:
-        note(line)
+    for line in material.remarks:
+        remark(line)
     if inputs_only:
         say(f"Render each line of {write_inputs(output, material)}, and score the folder of outputs with --beside.")
         return

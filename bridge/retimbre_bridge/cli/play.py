@@ -13,7 +13,7 @@ import typer
 from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre.live.settings import GATE, LIVE_SETTINGS, checked
-from retimbre_bridge.cli.console import note, say
+from retimbre_bridge.cli.console import remark, say
 from retimbre_bridge.cli.stylize import with_settings
 from retimbre_bridge.play import USUAL_GATE_DB
 
@@ -100,4 +100,4 @@ def play(
                         say(line)
                 shown = state
         if keyboard.output.dropouts:
-            note(f"The sound dropped out {keyboard.output.dropouts} times. A larger --buffer is safer.")
+            remark(f"The sound dropped out {keyboard.output.dropouts} times. A larger --buffer is safer.")

@@ -9,7 +9,7 @@ import typer
 from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre.system.progress import stage
-from retimbre_bridge.cli.console import note, progress_bar, say
+from retimbre_bridge.cli.console import progress_bar, remark, say
 
 if TYPE_CHECKING:
     from retimbre.styles.library import Entry, Library
@@ -48,7 +48,7 @@ def list_(
         owner = "factory" if entry.factory else "yours"
         say(f"{entry.name:{width}}  {owner:7}  {_kind(entry):16}  {', '.join(entry.header.tags)}".rstrip())
     for problem in problems:
-        note(f"Skipped: {problem}")
+        remark(f"Skipped: {problem}")
 
 
 @app.command()
@@ -100,9 +100,9 @@ def add(
     if not force:
         library.require_free(name)
     with progress_bar(name) as progress:
-        examples, notes = gather(clips, home() / "scratch", stage(progress, "loading", 0, 1))
-    for line in notes:
-        note(line)
+        examples, remarks = gather(clips, home() / "scratch", stage(progress, "loading", 0, 1))
+    for line in remarks:
+        remark(line)
     header = library.save(Preset(name, examples), overwrite=force).header
     say(f"Added {name!r}, with {header.seconds:.1f} s of audio.")
 
@@ -143,8 +143,8 @@ def export(
     with progress_bar(style) as progress:
         blend = blend_of([style], library, home() / "scratch", stage(progress, "loading", 0, 1))
     refuse_inputs(file, blend.paths)
-    for line in blend.notes:
-        note(line)
+    for line in blend.remarks:
+        remark(line)
     [(preset, _)] = blend.styles
     preset = replace(preset, name=name_from(preset.name))
     if as_sfz:

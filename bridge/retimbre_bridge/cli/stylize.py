@@ -13,7 +13,7 @@ import typer
 from retimbre.errors import RetimbreError, printable
 from retimbre.settings import SETTINGS, Setting, validate
 from retimbre.system.progress import stage, within
-from retimbre_bridge.cli.console import Backbone, Device, complain, note, progress_bar, say
+from retimbre_bridge.cli.console import Backbone, Device, complain, progress_bar, remark, say
 from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
@@ -102,8 +102,8 @@ def stylize(
         for clip, to, name in clips_in(inputs, output, listing)
     ]
     report = _Report(len(requests) + len(listing.unreadable), as_json)
-    for line in listing.notes:
-        note(line)
+    for line in listing.remarks:
+        remark(line)
     for path, error in listing.unreadable.items():
         report.add(path, error)
     try:
@@ -147,16 +147,16 @@ class _Report:
         say(_json_of(source, outcome) if self._as_json else describe(outcome))
         for line in outcome.notes:
             if line not in self.said:
-                note(line)
+                remark(line)
 
     def finish(self) -> None:
         if self._clips == 1:
             for _, error in self.failures:
                 complain(error)
         elif self.failures:
-            note(f"{len(self.failures)} of {self._clips} inputs failed:")
+            remark(f"{len(self.failures)} of {self._clips} inputs failed:")
             for source, error in self.failures:
-                note(f"  {error}" if str(error).startswith(printable(str(source))) else f"  {source}: {error}")
+                remark(f"  {error}" if str(error).startswith(printable(str(source))) else f"  {source}: {error}")
 
 
 def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, jobs: int | None, device: str) -> None:
@@ -178,9 +178,9 @@ def _render(requests: "list[RenderRequest]", report: _Report, *, takes: int, job
                 workers = jobs or workers_for(requests)
             elif remote := running_engine(device, first.backbone):
                 stylize = remote.stylize
-            for line in blend.notes:
-                note(line)
-            report.said = blend.notes
+            for line in blend.remarks:
+                remark(line)
+            report.said = blend.remarks
         with closing(run_batch(requests, stylize, takes=takes, workers=workers, progress=progress)) as outcomes:
             for index, outcome in outcomes:
                 report.add(requests[index].source, outcome)

@@ -9,7 +9,7 @@ import typer
 
 from retimbre.methods.registry import USUAL_LEARNER, learners
 from retimbre.system.progress import Progress
-from retimbre_bridge.cli.console import Backbone, Device, note, progress_bar, say
+from retimbre_bridge.cli.console import Backbone, Device, progress_bar, remark, say
 from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def train(
         trained = _in_engine(request, remote, report) if remote else _here(request, device, report)
     except KeyboardInterrupt:
         if report.step:
-            note(f"Stopped at step {report.step.number}. Run the same command to go on from there.")
+            remark(f"Stopped at step {report.step.number}. Run the same command to go on from there.")
         raise typer.Exit(130) from None
     report.tell(trained.notes)
     how, measure = (f"on {trained.backbone}", "Probe loss") if trained.backbone else ("by CycleBEGAN", "Convergence")
@@ -70,13 +70,13 @@ class _Report:
         self.step: Step | None = None
         self._told, self._probe_loss = 0, 0.0
 
-    def tell(self, notes: Sequence[str]) -> None:
-        for line in notes[self._told :]:
-            note(line)
-        self._told = max(len(notes), self._told)
+    def tell(self, remarks: Sequence[str]) -> None:
+        for line in remarks[self._told :]:
+            remark(line)
+        self._told = max(len(remarks), self._told)
 
-    def follow(self, progress: Progress, steps: Sequence["Step"], notes: Sequence[str]) -> None:
-        self.tell(notes)
+    def follow(self, progress: Progress, steps: Sequence["Step"], remarks: Sequence[str]) -> None:
+        self.tell(remarks)
         for step in steps:
             self.step, self._probe_loss = step, self._probe_loss if step.probe_loss is None else step.probe_loss
         if last := self.step:
@@ -88,13 +88,13 @@ def _here(request: "TrainRequest", device: str, report: _Report) -> "Trained":
 
     with progress_bar(request.name) as progress:
         run = Engine(device).train(request, progress)
-    report.tell(run.notes)
+    report.tell(run.remarks)
     with progress_bar(request.name) as progress, closing(run.steps()) as steps:
         for step in steps:
-            report.follow(progress, [step], run.notes)
+            report.follow(progress, [step], run.remarks)
     return run.save()
 
 
 def _in_engine(request: "TrainRequest", remote: "Remote", report: _Report) -> "Trained":
     with progress_bar(request.name) as progress:
-        return remote.train(request, progress, lambda steps, notes: report.follow(progress, steps, notes))
+        return remote.train(request, progress, lambda steps, remarks: report.follow(progress, steps, remarks))

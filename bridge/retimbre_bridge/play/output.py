@@ -118,7 +118,7 @@ class Output:
     def _keep_open(self) -> None:
         while not self._closed.is_set():
             problem: str | None = _STOPPED
-            with suppress(OSError), start("retimbre_bridge.play.sounder", *self._arguments) as self._process:
+            with suppress(OSError), start("retimbre_bridge.play.audio_process", *self._arguments) as self._process:
                 problem = self._follow(self._process)
             if problem == _STOPPED and self.is_open and self.source:  # the next start finds which of the two has gone
                 problem = None

@@ -38,7 +38,7 @@ class Job:
     seconds_left: float | None = None
     outcome: messages.Outcome = None
     losses: list[Loss] = field(default_factory=list)
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     listeners: list[Peer] = field(default_factory=list)
     countdown: Countdown = field(default_factory=Countdown)
 
@@ -108,7 +108,7 @@ class Job:
             error_code=failure.code if failure else None,
             error=failure.text if failure else None,
             details=done.details if done and details else None,
-            notes=self.notes,
+            notes=self.remarks,
         )
 
 
@@ -187,9 +187,9 @@ class Jobs:
             case messages.Progressed(id_, fraction, stage) if (job := self._jobs[id_]).stage != "cancelling":
                 job.fraction, job.stage, job.seconds_left = fraction, stage, job.countdown.seconds_left(fraction)
                 job.tell()
-            case messages.Stepped(id_, losses, notes):
+            case messages.Stepped(id_, losses, remarks):
                 self._jobs[id_].losses += losses
-                self._jobs[id_].notes = notes
+                self._jobs[id_].remarks = remarks
             case messages.Ended(id_, outcome):
                 self.end(self._jobs[id_], outcome)
                 self.dispatch()

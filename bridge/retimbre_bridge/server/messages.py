@@ -60,7 +60,7 @@ class Progressed:
 class Stepped:
     job: str
     losses: list[Loss]
-    notes: tuple[str, ...]
+    remarks: tuple[str, ...]
 
 
 @dataclass(frozen=True)

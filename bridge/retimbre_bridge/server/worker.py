@@ -142,7 +142,7 @@ class _Worker:
                         losses = [Loss(number, step.iterations, None, loss) for number, loss in run.probes]
                     else:
                         losses = [Loss(step.number, step.iterations, step.loss, step.probe_loss)]
-                    self._send(messages.Stepped(job, losses, tuple(run.notes)))
+                    self._send(messages.Stepped(job, losses, tuple(run.remarks)))
                     self._report(job, step.fraction, "learning")
                     self._run_all(RenderRequest)
         finally:

@@ -49,7 +49,7 @@ class Saved:
 
     path: Path
     peak: float
-    notes: list[str]
+    remarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -95,20 +95,20 @@ class Destination:
 
     def save(self, audio: Audio, peak: float) -> Saved:
         """Audio whose `peak` would clip is turned down."""
-        notes = []
+        remarks = []
         if peak > 1 and self.depth < 32:
             gain = _INTEGER_CEILING / peak
-            notes.append(
+            remarks.append(
                 f"Turned down by {-20 * math.log10(gain):.1f} dB so as not to clip. A 32-bit .wav keeps its level."
             )
             audio, peak = replace(audio, blocks=(block * np.float32(gain) for block in audio.blocks)), peak * gain
         if lost := tags.left_out(audio.metadata, self.format):
-            notes.append(f"{self.format} has no place for the clip's {', '.join(lost)}. A .wav has.")
+            remarks.append(f"{self.format} has no place for the clip's {', '.join(lost)}. A .wav has.")
         with draft_in(self.folder) as draft:
             with draft.open("xb+", buffering=0) as file:
                 write_audio(file, audio, self.format, self.depth)
             path, moved = self.place(draft)
-        return Saved(path, peak, notes + moved)
+        return Saved(path, peak, remarks + moved)
 
     def place(self, draft: Path) -> tuple[Path, list[str]]:
         """Give a finished draft its name. If a DAW holds the file to replace, as on Windows, it goes beside it."""
@@ -139,7 +139,7 @@ def save_as(source: Path, path: Path, *, bits: int | None = None, replace: bool 
         metadata = stream.metadata.cut(0, frames)
         audio = Audio(stream.blocks, stream.rate, stream.channels, frames, recipe_in(source) or "", metadata)
         saved = destination.save(audio, peak)
-    return saved.path, saved.notes
+    return saved.path, saved.remarks
 
 
 def _cannot_write(path: Path) -> RetimbreError:

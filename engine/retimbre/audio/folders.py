@@ -31,7 +31,7 @@ class Listing:
         self.left_out.setdefault(why, []).append(name)
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
         return [printable(f"Left out, {why}: {some_of(names)}.") for why, names in self.left_out.items()]
 
 

@@ -25,8 +25,8 @@ _BINS = TOP_HZ * WINDOW // RATE + 1
 @functools.cache
 def _banks(device: torch.device) -> tuple[Banded, Banded]:
     """From an unpadded transform's bins to mel bands, by way of the format's finer bins; and an average back."""
-    places = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
-    interpolation: Tensor = (1 - (places - torch.arange(_BINS)[:, None]).abs()).clamp(min=0)
+    positions = torch.arange(len(mel_bank())) * BIN_HZ * WINDOW / RATE
+    interpolation: Tensor = (1 - (positions - torch.arange(_BINS)[:, None]).abs()).clamp(min=0)
     bank = interpolation @ mel_bank()
     return Banded(bank, device), Banded(bank.T / bank.sum(1).clamp(min=1e-6), device)
 

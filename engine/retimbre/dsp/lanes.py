@@ -31,10 +31,10 @@ class Lane:
 
     def gains(self, values: NDArray[np.floating], first: int, count: int) -> Samples:
         """(count, 1), for the frames from `first` on."""
-        places = np.arange(first, first + count) * (self._steps / self.frames)
-        low, high = int(places[0]), int(places[-1]) + 2
+        positions = np.arange(first, first + count) * (self._steps / self.frames)
+        low, high = int(positions[0]), int(positions[-1]) + 2
         near = values[low:high]
-        return np.asarray(np.interp(places, low + np.arange(len(near)), near), np.float32)[:, None]
+        return np.asarray(np.interp(positions, low + np.arange(len(near)), near), np.float32)[:, None]
 
     def powers(self, block: Samples, first: int) -> NDArray[np.float64]:
         """The block's energy, gathered at the nearest control points."""

@@ -1,7 +1,7 @@
-"""Riffusion's spectrogram format: 512 mel bands up to 10 kHz, 100 frames a second, drawn as a picture.
+"""Riffusion's spectrogram format: 512 mel bands up to 10 kHz, 100 frames a second, as a grey image.
 
-The format is defined in seconds and hertz, so any rate that holds 10 kHz gives the same picture. The engine works at
-25.6 kHz, where the hop is 256 samples and the transforms are short.
+The format is defined in seconds and hertz, so any rate that holds 10 kHz gives the same spectrogram. The engine works
+at 25.6 kHz, where the hop is 256 samples and the transforms are short.
 """
 
 import functools
@@ -70,15 +70,15 @@ def mel_of_window(mono: Samples) -> Tensor:
     return centred_mel_of(torch.from_numpy(mono)[None])[:FRAMES]
 
 
-def picture_of(mels: Tensor) -> Tensor:
+def spectrogram_of(mels: Tensor) -> Tensor:
     """(batch, frames, BANDS) -> (batch, 1, BANDS, frames) in [-1, 1]. Loud is -1, and row 0 is the top band."""
     peak = mels.amax((1, 2), keepdim=True).clamp(min=torch.finfo(mels.dtype).tiny)
     return (1 - 2 * (mels / peak) ** 0.25).mT.flip(1)[:, None]
 
 
-def mel_from(pictures: Tensor) -> Tensor:
-    """The inverse of `picture_of`, but for the level, which a picture does not hold.
+def mel_from(spectrograms: Tensor) -> Tensor:
+    """The inverse of `spectrogram_of`, but for the level, which a spectrogram does not hold.
 
     What is darker than black is kept: guidance overshoots on the strongest partials, and a clamp would flatten them.
     """
-    return ((1 - pictures[:, 0].flip(1).mT) / 2).clamp(min=0) ** 4
+    return ((1 - spectrograms[:, 0].flip(1).mT) / 2).clamp(min=0) ** 4

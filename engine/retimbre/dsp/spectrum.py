@@ -87,8 +87,8 @@ def spectral_peaks(power: Floats, floor_db: float) -> tuple[NDArray[np.intp], ND
 
 def band_weights(hertz: NDArray[Any], centres_hz: Sequence[float]) -> Floats:
     """(bands, bins) of triangles on a log scale, which add to 1 at every frequency."""
-    places, centres = np.log(np.maximum(hertz, 1)), np.log(centres_hz)
-    return np.array([np.interp(places, centres, row) for row in np.eye(len(centres))], np.float32)
+    positions, centres = np.log(np.maximum(hertz, 1)), np.log(centres_hz)
+    return np.array([np.interp(positions, centres, row) for row in np.eye(len(centres))], np.float32)
 
 
 def noise_floor(power: NDArray[Any], bins: int) -> NDArray[Any]:

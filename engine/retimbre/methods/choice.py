@@ -20,14 +20,14 @@ def choose(
     """The settings of a render, with its method and backbone, and a note if a setting is what chose the method."""
     if any(_stays_instant(style) for style in styles):  # its stored method must not hide that diffusion was asked for
         stored = off_the_sampler(stored)
-    method, notes = _method_for(styles, _asked(given, stored), backbone)
+    method, remarks = _method_for(styles, _asked(given, stored), backbone)
     backbone = (backbone or _backbone_for(styles, method)) if method.backbones else None
     tuning = method.backbones[kind_of(backbone)] if backbone else method.tuning
     settings = replace(decide({**given, "method": method.name}, stored, tuning), backbone=backbone)
     if method.backbones and not has_draft(styles, settings):
         settings, idle = settings.without(NOTE_SETTINGS)
-        notes += [f"With no draft from the sampler, {name} does nothing." for name in idle]
-    return settings, notes
+        remarks += [f"With no draft from the sampler, {name} does nothing." for name in idle]
+    return settings, remarks
 
 
 def has_draft(styles: Styles, settings: Settings) -> bool:

@@ -46,7 +46,7 @@ class TrainingSetup:
     iterations: int
     dependency_hash: str
     backbone: str | None = None
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     judge: Callable[[Preset], float] | None = None
     """The share of the instant style's distance from the example that learning closed, where there is such a style."""
 

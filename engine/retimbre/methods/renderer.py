@@ -38,12 +38,12 @@ def or_unchanged(renderer: Renderer) -> Renderer:
     """Where it hears none of the clip, it plays only the clip's floor, which the match of loudness must not raise."""
 
     def render(dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress) -> Sequence[str]:
-        notes = renderer(dry, wet, rate=rate, frames=frames, progress=progress)
+        remarks = renderer(dry, wet, rate=rate, frames=frames, progress=progress)
         if not len(dry):  # a MIDI file's notes were played
-            return notes
+            return remarks
         had, got = (gated_power(one.blocks(), rate, one.width) for one in (dry, wet))
         if not got < had * 10 ** (-_UNHEARD_DB / 10):  # a NaN goes on, to be refused
-            return notes
+            return remarks
         wet.change(lambda block, at: dry.read(at, at + len(block)))
         return ["The clip has next to nothing in the range that this method hears, so its sound stays as it is."]
 

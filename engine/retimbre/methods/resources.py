@@ -22,7 +22,7 @@ class Resources:
         """Folders to load in place of the backbones of those names."""
         self.device_name = self._asked = checked_device(device)
         """As it was asked for, until `device` has been chosen."""
-        self.device_notes: list[str] = []
+        self.device_remarks: list[str] = []
         """Why `auto` passed a faster device over, for the result of each job that uses `device`."""
         self.heard: str | None = None
         """What the sampler took the last clip for, for its result."""
@@ -42,10 +42,11 @@ class Resources:
         with self._choosing:
             wanted = stored_device(self.home) if self._asked == "auto" else self._asked
             if self._device is None or wanted != self._chosen_for:
-                device, notes = first_working_device(wanted) if self._asked == "auto" else (choose_device(wanted), [])
+                device, remarks = first_working_device(wanted) if self._asked == "auto" else (choose_device(wanted), [])
                 if self._device not in (None, device):  # what is in memory lies on the other device
                     self.models, self.cache = {}, Cache()
-                self._device, self._chosen_for, self.device_name, self.device_notes = device, wanted, str(device), notes
+                self._device, self._chosen_for = device, wanted
+                self.device_name, self.device_remarks = str(device), remarks
             return self._device
 
     def spare_a_core(self, spare: bool) -> None:

@@ -27,18 +27,18 @@ _LEVEL_POINTS = 30  # over which a crossfade's dip in level is measured
 Weights = NDArray[np.float64]
 
 
-def corner_weights(places: Weights) -> Iterator[tuple[tuple[int, ...], Weights]]:
+def corner_weights(positions: Weights) -> Iterator[tuple[tuple[int, ...], Weights]]:
     """(points, curves) of fractional indices into a grid -> each corner that is used, and its weight at each point.
 
     This is simplex interpolation, which needs one corner more than there are curves, and not all of a cell's.
     """
-    low = np.floor(places).astype(np.intp)
-    order = np.argsort(low - places, axis=1, stable=True)
-    shares = -np.diff(np.take_along_axis(places - low, order, 1), prepend=1, append=0)
-    corners = low[:, None] + (order.argsort(1)[:, None] < np.arange(places.shape[1] + 1)[:, None])
-    numbers = corners @ (base := low.max() + 2) ** np.arange(places.shape[1])
+    low = np.floor(positions).astype(np.intp)
+    order = np.argsort(low - positions, axis=1, stable=True)
+    shares = -np.diff(np.take_along_axis(positions - low, order, 1), prepend=1, append=0)
+    corners = low[:, None] + (order.argsort(1)[:, None] < np.arange(positions.shape[1] + 1)[:, None])
+    numbers = corners @ (base := low.max() + 2) ** np.arange(positions.shape[1])
     for number in np.unique(numbers[shares > 1e-9]).tolist():
-        corner = tuple(int(number // base**axis % base) for axis in range(places.shape[1]))
+        corner = tuple(int(number // base**axis % base) for axis in range(positions.shape[1]))
         yield corner, (shares * (numbers == number)).sum(1)
 
 
@@ -64,20 +64,20 @@ class Automated:
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        lane, notes = Lane(frames, rate, dry.loop), list[str]()
+        lane, remarks = Lane(frames, rate, dry.loop), list[str]()
         values = {name: lane.sampled(points, self.settings.start) for name, points in self.curves.items()}
         anchors = {name: _anchors(name, one) for name, one in values.items()}
-        places = np.stack([np.interp(values[name], one, range(len(one))) for name, one in anchors.items()], 1)
-        count, wanted = sum(1 for _ in corner_weights(places)), np.zeros(len(places))
+        positions = np.stack([np.interp(values[name], one, range(len(one))) for name, one in anchors.items()], 1)
+        count, wanted = sum(1 for _ in corner_weights(positions)), np.zeros(len(positions))
         wet.pad(frames)
-        for index, (corner, weights) in enumerate(corner_weights(places)):
+        for index, (corner, weights) in enumerate(corner_weights(positions)):
             renderer = self.at({name: one[at] for (name, one), at in zip(anchors.items(), corner, strict=True)})
             with wet.blank(wet.width) as take:
                 own = within(progress, index / count, (index + 1) / count)
-                notes += renderer(dry, take, rate=rate, frames=frames, progress=own)
+                remarks += renderer(dry, take, rate=rate, frames=frames, progress=own)
                 wanted += _add(take, wet, lane, weights)
         _even_out(wet, lane, wanted)
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys(remarks))
 
 
 def _add(take: DiskBuffer, wet: DiskBuffer, lane: Lane, weights: Weights) -> Weights:
@@ -112,7 +112,7 @@ def prepare(
     `more` is the rest of what the method's own `prepare` takes.
     """
     idle = [name for name in settings.curves if name != BLEND and method.name not in SETTINGS[name].methods]
-    notes = [f"{name} does nothing under {method.name}, so its curve is left out." for name in idle]
+    remarks = [f"{name} does nothing under {method.name}, so its curve is left out." for name in idle]
     curves = {name: points for name, points in settings.curves.items() if name not in (*idle, *_NOT_CROSSFADED)}
 
     def prepared(blend: Blend, settings: Settings) -> Renderer:
@@ -124,4 +124,4 @@ def prepare(
         renderer = Automated(prepared, blend, settings, curves)
     if max(settings.values_of("room")):
         renderer = InRoom(renderer, room_for(blend, resources.cache), settings)
-    return renderer, notes
+    return renderer, remarks

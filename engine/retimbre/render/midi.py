@@ -65,16 +65,16 @@ def _play(
 ) -> list[str]:
     """Fill `draft` with the score, at the levels that it is written with. It rings for `most` frames in all."""
     rate = settings.rate or USUAL_RATE
-    renderer, notes = prepare(METHODS[settings.method], blend, settings, resources, score)
+    renderer, remarks = prepare(METHODS[settings.method], blend, settings, resources, score)
     tail_s = 0 if settings.loop or settings.keep_length else settings.tail
     least = max(min(round((score.seconds + tail_s) * rate), most), 1)
     rings_s = max(settings.tail, ring_s(settings)) + _reverb_s(blend, settings, resources)
     frames = least if settings.loop else max(least, round((score.seconds + rings_s) * rate))
     with draft.blank(draft.width) as played:
-        notes += renderer(draft, played, rate=rate, frames=frames, progress=progress)
+        remarks += renderer(draft, played, rate=rate, frames=frames, progress=progress)
         for block in _rung_out(played, least, most, rate):
             draft.append(block)
-    return notes
+    return remarks
 
 
 def _loudness_of(
@@ -109,7 +109,7 @@ def render_midi(
     has_drums = settings.drums != "mute"
     settings = settings if has_drums else replace(settings, drums=Settings.drums)
     settings, idle = settings.without(("drums", *needing_audio(method.name)))
-    notes = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
+    remarks = [f"MIDI has no sound of its own, so {name} is left out." for name in idle]
     progress(0, "reading")
     file = read_midi_file(path)
     corpora = corpora_of(blend, resources.cache)
@@ -135,27 +135,27 @@ def render_midi(
         share = 1 if method is player else 0.2
         most = round(seconds * rate) - round(settings.start * rate) if settings.keep_length else 2**62
         halfway = share * (0.45 if is_part else 0.95)
-        notes += sequence.remarks + _play(score, draft, blend, playing, resources, within(progress, 0, halfway), most)
+        remarks += sequence.remarks + _play(score, draft, blend, playing, resources, within(progress, 0, halfway), most)
         loudness, ceiling = _LOUDNESS * widening(settings.width), ceiling_for(settings)
         if is_part:
             loudness = _loudness_of(draft, whole, blend, playing, resources, within(progress, halfway, 0.95 * share))
         progress(0.95 * share, "finishing")
-        notes += turned_down(level(draft, loudness, rate=rate, ceiling=ceiling * (1 - ROUNDING)), ceiling)
+        remarks += turned_down(level(draft, loudness, rate=rate, ceiling=ceiling * (1 - ROUNDING)), ceiling)
         peak = peak_of(draft.blocks())
         if not peak:
-            notes.append("Nothing is played here, so the result is silent. Check the region, the volume and drums.")
+            remarks.append("Nothing is played here, so the result is silent. Check the region, the volume and drums.")
         if settings.keep_length:
             before.pad(round(settings.start * rate))
             after.pad(round(seconds * rate) - len(before) - len(draft))
         tempo = Tempo(sequence.bpm, meter=sequence.meter).lasting(region.frames(draft) / rate) if sequence.bpm else None
         region = replace(region, first=len(before), metadata=Metadata(tempo=tempo))
         if method is player:
-            yield Rendered(region, draft, peak, ceiling, region.metadata, notes)
+            yield Rendered(region, draft, peak, ceiling, region.metadata, remarks)
         else:
             settings = replace(settings, tail=_reverb_s(blend, settings, resources))
             renderer, idle = prepare(method, blend, settings, resources)
             with render_region(region, renderer, settings, within(progress, share, 1)) as rendered:
-                yield replace(rendered, notes=[*notes, *idle, *rendered.notes])
+                yield replace(rendered, remarks=[*remarks, *idle, *rendered.remarks])
 
 
 def _for_draft(settings: Settings, method: str) -> Settings:

@@ -29,18 +29,18 @@ class InRoom:
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        notes = self.renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, 0, 1 - _SHARE))
+        remarks = self.renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, 0, 1 - _SHARE))
         settings, fade = self.settings, TAIL_FADE * (frames - len(dry)) if len(dry) else 0
         reverb = Reverb(self.room, rate, float(values_at(settings, "room", np.zeros(1))[0]), settings.width)
 
         def reverberant(start: int, stop: int) -> Samples:
-            block, places = wet.read(start, stop), np.arange(start, stop)
-            reverb.process(block, values_at(settings, "room", places % frames / rate))
-            return block * np.minimum((frames - places) / fade, 1).astype(np.float32)[:, None] if fade else block
+            block, positions = wet.read(start, stop), np.arange(start, stop)
+            reverb.process(block, values_at(settings, "room", positions % frames / rate))
+            return block * np.minimum((frames - positions) / fade, 1).astype(np.float32)[:, None] if fade else block
 
         lead = round(_SETTLED * max(self.room) * rate) if wet.loop else 0
         for start, stop in spans(lead, BLOCK):
             reverberant(start - lead, stop - lead)
         for start, stop in spans(frames, BLOCK, stage(progress, "finishing", 1 - _SHARE, 1)):
             wet.write(start, reverberant(start, stop))
-        return notes
+        return remarks

@@ -32,7 +32,7 @@ class Rendered:
     peak: float
     ceiling: float
     metadata: Metadata
-    notes: Sequence[str]
+    remarks: Sequence[str]
 
     @property
     def frames(self) -> int:
@@ -59,11 +59,11 @@ def ceiling_for(settings: Settings, peak: float = 0) -> float:
 
 
 def turned_down(decibels: float, ceiling: float) -> list[str]:
-    note = (
+    remark = (
         f"Turned down by {decibels:.1f} dB to stay under the ceiling of {20 * math.log10(ceiling):+.1f} dBFS. "
         "A higher ceiling keeps the level."
     )
-    return [note] if decibels >= _NOTED_DB else []
+    return [remark] if decibels >= _NOTED_DB else []
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def render_region(region: Region, renderer: Renderer, settings: Settings, progre
         frames = len(region.dry) + (min(tail, len(region.after)) if settings.keep_length else tail)
         styled = max(settings.values_of("strength")) > 0
         heard = max(settings.values_of("mix")) and (styled or settings.drums == "mute")
-        notes = _restyle(region, wet, frames, renderer if styled else unchanged, settings, progress) if heard else []
+        remarks = _restyle(region, wet, frames, renderer if styled else unchanged, settings, progress) if heard else []
         restyled = styled and bool(len(wet))
         if not len(wet):
             for block in region.dry.blocks():
@@ -81,13 +81,15 @@ def render_region(region: Region, renderer: Renderer, settings: Settings, progre
             wet.pad(0 if settings.keep_length else frames)
         peak = peak_of(region.blocks(wet))
         if settings.ceiling is not None and peak > 10 ** (settings.ceiling / 20):
-            notes.append(f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling.")
+            remarks.append(
+                f"Audio that passes through dry peaks at {20 * math.log10(peak):+.1f} dBFS, over the ceiling."
+            )
         if restyled and len(region.lfe) and region.metadata.speakers is None:
-            notes.append("The clip names no speakers, so its fourth channel is taken for an LFE, and stays dry.")
+            remarks.append("The clip names no speakers, so its fourth channel is taken for an LFE, and stays dry.")
         if settings.width is not None and wet.width > 2:
-            notes.append("Surround keeps its own image: width is for mono and stereo.")
+            remarks.append("Surround keeps its own image: width is for mono and stereo.")
         ceiling = max(peak, ceiling_for(settings))
-        yield Rendered(region, wet, peak, ceiling, _metadata(region, region.frames(wet), settings, restyled), notes)
+        yield Rendered(region, wet, peak, ceiling, _metadata(region, region.frames(wet), settings, restyled), remarks)
 
 
 def _metadata(region: Region, frames: int, settings: Settings, restyled: bool) -> Metadata:
@@ -129,7 +131,7 @@ def _restyle(
             drums, rest = (buffers.enter_context(wet.blank(wet.width)) for _ in range(2))
             split_drums(dry, drums, rest, rate, stage(progress, "analysing", begun, begun := _SPLIT_SHARE))
             rest.margins, rest.overview, dry = dry.margins, dry.overview, rest
-        notes = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, begun, 0.98))]
+        remarks = [*renderer(dry, wet, rate=rate, frames=frames, progress=within(progress, begun, 0.98))]
         progress(0.98, "finishing")
         room = max(ceiling - (float(abs(offset).max()) if joined else 0), ceiling / 2) * (1 - ROUNDING)
         shortfall_db = master(wet, dry, settings, rate=rate, ceiling=room, drums=drums)
@@ -138,4 +140,4 @@ def _restyle(
     region.close_loops(wet)
     if joined:
         region.join(wet, offset, ceiling * (1 - ROUNDING))
-    return notes + turned_down(shortfall_db, ceiling)
+    return remarks + turned_down(shortfall_db, ceiling)

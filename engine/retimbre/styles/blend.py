@@ -28,13 +28,13 @@ class Blend:
     presets: tuple[Preset, ...]
     weights: tuple[float, ...]
     paths: tuple[Path, ...]
-    notes: tuple[str, ...]
+    remarks: tuple[str, ...]
     named: tuple[tuple[Preset, float], ...] = ()
     """`styles`, if `presets` has the parts of a saved blend in its place."""
 
     @classmethod
     def of(
-        cls, named: Sequence[tuple[Preset, float]], paths: Sequence[Path] = (), notes: Sequence[str] = ()
+        cls, named: Sequence[tuple[Preset, float]], paths: Sequence[Path] = (), remarks: Sequence[str] = ()
     ) -> "Blend":
         """With saved blends expanded."""
         members = [(one, round(share * weight, 6)) for style, share in named for one, weight in style.members]
@@ -44,7 +44,7 @@ class Blend:
             )
         presets, weights = zip(*members, strict=True)
         saved = any(style.parts for style, _ in named)
-        return cls(presets, weights, tuple(paths), tuple(notes), tuple(named) if saved else ())
+        return cls(presets, weights, tuple(paths), tuple(remarks), tuple(named) if saved else ())
 
     @property
     def styles(self) -> tuple[tuple[Preset, float], ...]:
@@ -65,7 +65,7 @@ class Blend:
         styles = [style for style, _ in self.named] if len(self.named) > 1 else self.presets
         if len(styles) != 2:
             raise RetimbreError("bad_setting", "A curve of blend moves from one style to another. Give two styles.")
-        return Blend.of([(styles[0], 1 - place), (styles[1], place)], self.paths, self.notes)
+        return Blend.of([(styles[0], 1 - place), (styles[1], place)], self.paths, self.remarks)
 
 
 def saved_blend(name: str, blend: Blend, settings: Mapping[str, object]) -> Preset:
@@ -105,7 +105,7 @@ def blend_of(styles: Sequence[Style], library: Library, scratch: Path | None = N
     """`tick` follows the reading of the styles that are audio."""
     if not 0 < len(styles) <= MAX_BLEND:
         raise RetimbreError("bad_request", f"A render cannot take {len(styles)} styles. Give 1 to {MAX_BLEND}.")
-    presets, weights, paths, notes = [], [], [], []
+    presets, weights, paths, remarks = [], [], [], []
     for index, style in enumerate(styles):
         source, weight = style if isinstance(style, tuple) else (style, None)
         if isinstance(source, str):
@@ -123,9 +123,9 @@ def blend_of(styles: Sequence[Style], library: Library, scratch: Path | None = N
             examples, left_out = gather([audio], scratch, part(tick, index, len(styles)))
             presets.append(Preset(printable(name_of(audio)), examples))
             paths += [audio] if isinstance(audio, Path) else []
-            notes += left_out
+            remarks += left_out
         weights.append(weight)
-    return Blend.of(list(zip(presets, shares(weights), strict=True)), paths, notes)
+    return Blend.of(list(zip(presets, shares(weights), strict=True)), paths, remarks)
 
 
 def shares(weights: Sequence[float | None]) -> tuple[float, ...]:

@@ -133,7 +133,7 @@ def gather(
         raise errors[0] if errors else RetimbreError("bad_audio", problem)
     for path in list(listing.unreadable)[_MOST_EXPLAINED:]:
         listing.leave_out("also unreadable", path.name)
-    return tuple(examples), [f"Left out: {error}" for error in errors[:_MOST_EXPLAINED]] + listing.notes
+    return tuple(examples), [f"Left out: {error}" for error in errors[:_MOST_EXPLAINED]] + listing.remarks
 
 
 def _expanded(source: Source | Trimmed, listing: Listing) -> list[tuple[Source | Trimmed, bool]]:

@@ -36,7 +36,8 @@ MAX_TAGS = 32
 MAX_BLEND = 8
 MAX_ADAPTER_SIZE = 500_000
 _KEY = "retimbre"
-_LEARNED_TENSORS = ("words", "profile", "texture", "generator", "adapter")
+_FIELDS = {"words": "embedding"} | {name: name for name in ("profile", "texture", "generator", "adapter")}
+"""Each learned tensor's name in a file, and its field of `Preset`."""
 _MAX_TOKENS, _MAX_WIDTH = 8, 2048
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
@@ -186,7 +187,7 @@ class Header(_Strict):
 class Preset:
     """A style. It has examples, or what was learned from them, or both. A saved blend has `parts` instead.
 
-    What was learned is `words`, shaped (TIMESTEPS, tokens, width), perhaps with an `adapter`, or else a `generator`.
+    What was learned is an `embedding` of (TIMESTEPS, tokens, width), perhaps with an `adapter`, or else a `generator`.
     `profile` comes with it, so that it renders without its examples. Only older files have `texture`.
     """
 
@@ -195,7 +196,7 @@ class Preset:
     tags: tuple[str, ...] = ()
     settings: dict[str, Value] = field(default_factory=dict)
     learned: Learned | None = None
-    words: NDArray[np.float32] | None = None
+    embedding: NDArray[np.float32] | None = None
     profile: NDArray[np.float32] | None = None
     texture: NDArray[np.float32] | None = None
     generator: NDArray[np.float32] | None = None
@@ -211,7 +212,7 @@ class Preset:
     @property
     def tensors(self) -> dict[str, NDArray[Any]]:
         """All but the audio."""
-        return {name: array for name in _LEARNED_TENSORS if (array := getattr(self, name)) is not None}
+        return {name: array for name, own in _FIELDS.items() if (array := getattr(self, own)) is not None}
 
     @property
     def header(self) -> Header:
@@ -288,13 +289,18 @@ def read_preset(path: Path) -> Preset:
     return _preset_of(header, arrays, path)
 
 
+def fields_of(tensors: dict[str, NDArray[Any]]) -> dict[str, Any]:
+    """The learned ones among a file's tensors, as arguments for `Preset`."""
+    return {_FIELDS[name]: array for name, array in tensors.items() if name in _FIELDS}
+
+
 def _of_part(index: int, named: dict[str, Any]) -> dict[str, Any]:
     """A saved blend's tensors are named `0.audio`, `0.words`, `1.audio` and so on."""
     return {name.removeprefix(f"{index}."): value for name, value in named.items() if name.startswith(f"{index}.")}
 
 
 def _preset_of(header: Header, arrays: dict[str, NDArray[Any]], path: Path) -> Preset:
-    learnt = {name: array for name, array in arrays.items() if name in _LEARNED_TENSORS}
+    learnt = fields_of(arrays)
     if not all((np.abs(array) < 10_000).all() for array in learnt.values()):
         raise _corrupt(path, "its learned values are not finite, or far too large")
     recordings = np.split(

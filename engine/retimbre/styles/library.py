@@ -89,7 +89,7 @@ def contents_of(preset: Preset) -> str:
     """What to tell a user who has exported it."""
     if any(member.examples for member, _ in preset.members):
         return "It includes the example recording."
-    if all(member.words is None for member, _ in preset.members):
+    if all(member.embedding is None for member, _ in preset.members):
         return "It holds no recording."
     return "It holds no recording, so it will sound different: diffusion has no draft from the sampler to start from."
 

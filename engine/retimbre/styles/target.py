@@ -77,8 +77,8 @@ class Target:
                 settings = _merged(self._former_settings, learned.settings, former.header.settings)
                 edited = replace(learned, name=former.name, tags=former.header.tags, settings=settings)
                 edited = replace(edited, examples=read_preset(former.path).examples)  # with their latest corrections
-                notes = [] if former is present else [f"It was renamed to {former.name!r} during the run."]
-                return library.save(edited, overwrite=True), notes
+                remarks = [] if former is present else [f"It was renamed to {former.name!r} during the run."]
+                return library.save(edited, overwrite=True), remarks
             else:
                 why = "was deleted or replaced"
             entry = library.save(replace(learned, name=library.free_name(self._name, " (learned)")))

@@ -33,9 +33,9 @@ class Sound:
     channels: int
     peak: float
     digest: str
-    picture: QImage | None = None
+    spectrogram: QImage | None = None
     outline: Samples | None = None
-    """The waveform: (2, points) of the lowest and the highest sample. It is there if `picture` is."""
+    """The waveform: (2, points) of the lowest and the highest sample. It is there if `spectrogram` is."""
     tempo: Tempo | None = None
 
     @property
@@ -48,7 +48,9 @@ class Sound:
 
     def drawn(self) -> "Sound":
         """With its spectrogram and its waveform."""
-        return replace(self, picture=picture_of(Clip(self.samples, self.rate)), outline=outline_of(self.samples))
+        return replace(
+            self, spectrogram=spectrogram_of(Clip(self.samples, self.rate)), outline=outline_of(self.samples)
+        )
 
 
 def power_of(blocks: Iterable[Samples], rate: int) -> float:
@@ -143,7 +145,7 @@ def fold(block: Samples) -> Samples:
     return np.asarray(block[:, :2] + block[:, 2:].sum(1, keepdims=True) / 2, np.float32)
 
 
-def picture_of(source: Source) -> QImage:
+def spectrogram_of(source: Source) -> QImage:
     from retimbre.plot import overview
 
     decibels = overview(source).decibels[::-1]

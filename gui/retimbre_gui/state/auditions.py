@@ -20,7 +20,7 @@ from retimbre_gui.playback.ab_loop import Patch, Span, patch_over
 from retimbre_gui.playback.sound import Sound, fold
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.notices import Notices
-from retimbre_gui.state.wishes import Wish
+from retimbre_gui.state.prefetches import Prefetch
 from retimbre_gui.state.worker import Worker
 
 CAPACITY_BYTES = 256 * 2**20
@@ -33,7 +33,7 @@ _SMALL_BYTES, _FRAME_BYTES = 2**16, 8
 @dataclass(frozen=True, eq=False)
 class Audition:
     patch: Patch
-    notes: list[str]
+    remarks: list[str]
 
 
 Outcome = Audition | NoteList | BaseException
@@ -63,7 +63,7 @@ class _Slot:
 
 
 class Auditions(QObject):
-    """Give it a list of wishes, the most urgent first. Work that has dropped off the list is cancelled."""
+    """Give it a list of prefetches, the most urgent first. Work that has dropped off the list is cancelled."""
 
     changed = pyqtSignal()
 
@@ -74,7 +74,7 @@ class Auditions(QObject):
         self._own = [_Slot(OwnProcess(home, cores // count), notices) for _ in range(count)]
         self._engine, self._connection = _Slot(ResidentEngine(home), notices), connection
         self._cache = LRUCache[Task, Outcome](CAPACITY_BYTES, _size_of)
-        self._wishes: Sequence[Wish] = ()
+        self._prefetches: Sequence[Prefetch] = ()
         self._clip: Sound | None = None
         self._span: Span = (0, 0)
         self._engine_was_on = False
@@ -92,13 +92,13 @@ class Auditions(QObject):
             if not slot.task:
                 self._start(slot, WarmUp(style))
 
-    def want(self, wishes: Sequence[Wish], clip: Sound, span: Span) -> None:
-        """The first wish is the one that is to be heard now."""
+    def want(self, prefetches: Sequence[Prefetch], clip: Sound, span: Span) -> None:
+        """The first is the one that is to be heard now."""
         if clip is not self._clip:
             self._cache.clear()
             for slot in self._slots:
                 slot.stop.set()
-        self._wishes, self._clip, self._span = wishes, clip, span
+        self._prefetches, self._clip, self._span = prefetches, clip, span
         self._dispatch()
 
     def retry(self) -> None:
@@ -125,12 +125,13 @@ class Auditions(QObject):
     def _share_of(self, slot: _Slot) -> list[Task]:
         """On the engine, an audition gives way to anyone's render, and all but the first to a training run too."""
         if slot is not self._engine:
-            own = (wish for wish in self._wishes if not wish.needs_engine)
-            return [wish.task for wish in own if self._own[wish.place % len(self._own)] is slot]
+            own = (prefetch for prefetch in self._prefetches if not prefetch.needs_engine)
+            return [prefetch.task for prefetch in own if self._own[prefetch.place % len(self._own)] is slot]
         busy = {job.kind for job in self._connection.jobs if not job.ended and job.origin != ORIGIN}
         if not self._connection.overview or "stylize" in busy:
             return []
-        return [wish.task for wish in self._wishes[: 1 if busy else None] if wish.needs_engine][:_MOST_AHEAD_ON_ENGINE]
+        considered = self._prefetches[: 1 if busy else None]
+        return [one.task for one in considered if one.needs_engine][:_MOST_AHEAD_ON_ENGINE]
 
     def _dispatch(self) -> None:
         for slot in self._slots:
@@ -138,7 +139,9 @@ class Auditions(QObject):
             if not slot.task:
                 if missing:
                     self._start(slot, missing[0])
-            elif self._wishes and (slot.task not in missing or self._wishes[0].task in {*missing} - {slot.task}):
+            elif self._prefetches and (
+                slot.task not in missing or self._prefetches[0].task in {*missing} - {slot.task}
+            ):
                 slot.stop.set()
 
     def _start(self, slot: _Slot, task: Task) -> None:
@@ -159,7 +162,7 @@ class Auditions(QObject):
         slot.worker.run(partial(work, self._clip, self._span, slot.stop), then, then)
 
     def _keep(self, task: Task, outcome: Outcome) -> None:
-        wanted = [wish.task for wish in self._wishes]
+        wanted = [prefetch.task for prefetch in self._prefetches]
         if task in wanted:
             for other in reversed(wanted):  # so that what is evicted is not among them
                 self._cache.get(other)

@@ -86,7 +86,7 @@ class Batch(QObject):
                 for index, outcome in outcomes:
                     said = outcome.notes if isinstance(outcome, Result) else [f"Failed. {outcome}"]
                     self._worker.post(
-                        partial(self._note, [printable(f"{clips[index].clip.name}: {line}") for line in said])
+                        partial(self._remark, [printable(f"{clips[index].clip.name}: {line}") for line in said])
                     )
                     done += isinstance(outcome, Result)
             return done
@@ -122,7 +122,7 @@ class Batch(QObject):
         self.cancel()
         self._worker.close()
 
-    def _note(self, lines: list[str]) -> None:
+    def _remark(self, lines: list[str]) -> None:
         self.report += lines
         self.changed.emit()
 
@@ -135,7 +135,7 @@ def _listed(inputs: Sequence[Path]) -> tuple[list[Path], list[str]]:
     """The clips, and what was left out."""
     listing = Listing()
     found = (audio_in(path, listing, CLIP_SUFFIXES) if is_folder(path) else [path] for path in inputs)
-    return [clip for clips in found for clip in clips], [*listing.notes, *map(str, listing.unreadable.values())]
+    return [clip for clips in found for clip in clips], [*listing.remarks, *map(str, listing.unreadable.values())]
 
 
 def _by_short_path(clips: Sequence[Path]) -> dict[str, Path]:

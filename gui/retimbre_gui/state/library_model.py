@@ -102,13 +102,13 @@ class LibraryModel(QObject):
             if path not in audio:
                 self._change(partial(self._import, path), "Imported “{}”.")
         if audio:
-            self.make(None, audio, lambda name, notes: self._notices.say(f"Made “{name}”. {' '.join(notes)}"))
+            self.make(None, audio, lambda name, remarks: self._notices.say(f"Made “{name}”. {' '.join(remarks)}"))
 
     def make(
         self, name: str | None, sources: Sequence[Path | Trimmed], then: Callable[[str, list[str]], object]
     ) -> None:
         """Save an instant style, named after its first clip if `name` is None. `then` gets its name, and notes."""
-        first, notes = sources[0], list[str]()
+        first, remarks = sources[0], list[str]()
 
         def work() -> Entry:
             chosen = (
@@ -117,10 +117,10 @@ class LibraryModel(QObject):
                 else check_name(name)
             )
             self._library.require_free(chosen)
-            examples, notes[:] = gather(sources, self._scratch, self._reading(chosen))
+            examples, remarks[:] = gather(sources, self._scratch, self._reading(chosen))
             return self._library.save(Preset(chosen, examples))
 
-        self._change(work, "", lambda entry: then(entry.name, notes))
+        self._change(work, "", lambda entry: then(entry.name, remarks))
 
     def rename(self, old: str, new: str) -> None:
         work = partial(self._library.rename, old, new)

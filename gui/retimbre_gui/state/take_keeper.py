@@ -41,7 +41,7 @@ class TakeKeeper(QObject):
         self._home, self._prefs, self._notices = home, prefs, notices
         self._connection, self._worker = connection, worker
         self._clip, self._folder, self._found = Path(), takes_root(home), list[Take]()
-        self.notes: dict[Path, list[str]] = {}
+        self.remarks: dict[Path, list[str]] = {}
         """What the engine said of the takes that were made since the window opened."""
         self.sending = 0
         connection.ended.connect(self._job_ended)
@@ -100,10 +100,10 @@ class TakeKeeper(QObject):
             if file.suffix.lower() == take.path.suffix:
                 with draft_in(file.parent) as draft:
                     shutil.copyfile(take.path, draft)
-                    path, notes = Destination(file, file.stem, replace=True).place(draft)
+                    path, remarks = Destination(file, file.stem, replace=True).place(draft)
             else:
-                path, notes = save_as(take.path, file, replace=True)
-            return " ".join([f"Saved {path}.", *notes])
+                path, remarks = save_as(take.path, file, replace=True)
+            return " ".join([f"Saved {path}.", *remarks])
 
         self._worker.run(copy, self._notices.say)
 
@@ -125,7 +125,7 @@ class TakeKeeper(QObject):
 
     def _job_ended(self, job: JobReport) -> None:
         def tell(report: JobReport) -> None:
-            self.notes[path] = report.result.notes
+            self.remarks[path] = report.result.notes
             self.changed.emit()
             self._notices.say(f"{path.name} is ready. Drag the take into your DAW.")
 

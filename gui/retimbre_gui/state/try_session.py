@@ -21,10 +21,10 @@ from retimbre_gui.state.controls import Controls
 from retimbre_gui.state.grid import Grid
 from retimbre_gui.state.note_store import NoteStore
 from retimbre_gui.state.notices import Notices
+from retimbre_gui.state.prefetches import Prefetch, Prefetcher, mixes_live, region_settings
 from retimbre_gui.state.prefs import Prefs
 from retimbre_gui.state.take_keeper import TakeKeeper
 from retimbre_gui.state.takes import Take, folder_for, takes_in
-from retimbre_gui.state.wishes import Wish, Wisher, mixes_live, region_settings
 from retimbre_gui.state.worker import Worker
 
 LONGEST_AUDITION_S = 40  # 16 bars at 96 BPM
@@ -52,10 +52,11 @@ class TrySession(QObject):
     ) -> None:
         super().__init__()
         self._home, self._prefs, self._notices, self._worker = home, prefs, notices, worker
-        self._controls, self._auditions, self._keeper, self._wisher = controls, auditions, keeper, Wisher(controls)
+        self._controls, self._auditions, self._keeper = controls, auditions, keeper
+        self._prefetcher = Prefetcher(controls)
         self._store = store
         self._given: NoteList | None = None
-        """The notes that the wishes have."""
+        """The notes that the auditions are given."""
         self.path, self.folder = Path(), Path()
         """The clip, and the folder of its takes and its edited notes."""
         self.editing = False
@@ -65,18 +66,18 @@ class TrySession(QObject):
         """The clip that was last asked for, whether or not it opened."""
         self.ab_loop: ABLoop | None = None
         self.region: Span | None = None
-        self.wishes: list[Wish] = []
-        self.picture: Patch | None = None
+        self.prefetches: list[Prefetch] = []
+        self.spectrogram: Patch | None = None
         """Side B with its spectrogram, which comes a moment after its sound."""
         self._take: Path | None = None
-        self._notes: list[str] = []
+        self._remarks: list[str] = []
         self._stamp: _Stamp = None
         self._excerpt_start, self._opened, self._ahead = 0.0, 0, False
         self._touched = False
         """Whether the controls have moved since a take was asked for, which then does not take over side B."""
         controls.edited.connect(self._return_to_audition)
-        controls.changed.connect(self._wish)
-        auditions.changed.connect(lambda: self._follow_audition() if self._played is self._given else self._wish())
+        controls.changed.connect(self._prefetch)
+        auditions.changed.connect(lambda: self._follow_audition() if self._played is self._given else self._prefetch())
         store.changed.connect(self._follow_edit)
         keeper.changed.connect(self._follow_takes)
         keeper.arrived.connect(lambda take: None if self._touched else self.select(take))
@@ -97,12 +98,12 @@ class TrySession(QObject):
         """That of the controls as they stand, or why there is none. None while it is being rendered."""
         if problem := self._controls.problem:
             return RetimbreError("unknown_style", problem)
-        return self._auditions.outcome(self.wishes[0].task) if self.wishes else None
+        return self._auditions.outcome(self.prefetches[0].task) if self.prefetches else None
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
         """What the render of side B had to say."""
-        return self._keeper.notes.get(self._take, []) if self._take else self._notes
+        return self._keeper.remarks.get(self._take, []) if self._take else self._remarks
 
     @property
     def edited(self) -> NoteList | None:
@@ -141,8 +142,9 @@ class TrySession(QObject):
             if turn == self._opened:
                 (self._stamp, clip, folder, takes), prefs = found, self._prefs
                 region, another = self.region if path == self.path else None, prefs.clips[:1] != [str(path)]
-                self.path, self.opening, self.ab_loop, self.picture, self._take = path, None, ABLoop(clip), None, None
-                self.ab_loop.on_b, self._excerpt_start, self._notes, self.folder = True, 0.0, [], folder
+                self.path, self.opening, self.ab_loop = path, None, ABLoop(clip)
+                self.spectrogram = self._take = None
+                self.ab_loop.on_b, self._excerpt_start, self._remarks, self.folder = True, 0.0, [], folder
                 prefs.clips = list(dict.fromkeys([str(path), *prefs.clips]))[:_RECENT]
                 prefs.tempos = {clip: bpm for clip, bpm in prefs.tempos.items() if clip in prefs.clips}
                 self.set_region(region)
@@ -176,13 +178,13 @@ class TrySession(QObject):
             seconds = self.ab_loop.sound.seconds
             whole = region is None or (region[0] <= 0 and region[1] >= seconds - 0.001) or region[0] >= seconds
             self.region = None if whole or not region else (region[0], min(region[1], seconds))
-            self._wish()
+            self._prefetch()
 
     def seek(self, seconds: float) -> None:
         """A click outside the excerpt moves it there."""
         if (excerpt := self.excerpt) and not excerpt[0] <= seconds < excerpt[1]:
             self._excerpt_start = seconds
-            self._wish()
+            self._prefetch()
 
     def set_tempo(self, bpm: float) -> None:
         self._prefs.tempos[str(self.path)] = bpm
@@ -190,16 +192,16 @@ class TrySession(QObject):
 
     def show_notes(self, shown: bool) -> None:
         self._prefs.show_notes = shown
-        self._wish()
+        self._prefetch()
 
     def edit_notes(self, editing: bool) -> None:
         self.editing = editing and self.ab_loop is not None
-        self._wish()
+        self._prefetch()
 
     def look_ahead(self, ahead: bool) -> None:
         """While another view is shown, the cores are left to that, and only the chosen style is auditioned."""
         self._ahead = ahead
-        self._wish()
+        self._prefetch()
 
     def keep(self) -> None:
         """Have the engine render the whole region as a take."""
@@ -230,7 +232,7 @@ class TrySession(QObject):
 
         def loaded(patch: Patch | None) -> None:
             if ab_loop and take and take.path == self._take:
-                ab_loop.patch, ab_loop.mix, ab_loop.on_b, self.picture = patch, 1.0, True, patch
+                ab_loop.patch, ab_loop.mix, ab_loop.on_b, self.spectrogram = patch, 1.0, True, patch
                 changed, now = take.region(ab_loop.sound.seconds), self.region
                 covers = not changed or (now and changed[0] <= now[0] and now[1] <= changed[1])
                 self.set_region(now if covers else changed)
@@ -282,7 +284,7 @@ class TrySession(QObject):
     def _follow_edit(self, folder: Path) -> None:
         if folder == self.folder:
             self._return_to_audition()
-            self._wish()
+            self._prefetch()
 
     def _return_to_audition(self) -> None:
         self._take, self._touched = None, True
@@ -302,14 +304,16 @@ class TrySession(QObject):
 
         self._worker.run(partial(_stamp_of, path := self.path), checked)
 
-    def _wish(self) -> None:
+    def _prefetch(self) -> None:
         if self.ab_loop:
             clip, span = self.ab_loop.sound, self.excerpt or self._whole
             count = room_for(clip, span) if self._ahead else 1
             count, self._given = min(count, _AHEAD_OF_EDITS) if self.editing else count, self._played
-            self.wishes = wishes = self._wisher.wishes(self.path, self.excerpt or self.region, count, self._given)
-            notes = [Wish(self._transcription)] if self.editing or (self._prefs.show_notes and self._ahead) else []
-            self._auditions.want([*wishes[:1], *notes, *wishes[1:]], clip, span)
+            self.prefetches = prefetches = self._prefetcher.prefetches(
+                self.path, self.excerpt or self.region, count, self._given
+            )
+            notes = [Prefetch(self._transcription)] if self.editing or (self._prefs.show_notes and self._ahead) else []
+            self._auditions.want([*prefetches[:1], *notes, *prefetches[1:]], clip, span)
         self._follow_audition()
 
     def _follow_takes(self) -> None:
@@ -322,7 +326,9 @@ class TrySession(QObject):
         if ab_loop := self.ab_loop:
             ab_loop.loop(self.region if self._take else self.excerpt or self.region)
             if not self._take and (audition := self.audition):
-                patch, self._notes = (audition.patch, audition.notes) if isinstance(audition, Audition) else (None, [])
+                patch, self._remarks = (
+                    (audition.patch, audition.remarks) if isinstance(audition, Audition) else (None, [])
+                )
                 live = mixes_live(self.path, self._controls)
                 ab_loop.mix = float(self._controls.values["mix"] or 0) if live else 1.0
                 if patch is not ab_loop.patch:
@@ -334,9 +340,9 @@ class TrySession(QObject):
         def draw() -> Patch | None:
             return replace(patch, sound=patch.sound.drawn()) if patch and patch is ab_loop.patch else None
 
-        def drawn(picture: Patch | None) -> None:
-            if ab_loop is self.ab_loop and patch is ab_loop.patch and (picture or not patch):
-                self.picture = picture
+        def drawn(spectrogram: Patch | None) -> None:
+            if ab_loop is self.ab_loop and patch is ab_loop.patch and (spectrogram or not patch):
+                self.spectrogram = spectrogram
                 self.changed.emit()
 
         self._worker.run(draw, drawn)

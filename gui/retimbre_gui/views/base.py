@@ -92,7 +92,7 @@ class Transport:
     ) -> None:
         self._player, self._timeline, self._meter = app_state.player, timeline, meter
         self.ab_loop: ABLoop | None = None
-        self.button: QPushButton = button("Play", hint + keys, self.toggle, picture="play")
+        self.button: QPushButton = button("Play", hint + keys, self.toggle, icon_name="play")
         self.button.setFixedWidth(84)
         self._frames = QTimer(timeline)
         self._frames.timeout.connect(self._follow)

@@ -54,8 +54,8 @@ class ExamplesPanel(QWidget):
 
         empty = "Drop recordings of a sound, or record it. A few seconds are enough."
         self.table = Table[Example]({"Recording": 240, "Part used": 0}, empty, key=id)
-        add = button("Add clips", "Choose recordings of the sound (Ctrl+O)", view.browse, picture="plus")
-        self.record = button("Record", "Record the sound from an input", self.record_pressed.emit, picture="record")
+        add = button("Add clips", "Choose recordings of the sound (Ctrl+O)", view.browse, icon_name="plus")
+        self.record = button("Record", "Record the sound from an input", self.record_pressed.emit, icon_name="record")
         self.remove = button("Remove", "Leave this recording out", lambda: self._drop([self._chosen]))
         self.timeline = Timeline()
         self.transport = Transport(app_state, self.timeline, "Loop the part that is used")
@@ -188,24 +188,24 @@ class ExamplesPanel(QWidget):
         self.learn.setEnabled(self.save.isEnabled() and bool(self._source or not self._is_voice))
 
     def _make(self, then: Callable[[str, list[str]], object]) -> None:
-        def made(name: str, notes: list[str]) -> None:
+        def made(name: str, remarks: list[str]) -> None:
             self._drop(examples)
             self.name.clear()
-            then(name, notes)
+            then(name, remarks)
 
         examples = list(self.examples)
         self._app_state.library_model.make(self.name.text(), [example.source for example in examples], made)
 
-    def _tell_saved(self, name: str, notes: list[str]) -> None:
+    def _tell_saved(self, name: str, remarks: list[str]) -> None:
         self.saved.emit(name)
-        self._app_state.notices.say(" ".join([f"Saved “{name}” in the library. Your DAW has it too.", *notes]))
+        self._app_state.notices.say(" ".join([f"Saved “{name}” in the library. Your DAW has it too.", *remarks]))
 
     def _learn(self) -> None:
         """The style is saved as an instant one first, so it can be used at once, and its run resumed at any time."""
 
-        def made(name: str, notes: list[str]) -> None:
+        def made(name: str, remarks: list[str]) -> None:
             app_state.runs.start(name, plan)
-            app_state.notices.say(" ".join([f"Queued “{name}”. You can use it while it learns.", *notes]))
+            app_state.notices.say(" ".join([f"Queued “{name}”. You can use it while it learns.", *remarks]))
 
         app_state, plan = self._app_state, self.plan
         self._make(made)

@@ -48,7 +48,7 @@ class KitView(InstrumentView):
         """The kit as it was before an edit. Once it has been read again, the pad is heard."""
         self.style_, self.status = Choice("The style whose kit this is"), Line()
         self.style_.setMinimumWidth(200)
-        new = button("New kit", "Cut a kit from a drum loop, or from drum hits (Ctrl+O)", self.browse, picture="plus")
+        new = button("New kit", "Cut a kit from a drum loop, or from drum hits (Ctrl+O)", self.browse, icon_name="plus")
         self.beatbox = button("Beatbox", "Play this kit from a microphone", self.beatbox_pressed.emit)
         self.export = button("Export SFZ", "Save this kit for any sampler", self.export_chosen)
         self.pads, pads = {name: PadTile() for name in _KEYS.values()}, QGridLayout()

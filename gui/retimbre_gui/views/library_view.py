@@ -77,7 +77,7 @@ class LibraryView(View):
                 button("Open folder", "Show the styles' files", partial(reveal, library_model.folder)),
             )
         )
-        new = button("New style", "Make a style from recordings of any sound (Ctrl+O)", self.browse, picture="plus")
+        new = button("New style", "Make a style from recordings of any sound (Ctrl+O)", self.browse, icon_name="plus")
         self.import_ = button("Import", "Add style files", partial(self.ask_for, "Import styles", _STYLE_FILES))
         browser = row(self.shelves, (self.cards, 1))
         grid = panel(row((self.search, 1), new, self.import_), (browser, 1), self.problems, self.count)

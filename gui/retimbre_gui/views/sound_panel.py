@@ -52,7 +52,9 @@ class SoundPanel(QWidget):
         self.bar, self.status = Bar(), Line("muted")
         self.cancel = button("Cancel", "Stop rendering", app_state.keeper.cancel, "flat")
         self.progress = framed(column(row((self.status, 1), self.cancel), self.bar, gap=2))
-        self.vary = button("Vary", "Play it another way, with a new seed (Ctrl+Shift+R)", controls.vary, picture="dice")
+        self.vary = button(
+            "Vary", "Play it another way, with a new seed (Ctrl+Shift+R)", controls.vary, icon_name="dice"
+        )
         self.save = button("Save as style", "Put this blend and these dials in the library (Ctrl+S)", self.ask_name)
         self.name = QLineEdit()
         self.name.setMaxLength(MAX_NAME)
@@ -135,7 +137,7 @@ class SoundPanel(QWidget):
 
     def _show_remarks(self) -> None:
         session = self._app_state.session
-        self.remarks.display([*session.notes, *self._app_state.batch.report])
+        self.remarks.display([*session.remarks, *self._app_state.batch.report])
         for needs_clip in (self.keep, self.vary):
             needs_clip.setEnabled(session.ab_loop is not None)
 

@@ -40,9 +40,9 @@ class StagePanel(QWidget):
         session, controls = self._session, self._controls
         self.title, self.about, self._menu = Line("title"), label(kind="muted"), QMenu(self)
         self.demo = button("Use the demo melody", "Start with a short tune on keys", session.open_demo, "primary")
-        opener = button("Open", "Choose the audio to change (Ctrl+O)", self.open_pressed.emit, picture="folder")
-        self.record = button("Record", "Record a clip from an input", self.record_pressed.emit, picture="record")
-        more = button("", "Open a folder, or a recent clip with its takes", None, picture="down")
+        opener = button("Open", "Choose the audio to change (Ctrl+O)", self.open_pressed.emit, icon_name="folder")
+        self.record = button("Record", "Record a clip from an input", self.record_pressed.emit, icon_name="record")
+        more = button("", "Open a folder, or a recent clip with its takes", None, icon_name="down")
         more.setMenu(self._menu)
         more.setFixedWidth(28)
         self.timeline, self.meter = Timeline(), Meter()
@@ -168,19 +168,19 @@ class StagePanel(QWidget):
 
     def _side_b(self, clip: Sound, *, lit: bool) -> Lane:
         session = self._session
-        take, audition, picture, hint = session.take, session.audition, session.picture, ""
+        take, audition, spectrogram, hint = session.take, session.audition, session.spectrogram, ""
         if take:
             title = f"Take {take.number} · {take.name}"
         else:
             title = blend_name([(entry.name, weight) for entry, weight in self._controls.styles])
             if isinstance(audition, BaseException):
-                picture, hint = None, for_window(str(audition))
-            elif not audition and session.wishes:
-                waits = session.wishes[0].needs_engine and not self._app_state.connection.overview
+                spectrogram, hint = None, for_window(str(audition))
+            elif not audition and session.prefetches:
+                waits = session.prefetches[0].needs_engine and not self._app_state.connection.overview
                 title += " · waiting for the engine" if waits else " · rendering…"
             elif session.excerpt:
                 title += f" · {span_name(session.excerpt)}. Click elsewhere to hear that part"
-        sound, start = (picture.sound, picture.first / clip.rate) if picture else (None, 0)
+        sound, start = (spectrogram.sound, spectrogram.first / clip.rate) if spectrogram else (None, 0)
         return Lane(f"B  {title}", sound, start, hint, lit)
 
     def _show(self) -> None:

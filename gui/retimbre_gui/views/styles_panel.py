@@ -102,7 +102,10 @@ class StylesPanel(QWidget):
                 self._worker.run(partial(self._load, entry, app_state.home), show, lambda _: show(None))
 
     def _show_ready(self) -> None:
-        outcomes = {wish.style: self._app_state.auditions.outcome(wish.task) for wish in self._app_state.session.wishes}
+        outcomes = {
+            prefetch.style: self._app_state.auditions.outcome(prefetch.task)
+            for prefetch in self._app_state.session.prefetches
+        }
         self.list.show_ready({name: isinstance(one, Audition) for name, one in outcomes.items() if one})
 
     def _load(self, entry: Entry, home: Path) -> Sound | None:

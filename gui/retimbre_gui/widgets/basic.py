@@ -74,7 +74,9 @@ def commit_typing() -> None:
         field.clearFocus()
 
 
-def button(text: str, hint: str, action: Callable[[], object] | None, kind: str = "", picture: str = "") -> QPushButton:
+def button(
+    text: str, hint: str, action: Callable[[], object] | None, kind: str = "", icon_name: str = ""
+) -> QPushButton:
     made = QPushButton(text)
     made.setObjectName(kind)
     made.setToolTip(tip(hint))
@@ -82,9 +84,9 @@ def button(text: str, hint: str, action: Callable[[], object] | None, kind: str 
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setAutoDefault(True)  # Enter presses it, since Space plays
     made.pressed.connect(commit_typing)
-    if picture:
+    if icon_name:
         made.setIconSize(QSize(20 if text else 16, 16))
-        made.setIcon(icon(picture, ON_ACCENT if kind == "primary" else GREY))
+        made.setIcon(icon(icon_name, ON_ACCENT if kind == "primary" else GREY))
     if action:
         made.clicked.connect(lambda: action())
     return made

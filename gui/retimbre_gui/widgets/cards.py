@@ -13,7 +13,7 @@ from retimbre.audio.decode import Clip
 from retimbre.styles.examples import EXAMPLE_RATE
 from retimbre.styles.format import read_preset
 from retimbre.styles.library import Entry
-from retimbre_gui.playback.sound import picture_of
+from retimbre_gui.playback.sound import spectrogram_of
 from retimbre_gui.state.worker import Worker
 from retimbre_gui.widgets.basic import tip
 from retimbre_gui.widgets.icons import icon
@@ -22,7 +22,7 @@ from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
 _LEAST_WIDTH, _MOST_COLUMNS, _CAPTION, _MARGIN = 160, 6, 46, 5
 _STAR = 28  # pixels
-_PICTURE_ASPECT = 0.45
+_SPECTROGRAM_ASPECT = 0.45
 _THUMBNAIL = QSize(320, 160)
 _THUMBNAIL_S, _HEARD_S = 5, 60
 
@@ -40,7 +40,7 @@ def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
 def _thumbnail(path: Path) -> QImage | None:
     example = example_of(path, _THUMBNAIL_S)
     smooth = Qt.TransformationMode.SmoothTransformation
-    return picture_of(example).scaled(_THUMBNAIL, transformMode=smooth) if example else None
+    return spectrogram_of(example).scaled(_THUMBNAIL, transformMode=smooth) if example else None
 
 
 class _Styles(QAbstractListModel):
@@ -64,7 +64,7 @@ class Cards(QListView):
     def __init__(self, worker: Worker) -> None:
         super().__init__()
         self.playing: str | None = None
-        self.pictures: dict[Path, tuple[Entry, QImage | None]] = {}
+        self.spectrograms: dict[Path, tuple[Entry, QImage | None]] = {}
         self.worker, self._styles = worker, _Styles()
         self.setModel(self._styles)
         self.setItemDelegate(_Card(self))
@@ -100,12 +100,12 @@ class Cards(QListView):
         if not entries:
             self.chosen.emit()
 
-    def picture(self, entry: Entry) -> QImage | None:
-        drawn_for, picture = self.pictures.get(entry.path, (None, None))
+    def spectrogram(self, entry: Entry) -> QImage | None:
+        drawn_for, spectrogram = self.spectrograms.get(entry.path, (None, None))
         if (drawn_for is None or drawn_for.header is not entry.header) and not self.worker.pending:
             keep = partial(self._keep, entry)
             self.worker.run(partial(_thumbnail, entry.path), keep, lambda _: keep(None))  # selecting it tells why
-        return picture
+        return spectrogram
 
     def repaint_cards(self) -> None:
         if viewport := self.viewport():
@@ -131,7 +131,7 @@ class Cards(QListView):
         if event and event.type() == QEvent.Type.Resize and (viewport := self.viewport()):
             room = viewport.width() - 2
             width = room // min(max(room // _LEAST_WIDTH, 1), _MOST_COLUMNS)
-            self.setGridSize(QSize(width, round(width * _PICTURE_ASPECT) + _CAPTION + 2 * _MARGIN))
+            self.setGridSize(QSize(width, round(width * _SPECTROGRAM_ASPECT) + _CAPTION + 2 * _MARGIN))
         return super().viewportEvent(event)
 
     def _star_under(self, event: QMouseEvent) -> str | None:
@@ -139,8 +139,8 @@ class Cards(QListView):
         is_hit = index.isValid() and _star_button(QRectF(self.visualRect(index))).contains(event.position())
         return self.entries[index.row()].name if is_hit else None
 
-    def _keep(self, entry: Entry, picture: QImage | None) -> None:
-        self.pictures[entry.path] = (entry, picture)
+    def _keep(self, entry: Entry, spectrogram: QImage | None) -> None:
+        self.spectrograms[entry.path] = (entry, spectrogram)
         self.repaint_cards()
 
 
@@ -172,8 +172,8 @@ class _Card(QStyledItemDelegate):
         painter.save()
         painter.setClipPath(outline, Qt.ClipOperation.IntersectClip)
         painter.fillRect(screen, QColor(SCREEN))
-        if picture := self._cards.picture(entry):
-            painter.drawImage(screen, picture)
+        if spectrogram := self._cards.spectrogram(entry):
+            painter.drawImage(screen, spectrogram)
         painter.restore()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.strokePath(outline, QPen(colour(role.Link), 2))

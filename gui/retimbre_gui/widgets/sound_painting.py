@@ -43,8 +43,8 @@ def draw_sound(
     left, right = x_of(start), x_of(start + sound.seconds)
     wave = QRectF(0, box.top(), box.width(), wave_height(box, wave_share))
     spectrum = box.adjusted(0, wave.height(), 0, 0)
-    if sound.picture and sound.outline is not None:
-        painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.picture)
+    if sound.spectrogram and sound.outline is not None:
+        painter.drawImage(QRectF(left, spectrum.top(), right - left, spectrum.height()), sound.spectrogram)
         _draw_waveform(painter, sound.outline, left, right, wave.adjusted(0, 2, 0, -2), scale)
     taken = list[QRectF]()
     for hertz, text in _TICKS_HZ.items() if box.width() >= _LEAST_FOR_TAGS and spectrum.height() else ():

@@ -42,7 +42,7 @@ class Table(QTreeWidget, Generic[T]):
         cells: Callable[[T], list[str]],
         chosen: T | None,
         hint: Callable[[T], str] | None = None,
-        picture: Callable[[T], QIcon] | None = None,
+        icon_of: Callable[[T], QIcon] | None = None,
     ) -> None:
         before, self.rows, self._cells = self._cells, list(rows), [cells(each) for each in rows]
         self.blockSignals(True)
@@ -50,13 +50,13 @@ class Table(QTreeWidget, Generic[T]):
             self.takeTopLevelItem(len(rows))
         self.addTopLevelItems([QTreeWidgetItem() for _ in range(len(rows) - len(before))])
         for index, texts in enumerate(self._cells):
-            if (picture or before[index : index + 1] != [texts]) and (item := self.topLevelItem(index)) is not None:
+            if (icon_of or before[index : index + 1] != [texts]) and (item := self.topLevelItem(index)) is not None:
                 whole = hint(rows[index]) if hint else ""
                 for place, text in enumerate(texts):
                     item.setText(place, text)
                     item.setToolTip(place, tip(whole or text))
-                if picture:
-                    item.setIcon(0, picture(rows[index]))
+                if icon_of:
+                    item.setIcon(0, icon_of(rows[index]))
         wanted = None if chosen is None else self._key(chosen)
         index = next((at for at, each in enumerate(rows) if self._key(each) == wanted), -1)
         if index != self.currentIndex().row():

@@ -29,6 +29,6 @@ def level_gains(drafted: DiskBuffer, styled: DiskBuffer, cut_edges: tuple[bool, 
     before, after = (smooth(power + floor, _PHRASE_FRAMES) for power in (had, had * 10 ** (gains / 10)))
     gains -= 10 * np.log10(after / before)
     if not drafted.loop:  # a model takes a cut for a note's start or end
-        for cut, places in zip(cut_edges, (np.arange(len(gains)), np.arange(len(gains))[::-1]), strict=True):
-            gains *= np.interp(places, (LEAD + _EDGE_FRAMES / 2, LEAD + _EDGE_FRAMES), (1 - cut, 1))
+        for cut, positions in zip(cut_edges, (np.arange(len(gains)), np.arange(len(gains))[::-1]), strict=True):
+            gains *= np.interp(positions, (LEAD + _EDGE_FRAMES / 2, LEAD + _EDGE_FRAMES), (1 - cut, 1))
     return np.asarray(gains)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from retimbre.cures import Cure
-from retimbre.dsp.mel import picture_of
+from retimbre.dsp.mel import spectrogram_of
 from retimbre.errors import RetimbreError
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.mel.examples import example_windows, excerpted
@@ -22,7 +22,7 @@ class StyleEmbedding:
 
     words: Tensor
     adapter: Tensor | None = None
-    note: str | None = None
+    remark: str | None = None
 
 
 class StyleEmbeddings:
@@ -33,14 +33,14 @@ class StyleEmbeddings:
 
     def embedding(self, preset: Preset) -> StyleEmbedding:
         backbone, name = self.backbone, repr(preset.name)
-        learned = None if preset.words is None else preset.learned
+        learned = None if preset.embedding is None else preset.learned
         if learned and learned.fingerprint == backbone.fingerprint:
             return self._stored(preset, adapted=True)
         if backbone.name == "compact" and learned and learned.backbone == "compact":
-            note = f"{name} was learned on other Compact weights, so "
+            remark = f"{name} was learned on other Compact weights, so "
             if not preset.examples:  # A word means the same to all of them. An adapter does not.
-                return self._stored(preset, adapted=False, note=note + "it may sound different.")
-            return self._instant(preset, note + "its audio was used. Learn it again.")
+                return self._stored(preset, adapted=False, remark=remark + "it may sound different.")
+            return self._instant(preset, remark + "its audio was used. Learn it again.")
         if backbone.name == "compact" and preset.examples and not learned:
             return self._instant(preset)
         if not learned and not preset.examples:
@@ -80,21 +80,23 @@ class StyleEmbeddings:
         key = ("context", self.backbone, preset and preset.digest, timesteps, adapted, self.backbone.dtype)
         return self._cache.get(key, encode)
 
-    def _stored(self, preset: Preset, *, adapted: bool, note: str | None = None) -> StyleEmbedding:
-        backbone, words, adapter = self.backbone, preset.words, preset.adapter if adapted else None
+    def _stored(self, preset: Preset, *, adapted: bool, remark: str | None = None) -> StyleEmbedding:
+        backbone, words, adapter = self.backbone, preset.embedding, preset.adapter if adapted else None
         assert words is not None
         fits = words.shape[1] <= backbone.tokens and words.shape[2] == backbone.width
         if not fits or (adapter is not None and len(adapter) != backbone.adapter_size):
             raise RetimbreError("bad_preset", f"The words in {preset.name!r} have the wrong shape. Learn it again.")
-        return StyleEmbedding(torch.tensor(words), None if adapter is None else torch.tensor(adapter), note)
+        return StyleEmbedding(torch.tensor(words), None if adapter is None else torch.tensor(adapter), remark)
 
     @torch.no_grad()
-    def _instant(self, preset: Preset, note: str | None = None) -> StyleEmbedding:
+    def _instant(self, preset: Preset, remark: str | None = None) -> StyleEmbedding:
         def describe() -> Tensor:
-            return self.backbone.first_word(picture_of(torch.stack(_windows(preset)).to(self.backbone.device))).cpu()
+            return self.backbone.first_word(
+                spectrogram_of(torch.stack(_windows(preset)).to(self.backbone.device))
+            ).cpu()
 
         word = self._cache.get(("word", self.backbone, preset.digest), describe)
-        return StyleEmbedding(word.expand(TIMESTEPS, -1, -1), None, note)
+        return StyleEmbedding(word.expand(TIMESTEPS, -1, -1), None, remark)
 
 
 def _windows(preset: Preset) -> list[Tensor]:

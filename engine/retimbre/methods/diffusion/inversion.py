@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from retimbre.audio.buffer import Samples
-from retimbre.dsp.mel import mel_of_window, picture_of
+from retimbre.dsp.mel import mel_of_window, spectrogram_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
@@ -46,7 +46,7 @@ class Inversion:
         heard = list(map(repeated, mels, learnt))
         kind, rate = ENCODERS[learner]
         with seeded(0, self.backbone.device), torch.no_grad():
-            first_word = backbone.first_word(picture_of(torch.stack(heard)).to(backbone.device))
+            first_word = backbone.first_word(spectrogram_of(torch.stack(heard)).to(backbone.device))
             self.encoder = kind(first_word).to(backbone.device)
         groups: list[dict[str, Any]] = [{"params": self.encoder.parameters(), "lr": rate}]
         self.adapter = None
@@ -71,9 +71,9 @@ class Inversion:
     def _advance(self) -> float:
         count = self.batch_size
         with seeded(self.step + 1, self.backbone.device), torch.enable_grad():
-            places = (torch.randperm(count) + torch.rand(count)) / count  # one from each part steadies the gradient
+            positions = (torch.randperm(count) + torch.rand(count)) / count  # one from each part steadies the gradient
             windows = torch.randint(len(self.clean), (count,))
-            loss = self._loss(self.encoder.train(), windows, torch.randn(count, *self.clean.shape[1:]), places)
+            loss = self._loss(self.encoder.train(), windows, torch.randn(count, *self.clean.shape[1:]), positions)
             self.optimizer.zero_grad()
             self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
@@ -86,11 +86,11 @@ class Inversion:
     @torch.no_grad()
     def probe(self) -> float:
         """Timesteps and windows are evenly spread, and the noise is fixed."""
-        places = (torch.arange(_PROBE_SIZE) + 0.5) / _PROBE_SIZE
-        windows = (places[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.clean)).long()
+        positions = (torch.arange(_PROBE_SIZE) + 0.5) / _PROBE_SIZE
+        windows = (positions[torch.arange(_PROBE_SIZE) * 7 % _PROBE_SIZE] * len(self.clean)).long()
         with seeded(_PROBE_SEED, self.backbone.device):
             noise = torch.randn(_PROBE_SIZE, *self.clean.shape[1:])
-            batches = zip(*(x.split(self.batch_size) for x in (windows, noise, places)), strict=True)
+            batches = zip(*(x.split(self.batch_size) for x in (windows, noise, positions)), strict=True)
             total = sum(self._loss(self.encoder.eval(), *batch) * len(batch[0]) for batch in batches)
         return float(total) / _PROBE_SIZE
 
@@ -117,13 +117,15 @@ class Inversion:
     @torch.no_grad()
     def _encoded(self, mels: Sequence[Tensor]) -> Tensor:
         backbone = self.backbone
-        latents = torch.cat([backbone.encode(picture_of(mel[None].to(backbone.device))) for mel in mels])
+        latents = torch.cat([backbone.encode(spectrogram_of(mel[None].to(backbone.device))) for mel in mels])
         return latents if latents.isfinite().all() or not backbone.use_full_precision() else self._encoded(mels)
 
-    def _loss(self, encoder: nn.Module, windows: Tensor, noise: Tensor, places: Tensor) -> Tensor:
-        """`places` are from 0 to 1, along the noise schedule."""
+    def _loss(self, encoder: nn.Module, windows: Tensor, noise: Tensor, positions: Tensor) -> Tensor:
+        """`positions` are from 0 to 1, along the noise schedule."""
         backbone = self.backbone
-        timesteps = (places ** (_REFINER_SKEW if backbone.refines else 1) * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
+        timesteps = (
+            (positions ** (_REFINER_SKEW if backbone.refines else 1) * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
+        )
         noise, timesteps = noise.to(backbone.device), timesteps.to(backbone.device)
         context = backbone.embed(encoder(timesteps), self.adapter)
         loss = backbone.loss(
@@ -135,5 +137,5 @@ class Inversion:
         if loss.isfinite():
             return loss
         if backbone.use_full_precision():
-            return self._loss(encoder, windows, noise, places)
+            return self._loss(encoder, windows, noise, positions)
         raise not_finite()

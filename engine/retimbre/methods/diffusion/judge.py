@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from retimbre.audio.buffer import Samples
-from retimbre.dsp.mel import mel_of_window, picture_of
+from retimbre.dsp.mel import mel_of_window, spectrogram_of
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.material import Window, sounding
@@ -47,7 +47,7 @@ class Judge:
             like.append(sounding(truth, pair.held_out))
             played.append(mel_of_window(refine(pair.draft))[pair.held_out])
         music = [mel_of_window(refine(draft)) for draft in self.studies]
-        got, wanted = (envelopes.encode(picture_of(torch.stack(mels))) for mels in (music, like))
+        got, wanted = (envelopes.encode(spectrogram_of(torch.stack(mels))) for mels in (music, like))
         with seeded(0):
             apart = unlikeness(got.repeat_interleave(len(wanted), 0), wanted.repeat(len(got), 1, 1, 1))
         return log_mel_distance(torch.cat(played), torch.cat(truths)) + _STUDY_WEIGHT * float(apart)

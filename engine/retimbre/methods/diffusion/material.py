@@ -14,7 +14,7 @@ from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import FRAMES, HOP, RATE
 from retimbre.methods.diffusion.drafts import draft_of, replayed
 from retimbre.methods.diffusion.studies import STAND_INS, study
-from retimbre.methods.mel.examples import excerpted, joined, window_places
+from retimbre.methods.mel.examples import excerpted, joined, window_positions
 from retimbre.methods.resources import Resources
 from retimbre.settings import Settings
 from retimbre.styles.format import Preset
@@ -85,14 +85,14 @@ def studies_of(preset: Preset, numbers: Sequence[int], resources: Resources, tic
 def _joined(preset: Preset) -> tuple[Samples, list[int]]:
     """The examples end to end, and where each window that has any sound starts."""
     audio = joined(excerpted(preset.examples))
-    return audio, [int(places[0]) for places in window_places(len(audio)) if audio[places].any()]
+    return audio, [int(window[0]) for window in window_positions(len(audio)) if audio[window].any()]
 
 
 def _window(audio: Samples, start: int, semitones: float) -> Window:
     """Played faster or slower by so many semitones. At its end, the audio starts again."""
     speed, frames = 2 ** (semitones / 12), np.arange(FRAMES)
-    places = (start + np.arange(round((FRAMES + 1) * HOP * speed))) % len(audio)
-    phases = places[(frames * HOP * speed).astype(int)] / min(len(audio), FRAMES * HOP) % 1
+    read_positions = (start + np.arange(round((FRAMES + 1) * HOP * speed))) % len(audio)
+    phases = read_positions[(frames * HOP * speed).astype(int)] / min(len(audio), FRAMES * HOP) % 1
     phases = frames / FRAMES if len(audio) < _SHORTEST_S * RATE else phases
     held_out = torch.from_numpy((phases >= HELD_OUT[0]) & (phases < HELD_OUT[1]))
-    return Window(soxr.resample(audio[places], RATE * speed, RATE)[: FRAMES * HOP], held_out)
+    return Window(soxr.resample(audio[read_positions], RATE * speed, RATE)[: FRAMES * HOP], held_out)

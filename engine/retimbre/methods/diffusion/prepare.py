@@ -36,19 +36,19 @@ class Stages:
 
     draft: Renderer | None
     model: Renderer
-    notes: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
         if not self.draft:
-            return [*self.notes, *self.model(dry, wet, rate=rate, frames=frames, progress=progress)]
+            return [*self.remarks, *self.model(dry, wet, rate=rate, frames=frames, progress=progress)]
         with wet.blank(wet.width) as draft:
             with one_blas_thread():
-                notes = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
+                remarks = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
             draft.margins = dry.margins
             self.model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
-        return [*self.notes, *notes]
+        return [*self.remarks, *remarks]
 
 
 def prepare(
@@ -58,7 +58,7 @@ def prepare(
     assert settings.backbone, "the choice of a method that has backbones includes one"
     backbone = _backbone_for(blend, resources.stand_ins.get(settings.backbone, settings.backbone), resources)
     styles, paper = StyleEmbeddings(backbone, resources.cache), settings.quality == "paper"
-    notes = [note for preset in blend.presets if (note := styles.embedding(preset).note)]
+    remarks = [remark for preset in blend.presets if (remark := styles.embedding(preset).remark)]
     transform = diffusion_of(styles, blend, settings)
     drafted = has_draft(blend.presets, settings)
     playing = replace(settings, strength=USUAL_STRENGTH) if isinstance(score, Performance) else settings
@@ -67,14 +67,14 @@ def prepare(
         from retimbre.methods.mel.renderer import MelRenderer  # scipy.signal is slow to import
 
         profile = None if paper else Profile.blend([styles.profile(one) for one in blend.presets], blend.weights)
-        return Stages(draft, MelRenderer(transform, profile, settings, resources.device), notes)
+        return Stages(draft, MelRenderer(transform, profile, settings, resources.device), remarks)
     # Where a dial has moved the draft away from the example, the model is not to move it back.
     amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone) * (1 - settings.words)
     amount *= max(1 - abs(settings.formant) / _KEPT_FORMANT, 0)
     level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
     if settings.attack is not None or settings.release is not None:
         level_amount = 0
-    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), notes)
+    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), remarks)
 
 
 def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> Diffusion:

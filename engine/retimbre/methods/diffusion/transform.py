@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from retimbre.dsp.mel import mel_from, picture_of
+from retimbre.dsp.mel import mel_from, spectrogram_of
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.solver import stylize_latents, window_noise
 from retimbre.system.devices import is_out_of_memory, out_of_memory
@@ -59,8 +59,8 @@ class Diffusion:
     @torch.no_grad()
     def _stylize(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
         backbone = self.backbone
-        pictures = picture_of(filled(mels).to(backbone.device))
-        content = backbone.encode(pictures)
+        spectrograms = spectrogram_of(filled(mels).to(backbone.device))
+        content = backbone.encode(spectrograms)
         noise = window_noise(self.seed, indices, content.shape[1:]).to(backbone.device)
         latents = stylize_latents(
             backbone,
@@ -73,4 +73,4 @@ class Diffusion:
             second_order=self.second_order,
             tick=tick,
         )
-        return mel_from(backbone.decode(latents, pictures))
+        return mel_from(backbone.decode(latents, spectrograms))

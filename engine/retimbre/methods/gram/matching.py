@@ -35,7 +35,7 @@ def _level(mel: Tensor) -> Tensor:
     return (smooth(mel.square().mean(1), _LEVEL_FRAMES)[:, None] + 1e-20).sqrt()
 
 
-def _picture(mel: Tensor) -> tuple[Tensor, Tensor]:
+def _spectrogram(mel: Tensor) -> tuple[Tensor, Tensor]:
     """(BANDS, frames) of log level, up to the last frame that sounds; and each frame's weight, which is 0 in silence.
 
     Rises and falls are taken out. They belong to the music, and would let a few loud frames stand for a whole style.
@@ -49,7 +49,7 @@ def _picture(mel: Tensor) -> tuple[Tensor, Tensor]:
 class GramMatching:
     """Change each window until its features correlate as the style's do, while staying near its own.
 
-    `over_time` sums the correlations along time alone, which gives each height of the picture a matrix of its own.
+    `over_time` sums the correlations along time alone, which gives each height of the spectrogram a matrix of its own.
     `styles` pairs each style's windows with its share of the blend. `balance` is style weight over content weight.
     """
 
@@ -75,8 +75,8 @@ class GramMatching:
             self._layers.append((filters, biases))
         self._wanted = [torch.zeros(()) for _ in self._layers]
         for windows, share in styles:
-            for picture, frame_weights in map(_picture, windows):
-                grams = self._grams(self._features(picture), frame_weights)
+            for spectrogram, frame_weights in map(_spectrogram, windows):
+                grams = self._grams(self._features(spectrogram), frame_weights)
                 self._wanted = [
                     sum_ + gram * share / len(windows) for sum_, gram in zip(self._wanted, grams, strict=True)
                 ]
@@ -84,14 +84,14 @@ class GramMatching:
     def __call__(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
         styled = torch.zeros_like(mels)
         for index, mel in enumerate(mels):
-            picture = self._optimize(*_picture(mel), part(tick, index, len(mels)))
-            made, frames = picture.clamp(0, _TOP).expm1().T, slice(picture.shape[1])
+            spectrogram = self._optimize(*_spectrogram(mel), part(tick, index, len(mels)))
+            made, frames = spectrogram.clamp(0, _TOP).expm1().T, slice(spectrogram.shape[1])
             styled[index, frames] = made / _level(made) * _level(mel[frames] / mel.max())
         return styled
 
-    def _features(self, picture: Tensor) -> list[Tensor]:
+    def _features(self, spectrogram: Tensor) -> list[Tensor]:
         """Each layer's (rows, frames, channels), at half the size of the one before."""
-        layers, hidden = [], (picture[None, None] - 1).contiguous(memory_format=torch.channels_last)
+        layers, hidden = [], (spectrogram[None, None] - 1).contiguous(memory_format=torch.channels_last)
         for filters, biases in self._layers:
             hidden = functional.conv2d(hidden, filters, stride=2, padding=1).add_(biases).relu_()
             layers.append(hidden[0].permute(1, 2, 0))
@@ -119,7 +119,7 @@ class GramMatching:
         )
         counter = itertools.count()
 
-        def picture() -> Tensor:
+        def spectrogram() -> Tensor:
             changes = (
                 functional.interpolate(grid, content.shape, mode="bilinear")[0, 0] * (bands * frames) ** _GRID_LEAN
                 for grid, (bands, frames) in zip(grids, _GRIDS, strict=True)
@@ -128,7 +128,7 @@ class GramMatching:
 
         def loss() -> Tensor:
             tick(min(next(counter) / self._iterations, 1))
-            layers = self._features(picture())
+            layers = self._features(spectrogram())
             style = sum(map(_distance, self._grams(layers, frame_weights), self._wanted)) / len(layers)
             total = (_distance(layers[_CONTENT_LAYER], kept) + self._balance * style) / (1 + self._balance)
             optimizer.zero_grad()
@@ -136,7 +136,7 @@ class GramMatching:
             return total
 
         optimizer.step(loss)
-        return picture().detach()
+        return spectrogram().detach()
 
 
 def _distance(got: Tensor, wanted: Tensor) -> Tensor:

@@ -33,8 +33,8 @@ def excerpted(examples: Sequence[Example]) -> Sequence[Example]:
 def example_windows(examples: Sequence[Example], change: Callable[[Tensor], Tensor] = Tensor.clone) -> Iterator[Tensor]:
     """(FRAMES, BANDS) windows that between them cover every example. `change` acts on each one's audio."""
     audio = joined(examples)
-    for places in window_places(len(audio)):
-        if (window := torch.from_numpy(audio[places])).any():
+    for read_positions in window_positions(len(audio)):
+        if (window := torch.from_numpy(audio[read_positions])).any():
             yield centred_mel_of(change(window[None]))[:FRAMES]
 
 
@@ -43,7 +43,7 @@ def joined(examples: Sequence[Example]) -> np.ndarray:
     return np.concatenate([_prepared(example) for example in examples])
 
 
-def window_places(length: int) -> Iterator[np.ndarray]:
+def window_positions(length: int) -> Iterator[np.ndarray]:
     """Each window's samples, as indices into audio of this length. Too little is repeated to fill a window."""
     for start in np.linspace(0, max(length - _SAMPLES, 0), -(-length // _SAMPLES)).astype(int):
         yield (start + np.arange(_SAMPLES)) % length

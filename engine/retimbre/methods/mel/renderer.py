@@ -37,7 +37,7 @@ class MelRenderer:
     profile: Profile | None
     settings: Settings
     device: torch.device
-    notes: Sequence[str] = ()
+    remarks: Sequence[str] = ()
     only_filters: bool = False
     """Whether the transform is a moving filter. That adds no noise and smears no partial, so neither is mended."""
 
@@ -67,7 +67,7 @@ class MelRenderer:
         matrix = correction(covariance(wet.blocks()), image).T.astype(np.float32)
         wet.change(lambda block, _: block @ matrix)
         wet.pad(frames)  # a spectrogram has no notes to ring on
-        return self.notes
+        return self.remarks
 
     def _resynthesize(self, dry: DiskBuffer, mono: DiskBuffer, rate: int, image: Matrix, progress: Progress) -> None:
         """Fill `mono` with the stylized sound under 10 kHz, at the clip's rate and length."""

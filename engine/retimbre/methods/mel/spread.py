@@ -17,8 +17,8 @@ SMOOTHING_FRAMES = 13
 
 def _bands(hertz: Tensor) -> Tensor:
     """(bands, bins) triangles on a log scale that add to 1."""
-    centres, places = torch.tensor(_BAND_CENTRES_HZ).log(), hertz.clamp(min=1).log()
-    passed = ((places - centres[:-1, None]) / centres.diff()[:, None]).clamp(0, 1)
+    centres, positions = torch.tensor(_BAND_CENTRES_HZ).log(), hertz.clamp(min=1).log()
+    passed = ((positions - centres[:-1, None]) / centres.diff()[:, None]).clamp(0, 1)
     return -torch.cat([torch.ones_like(passed[:1]), passed, torch.zeros_like(passed[:1])]).diff(dim=0)
 
 

@@ -25,9 +25,9 @@ def formants_of(mel: Tensor) -> Tensor:
         low, high = (below.gather(1, torch.bucketize((harmonic + side) * pitch, centres)) for side in (-0.5, 0.5))
         return ((high - low) / (below[:, -1:] + 1e-30) + _DEPTH).log10().float() / 2
 
-    places = centres[torch.linspace(0, BANDS - 1, POINTS).long()] / pitch
-    places = places.minimum((TOP_HZ / pitch - 0.5).floor()).clamp(min=1)
-    levels = level(places.floor()).lerp(level(places.ceil()), places.frac())
+    positions = centres[torch.linspace(0, BANDS - 1, POINTS).long()] / pitch
+    positions = positions.minimum((TOP_HZ / pitch - 0.5).floor()).clamp(min=1)
+    levels = level(positions.floor()).lerp(level(positions.ceil()), positions.frac())
     return (levels - levels.mean(1, keepdim=True)).T
 
 

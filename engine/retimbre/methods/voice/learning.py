@@ -27,7 +27,7 @@ _PAUSE = 1e-3  # of a window's loudest frame
 
 
 def set_up(preset: Preset, request: TrainRequest, _: Resources, tick: Tick) -> TrainingSetup:
-    target, (source, notes) = preset.examples, gather(request.source)
+    target, (source, remarks) = preset.examples, gather(request.source)
     wanted, dependency_hash = (Preset("", examples).digest for examples in (target, source))
     if wanted == dependency_hash:
         raise RetimbreError("bad_request", "The source is the same recordings as the target. Give two singers.")
@@ -41,7 +41,7 @@ def set_up(preset: Preset, request: TrainRequest, _: Resources, tick: Tick) -> T
         others = _singing_in(moved, source, "source")[0]
     preset = replace(Profile.of(windows).stored_with(preset), settings=preset.settings | {"octave": octave})
     trainer = cyclebegan.CycleBegan(formants, others)
-    return TrainingSetup(trainer, preset, cyclebegan.ITERATIONS, dependency_hash, notes=tuple(notes))
+    return TrainingSetup(trainer, preset, cyclebegan.ITERATIONS, dependency_hash, remarks=tuple(remarks))
 
 
 def _singing_in(windows: Iterable[Tensor], examples: Sequence[Example], whose: str) -> tuple[Tensor, float]:

@@ -40,16 +40,16 @@ class Backbone(ABC):
         self.cuda_graphs = CudaGraphCache(self._run_unet)
 
     @abstractmethod
-    def encode(self, pictures: Tensor) -> Tensor:
+    def encode(self, spectrograms: Tensor) -> Tensor:
         """(batch, 1, 512, frames) in [-1, 1] -> latents."""
 
     @abstractmethod
-    def decode(self, latents: Tensor, pictures: Tensor) -> Tensor:
-        """`pictures` are those that diffusion started from."""
+    def decode(self, latents: Tensor, spectrograms: Tensor) -> Tensor:
+        """`spectrograms` are those that diffusion started from."""
 
     @abstractmethod
-    def first_word(self, pictures: Tensor) -> Tensor:
-        """The (tokens, width) embedding that inversion starts from, for these pictures of a style."""
+    def first_word(self, spectrograms: Tensor) -> Tensor:
+        """The (tokens, width) embedding that inversion starts from, for these spectrograms of a style."""
 
     @abstractmethod
     def embed(self, words: Tensor | None, adapter: Tensor | None = None) -> Tensor:

@@ -46,15 +46,15 @@ class Compact(Backbone):
         self.unet.load_state_dict(weights)
         self.unet.to(memory_format=layout_for(device))
 
-    def encode(self, pictures: Tensor) -> Tensor:
-        return envelopes.encode(pictures)
+    def encode(self, spectrograms: Tensor) -> Tensor:
+        return envelopes.encode(spectrograms)
 
-    def decode(self, latents: Tensor, pictures: Tensor) -> Tensor:
-        return envelopes.decode(latents, pictures)
+    def decode(self, latents: Tensor, spectrograms: Tensor) -> Tensor:
+        return envelopes.decode(latents, spectrograms)
 
-    def first_word(self, pictures: Tensor) -> Tensor:
-        first = torch.cat([self.style_encoder(batch) for batch in pictures.split(8)]).mean(0, keepdim=True)
-        latents = torch.cat([self.encode(picture[None]) for picture in pictures], 3)
+    def first_word(self, spectrograms: Tensor) -> Tensor:
+        first = torch.cat([self.style_encoder(batch) for batch in spectrograms.split(8)]).mean(0, keepdim=True)
+        latents = torch.cat([self.encode(spectrogram[None]) for spectrogram in spectrograms], 3)
         return word_of(functional.normalize(first, dim=1), envelopes.describe(latents))[0]
 
     def embed(self, words: Tensor | None, adapter: Tensor | None = None) -> Tensor:

@@ -1,7 +1,7 @@
 """Compact's codec: a spectrogram's upper and lower envelopes, on a coarse grid.
 
-The partials are not coded. Decoding lays the envelopes over those of a picture that it is given, so they stay as sharp
-as they were there.
+The partials are not coded. Decoding lays the envelopes over those of a spectrogram that it is given, so they stay as
+sharp as they were there.
 """
 
 import torch
@@ -17,16 +17,16 @@ UNIT_DB = 8.0
 """What a latent's 1 stands for: about the usual difference between a draft and the true performance."""
 FEATURES = 9
 """For each row, from `describe`."""
-_FLOOR = 3e-3  # of the picture's RMS magnitude, which is -50 dB
+_FLOOR = 3e-3  # of the spectrogram's RMS magnitude, which is -50 dB
 _PER_NEPER = 8.686 / UNIT_DB
 _LEAST_CONTRAST = 0.4  # Where the two envelopes nearly meet, as in noise, no band counts as a peak or a valley.
-_MOST = 9.0  # No picture has a latent this large, and a wild estimate must not overflow.
+_MOST = 9.0  # No spectrogram has a latent this large, and a wild estimate must not overflow.
 _LONG_LAG = 5  # columns
 
 
-def _magnitudes(pictures: Tensor) -> Tensor:
+def _magnitudes(spectrograms: Tensor) -> Tensor:
     """Against their RMS, and with the floor added."""
-    magnitudes = (1 - pictures).square().square()
+    magnitudes = (1 - spectrograms).square().square()
     return magnitudes / magnitudes.square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20) + _FLOOR
 
 
@@ -42,21 +42,21 @@ def _spread(latents: Tensor) -> Tensor:
     return functional.interpolate(latents, scale_factor=CELL, mode="bilinear")
 
 
-def encode(pictures: Tensor) -> Tensor:
+def encode(spectrograms: Tensor) -> Tensor:
     """(batch, 1, BANDS, frames) -> (batch, 2, ROWS, columns): each cell's level by RMS, and by geometric mean."""
-    magnitudes = _magnitudes(pictures)
+    magnitudes = _magnitudes(spectrograms)
     return _envelopes(magnitudes, magnitudes.log() * _PER_NEPER)
 
 
-def decode(latents: Tensor, pictures: Tensor) -> Tensor:
-    """`pictures`, with their peaks moved to the upper envelope and their valleys to the lower one."""
-    magnitudes = _magnitudes(pictures)
+def decode(latents: Tensor, spectrograms: Tensor) -> Tensor:
+    """`spectrograms`, with their peaks moved to the upper envelope and their valleys to the lower one."""
+    magnitudes = _magnitudes(spectrograms)
     levels = magnitudes.log() * _PER_NEPER
     own = _envelopes(magnitudes, levels)
     (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents.clamp(-_MOST, _MOST) - own).chunk(2, 1)
     peakiness = ((levels - lower + _LEAST_CONTRAST / 2) / (upper - lower + _LEAST_CONTRAST)).clamp(-0.25, 1)
     gains = (down.lerp(up, peakiness) / (4 * _PER_NEPER)).exp()
-    return 1 - (1 - pictures) * gains
+    return 1 - (1 - spectrograms) * gains
 
 
 def equalized(latents: Tensor, decibels: Tensor) -> Tensor:

@@ -18,9 +18,9 @@ _ADAPTER_ZONES = 4  # Any finer along the mel axis, and an adapter would learn t
 ADAPTER_SIZE = 2 * sum(_WIDTHS) * _ADAPTER_ZONES
 
 
-def _waves(places: Tensor) -> Tensor:
+def _waves(positions: Tensor) -> Tensor:
     """(count,) from 0 to 1 -> (count, _WAVES), a sinusoidal embedding."""
-    angles = torch.pi / 2 * places[:, None] * 2.0 ** torch.arange(_WAVES // 2, device=places.device)
+    angles = torch.pi / 2 * positions[:, None] * 2.0 ** torch.arange(_WAVES // 2, device=positions.device)
     return torch.cat([angles.cos(), angles.sin()], 1)
 
 

@@ -15,7 +15,7 @@ from retimbre.styles.format import TIMESTEPS
 from retimbre.system.devices import layout_for
 
 _PSEUDO_WORD, _FIRST_WORD = "*", "sound"
-_PALEST = 0.92  # grey 245 of 255. Digital silence would be pure white, which the model's own pictures never reach.
+_PALEST = 0.92  # grey 245 of 255. Digital silence would be pure white, which the model's own spectrograms never reach.
 
 
 def _complete(kind: Any, folder: Path, **options: Any) -> Any:
@@ -48,7 +48,7 @@ class Riffusion(Backbone):
         self.unet = self._adopt(self._pretrained(UNet2DConditionModel, folder / "unet"))
         self.unet.to(memory_format=self._layout)
         self.vae = self._adopt(self._pretrained(AutoencoderKL, folder / "vae"))
-        self.vae.enable_slicing()  # a picture at a time: the VAE needs more memory than the UNet does
+        self.vae.enable_slicing()  # a spectrogram at a time: the VAE needs more memory than the UNet does
         self._scale: float = self.vae.config.scaling_factor
         self.text_encoder = self._adopt(_complete(CLIPTextModel, folder / "text_encoder", dtype=dtype))
         self.tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer")
@@ -59,17 +59,17 @@ class Riffusion(Backbone):
         vocabulary = self.text_encoder.get_input_embeddings().weight
         self.fingerprint = fingerprint_of(self.unet.conv_in.weight, self.unet.conv_out.weight, vocabulary[:64])
 
-    def encode(self, pictures: Tensor) -> Tensor:
+    def encode(self, spectrograms: Tensor) -> Tensor:
         """The posterior's mean, so that the seed is the only source of chance."""
-        grey = pictures.clamp(max=_PALEST).expand(-1, 3, -1, -1)
+        grey = spectrograms.clamp(max=_PALEST).expand(-1, 3, -1, -1)
         latents: Tensor = self.vae.encode(grey.to(self.dtype)).latent_dist.mean
         return latents.float() * self._scale
 
-    def decode(self, latents: Tensor, pictures: Tensor) -> Tensor:
+    def decode(self, latents: Tensor, spectrograms: Tensor) -> Tensor:
         decoded: Tensor = self.vae.decode((latents / self._scale).to(self.dtype)).sample
         return decoded.float().mean(1, keepdim=True).clamp(-1, 1)
 
-    def first_word(self, pictures: Tensor) -> Tensor:
+    def first_word(self, spectrograms: Tensor) -> Tensor:
         ids = self.tokenizer(_FIRST_WORD, add_special_tokens=False).input_ids
         word: Tensor = self.text_encoder.get_input_embeddings().weight[ids]
         return word.float().mean(0, keepdim=True)

@@ -21,7 +21,7 @@ def _with_heights(patches: Tensor) -> Tensor:
 
 
 class StyleEncoder(nn.Module):
-    """Pictures -> (batch, WIDTH) of length 1, through the principal components of each 8 by 8 patch."""
+    """Spectrograms -> (batch, WIDTH) of length 1, through the principal components of each 8 by 8 patch."""
 
     mean: Tensor
     analysis: Tensor
@@ -39,7 +39,7 @@ class StyleEncoder(nn.Module):
         self.load_state_dict(load_file(file))
         self.requires_grad_(False).eval()
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        patches = functional.conv2d(pictures - self.mean, self.analysis, stride=_PATCH)
+    def forward(self, spectrograms: Tensor) -> Tensor:
+        patches = functional.conv2d(spectrograms - self.mean, self.analysis, stride=_PATCH)
         frames = self.frames(self.grid(_with_heights(patches)).flatten(1, 2))
         return functional.normalize(self.head(torch.cat([frames.mean(2), frames.amax(2)], 1)), dim=1)

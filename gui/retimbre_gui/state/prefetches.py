@@ -17,7 +17,7 @@ from retimbre_gui.state.controls import Controls
 
 
 @dataclass(frozen=True)
-class Wish:
+class Prefetch:
     """`place` is the style's in the list, by which it goes to the process that has analysed it before."""
 
     task: Task
@@ -41,12 +41,12 @@ def region_settings(region: Span | None) -> dict[str, Value]:
     return dict(zip(("start", "end"), region or (), strict=False))
 
 
-class Wisher:
+class Prefetcher:
     def __init__(self, controls: Controls) -> None:
         self._controls = controls
         self._editions: dict[Path, tuple[Header, int]] = {}
 
-    def wishes(self, clip: Path, region: Span | None, count: int, score: NoteList | None) -> list[Wish]:
+    def prefetches(self, clip: Path, region: Span | None, count: int, score: NoteList | None) -> list[Prefetch]:
         """For the chosen style, and then for its neighbours in the list: `count` at the most."""
         controls = self._controls
         if controls.problem:
@@ -54,7 +54,7 @@ class Wisher:
         chosen, listed, other = controls.styles[0][0], controls.listed, controls.other
         fixed = region_settings(region) | {"keep_length": False} | ({"mix": 1.0} if mixes_live(clip, controls) else {})
 
-        def wish(place: int, entry: Entry) -> Wish | None:
+        def prefetch(place: int, entry: Entry) -> Prefetch | None:
             """Not ahead on a large backbone, whose every step would keep a DAW's job waiting."""
             styles = controls.blended(entry, other)
             values, files = controls.values_for(styles), [(one.path, w, self._edition(one)) for one, w in styles]
@@ -62,13 +62,13 @@ class Wisher:
             if entry is not chosen and values["backbone"] != next(iter(method.backbones), None):
                 return None
             task = Render(clip, tuple(files), tuple(sorted((controls.settings_for(styles) | fixed).items())), score)
-            return Wish(task, entry.name, place, method.uses_torch)
+            return Prefetch(task, entry.name, place, method.uses_torch)
 
         if all(entry is not chosen for entry in listed):
             listed.insert(0, chosen)
         at = next(at for at, entry in enumerate(listed) if entry is chosen)
         places = itertools.islice(neighbours_first(len(listed), at), count)
-        return [one for place in places if (one := wish(place, listed[place]))]
+        return [one for place in places if (one := prefetch(place, listed[place]))]
 
     def _edition(self, entry: Entry) -> int:
         """The library reads a file's header again only when the file has changed."""

@@ -92,7 +92,7 @@ class Downmix:
         return np.asarray(block @ (self._powers / self._powers.sum()), np.float32)
 
 
-class Sounder:
+class AudioProcess:
     """If its input cannot be opened, it plays keys without one."""
 
     def __init__(self, output: str, block: int, cure: str, source: str = "") -> None:
@@ -205,29 +205,29 @@ def _play(parent: Parent) -> None:
     warm_up(listen=bool(source))
     still_alive(OPENING_S)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    sounder, blocks, stalled_s, told = Sounder(output, int(block), cure, *source), 0, 0.0, Report()
-    default, refusal = None if output else default_device()["name"], sounder.refusal
+    process, blocks, stalled_s, told = AudioProcess(output, int(block), cure, *source), 0, 0.0, Report()
+    default, refusal = None if output else default_device()["name"], process.refusal
     gc.freeze()  # a pass over all that was imported would take several blocks
-    signal.signal(signal.SIGTERM, lambda *_: setattr(sounder, "is_wanted", False))
-    sounder.stream.start()
+    signal.signal(signal.SIGTERM, lambda *_: setattr(process, "is_wanted", False))
+    process.stream.start()
     faulthandler.cancel_dump_traceback_later()  # setting that timer again would hold the audio thread up
     parent.tell(started=True, default=default, input_problem=refusal and str(refusal), code=refusal and refusal.code)
-    threading.Thread(target=sounder.receive, daemon=True).start()
+    threading.Thread(target=process.receive, daemon=True).start()
     finished = None
     with suppress(OSError):  # the parent has gone
-        while sounder.is_wanted and stalled_s < _STALLED_S:
+        while process.is_wanted and stalled_s < _STALLED_S:
             time.sleep(_REPORT_S)
-            stalled_s = stalled_s + _REPORT_S if blocks == sounder.blocks else 0
-            blocks = sounder.blocks
-            if (report := sounder.report()) != told:
+            stalled_s = stalled_s + _REPORT_S if blocks == process.blocks else 0
+            blocks = process.blocks
+            if (report := process.report()) != told:
                 parent.tell(**(told := report)._asdict())
-            if (recorder := sounder.recorder) and recorder is not finished:
+            if (recorder := process.recorder) and recorder is not finished:
                 parent.tell(tape=(tape := recorder.tape))
                 finished = recorder if tape.is_over else None
-    sounder.stop_recording()
+    process.stop_recording()
     if stalled_s < _STALLED_S:  # closing a stream that has stalled may hang
         still_alive()
-        leave(sounder.stream)
+        leave(process.stream)
     os._exit(0)
 
 
