@@ -14,7 +14,7 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.system.files import unlimited
 
 
-class Place(NamedTuple):
+class BatchItem(NamedTuple):
     """`name` stands for the clip in its result's name, where the usual one would be another clip's too."""
 
     clip: Path
@@ -22,7 +22,7 @@ class Place(NamedTuple):
     name: str | None
 
 
-def clips_in(inputs: Sequence[Path], output: Path, listing: Listing) -> list[Place]:
+def clips_in(inputs: Sequence[Path], output: Path, listing: Listing) -> list[BatchItem]:
     """A folder's tree is kept under `output`, and under its own name if it is one of several."""
     clips, folders = [], [_whole(source) for source in inputs if is_folder(source)]
     for source in inputs:
@@ -43,7 +43,7 @@ def clips_in(inputs: Sequence[Path], output: Path, listing: Listing) -> list[Pla
             with writing_to(folder):  # until it exists, a folder called `drums.wav` would be taken for a file
                 unlimited(folder).mkdir(parents=True, exist_ok=True)
     names = {folder: _names_apart(found) for folder, found in neighbours.items()}
-    return [Place(clip, folder, names[_key(str(folder))].get(_whole(clip))) for clip, folder in clips]
+    return [BatchItem(clip, folder, names[_key(str(folder))].get(_whole(clip))) for clip, folder in clips]
 
 
 def _whole(path: Path) -> Path:

@@ -63,7 +63,7 @@ class Remote:
             beside = draft.with_suffix(output.suffix)
             try:
                 result = render(output.with_name(beside.name))
-                path, remarks = destination.place(beside)
+                path, remarks = destination.finish(beside)
                 return replace(result, path=path, notes=result.notes + remarks)
             finally:
                 discard(beside)

@@ -9,7 +9,7 @@ from retimbre.audio.decode import Clip
 
 RATE = 44_100
 Wave = NDArray[np.float64]
-Voice = Callable[[float, Wave], Wave]
+ToneSource = Callable[[float, Wave], Wave]
 """Takes a pitch in hertz and the note's age in seconds, sample by sample."""
 Note = tuple[float, float, int]
 """Start and length in seconds, and MIDI key."""
@@ -25,14 +25,16 @@ def keys(hertz: float, age: Wave) -> Wave:
     return partials(hertz, age, range(1, 25), lambda n: n**-1.6 * np.exp(-age * (1.2 + 0.9 * n)))
 
 
-def play(notes: Sequence[Note], voice: Voice, seconds: float, *, release_s: float = 0.03, name: str = "clip") -> Clip:
+def play(
+    notes: Sequence[Note], source: ToneSource, seconds: float, *, release_s: float = 0.03, name: str = "clip"
+) -> Clip:
     """A mono clip that peaks at half of full scale."""
     audio = np.zeros(round(seconds * RATE))
     for start, length, key in notes:
         span = audio[round(start * RATE) : round((start + length + 8 * release_s) * RATE)]
         age = np.arange(len(span)) / RATE
         envelope = np.minimum(age / 0.004, 1) * np.exp(-np.maximum(age - length, 0) / release_s)
-        span += envelope * voice(440 * 2 ** ((key - 69) / 12), age)
+        span += envelope * source(440 * 2 ** ((key - 69) / 12), age)
     return Clip((audio * 0.5 / np.abs(audio).max()).astype(np.float32), RATE, name)
 
 

@@ -10,7 +10,7 @@ from factory.instruments import Note
 from factory.signals import faded, highpassed, in_sequence
 from factory.sources import sonic_pi
 from retimbre.audio.decode import Clip
-from retimbre.demo import RATE, Voice, Wave, play
+from retimbre.demo import RATE, ToneSource, Wave, play
 from retimbre.settings import Value
 
 Recipe = Callable[[], Sequence[Note | Clip | Wave]]
@@ -44,19 +44,19 @@ def samples(names: str, seconds: float, rumble_hz: float = 20) -> Recipe:
     return lambda: [in_sequence(_one_shot(name, seconds, rumble_hz) for name in names.split())]
 
 
-def phrase(voice: Voice, root: int, release_s: float) -> Recipe:
+def phrase(voice: ToneSource, root: int, release_s: float) -> Recipe:
     tune = [(0.55 * n, 0.48, root + step) for n, step in enumerate((0, 7, 3, 10, 5, 14, 9, 2, 12))]
     return lambda: [np.asarray(play(tune, voice, 5, release_s=release_s).samples)]
 
 
-def _scale(voice: Voice, keys: Sequence[int], seconds: float, release_s: float) -> Wave:
+def _scale(voice: ToneSource, keys: Sequence[int], seconds: float, release_s: float) -> Wave:
     """Each note has died away before the next starts."""
     slot_s = seconds + 4 * release_s + 0.05
     tune = [(0.05 + slot_s * n, seconds, key) for n, key in enumerate(keys)]
     return play(tune, voice, 0.05 + slot_s * len(keys), release_s=release_s).samples.astype(np.float64)
 
 
-def scale(voice: Voice, keys: Sequence[int], seconds: float, release_s: float = 0.03) -> Recipe:
+def scale(voice: ToneSource, keys: Sequence[int], seconds: float, release_s: float = 0.03) -> Recipe:
     return lambda: [_scale(voice, keys, seconds, release_s)]
 
 

@@ -107,10 +107,10 @@ class Destination:
         with draft_in(self.folder) as draft:
             with draft.open("xb+", buffering=0) as file:
                 write_audio(file, audio, self.format, self.depth)
-            path, moved = self.place(draft)
+            path, moved = self.finish(draft)
         return Saved(path, peak, remarks + moved)
 
-    def place(self, draft: Path) -> tuple[Path, list[str]]:
+    def finish(self, draft: Path) -> tuple[Path, list[str]]:
         """Give a finished draft its name. If a DAW holds the file to replace, as on Windows, it goes beside it."""
         if not names_a_file(self.output):
             return publish(draft, _numbered(self.output / f"{self.stem}.wav")), []

@@ -162,7 +162,7 @@ class Library:
         with self.locked():
             if not overwrite:
                 self.require_free(preset.name)
-            data, path = preset.to_bytes(), self._place_of(preset.name)
+            data, path = preset.to_bytes(), self._path_to_save(preset.name)
             with draft_in(path.parent) as draft:
                 draft.write_bytes(data)
                 if trashed := self._trash_path() if path.exists() else None:
@@ -282,7 +282,7 @@ class Library:
         self.trash.mkdir(exist_ok=True)
         return self.trash / (dated_name() + SUFFIX)
 
-    def _place_of(self, name: str) -> Path:
+    def _path_to_save(self, name: str) -> Path:
         """A user may have put a preset in the folder under any file name."""
         entry = self.find(name)
         return entry.path if entry and not entry.factory else self._path_for(name)

@@ -126,7 +126,7 @@ class Auditions(QObject):
         """On the engine, an audition gives way to anyone's render, and all but the first to a training run too."""
         if slot is not self._engine:
             own = (prefetch for prefetch in self._prefetches if not prefetch.needs_engine)
-            return [prefetch.task for prefetch in own if self._own[prefetch.place % len(self._own)] is slot]
+            return [prefetch.task for prefetch in own if self._own[prefetch.index % len(self._own)] is slot]
         busy = {job.kind for job in self._connection.jobs if not job.ended and job.origin != ORIGIN}
         if not self._connection.overview or "stylize" in busy:
             return []

@@ -18,11 +18,11 @@ from retimbre_gui.state.controls import Controls
 
 @dataclass(frozen=True)
 class Prefetch:
-    """`place` is the style's in the list, by which it goes to the process that has analysed it before."""
+    """`index` is the style's in the list, by which it goes to the process that has analysed it before."""
 
     task: Task
     style: str = ""
-    place: int = 1
+    index: int = 1
     needs_engine: bool = False
 
 
@@ -54,7 +54,7 @@ class Prefetcher:
         chosen, listed, other = controls.styles[0][0], controls.listed, controls.other
         fixed = region_settings(region) | {"keep_length": False} | ({"mix": 1.0} if mixes_live(clip, controls) else {})
 
-        def prefetch(place: int, entry: Entry) -> Prefetch | None:
+        def prefetch(index: int, entry: Entry) -> Prefetch | None:
             """Not ahead on a large backbone, whose every step would keep a DAW's job waiting."""
             styles = controls.blended(entry, other)
             values, files = controls.values_for(styles), [(one.path, w, self._edition(one)) for one, w in styles]
@@ -62,13 +62,13 @@ class Prefetcher:
             if entry is not chosen and values["backbone"] != next(iter(method.backbones), None):
                 return None
             task = Render(clip, tuple(files), tuple(sorted((controls.settings_for(styles) | fixed).items())), score)
-            return Prefetch(task, entry.name, place, method.uses_torch)
+            return Prefetch(task, entry.name, index, method.uses_torch)
 
         if all(entry is not chosen for entry in listed):
             listed.insert(0, chosen)
         at = next(at for at, entry in enumerate(listed) if entry is chosen)
-        places = itertools.islice(neighbours_first(len(listed), at), count)
-        return [one for place in places if (one := prefetch(place, listed[place]))]
+        indices = itertools.islice(neighbours_first(len(listed), at), count)
+        return [one for index in indices if (one := prefetch(index, listed[index]))]
 
     def _edition(self, entry: Entry) -> int:
         """The library reads a file's header again only when the file has changed."""

@@ -100,7 +100,7 @@ class TakeKeeper(QObject):
             if file.suffix.lower() == take.path.suffix:
                 with draft_in(file.parent) as draft:
                     shutil.copyfile(take.path, draft)
-                    path, remarks = Destination(file, file.stem, replace=True).place(draft)
+                    path, remarks = Destination(file, file.stem, replace=True).finish(draft)
             else:
                 path, remarks = save_as(take.path, file, replace=True)
             return " ".join([f"Saved {path}.", *remarks])

@@ -20,13 +20,13 @@ AS_PLAYED = Settings(register="clip")
 """The default sound, with every note where it was."""
 
 
-def replayed(clip: Samples, voice: demo.Voice, resources: Resources) -> Samples:
+def replayed(clip: Samples, source: demo.ToneSource, resources: Resources) -> Samples:
     """The clip's notes on a plain instrument, with little left of the clip's own attacks and decays."""
 
     def instrument() -> Preset:
-        return Preset("stand-in", gather([demo.play([(0, 1.2, 52), (1.5, 1.2, 67)], voice, 3)])[0])
+        return Preset("stand-in", gather([demo.play([(0, 1.2, 52), (1.5, 1.2, 67)], source, 3)])[0])
 
-    preset = resources.cache.get(("stand-in", voice), instrument)
+    preset = resources.cache.get(("stand-in", source), instrument)
     return draft_of(clip, preset, resources, replace(AS_PLAYED, follow_level=0.3))
 
 

@@ -8,7 +8,7 @@ from retimbre import demo
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import FRAMES, HOP, RATE
 
-STAND_INS: tuple[demo.Voice, ...] = (
+STAND_INS: tuple[demo.ToneSource, ...] = (
     lambda hertz, age: demo.partials(hertz, age, range(1, 30), lambda n: n**-1.2),  # bright and held
     demo.keys,
     lambda hertz, age: demo.partials(hertz, age, range(1, 12), lambda n: n**-2.5 * -np.expm1(-age / 0.03)),  # blown
