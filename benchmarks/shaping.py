@@ -58,7 +58,7 @@ def rooms(responses: list[Path], performances: list[Path]) -> bool:
 
 def both_ways(sound: Samples, style: str, **settings: object) -> tuple[Samples, Samples]:
     """Rendered, and live."""
-    stream = retimbre.Stream(style, RATE, sound.shape[1], listen=True, **settings)
+    stream = retimbre.Stream(style, RATE, sound.shape[1], listen=True, **settings)  # type: ignore[arg-type]
     rendered = retimbre.stylize(retimbre.Clip(sound, RATE), style, None, **settings).audio  # type: ignore[arg-type]
     return np.asarray(rendered), stream.process(sound)
 

@@ -12,13 +12,13 @@ from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre.live.chain import Chain
 from retimbre.live.instrument import Instrument, instrument_of
-from retimbre.live.settings import checked
+from retimbre.live.settings import LOOK_AHEAD, checked
 from retimbre.settings import USUAL_RATE
 from retimbre.styles.blend import blend_of
 from retimbre.styles.cache import Cache
 from retimbre.styles.library import Library
 
-_RATES = range(8000, 384_001)
+RATES = range(8000, 384_001)
 _CACHE, _ANALYSING = Cache(), threading.Lock()
 
 
@@ -33,6 +33,7 @@ class Stream:
         rate: The sample rate in Hz.
         channels: 1 or 2.
         listen: Whether the audio gives notes. Without that only `send` does, and `latency` is shorter.
+        look_ahead: `short` for performing. With `full`, `latency` is 0.2 s longer, and notes start on time and in tune.
         **settings: Those in docs/playing.md, such as `hear`, `words`, `transpose` or `mix`. With `gate`, input that
             peaks under that many dBFS is taken for silence.
 
@@ -70,14 +71,18 @@ class Stream:
         channels: int = 1,
         *,
         listen: bool = True,
+        look_ahead: str = "short",
         **settings: object,
     ) -> None:
-        if rate not in _RATES:
+        if rate not in RATES:
             raise RetimbreError("bad_request", f"A stream cannot run at {rate!r} Hz. Give 8000 to 384000.")
         if channels not in (1, 2):
             raise RetimbreError("bad_request", f"A stream cannot have {channels!r} channels. Give 1 or 2.")
         self.rate, self.channels, given = int(rate), int(channels), checked(settings)
-        self._chain = Chain(self._instrument_of(style), given, self.rate, self.channels, listen=listen)
+        ahead = str(LOOK_AHEAD.parse(look_ahead))
+        self._chain = Chain(
+            self._instrument_of(style), given, self.rate, self.channels, listen=listen, look_ahead=ahead
+        )
         self.latency, self._hear = self._chain.latency, self._chain.hear
 
     @property

@@ -23,6 +23,7 @@ from retimbre.live.settings import GATE, decided
 from retimbre.live.stages import Delay, Input, Leveller, Master
 from retimbre.methods.sampler.patch import Patch
 from retimbre.score.events import GAIN, KEY, KIND, PART, TIME, Kind, rows_of
+from retimbre.score.foresight import Foresight
 from retimbre.score.interpreter import Interpreter
 from retimbre.score.listener import Listener
 from retimbre.score.live_chords import ChordListener
@@ -50,6 +51,11 @@ class _Change(NamedTuple):
     settings: dict[str, Value | None]
 
 
+def listener_for(hear: str, look_ahead: str, rate: int, channels: int) -> Listener:
+    listener = _LISTENERS[hear](rate, channels)
+    return Foresight(listener, rate, channels) if look_ahead == "full" else listener
+
+
 def warm_up(*, listen: bool = False) -> None:
     """Load the compiled code, or compile it, before there is a style. No audio thread can wait for that."""
     bank = Bank(np.zeros(1, TAKE), np.zeros((2, 2), np.int16), np.zeros((2, 2), np.float32), 0.0, 0.0, True, 0.0)
@@ -65,11 +71,18 @@ class Chain:
     """It takes its arguments as checked. Messages and changes wait as long as the listener does, to line up with it."""
 
     def __init__(
-        self, instrument: Instrument, given: dict[str, Value | None], rate: int, channels: int, *, listen: bool
+        self,
+        instrument: Instrument,
+        given: dict[str, Value | None],
+        rate: int,
+        channels: int,
+        *,
+        listen: bool,
+        look_ahead: str = "short",
     ) -> None:
         self._instrument, self._given, self._rate, self._channels = instrument, given, rate, channels
         self.hear = decided(given, instrument.stored, listen=listen).hear
-        self._listener = _LISTENERS[self.hear](rate, channels) if listen else None
+        self._listener = listener_for(self.hear, look_ahead, rate, channels) if listen else None
         self._vocoder = Vocoder(rate, channels)
         self._wait = self._listener.latency if self._listener else 0
         self.latency = self._wait + Synth.latency + Master.latency

@@ -8,6 +8,9 @@ from retimbre.methods.registry import instant_method
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, Value, validate
 
 GATE = Setting("Input that peaks under this level, in dBFS, is taken for silence.", -120, 0, name="gate")
+LOOK_AHEAD = Setting(
+    "short is for performing, and full for mixing.", options=("short", "full"), name="look_ahead", kind=str
+)
 CLIP_SETTINGS = ("strength", "mix", "keep_below", "transpose", "polyphony", "drums", "words", "scale")
 """Where only keys give the notes, a style's stored values of these are left out, so that each key plays its pitch."""
 _NAMES = {*CLIP_SETTINGS, *instant_method().settings, "seed", "ceiling", "room"}
