@@ -31,6 +31,7 @@ from retimbre_bridge.logs import last_error, open_log
 from retimbre_bridge.midimap import MidiMap
 from retimbre_bridge.protocol import (
     DEFAULT_PORT,
+    DETACHED,
     ENDINGS,
     Argument,
     JobFolder,
@@ -123,7 +124,7 @@ class Client:
                 stderr=log,
                 env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
                 start_new_session=True,
-                creationflags=0x08000200 if os.name == "nt" else 0,  # no console window, and a process group of its own
+                creationflags=DETACHED,
             )
         threading.Thread(target=engine.wait, daemon=True).start()  # or it would stay a zombie when it stops
         for _ in self._polls(_START_S, 0.02):

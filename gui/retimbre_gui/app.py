@@ -13,6 +13,7 @@ from PyQt6.QtWidgets import QApplication
 from retimbre.home import home
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.window import Window
+from retimbre_gui.widgets.theme import use_style
 
 _SWITCH_INTERVAL_S = 0.0005
 _SLOW_IMPORTS = ("retimbre.plot", "retimbre.audio.loudness", "retimbre.corpus.description")
@@ -22,10 +23,7 @@ def open_window(folder: Path) -> Window:
     """Show the window for that home. A QApplication must exist."""
     # Drawing and playing both run Python, and by default would wait 5 ms for each turn while a worker computes.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    QApplication.setStyle("Fusion")
-    font = QApplication.font()
-    font.setPixelSize(12)
-    QApplication.setFont(font)
+    use_style()
     window = Window(AppState(folder))
     window.show()
     QTimer.singleShot(0, window.app_state.start)

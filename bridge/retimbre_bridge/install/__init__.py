@@ -1,4 +1,4 @@
-"""Putting the Live device and the Reaper actions in place, and taking them away. Loads neither torch nor Qt."""
+"""Putting the plug-in, the Live device and the Reaper actions in place, and taking them away."""
 
 from collections.abc import Callable
 from functools import partial

@@ -14,7 +14,7 @@ from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.home import home
 from retimbre.system.files import publish, write_whole
-from retimbre_bridge.install import live, reaper
+from retimbre_bridge.install import live, plugin, reaper
 from retimbre_bridge.install.machine import STORE_CURE
 
 
@@ -43,6 +43,17 @@ class Host:
 
 
 HOSTS = {
+    "plugin": Host(
+        "your DAW",
+        "VST3 folder",
+        plugin.vst3_folder,
+        plugin.BUNDLE,
+        plugin.files,
+        "Rescan your DAW's plug-ins, and put Retimbre on a track. If it is missing, have the DAW scan that folder.",
+        "Projects that use the plug-in will report it missing. They keep their styles for when it is back.",
+        plugin.sign,
+        elsewhere=plugin.launch_file,
+    ),
     "live": Host(
         "Ableton Live",
         "User Library",
@@ -78,15 +89,23 @@ class Status:
 
 
 class _Record(BaseModel):
-    """`digests` has each file of ours that is on the disk, of this install or an earlier one, by its whole path."""
+    """`digests` has each file of ours that is on the disk, of this install or an earlier one, by its whole path.
+
+    Where the hook has changed one, as signing does, `unhooked` has its digest from before that.
+    """
 
     format: Literal[1] = 1
     folder: Path
     digests: dict[Path, str | None] = {}
+    unhooked: dict[Path, str] = {}
+
+    def is_current(self, path: Path, data: bytes) -> bool:
+        found, wanted = _digest(path.read_bytes()), _digest(data)
+        return found == wanted or (found, wanted) == (self.digests.get(path), self.unhooked.get(path))
 
 
 def install(name: str, folder: Path | None = None) -> list[str]:
-    """Install or update, and return the lines to show. `folder` is Live's User Library or Reaper's resource folder."""
+    """Install or update, and return the lines to show. `folder` takes the place of the host's usual one."""
     host, former = _host(name), _recorded(name)
     usual = former.folder if former and former.folder.is_dir() else host.find()
     root = folder.expanduser().absolute() if folder else usual
@@ -112,8 +131,13 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     record = _Record(folder=root, digests=earlier | {path: _digest(data) for path, data in files.items()})
     write_whole(_record_path(name), record.model_dump_json().encode(), replace=True)
     for path, data in files.items():
-        write_whole(path, data, replace=True)
+        if not path.is_file() or path.read_bytes() != data:  # Windows cannot replace what a host has loaded
+            write_whole(path, data, replace=True)
     host.hook(place, True)
+    if changed := [path for path, data in files.items() if not record.is_current(path, data)]:
+        record.unhooked = {path: _digest(files[path]) for path in changed}
+        record.digests |= {path: _digest(path.read_bytes()) for path in changed}
+        write_whole(_record_path(name), record.model_dump_json().encode(), replace=True)
     if hidden := _redirected(root, host):
         uninstall(name)
         raise RetimbreError("hidden_install", hidden)
@@ -138,7 +162,7 @@ def status(name: str) -> Status:
         return Status("absent", None, f"not installed; `retimbre install {name}` adds it to {host.title}")
     place = record.folder / host.inside
     for path, data in host.placed(record.folder).items():
-        if not (there := path.is_file()) or path.read_bytes() != data:
+        if not (there := path.is_file()) or not record.is_current(path, data):
             problem = "is out of date" if there else "is missing"
             return Status("stale", place, f"{path} {problem}. {Cure.UPDATE.format(name)}")
     if hidden := _redirected(record.folder, host):
@@ -155,7 +179,7 @@ def require_sound(name: str) -> str:
 
 def _host(name: str) -> Host:
     if name not in HOSTS:
-        raise RetimbreError("no_host", f"There is no host {name[:40]!r}. Give {' or '.join(HOSTS)}.")
+        raise RetimbreError("no_host", f"There is no host {name[:40]!r}. Give one of {', '.join(HOSTS)}.")
     return HOSTS[name]
 
 

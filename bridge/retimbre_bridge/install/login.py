@@ -21,14 +21,18 @@ _MAC_LOG = "Library/Logs/Retimbre.log"
 _MAC_PROTECTED = ("Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes")
 
 
-def start_command() -> list[str]:
-    """Starts this installation's engine for this home, with no help from PATH or the environment."""
+def python_to_start() -> str:
     python = Path(sys.executable)
     if platform.system() == "Windows":
         python = python.with_name("pythonw.exe")  # the one that opens no console
     elif sys.prefix != sys.base_prefix:
         python = python.with_name("python")  # whichever of a virtual environment's names started us
-    return [str(python), "-P", "-m", "retimbre_bridge", "serve", "--detach", "--any-port", "--home", str(home())]
+    return str(python)
+
+
+def start_command() -> list[str]:
+    """Starts this installation's engine for this home, with no help from PATH or the environment."""
+    return [python_to_start(), "-P", "-m", "retimbre_bridge", "serve", "--detach", "--any-port", "--home", str(home())]
 
 
 def starts_at_login() -> bool:

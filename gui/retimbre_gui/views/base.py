@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QPoint, QTimer
+from PyQt6.QtCore import QMimeData, QPoint, QTimer
 from PyQt6.QtWidgets import QFileDialog, QPushButton, QWidget
 
 from retimbre.audio.encode import slug
@@ -20,6 +20,10 @@ _FRAME_MS = 33
 
 def file_kinds(title: str, suffixes: Iterable[str]) -> str:
     return f"{title} ({' '.join('*' + suffix for suffix in sorted(suffixes))});;All files (*)"
+
+
+def dropped_paths(data: QMimeData | None) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []
 
 
 class View(QWidget):

@@ -1,4 +1,4 @@
-"""Buttons that put the Live device and the Reaper actions in place."""
+"""Buttons that put the plug-in, the Live device and the Reaper actions in place."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +16,7 @@ _STATES = {
     "current": ("Installed", "Remove"),
     "stale": ("Out of date", "Update"),
 }
+_TITLES = {"plugin": "VST3 plug-in"}
 
 
 class HostsPanel(QWidget):
@@ -25,7 +26,7 @@ class HostsPanel(QWidget):
         self._states = dict.fromkeys(install.HOSTS, "absent")
         self.labels, self.buttons, rows = {}, {}, []
         for name, host in install.HOSTS.items():
-            self.labels[name], title = Line("muted"), label(host.title)
+            self.labels[name], title = Line("muted"), label(_TITLES.get(name, host.title))
             self.buttons[name] = button("Install", f"Retimbre's part of {host.title}", partial(self._press, name))
             self.buttons[name].setFixedWidth(84)
             title.setFixedWidth(96)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import QByteArray, QMimeData, Qt, QTimer
+from PyQt6.QtCore import QByteArray, Qt, QTimer
 from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeySequence
 from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
 
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.notices import Notice
-from retimbre_gui.views.base import View
+from retimbre_gui.views.base import View, dropped_paths
 from retimbre_gui.views.engine_view import EngineView
 from retimbre_gui.views.help_view import HelpView
 from retimbre_gui.views.kit_view import KitView
@@ -115,7 +115,7 @@ class Window(QMainWindow):
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         """A take on its way out to a DAW is no drop."""
-        if event and self.view.drop_hint and event.source() is None and _paths(event.mimeData()):
+        if event and self.view.drop_hint and event.source() is None and dropped_paths(event.mimeData()):
             event.setDropAction(Qt.DropAction.CopyAction)
             event.accept()
             self.message.say(self.view.drop_hint)
@@ -125,7 +125,7 @@ class Window(QMainWindow):
         self._tell(self.notice)
 
     def dropEvent(self, event: QDropEvent | None) -> None:
-        if event and (paths := _paths(event.mimeData())):
+        if event and (paths := dropped_paths(event.mimeData())):
             event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the sender delete the user's file
             event.accept()
             self._tell(Notice(""))
@@ -253,7 +253,3 @@ class Window(QMainWindow):
 
 def _native(keys: str) -> str:
     return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
-
-
-def _paths(data: QMimeData | None) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []

@@ -38,6 +38,13 @@ THEMES = {
 }  # fmt: skip
 
 
+def use_style() -> None:
+    QApplication.setStyle("Fusion")
+    font = QApplication.font()
+    font.setPixelSize(12)
+    QApplication.setFont(font)
+
+
 def use_palette(name: str) -> None:
     """For painted widgets. The others have to be dressed."""
     theme, role, palette = THEMES[name], QPalette.ColorRole, QPalette()
