@@ -250,3 +250,17 @@ def test_doctor_finds_all_well_beside_that_engine(port):
     printed = run("doctor")
     print(printed.encode("ascii", "backslashreplace").decode())
     assert f"on port {port}" in printed and "starts at login" in printed and "ok    compact" in printed
+
+
+def test_the_plugin_starts_its_engine_and_plays_the_stream():
+    import pedalboard
+
+    installed = re.search("Installed in (.*)", run("install", "plugin"))[1].strip()
+    binary = Path(installed, "Contents/x86_64-win/Retimbre.vst3")
+    audio = read(melody(PROFILE / "Music/plug-in.wav"))[0].astype(np.float32)
+    effect = pedalboard.load_plugin(str(binary), plugin_name="Retimbre")
+    effect.style = "chiptune"
+    played, stream = effect(audio, RATE, buffer_size=512), retimbre.Stream("chiptune", RATE)
+    wanted = stream.process(np.pad(audio, (0, stream.latency)))[stream.latency :]
+    assert np.abs(wanted).max() > 0.05 and np.abs(played - wanted).max() < 1e-5
+    assert len(effect.raw_state) > 100_000 and "installed in" in run("install", "plugin").lower()

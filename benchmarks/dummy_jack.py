@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 RATE = 48_000
@@ -28,6 +28,9 @@ def jack_server(block: int, *, waits: bool = False) -> Iterator[None]:
             yield
         finally:
             server.terminate()
+            with suppress(subprocess.TimeoutExpired):  # it can hang on a client that has just died
+                server.wait(3)
+            server.kill()
 
 
 @contextmanager

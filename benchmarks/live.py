@@ -15,7 +15,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -66,10 +66,12 @@ def right_pitch_ms(played: Samples, hertz: float) -> float:
     return float(1000 * starts[held.argmax()] / RATE) if held.any() else np.inf
 
 
-def delays(play: Callable[[Samples], Samples], extra_ms: float = 0) -> bool:
+def delays(
+    play: Callable[[Samples], Samples], extra_ms: float = 0, targets_ms: Mapping[int, float] = TARGETS_MS
+) -> bool:
     """Print the median and the longest of each kind of start, and return whether the medians meet their targets."""
     met = []
-    for hertz, target in TARGETS_MS.items():
+    for hertz, target in targets_ms.items():
         cells = []
         for kind, befores in _BEFORE.items():
             clips = [sung(hertz, before, trial) for trial, before in enumerate(befores)]
@@ -77,7 +79,7 @@ def delays(play: Callable[[Samples], Samples], extra_ms: float = 0) -> bool:
             times = [extra_ms + right_pitch_ms(one[-_NOTE:], hertz) for one in played]
             cells.append(f"{kind} {np.median(times):.1f} ms (at most {max(times):.1f})")
             met.append(np.median(times) <= target + extra_ms)
-        print(f"{hertz:4} Hz, target {target}: {', '.join(cells)}", flush=True)
+        print(f"{hertz:4} Hz, target {target + extra_ms:.1f}: {', '.join(cells)}", flush=True)
     return all(met)
 
 
@@ -162,11 +164,16 @@ class Studio:
         for client in self._clients:
             client.activate()
 
-    def connect(self) -> float:
-        """Return the milliseconds that the server's own input and output buffers would add."""
-        self._clients[1].connect("PortAudio:out_0", self._in)
-        ports = subprocess.run(["jack_lsp", "-l", "system"], capture_output=True, text=True, check=True).stdout
-        frames = (max(map(int, re.findall(rf"{way} latency = \[ \d+ (\d+)", ports))) for way in ("capture", "playback"))
+    def connect(self, output: str = "PortAudio:out_0", inputs: str = "") -> float:
+        """Ports are found by a part of their name. Return the milliseconds that the server's own buffers would add."""
+        mouth, ear = self._clients
+        ear.connect(ear.get_ports(output)[0], self._in)
+        for port in mouth.get_ports(inputs) if inputs else ():
+            mouth.connect(self._out, port)
+        frames = []
+        for way in ("capture", "playback"):
+            port = subprocess.check_output(["jack_lsp", "-l", f"system:{way}_1"], text=True)
+            frames += map(int, re.findall(rf"{way} latency = \[ \d+ (\d+)", port))
         return 1000 * sum(frames) / RATE
 
     def play(self, audio: Samples) -> Samples:
@@ -198,7 +205,7 @@ def on_jack(style: str, minutes: float, home: Path) -> bool:
     with jack_server(BLOCK, waits=True), closing(Studio()) as studio, playing(home, *arguments):
         buffers_ms = studio.connect()
         studio.play(song()[: 3 * RATE])
-        print(f"With {buffers_ms:.1f} ms for the server's input and output buffers, which the targets leave out:")
+        print(f"With {buffers_ms:.1f} ms for the server's input and output buffers, which are added to the targets:")
         met = delays(studio.play, buffers_ms)
     if not minutes:
         return met

@@ -23,11 +23,12 @@ QUICK = {
     "gui": ("ab_loop", "window"),
     "hosts": ("live_midi", "patcher", "reaper_midi"),
     "live": ("stream",),
+    "plugin": ("sound",),
     "sampler": ("factory", "line", "midi_reading", "score"),
     "service": ("jobs", "job_folder", "reference"),
     "words": ("vocoder",),
 }
-"""By folder, the files that `pytest -m quick` runs. Together they take under two minutes on 2 cores."""
+"""By folder, the files that `pytest -m quick` runs."""
 
 
 def pytest_sessionstart():
