@@ -115,7 +115,7 @@ def bounce() -> bool:
             assert ardour.bounce(block, [("voice1", "Look-ahead", slot)]).std() > 0.01
             speeds.append(seconds / float(ardour.said["SECONDS"]))
             print(
-                f"At {block} frames, with the {look_ahead} look-ahead, a bounce runs at {speeds[-1]:.0f} times real time."
+                f"At {block} frames and the {look_ahead} look-ahead, a bounce runs at {speeds[-1]:.0f} times real time."
             )
     return min(speeds) >= BOUNCE_SPEED
 

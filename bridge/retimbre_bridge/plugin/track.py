@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from retimbre.audio.buffer import Samples
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.live.instrument import Instrument
 from retimbre.live.stages import Delay
@@ -162,7 +163,7 @@ class Track:
         look_ahead = AHEAD.choices[self._positions[AHEAD.id]]
         stream = Stream(instrument, shape.rate, shape.channels, listen=shape.listens, look_ahead=look_ahead, **settings)
         if (spare := shape.latency - stream.latency) < 0:
-            raise RetimbreError("stale_install", "The plug-in reports too little delay. Run `retimbre install plugin`.")
+            raise RetimbreError("stale_install", f"The plug-in is out of date. {Cure.UPDATE.format('plugin')}")
         self._stream, self._padding = stream, Delay(spare, shape.channels) if spare else None
         if self._positions[MPE.id]:
             self._set_zone(stream, 0)
