@@ -13,6 +13,7 @@ import soundfile
 
 RATE = 48_000
 LIBRARIES = Path("/usr/lib/ardour7")
+_SCRIPT = Path(__file__).with_name("ardour.lua")
 _QUIET = {"JACK_NO_START_SERVER": "1", "JACK_NO_AUDIO_RESERVATION": "1"}
 _PRESET, _FLOAT_WAV = "0b1e5a52-7c11-4f0d-9d55-3a6f1c2e8b01", "20b4ab09-6452-4cb3-bd66-b921cdbd2942"
 _EXPORT_TRIES = 8  # Ardour 7.3's script host corrupts its own heap in one export of four, with no plug-in in it too.
@@ -65,7 +66,7 @@ class Ardour:
         lines = ("\t".join(map(str, (*change, "")[:4])) + "\n" for change in changes)
         (self.folder / "parameters").write_text("".join(lines))
         environment = os.environ | self._environment | {"ARDOUR_TASK": task, "ARDOUR_BLOCK": str(block)}
-        command, pipe, printed = ["ardour7-lua", Path(__file__).with_name("ardour.lua")], subprocess.PIPE, ""
+        command, pipe, printed = ["ardour7-lua", str(_SCRIPT)], subprocess.PIPE, ""
         self.said.clear()
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment, text=True

@@ -170,7 +170,7 @@ class Studio:
         ear.connect(ear.get_ports(output)[0], self._in)
         for port in mouth.get_ports(inputs) if inputs else ():
             mouth.connect(self._out, port)
-        frames = []
+        frames = list[int]()
         for way in ("capture", "playback"):
             port = subprocess.check_output(["jack_lsp", "-l", f"system:{way}_1"], text=True)
             frames += map(int, re.findall(rf"{way} latency = \[ \d+ (\d+)", port))
