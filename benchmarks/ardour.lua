@@ -37,7 +37,11 @@ local function set_parameters(session)
     local plugin, index = insert:to_insert():plugin(0), 0
     while plugin:parameter_label(index) ~= title do index = index + 1 end
     if frame == "" then
+      local before, latency = ARDOUR.LuaAPI.get_processor_param(insert, index), insert:to_insert():signal_latency()
       assert(ARDOUR.LuaAPI.set_processor_param(insert, index, tonumber(value)))
+      while title == "Look-ahead" and before ~= tonumber(value) and insert:to_insert():signal_latency() == latency do
+        ARDOUR.LuaAPI.usleep(50000)
+      end
     else
       local list = ARDOUR.LuaAPI.plugin_automation(insert, index)
       list:add(Temporal.timepos_t(tonumber(frame)), tonumber(value), false, false)

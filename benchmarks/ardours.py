@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,7 +18,8 @@ LIBRARIES = Path("/usr/lib/ardour7")
 _SCRIPT = Path(__file__).with_name("ardour.lua")
 _QUIET = {"JACK_NO_START_SERVER": "1", "JACK_NO_AUDIO_RESERVATION": "1"}
 _PRESET, _FLOAT_WAV = "0b1e5a52-7c11-4f0d-9d55-3a6f1c2e8b01", "20b4ab09-6452-4cb3-bd66-b921cdbd2942"
-_EXPORT_TRIES = 8  # Ardour 7.3's script host corrupts its own heap in one export of four, with no plug-in in it too.
+_PATIENCE_S = 90
+_TRIES = 8  # Ardour 7.3's script host corrupts its own heap in one export of four, with no plug-in in it too.
 Change = tuple[str, str, float] | tuple[str, str, float, int]
 """A track, a parameter's title and its value as Ardour has it, and the frame of a point of automation."""
 
@@ -50,7 +53,7 @@ class Ardour:
             os.utime(file, (1e9, 1e9))
         scanning = os.environ | {"LD_LIBRARY_PATH": str(LIBRARIES)}
         subprocess.run([LIBRARIES / "ardour-vst3-scanner", "-q", bundle], env=scanning, check=True, capture_output=True)
-        self.run("make", changes=changes)
+        self._insist("make", 256, changes)
         for file in folder.glob("session/interchange/*/audiofiles/*.wav"):
             soundfile.write(file, audio[:, int("%R" in file.name)], RATE, "FLOAT")
         session = folder / "session/song.ardour"
@@ -71,6 +74,9 @@ class Ardour:
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment, text=True
         ) as ardour:
+            watchdog = threading.Timer(_PATIENCE_S, ardour.kill)
+            if task != "live":
+                watchdog.start()
             try:
                 for line in ardour.stdout or ():
                     printed += line
@@ -82,20 +88,29 @@ class Ardour:
                             at(word)
                             print(file=ardour.stdin, flush=True)
             finally:
+                watchdog.cancel()
                 ardour.kill()
-        assert "ENDED" in self.said, printed
+        if "ENDED" not in self.said:
+            raise ChildProcessError(printed)
+
+    def _insist(self, task: str, block: int, changes: Iterable[Change], at: Callable[[str], object] = str) -> None:
+        """Each try begins with the folder as it was, since a crash may leave half a session."""
+        with tempfile.TemporaryDirectory() as before:
+            shutil.copytree(self.folder, before, dirs_exist_ok=True)
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    self.run(task, block, changes, at)
+                    break
+                except ChildProcessError:
+                    if not tries_left:
+                        raise
+                shutil.rmtree(self.folder)
+                shutil.copytree(before, self.folder)
 
     def bounce(self, block: int = 256, changes: Iterable[Change] = (), at: Callable[[str], object] = str) -> np.ndarray:
         """Open the session anew, export its master, and save it."""
-        for tries_left in reversed(range(_EXPORT_TRIES)):
-            for file in self.folder.glob("*.wav"):
-                file.unlink()
-            try:
-                self.run("bounce", block, changes, at)
-                break
-            except AssertionError:
-                if not tries_left or "READY" not in self.said:
-                    raise
+        self._insist("bounce", block, changes, at)
         (file,) = self.folder.glob("*.wav")
         audio: np.ndarray = soundfile.read(file, dtype="float32")[0]
+        file.unlink()
         return audio

@@ -35,11 +35,15 @@ class Studio:
         return until(self.processes)[0]
 
     def kill_engines(self):
+        """A plug-in that is still there may have started another by the time that this returns."""
+        killed = []
         for engine in self.processes():
             with suppress(psutil.Error):
-                for process in (*engine.children(), engine):
-                    process.kill()
-        until(lambda: not self.processes())
+                killed += [engine, *engine.children()]
+        for process in killed:
+            with suppress(psutil.Error):
+                process.kill()
+        until(lambda: not set(killed) & set(self.processes()))
 
 
 @contextmanager
