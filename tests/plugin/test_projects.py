@@ -2,6 +2,7 @@
 
 import json
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from playing import clip, line
 from retimbre.styles.examples import gather
-from retimbre.styles.format import Preset
+from retimbre.styles.format import ZONES, Learned, Preset
 from retimbre.styles.library import Library
 from retimbre_bridge.plugin.parameters import FACTORY_MENU, PARAMETERS
 from retimbre_bridge.plugin.slots import MAX_PLAYED
@@ -86,6 +87,15 @@ def test_a_project_holds_the_styles_that_it_played_and_any_that_the_library_cann
             if not number:
                 library.delete("own 00")
         until(lambda: sorted(dict(styles_in(plugin.save()).held)) == [OWN, *range(OWN + 3, OWN + MAX_PLAYED + 3)])
+
+
+def test_a_blend_with_a_learned_style_plays_and_is_held_without_what_was_learned(studio, library):
+    facts = Learned(learner="tve", backbone="compact", fingerprint="0" * 16, iterations=1, first_loss=1, loss=1)
+    tensors = {"embedding": np.ones((1000, 1, 256), np.float32), "profile": np.ones((ZONES + 2, ZONES), np.float32)}
+    learned = replace(own_style("learned", 4), learned=facts, **tensors)
+    library.save(Preset("both", settings={"transpose": 2}, parts=((learned, 0.5), (own_style("plain", 9), 0.5))))
+    played, latency, state = bounced(studio, state_of(b"", [(200, OWN / 127)]))
+    assert is_same(played, streamed(sung(), latency, "both")) and len(state) < learned.embedding.nbytes
 
 
 def test_an_empty_slot_plays_the_first_style(studio):

@@ -7,7 +7,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -107,7 +106,7 @@ def _names(library: Library) -> list[str]:
 def _preset(library: Library, name: str) -> Bytes:
     def audible(preset: Preset) -> Preset:
         parts = tuple((audible(part), weight) for part, weight in preset.parts)
-        return replace(preset, parts=parts, learned=None, **dict.fromkeys(preset.tensors))  # type: ignore[arg-type]
+        return Preset(preset.name, preset.examples, preset.tags, preset.settings, parts=parts)
 
     preset = library.load(name)
     if not preset.header.has_audio:
