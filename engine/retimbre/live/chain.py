@@ -235,12 +235,12 @@ class Chain:
             self._give_the_notes(keyed=False)
             return np.concatenate([before, self._played(block[left:])])
         dry, gated = self._input.process(block)
-        dry, self._frames = self._dry.process(dry), self._frames + len(block)
+        dry, voice, self._frames = self._dry.process(dry), self._voice.process(gated), self._frames + len(block)
         if self._listener and self._heard:
             rows = sorted(self._early + self._listener.process(gated).tolist(), key=lambda row: row[TIME])
             due = bisect.bisect_left(rows, self._frames, key=lambda row: round(row[TIME] * self._rate))
             self._heard.send(rows[:due])
-            if self._ambience and (moves := self._ambience.process(gated, rows[:due])):
+            if self._ambience and (moves := self._ambience.process(voice, rows[:due])):
                 self._heard.drone(moves)
             self._early, wet = rows[due:], self._heard.process(len(block))
             self._leveller.process(dry, wet)
@@ -248,7 +248,7 @@ class Chain:
             wet = np.zeros_like(block)
         if self._keyed:
             wet += self._keyed.process(len(block))
-        wet = np.ascontiguousarray(self._vocoder.process(self._voice.process(gated), wet))
+        wet = np.ascontiguousarray(self._vocoder.process(voice, wet))
         self._reverb.process(wet, self._settings.room)
         self._master.process(dry, wet)
         return wet
