@@ -112,6 +112,12 @@ def test_a_double_stop_in_a_line_is_two_notes_and_not_the_low_pitch_at_which_the
     )
 
 
+def test_a_soft_second_voice_is_kept_beside_a_double_stop():
+    soft, plain = tone(75, 0.5) + tone(64, 0.5) / 4, tone(72, 0.5) + tone(67, 0.5) / 2
+    score = heard(np.concatenate([plain, tone(74, 0.4), soft, tone(74, 0.4), plain]))
+    assert {round(note.key) for note in score.confident_notes() if note.start < 1.35 < note.end} == {64, 75}
+
+
 def test_a_struck_sound_takes_a_vibrato_only_if_its_example_bends(played):
     def depth(example, **settings):
         out = played(tone(62, 1.2, vibrato=0.5), example, **settings)

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from retimbre.corpus.unit import FRAME_S, HOP, TOP_HZ, Unit, back_and_forth
+from retimbre.corpus.sinusoids import DEPTH
+from retimbre.corpus.unit import FRAME_S, HOP, MOST_HARMONICS, TOP_HZ, Unit, back_and_forth
 from retimbre.dsp.edges import fade_in
 from retimbre.dsp.series import ramps
 from retimbre.dsp.spectrum import TINY, Floats, hertz_of
 
-_MOST_HARMONICS = 200
-_DEPTH = 1e-8  # of the tone's power: a partial under it is not worth computing
 _FORMANT_HARMONICS = (2, 9)  # Up to the first they move with the pitch. From the second, formants stay.
 _FUNDAMENTAL = (43, 60), (0.4, 0.05)  # at these keys, its least share of the power
 _TUNED_HARMONICS = 8  # Higher ones stay as sharp as they were.
@@ -26,7 +25,7 @@ def _harmonic_sources(unit: Unit, shift: float) -> tuple[NDArray[np.intp], NDArr
     count = unit.partials.series
     if not unit.has_formants:
         return np.arange(count), np.ones(count)
-    orders = np.arange(1, _MOST_HARMONICS + 1)
+    orders = np.arange(1, MOST_HARMONICS + 1)
     stretch = shift ** np.interp(np.log(orders), np.log(_FORMANT_HARMONICS), [0, 1])
     step = 2 if unit.power[1:count:2].sum() < _HOLLOW * unit.power[2:count:2].sum() else 1
     sources = np.maximum(
@@ -53,7 +52,7 @@ def _moved(unit: Unit, key: float) -> tuple[NDArray[np.intp], NDArray[np.float64
         gains[0] = np.sqrt(least / unit.power[sources[0]])
     # Copies of one harmonic would all peak at once, as a buzz, if they began in its phase.
     turns = np.r_[harmonics + 1 != orders, np.zeros(len(others))] * np.random.default_rng(0).random(len(ratios))
-    kept, gain = power > _DEPTH * power.sum(), np.sqrt(unit.power.sum() / (power.sum() + TINY))
+    kept, gain = power > DEPTH * power.max(), np.sqrt(unit.power.sum() / (power.sum() + TINY))
     return sources[kept], hertz[kept], (gain * gains[kept]).astype(np.float32), turns[kept]
 
 

@@ -8,8 +8,19 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from retimbre.corpus.noise import extended, without_peaks
-from retimbre.corpus.sinusoids import DEPTH, DRIFT_FRAMES, Spectrum, partials_of, separated, wavering
-from retimbre.corpus.unit import FRAME_S, HOP, LONG_LOOP_S, RATE, TOP_HZ, Segment, Unit, level_of
+from retimbre.corpus.sinusoids import DEPTH, DRIFT_FRAMES, PITCH_HARMONICS, Spectrum, partials_of, separated, wavering
+from retimbre.corpus.unit import (
+    FRAME_S,
+    HOP,
+    LEVEL_S,
+    LONG_LOOP_S,
+    RATE,
+    TOP_HZ,
+    USUAL_RELEASE_S,
+    Segment,
+    Unit,
+    level_of,
+)
 from retimbre.dsp.edges import continued, fade_in
 from retimbre.dsp.resampling import warped
 from retimbre.dsp.series import ramps, runs_of, smoothed
@@ -28,8 +39,8 @@ _CUT = 384  # samples over which what rang into a recording is faded in
 _LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
 _SPOKEN_S = 0.08  # by which a struck note's partials have all peaked
 _CROWDED_RING = 0.15  # of that noise that stays under a struck note, as its room would
-_CROWDED_NOISE = {False: 0.45, True: 0.6}
-"""Among other notes, what lies between the partials is theirs too. A struck note stands further out of them."""
+_CROWDED_NOISE = 0.55
+"""Of the noise's amplitude. Among other notes, what lies between the partials is theirs too."""
 
 
 def _warped(segment: Segment, bend: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
@@ -46,11 +57,10 @@ def _steadied(segment: Segment) -> tuple[Floats, NDArray[Any]]:
     """
     bend = 0 * segment.bend if segment.decay and segment.bend.std() < _SCOOP else segment.bend
     frames, (audio, places) = np.arange(len(bend)), _warped(segment, bend)
-    hertz = hertz_of(segment.key) * np.arange(1, 5)
+    hertz = hertz_of(segment.key) * np.arange(1, PITCH_HARMONICS + 1)
     hertz = hertz[: max(int((hertz < TOP_HZ).sum()), 1)]
     for _ in range(_REFINEMENTS):
-        envelopes = separated(audio[:1], hertz, _widths(segment, hertz))[0][0, :, : len(places)]
-        left = wavering(envelopes, hertz, struck=bool(segment.decay))
+        left = wavering(separated(audio[:1], hertz, _widths(segment, hertz))[0][0, :, : len(places)], hertz)
         bend = bend + np.interp(frames, places[: len(left)], left)
         audio, places = _warped(segment, bend)
     return audio, np.interp(places, frames, bend)
@@ -82,25 +92,20 @@ def _steady_stretch(envelopes: NDArray[np.complex64]) -> tuple[int, int]:
     # Amplitudes are compressed, so that the upper partials count.
     roots = power[:, first:last] ** 0.25
     away = np.abs(roots - np.median(roots, 1, keepdims=True)).sum(0)
-    flux = np.abs(np.diff(envelopes / power**0.25, prepend=0)[:, first:last]).sum(0)
-    change = np.maximum(away / (np.median(away) + TINY), flux / (np.median(flux) + TINY))
-    steady = np.flatnonzero(maximum_filter1d(change, _STEADY_FRAMES) < _UNSTEADY)
+    steady = np.flatnonzero(maximum_filter1d(away, _STEADY_FRAMES) < _UNSTEADY * np.median(away))
     return first, first + int(steady.max(initial=(last - first) // 2))
 
 
-def _sustain(contour: NDArray[Any], bend: NDArray[Any], envelopes: NDArray[Any], struck: bool) -> tuple[int, int]:
-    """The loop's first frame, and the count of frames. It turns where the vibrato does, and so has no corner."""
-    usable = contour[: max(len(contour) - 8, 8)]
+def _sustain(contour: NDArray[Any], envelopes: NDArray[Any], struck: bool) -> tuple[int, int]:
+    """The loop's first frame, and the count of frames."""
+    usable = contour[: max(len(contour) - _STEADY_FRAMES, _STEADY_FRAMES)]
     threshold = usable.max() - 40 if struck else np.percentile(usable, 70) - 5
     loud, last = np.flatnonzero(usable >= threshold)[[0, -1]]
     first = loud
     if not struck and last - loud > 2 * _STEADY_FRAMES:
         first, last = loud + np.array(_steady_stretch(envelopes[:, loud:last]))
-    last = max(last, min(first + 8, len(contour) - 1))
+    last = max(last, min(first + _STEADY_FRAMES, len(contour) - 1))
     first = min(max(first, loud + round((last - loud) * (0.6 if struck else 0.3))), last - 2)
-    turns = np.flatnonzero(np.diff(np.diff(bend) > 0)) + 1
-    if len(turns := turns[(turns >= first) & (turns <= last)]) > 2 and turns[-1] - turns[0] > 0.6 * (last - first):
-        first, last = turns[0], turns[-1]
     return int(first), int(last) + 1
 
 
@@ -130,14 +135,12 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
-    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE[struck]) if segment.rivals else without_peaks(rest)
+    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
     if struck and segment.rivals:  # a string makes no noise of its own once it has been struck
         noise *= _CROWDED_RING + np.exp(-np.arange(noise.shape[1], dtype=np.float32) / (_SCRATCH_S * RATE))
-    # The noise may not outgrow a struck sound as that dies away.
-    level = np.maximum(level, np.sqrt(level_of(noise, 0.05)) * (2 if struck else 0.5))
     noise /= ramps(np.r_[level, level[-1]], HOP)
     # After the attack, a burst in it is another instrument's, or would come round with every loop.
-    power = level_of(noise, 0.02)
+    power = level_of(noise)
     gains = np.sqrt(np.minimum(2 * np.median(power) / power + (np.arange(len(power)) * FRAME_S < _SCRATCH_S), 1))
     return attack / np.float32(level.max()), noise * ramps(smoothed(np.r_[gains, gains[-1]], 2), HOP)
 
@@ -165,7 +168,7 @@ def _eased_in(audio: Floats) -> Floats:
 def unit_of(segment: Segment) -> Unit:
     """A chirp is kept whole, with its glides and its quick changes of level."""
     root, chirp, struck = float(hertz_of(segment.key)), segment.chirp, bool(segment.decay)
-    span_s = 0.25 if chirp else max(0.03, 2 / root)
+    span_s = 0.25 if chirp else max(LEVEL_S, 2 / root)
     audio, bend = _steadied(segment)
     spectrum = Spectrum(audio[0], root, struck=struck)
     hertz = harmonics = spectrum.harmonics()
@@ -173,7 +176,7 @@ def unit_of(segment: Segment) -> Unit:
         hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before[0])]
     envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
     contour = decibels(level_of(audio, span_s))
-    loop, frames = (0, len(contour)) if chirp else _sustain(contour, bend, envelopes[0], struck)
+    loop, frames = (0, len(contour)) if chirp else _sustain(contour, envelopes[0], struck)
     envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
     if struck and segment.rivals:  # a partial that grows after the strike has another note in it
         sizes = np.abs(envelopes[0]) + TINY
@@ -185,7 +188,7 @@ def unit_of(segment: Segment) -> Unit:
 
     level = np.sqrt(smoothed(power.sum(0) / 2, max(span_s, 0 if struck else 0.06) / FRAME_S / 2) + TINY)
     level = np.maximum(level, 1e-3 * level.max())
-    partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series, struck=struck)
+    partials, root = partials_of(envelopes[:, audible] / level, hertz[audible], series)
     attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
     if not chirp and (missing := round(LONG_LOOP_S / FRAME_S) - (frames - loop)) > 0:
         noise = extended(noise, loop * HOP, missing * HOP)
@@ -201,7 +204,7 @@ def unit_of(segment: Segment) -> Unit:
         bend=bend.astype(np.float32),
         loop=loop,
         decay=segment.decay,
-        release_s=segment.release_s or (0.08 if struck else 0.04),
+        release_s=segment.release_s or USUAL_RELEASE_S,
         quality=segment.weight * min(max(spectrum.purity(harmonics), 1e-3), 1),
         recording=None if segment.rivals else recording,
         level_db=segment.level_db + 2 * float(decibels(level.max())),

@@ -18,8 +18,8 @@ REACH = 5.0
 ZONES = range(18, 127, 6)
 """The keys at which takes are resynthesized, for the notes that no recording is near."""
 _ZONE_TAKES = 3  # round robins, or layers
-_RECORDED_COST = 0.5  # for each semitone of the shift by which a take was resynthesized, up to REACH
-_QUALITY_COST = 1.0  # for a unit that is half as good
+SHIFT_COST = 0.5
+"""For each semitone by which a take is transposed. A resynthesis costs half as much, on top of a shift by REACH."""
 _LAYER_DB = 2.5  # between two layers. Far from the recordings there are no round robins, so that a line stays even.
 _LAYER_DB_PER_KEY = 0.5  # A louder note this much further away does not make one a soft layer.
 TAKE = np.dtype(
@@ -63,7 +63,8 @@ def zones_for(corpus: Corpus, keys: Collection[float]) -> frozenset[int]:
 
 
 def _cost_of(unit: Unit, best: float) -> float:
-    return float(-_QUALITY_COST * np.log2(unit.quality / best))
+    """1 for a unit that is half as good as the best, which is the measure of every other cost."""
+    return float(np.log2(best / unit.quality))
 
 
 def _layers(units: Sequence[Unit]) -> NDArray[np.float64]:
@@ -76,13 +77,13 @@ def _sources(corpus: Corpus, zone: int, layers: NDArray[np.float64], best: float
     """The units that a zone is made from. Chirps are too short for a bass note, so resonators play those."""
     chirps = corpus.units[0].kind == "chirp" and zone > 48
     usable = [index for index, unit in enumerate(corpus.units) if (unit.kind == "chirp") == chirps]
-    costs = {n: abs(corpus.units[n].key - zone) / 4 + _cost_of(corpus.units[n], best) for n in usable}
+    costs = {n: SHIFT_COST * abs(corpus.units[n].key - zone) / 2 + _cost_of(corpus.units[n], best) for n in usable}
     chosen = list[int]()
     for index in sorted(usable, key=costs.__getitem__):
         is_far = corpus.pitched and abs(corpus.units[index].key - zone) > 2 * REACH
         if not is_far or all(abs(layers[index] - layers[other]) > _LAYER_DB for other in chosen):
             chosen.append(index)
-    return [index for index in chosen[:_ZONE_TAKES] if costs[index] < costs[chosen[0]] + 2]
+    return chosen[:_ZONE_TAKES]
 
 
 def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
@@ -103,7 +104,7 @@ def bank_of(corpus: Corpus, zones: Collection[int]) -> Bank:
         row["unit"], row["name"] = index if corpus.pitched else number, index + len(units) * (zone or 0)
         row["cost"], row["layer_db"] = _cost_of(unit, best), layers[index]
         if zone is not None and corpus.pitched:
-            row["cost"] += _RECORDED_COST * REACH + abs(zone - unit.key) / 4
+            row["cost"] += SHIFT_COST * (REACH + abs(zone - unit.key) / 2)
         row["attack_s"], row["length_s"] = unit.attack_frames * FRAME_S, unit.length_s
         row["decay"], row["release_s"], row["slur"] = unit.decay, unit.release_s, unit.slur
         row["formants"] = unit.has_formants

@@ -17,17 +17,28 @@ _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
 _ROOM_WINDOW = 8192  # long, or what leaks between the partials of a clean note would be taken for hiss
 _MELODY_HZ = 700
 _JOIN, _CHANCE_PEAKS = 1024, 8  # samples; and independent bins to average over
-_RUMBLE_HZ = 120  # Noise under this would only take the room of a mix's bass, and blur the notes.
+_PEAK = 2.5  # times the geometric mean of the power around it, over which a bin is no longer noise
+THUMP_HZ = 140
+"""Over a kick's body, and under a snare's. Noise under it would only take the room of a mix's bass."""
 MOST_PEAK = 8.0
 """Over a sound's RMS. A sharper click would take the headroom of the whole render."""
+
+
+def peak_gains(power: NDArray[Any], bins: int) -> NDArray[Any]:
+    """The amplitudes that press a spectrum's peaks down to the noise of so many `bins` around them."""
+    return np.asarray(np.sqrt(np.minimum(_PEAK * noise_floor(power, bins) / power, 1)))
+
+
+def thump_gains(hertz: NDArray[Any]) -> NDArray[Any]:
+    """The amplitudes of a high-pass at THUMP_HZ."""
+    return np.asarray(hertz**2 / (hertz**2 + THUMP_HZ**2))
 
 
 def without_peaks(audio: Floats, window: int = 1024) -> Floats:
     """Audio that keeps its spectral envelope and its changes in time, but has no pitch."""
     spectra = stft(audio, window, window // 4)
     power = uniform_filter1d(power_of(spectra[0]), 5, axis=0).clip(TINY)
-    gains = np.sqrt(np.minimum(2.5 * noise_floor(power, window // 64 + 1) / power, 1))
-    return istft(spectra * gains, window // 4, audio.shape[1])
+    return istft(spectra * peak_gains(power, window // 64 + 1), window // 4, audio.shape[1])
 
 
 def extended(audio: Floats, start: int, extra: int) -> Floats:
@@ -45,8 +56,7 @@ def extended(audio: Floats, start: int, extra: int) -> Floats:
 
 
 def _finished(spectrum: NDArray[Any], length: int) -> Floats:
-    hertz = scipy.fft.rfftfreq(length, 1 / RATE)
-    noise = scipy.fft.irfft(spectrum * (hertz**2 / (hertz**2 + _RUMBLE_HZ**2)), length)
+    noise = scipy.fft.irfft(spectrum * thump_gains(scipy.fft.rfftfreq(length, 1 / RATE)), length)
     return np.asarray(noise / (noise[0].std() + TINY), np.float32)
 
 
@@ -74,7 +84,7 @@ def looped(pieces: Sequence[Floats]) -> Floats:
     peaks = maximum_filter1d(np.abs(noise[:, :length]).max(0), HOP + 1, mode="wrap") / (noise[0].std() + TINY)
     spectrum = scipy.fft.rfft(noise[:, :length] / uniform_filter1d(np.maximum(peaks / MOST_PEAK, 1), HOP, mode="wrap"))
     power = smoothed(power_of(spectrum[0]), 3 * length / RATE) + TINY
-    return _finished(spectrum * np.sqrt(np.minimum(2 * noise_floor(power, 120 * length // RATE) / power, 1)), length)
+    return _finished(spectrum * peak_gains(power, 120 * length // RATE), length)
 
 
 def breath(recordings: Sequence[Floats]) -> Floats:
@@ -92,7 +102,7 @@ def masking_of(noise: Floats) -> float:
 def background(recordings: Sequence[Floats]) -> tuple[Floats, float]:
     """What lies between the recordings' partials, as a steady noise, and its level beside theirs."""
     power, hertz = _spectra(recordings, _ROOM_WINDOW) + TINY, np.fft.rfftfreq(_ROOM_WINDOW, 1 / RATE)
-    floor = np.median(np.minimum(power, 3 * noise_floor(power, 31)), axis=0)
+    floor = np.median(power * peak_gains(power, 31) ** 2, axis=0)
     floor = 2 * noise_floor(floor, 9)  # the mean of noise lies above its median, and above its geometric mean
     level = float(np.sqrt(floor @ ear_weights(hertz) / (power @ ear_weights(hertz)).mean()))
     return _synthesized(key_of(hertz), np.sqrt(floor)), level

@@ -8,15 +8,14 @@ import scipy.fft
 from retimbre.corpus.noise import MOST_PEAK
 from retimbre.corpus.ringing import without_ring
 from retimbre.corpus.sinusoids import DRIFT_FRAMES, band_envelopes, partials_of
-from retimbre.corpus.unit import FRAME_S, HOP, RATE, Stroke, Unit
+from retimbre.corpus.unit import FRAME_S, HOP, RATE, USUAL_RELEASE_S, Stroke, Unit
 from retimbre.dsp.series import smoothed
 from retimbre.dsp.spectrum import TINY, Floats, hertz_of, key_of, power_of, stft
 
 _FRAMES = 512
 _HARMONICS, _KEYS = 16, (52, 60)
 _BANDWIDTH = 0.01  # of the frequency, to each side: narrow enough to be a note, and wide enough to flutter as noise
-_SLOPE = 1.0  # Harmonic n has 1 / n**_SLOPE of the amplitude that the sound's own spectrum would give it.
-_RING_S = 0.12
+_RING_S = 0.25  # the time constant of its fall to the level that the bed holds it at
 _STROKE_LEVELS = (0, 0.6), (0.9, 3.0)  # beside the ring, at these sustains: it must stand out of a loud bed
 _HELD_SUSTAIN = 0.3
 
@@ -43,19 +42,19 @@ def resonated(stroke: Stroke | None, bed: Floats, sustain: float) -> Unit:
     hertz = orders * hertz_of(key)
     responses = 1 / (1 + 1j * scipy.fft.fftfreq(_FRAMES, FRAME_S) / (_BANDWIDTH * hertz[:, None])) ** 2
     envelopes, bins = band_envelopes(spectrum, hertz, responses)
-    wanted = np.sqrt(power_of(spectrum)[bins].mean(1)) * orders**-_SLOPE
+    wanted = np.sqrt(power_of(spectrum)[bins].mean(1)) / orders
     wanted[:2] = np.maximum(wanted[:2], wanted.max() * np.array([1, 0.5]))
     # Noise through so narrow a filter fades in and out. Half of that, in dB, is enough to keep it alive.
-    envelopes /= np.sqrt(np.abs(envelopes) * smoothed(np.abs(envelopes).T, 0.1 / FRAME_S).T) + TINY
+    envelopes /= np.sqrt(np.abs(envelopes) * smoothed(np.abs(envelopes).T, DRIFT_FRAMES).T) + TINY
     envelopes *= wanted[:, None].astype(np.float32)
-    envelopes /= np.sqrt(smoothed(power_of(envelopes).sum(0) / 2, 0.02 / FRAME_S)) + TINY
+    envelopes /= np.sqrt(power_of(envelopes).sum(0).mean() / 2) + TINY
     partials = partials_of(envelopes[None], hertz, len(hertz))[0]
     # The noise also pulls each resonator's pitch about. Only its quick flutter is kept, so that the note is in tune.
     steps = np.diff(partials.phases, axis=0, prepend=partials.phases[:1])
     phases = partials.phases[0] + (steps - smoothed(steps, DRIFT_FRAMES / 2.5)).cumsum(0)
     partials = replace(partials, ratios=orders.astype(np.float64), phases=phases)
     ages = np.arange(_FRAMES) * FRAME_S
-    fall = np.exp(-ages / _RING_S) * 0.6 + 0.4 * np.exp(-ages / (4 * _RING_S))
+    fall = np.exp(-ages / _RING_S)
     return Unit(
         key=key,
         kind="resonance",
@@ -66,6 +65,6 @@ def resonated(stroke: Stroke | None, bed: Floats, sustain: float) -> Unit:
         bend=np.zeros(_FRAMES, np.float32),
         loop=_FRAMES // 4,
         decay=0 if sustain > _HELD_SUSTAIN else -6,
-        release_s=0.05,
+        release_s=USUAL_RELEASE_S,
         quality=1,
     )

@@ -3,9 +3,10 @@
 import numpy as np
 import scipy.fft
 
-from retimbre.corpus.unit import FRAME_S, HOP, RATE, Segment, Stroke, level_of
+from retimbre.corpus.noise import peak_gains, thump_gains
+from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke, level_of
 from retimbre.dsp.series import smoothed
-from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_weights, hertz_of, key_of, noise_floor, power_of
+from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_weights, hertz_of, key_of, power_of
 
 _SIZE = 2**15
 _HERTZ = np.fft.rfftfreq(_SIZE, 1 / RATE)
@@ -13,7 +14,6 @@ _STRIKE_S = 0.015
 _RINGING = 0.4  # of the power after the strike, in its strongest partial
 _LEAST_CYCLES = 6  # in which it may fall by 30 dB, and still have a pitch
 _LOWEST_HZ, _HIGHEST_HZ = 35, 7000
-_THUMP_HZ = 150
 
 
 def strongest_partial(signal: Floats) -> tuple[float, float]:
@@ -27,9 +27,10 @@ def strongest_partial(signal: Floats) -> tuple[float, float]:
 def ring_of(stroke: Stroke) -> Segment | None:
     """The stroke as a struck note on its strongest partial, if that stands out and dies away from the start."""
     key, share = strongest_partial(stroke.audio[0, round(_STRIKE_S * RATE) :])
-    contour = decibels(level_of(stroke.audio, 0.03))
+    contour = decibels(level_of(stroke.audio))
     seconds = np.flatnonzero(contour > contour.max() - 30)[-1] * FRAME_S
-    if share < _RINGING or contour.argmax() * FRAME_S > 0.05 or seconds < max(_LEAST_CYCLES / hertz_of(key), 0.05):
+    peak_s = contour.argmax() * FRAME_S
+    if share < _RINGING or peak_s > SHORTEST_S or seconds < max(_LEAST_CYCLES / hertz_of(key), SHORTEST_S):
         return None
     bend = np.zeros(stroke.audio.shape[1] // HOP)
     decay, before = float(max(-30 / seconds, -60)), stroke.audio[:, :1]
@@ -40,7 +41,7 @@ def without_ring(audio: Floats) -> Floats:
     """A stroke to start any note with: it has no resonance to clash with the note, and no thump under it."""
     spectrum = scipy.fft.rfft(audio[:, : _SIZE // 2], _SIZE)
     power = smoothed(power_of(spectrum[0]), 12) + TINY
-    gains = np.sqrt(np.minimum(3 * noise_floor(power, 400) / power, 1)) * (_HERTZ**2 / (_HERTZ**2 + _THUMP_HZ**2))
+    gains = peak_gains(power, 400) * thump_gains(_HERTZ)
     length = min(audio.shape[1], _SIZE // 2)
     ramp = np.arange(length)
     edges = np.minimum(np.minimum(ramp / 16, 3 * ramp[::-1] / length), 1)

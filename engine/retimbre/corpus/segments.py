@@ -7,12 +7,11 @@ import numpy as np
 
 from retimbre.corpus.noise import without_peaks
 from retimbre.corpus.texture import stroke_of
-from retimbre.corpus.unit import FRAME_S, HOP, RATE, Segment, Stroke, level_of
-from retimbre.dsp.series import smoothed
+from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke, level_of
 from retimbre.dsp.spectrum import Floats
-from retimbre.score.model import Note, Score
+from retimbre.score.model import LEAST_STEP, TOGETHER_S, Note, Score
 
-_LONGEST_S, _SHORTEST_S = 3.0, 0.06
+_LONGEST_S = 3.0
 _ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note with another over it.
 _AUDIBLE = 0.12  # of a note's level: a rival under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
@@ -30,8 +29,8 @@ def _level_during(note: Note, start: float, end: float) -> float:
 
 def _end_of(note: Note, others: list[Note], hits: list[float]) -> float:
     """A note is cut where the next one comes in, unless that leaves too little."""
-    entries = [other.start for other in others if other.start > note.start + 0.05 and other.peak > 0.25 * note.peak]
-    after = [time for time in entries + hits if time > min(note.start + _ENOUGH_S, note.end - 0.05)]
+    entries = [one.start for one in others if one.start > note.start + TOGETHER_S and one.peak > 0.25 * note.peak]
+    after = [time for time in entries + hits if time > min(note.start + _ENOUGH_S, note.end - TOGETHER_S)]
     return min([note.start + min(note.length, _LONGEST_S), *(time - 0.005 for time in after)])
 
 
@@ -45,7 +44,7 @@ def _decay_of(note: Note) -> float:
     early, late = (np.polyfit(np.arange(len(half)) * note.step, half, 1)[0] for half in np.array_split(falling, 2))
     # A held note falls too, but ever faster as it is let go.
     struck = contour.argmax() < 0.2 * len(contour) + 2 and early < SLOWEST_DECAY and late > 3 * early - 15
-    return float(np.clip((early + 3 * late) / 4, _FASTEST_DECAY, SLOWEST_DECAY)) if struck else 0
+    return float(np.clip(late, _FASTEST_DECAY, SLOWEST_DECAY)) if struck else 0
 
 
 def _release_s(note: Note, others: list[Note]) -> float | None:
@@ -70,29 +69,29 @@ def _start_of(audio: Floats, note: Note) -> int:
 
 
 def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
-    """Each note with what is known of it, weighted by how alone and how loud it is."""
+    """Each note with what is known of it, weighted by how sure and how alone it is."""
     notes, before = score.confident_notes(_SURE), round(_BEFORE_S * RATE)
     loudest = max((note.peak for note in notes), default=1)
     for note in notes:
         near = [other for other in notes if other is not note and -10 < other.start - note.start < _LONGEST_S]
         end = _end_of(note, near, [hit.start for hit in score.hits if hit.level > 0.5 * note.peak])
         first, last = _start_of(audio, note), min(round(end * RATE), audio.shape[1])
-        if last - first < _SHORTEST_S * RATE or note.peak < 0.03 * loudest:
+        if last - first < SHORTEST_S * RATE or note.peak < 0.03 * loudest:
             continue
         own, rivals = _level_during(note, note.start, end), []
         for other in near:
-            level = _level_during(other, note.start + 0.04, end) / own
-            overtone = abs(other.start - note.start) < 0.05 and other.energy < _OVERTONE * note.energy
-            if level > _AUDIBLE and abs(other.key - note.key) > 0.6 and not overtone:
+            level = _level_during(other, note.start + TOGETHER_S, end) / own
+            overtone = abs(other.start - note.start) < TOGETHER_S and other.energy < _OVERTONE * note.energy
+            if level > _AUDIBLE and abs(other.key - note.key) > LEAST_STEP and not overtone:
                 rivals.append((other.key, level))
         times = first / RATE + np.arange((last - first) // HOP) * FRAME_S
         bend = np.interp(times, (round(note.start / note.step) + np.arange(len(note.bend))) * note.step, note.bend)
         yield Segment(
             audio[:, first:last],
             note.key,
-            smoothed(bend.clip(-_WIDEST_BEND, _WIDEST_BEND), 0.25 * note.step / FRAME_S),
+            bend.clip(-_WIDEST_BEND, _WIDEST_BEND),
             np.pad(audio[:, max(first - before, 0) : first], ((0, 0), (max(before - first, 0), 0))),
-            weight=note.confidence * note.share**0.5 * (note.peak / loudest) ** 0.15,
+            weight=note.confidence * note.share**0.5,
             rivals=tuple(rivals),
             decay=_decay_of(note),
             release_s=_release_s(note, near),
@@ -112,5 +111,5 @@ def drums_in(audio: Floats, score: Score) -> list[Stroke]:
     return [
         stroke_of(without_peaks(cut), start)
         for cut, start in zip(cuts, starts, strict=True)
-        if cut.shape[1] > RATE // 20
+        if cut.shape[1] > SHORTEST_S * RATE
     ]

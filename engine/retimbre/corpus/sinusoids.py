@@ -7,7 +7,7 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from retimbre.corpus.unit import FRAME_S, HOP, RATE, TOP_HZ, Partials
+from retimbre.corpus.unit import FRAME_S, HOP, MOST_HARMONICS, RATE, TOP_HZ, Partials
 from retimbre.dsp.series import local_maxima, smoothed
 from retimbre.dsp.spectrum import TINY, Floats, noise_floor, parabolic_peak, power_of
 
@@ -15,18 +15,19 @@ DEPTH = 1e-7
 """Of power: a partial this far under the strongest is not there."""
 DRIFT_FRAMES = 0.09 / FRAME_S
 """A change of pitch that is slower than this is drift, and a faster one is vibrato."""
-_MOST_HARMONICS, _MOST_OVERTONES = 160, 48
+_MOST_OVERTONES = 48
 _CLEAR_PEAK = 25  # of power, over the floor around it
-_PITCH_HARMONICS = 4
+PITCH_HARMONICS = 4
+"""The low ones, which decide a pitch."""
 _WAVER_S = 0.03
-_SETTLE_S = {True: 0.1, False: 0.15}  # struck or not: before it, a thump or a scratch would pull the measured pitch
+_SETTLE_S = 0.1  # before it, a thump or a scratch would pull the measured pitch
 
 
 class Spectrum:
     """Of the start of a note whose root is near `root_hz`: long enough to resolve it, and before a strike has died."""
 
     def __init__(self, signal: Floats, root_hz: float, *, struck: bool) -> None:
-        body = signal[: round(max(0.4 if struck else 1.5, 16 / root_hz) * RATE)]
+        body = signal[: round(max(0.4, 16 / root_hz) * RATE)]
         self._size, self._root_hz, self._struck = 2 ** int(np.log2(len(body)) + 2), root_hz, struck
         self._power, self._bin_hz = self._power_of(body), RATE / self._size
         self._floor = noise_floor(self._power, round(max(root_hz, 200) / self._bin_hz))
@@ -38,7 +39,7 @@ class Spectrum:
 
     def harmonics(self) -> NDArray[np.float64]:
         """In hertz. A stiff string's run sharp, so each of a struck sound's is sought from the last."""
-        count = min(max(int(TOP_HZ / self._root_hz), 1), _MOST_HARMONICS)
+        count = min(max(int(TOP_HZ / self._root_hz), 1), MOST_HARMONICS)
         if not self._struck:
             return self._root_hz * np.arange(1.0, count + 1)
         bins, spacing = [0.0], self._root_hz / self._bin_hz
@@ -100,31 +101,29 @@ def separated(audio: Floats, hertz: NDArray[Any], widths: NDArray[Any]) -> tuple
     return envelopes, scipy.fft.irfft(spectrum * (1 - taken))[:, : audio.shape[1]]
 
 
-def _steps(envelopes: NDArray[np.complex64], struck: bool) -> tuple[Floats, Floats]:
+def _steps(envelopes: NDArray[np.complex64]) -> tuple[Floats, Floats]:
     """How far each phase advances in each frame, and how far that can be trusted."""
-    ages = np.arange(1, envelopes.shape[1], dtype=np.float32) * np.float32(FRAME_S / _SETTLE_S[struck])
+    ages = np.arange(1, envelopes.shape[1], dtype=np.float32) * np.float32(FRAME_S / _SETTLE_S)
     settled = np.minimum(ages, 1) ** 4 / (1 + (ages / 3) ** 2)  # and a note is judged by its start
     turns = envelopes[:, 1:] * envelopes[:, :-1].conj()
     return np.angle(turns), np.abs(turns) * settled + TINY
 
 
-def wavering(envelopes: NDArray[np.complex64], hertz: NDArray[Any], *, struck: bool) -> NDArray[Any]:
+def wavering(envelopes: NDArray[np.complex64], hertz: NDArray[Any]) -> NDArray[Any]:
     """In semitones for each frame: the bend that these partials share."""
-    steps, weights = _steps(envelopes, struck)
+    steps, weights = _steps(envelopes)
     errors = np.average(steps / (2 * np.pi * FRAME_S * hertz[:, None]), 0, weights * hertz[:, None])
     errors -= np.average(errors, weights=weights.sum(0))
     return np.asarray(12 * np.log2(1 + smoothed(errors, _WAVER_S / FRAME_S, weights.sum(0)).clip(-0.2, 0.2)))
 
 
-def partials_of(
-    envelopes: NDArray[np.complex64], hertz: NDArray[Any], series: int, *, struck: bool = False
-) -> tuple[Partials, float]:
+def partials_of(envelopes: NDArray[np.complex64], hertz: NDArray[Any], series: int) -> tuple[Partials, float]:
     """From complex envelopes, (1 or 2, partials, frames), with the root that they turn out to have in hertz.
 
     Each partial's mean frequency is measured and taken out of its phase.
     """
     mid = envelopes[0]
-    amplitudes, (steps, settled), low = np.abs(mid), _steps(mid, struck), slice(min(series, _PITCH_HARMONICS))
+    amplitudes, (steps, settled), low = np.abs(mid), _steps(mid), slice(min(series, PITCH_HARMONICS))
     steps -= (offsets := np.average(steps, 1, settled, keepdims=True))
     phases = np.concatenate([np.angle(mid[:, :1]), steps], 1).cumsum(1)
     hertz, orders = hertz + offsets[:, 0] / (2 * np.pi * FRAME_S), np.arange(1, len(hertz) + 1)

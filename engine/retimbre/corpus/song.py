@@ -34,7 +34,7 @@ def _tamed(chirp: Unit) -> tuple[NDArray[Any], ...]:
     power = smoothed(np.square(amplitudes * gains).sum(0), 0.01 / FRAME_S)
     faint = np.clip(1 - _FAINT * power / power.max(), 0, 1)
     bend = faint * chirp.bend + (1 - faint) * _LOUD_GLIDE * np.tanh(chirp.bend / _LOUD_GLIDE)
-    gains *= chirp.quality**0.15 / np.sqrt(power.max() / 2)
+    gains /= np.sqrt(power.max() / 2)
     amplitudes = np.pad(amplitudes * gains, ((0, 0), (0, gap)))
     amplitudes[0, count:] = _ECHO * np.hanning(gap) ** 0.5 * np.linspace(1, 0.5, gap)
     return (

@@ -71,8 +71,7 @@ def spectrum_and_envelope(signal: Floats, key: float) -> tuple[Floats, Floats]:
 
 def _take(role: Role, key: float, audio: Floats, contour: Floats, vibrato: Floats, loop: int) -> Take:
     described = audio[0, : round(_DESCRIBED_S * RATE) if role != Role.NOISE else None]
-    weights = np.repeat(10 ** (contour[: len(described) // HOP + 1] / 40), HOP)[: len(described)]
-    spectrum, envelope = spectrum_and_envelope(described * weights.astype(np.float32), key)
+    spectrum, envelope = spectrum_and_envelope(described, key)
     oversampled = soxr.resample(audio.T, 1, OVERSAMPLING).T
     peak = float(np.abs(oversampled).max()) + TINY
     pcm = np.rint(oversampled * np.float32(32767 / peak)).astype(np.int16, "C")

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
 
-from retimbre.corpus.unit import FRAME_S, HOP, RATE, Segment, Stroke, level_of
+from retimbre.corpus.noise import THUMP_HZ
+from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke, level_of
 from retimbre.dsp.series import local_maxima, runs_of, smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats, band_weights, ear_weights, istft, key_of, parabolic_peak, power_of, stft
 from retimbre.score.model import BAND_CENTRES_HZ
@@ -19,7 +20,6 @@ _EAR = ear_weights(_HERTZ)
 _LONGEST_STROKE_S, _LONGEST_CHIRP_S = 1.5, 0.6
 _LEAST_CONTRAST = 1.0  # of a stroke's new power to the bed's
 _LOWEST_CHIRP_HZ = 700
-_THUMP_HZ = 140  # over a kick's body, and under a snare's
 _RISE = 256  # samples in which a stroke speaks
 _BURST_FRAMES = 7  # in which a clap may strike again
 QUIET_BED = 0.1
@@ -42,7 +42,7 @@ def stroke_of(audio: Floats, start: int, *, fades: bool = True) -> Stroke:
     power = power_of(stft(audio[0, : RATE // 10], _WINDOW, _STRIDE)).sum(0) + TINY
     brightness = float(key_of(np.average(_HERTZ, weights=power)))
     fullness = float(np.sqrt(np.cov(key_of(_HERTZ[1:]), aweights=power[1:], ddof=0)))
-    thump = float(power[_HERTZ < _THUMP_HZ].sum() / power.sum())
+    thump = float(power[_HERTZ < THUMP_HZ].sum() / power.sum())
     level = np.sqrt(level_of(audio, 0.04).max() * (power @ _EAR) / power.sum())
     return Stroke(audio * fade / np.float32(level), brightness, fullness, thump, start=start)
 
@@ -78,7 +78,7 @@ def _strokes(events: Floats, onsets: NDArray[np.intp]) -> Iterator[Stroke]:
         rise = np.abs(np.diff(audio[0, skipped : skipped + _RISE], prepend=audio[0, skipped]))
         audio = audio[:, (skipped := max(skipped + int(np.argmax(rise > 0.15 * rise.max())) - 24, 0)) :]
         audio = np.pad(audio, ((0, 0), (0, max(4 * HOP - audio.shape[1], 0))))
-        level = level_of(audio, 0.02)
+        level = level_of(audio)
         length = (np.flatnonzero(level >= 1e-5 * level.max())[-1] + 4) * HOP
         fade_in = np.minimum(np.arange(1, length + 1, dtype=np.float32) / 16, 1)[: audio.shape[1]]
         yield stroke_of(_dying(audio[:, :length]) * fade_in, first + skipped)
@@ -95,7 +95,7 @@ def _chirps(events: Floats) -> Iterator[Segment]:
     on = (level > _RIDGE * smoothed(power[:, 3:].sum(1), 2)) & (level > 0.1 * maximum_filter1d(level, 101))
     for first, last in runs_of(median_filter(on & (level > 0.01 * level.max()), 9)):
         first, last = max(first - 3, 0), min(last + 3, first + round(_LONGEST_CHIRP_S / FRAME_S), len(power))
-        if (last - first) * FRAME_S > 0.06:
+        if (last - first) * FRAME_S > SHORTEST_S:
             track, weights = median_filter(pitch[first:last], 5, mode="nearest"), ridge[first:last]
             key = weighted_median(track, weights)
             bend = smoothed(track - key, 1, weights * (np.abs(track - key) < 7)).clip(-7, 7)

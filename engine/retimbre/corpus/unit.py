@@ -17,6 +17,13 @@ FRAME_S = HOP / RATE
 TOP_HZ = 20_000
 LONG_LOOP_S = 1.0
 """A shorter loop is heard to go round."""
+LEVEL_S = 0.03
+"""Over which a level is taken, to follow a decay and not the waveform."""
+SHORTEST_S = 0.06
+"""A shorter sound is a click, and no note."""
+USUAL_RELEASE_S = 0.04
+"""The time constant of a release that the example does not show."""
+MOST_HARMONICS = 200
 _RESONANT_KEYS = (54.0, 72.0)
 _RICH = 1e-4  # of the power, in most of the first harmonics
 _KIT_BED = 0.5
@@ -24,7 +31,7 @@ _PLIANT = (0.06, 0.15)  # semitones RMS: what measuring adds to a fixed pitch, a
 _LEAST_DAMPED_S, _MOST_DAMPING = 0.1, 6e-4  # the second is 5 dB a second for each kilohertz
 
 
-def level_of(audio: Floats, seconds: float) -> NDArray[np.float64]:
+def level_of(audio: Floats, seconds: float = LEVEL_S) -> NDArray[np.float64]:
     """The mid signal's mean square over `seconds`, for each frame."""
     frames = np.square(audio[0, : audio.shape[1] // HOP * HOP]).reshape(-1, HOP).mean(1, dtype=np.float64)
     return np.asarray(np.maximum(uniform_filter1d(frames, max(round(seconds / FRAME_S), 1), mode="reflect"), TINY))
@@ -102,7 +109,7 @@ class Unit:
     decay: float
     release_s: float
     quality: float
-    """Over 0 and up to 1: how clean and loud its recording was."""
+    """Over 0 and up to 1: how clean its recording was."""
     recording: Floats | None = None
     """The audio itself, at a steady pitch and level, if no other note sounds in it."""
     level_db: float = 0

@@ -23,7 +23,7 @@ from retimbre.dsp.onsets import sharpest_attack
 from retimbre.dsp.series import decaying_peak, local_maxima, runs_of, smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_filter
 from retimbre.score.features import RATE
-from retimbre.score.model import Note, placement_of, spread_of
+from retimbre.score.model import AUDIBLE_RING, LEAST_STEP, RING_S, Note, placement_of, spread_of
 from retimbre.score.pitch import HOP, MARGIN, PitchTrack, cheapest_path, track_pitch
 from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick
@@ -45,7 +45,6 @@ RISE_DB = 6  # within _RISE_FRAMES, at an onset
 _RISE_FRAMES = 3
 _PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
 _NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
-LEAST_STEP = 0.6  # semitones: a smaller one is a drift, or the other side of a vibrato
 _RELEASED_DB = 9  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
 _DECAY_DB_PER_S = 30
 _LEAP = 3  # semitones in a frame
@@ -106,8 +105,9 @@ class Line:
         noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
         rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
         chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(_CHORD_FRAMES))
-        other = noise | binary_dilation(chord, iterations=_STRAY_FRAMES)
-        return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~other)
+        # A chord outweighs any change-over, so what is doubtful beside it goes with it.
+        evidence[binary_dilation(chord, iterations=_STRAY_FRAMES)] = -1
+        return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~noise)
 
 
 def line_of(audio: DiskBuffer, tick: Tick) -> Line:
@@ -217,8 +217,9 @@ def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
         if following and not following.struck and not slurred:
             following.struck = True
         last = following.first if following and slurred else min(span.last, following.first if following else span.last)
-        rest = np.minimum.accumulate(power[last - 1 : following.first if following else None][: round(2 / STEP_S)])[1:]
-        level = np.sqrt(np.r_[power[span.first : last], rest[rest > 3e-5 * power[span.first : last].max()]])
+        after = power[last - 1 : following.first if following else None]
+        rest = np.minimum.accumulate(after[: round(RING_S / STEP_S)])[1:]
+        level = np.sqrt(np.r_[power[span.first : last], rest[rest > AUDIBLE_RING * power[span.first : last].max()]])
         bend = np.pad(_without_strays(keys[span.first : last] - span.key), (0, len(level) - last + span.first), "edge")
         attack = sharpest_attack(audio, RATE, (span.first + 0.5) * STEP_S, 2.5 * STEP_S) if span.struck else None
         start = max(span.first * STEP_S if attack is None else attack, 0)

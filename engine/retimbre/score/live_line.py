@@ -10,8 +10,9 @@ from retimbre.dsp.jit import compiled, jitable
 from retimbre.score import events as column
 from retimbre.score.events import MIX, Kind, Rows
 from retimbre.score.features import RATE
-from retimbre.score.line import BACKGROUND_DB, LEAST_STEP, RISE_DB, UNPITCHED
+from retimbre.score.line import BACKGROUND_DB, RISE_DB, UNPITCHED
 from retimbre.score.live_pitch import HOP, Tracker, new_tracker, take_sample
+from retimbre.score.model import LEAST_STEP
 from retimbre.score.performance import FULL_VIBRATO, SLIDE_S
 
 _STEP_S = HOP / RATE

@@ -13,6 +13,14 @@ STEP_S = 0.02
 """Between the note network's frames."""
 CONFIDENT = 0.5
 """A note that the network is less sure of is likely to be a stray one."""
+LEAST_STEP = 0.6
+"""Semitones between two notes. A smaller step is a drift, or the other side of a vibrato."""
+TOGETHER_S = 0.05
+"""Starts and ends that lie nearer than this are heard as one moment."""
+RING_S = 2.0
+"""The longest that a note is followed into a rest."""
+AUDIBLE_RING = 3e-5
+"""Of a note's highest power, down to which it is followed."""
 _AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
 MOVING_PAN = 0.15
 """A sound whose gain in a channel strays further is moving."""

@@ -11,16 +11,27 @@ from retimbre.dsp.onsets import sharpest_attack
 from retimbre.dsp.series import weighted_median
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.score.features import RATE
-from retimbre.score.model import MOVING_PAN, STEP_S, Note, placement_of, spread_of, tuning_of
+from retimbre.score.model import (
+    AUDIBLE_RING,
+    LEAST_STEP,
+    MOVING_PAN,
+    RING_S,
+    STEP_S,
+    TOGETHER_S,
+    Note,
+    placement_of,
+    spread_of,
+    tuning_of,
+)
 from retimbre.score.partials import Readings, readings_of
 from retimbre.score.tracking import Track
 from retimbre.system.progress import Tick
 
-_RELEASE_FRAMES = 100  # the longest that a note is followed into a rest
 _ONSET_REACH_S = 0.03
 _CLEAR_SHARE = 0.5  # A note with this share of the clip's power has a pitch curve that can be trusted.
 _TIE, _SURE = 0.15, 0.85  # of amplitude; and the probability of an attack that is believed in any case
-_SLUR_GAP_S, _SLUR_LEAP, _SLUR_DIP = 0.045, 12.5, 0.4  # the last is of amplitude
+_SLUR_LEAP = 12.5  # semitones, at the most
+_SLUR_DIP = 0.4  # of the amplitude, that the clip keeps through a slur
 
 
 def pitch_trust(share: ArrayLike) -> NDArray[np.float64]:
@@ -36,13 +47,11 @@ def _note(track: Track, start: float, readings: Readings, spread: Floats, total:
     steps = np.array(track.keys) - key
     steps = np.where(np.abs(steps) > 0.75, np.rint(steps), 0)
     measured = pitch[:gate] - key
-    beside = np.concatenate([measured[:1], measured[:-1]]), np.concatenate([measured[1:], measured[-1:]])
-    measured = measured.clip(np.minimum(*beside) - 0.2, np.maximum(*beside) + 0.2)
     bend = steps + trust * (measured - steps)
     weights = power[:gate] * (np.abs(bend) < 0.8) + TINY
     key += (centre := float(bend @ weights / weights.sum()))
     power[gate - 1 :] = np.minimum.accumulate(power[gate - 1 :])
-    audible = gate + int((power[gate:] > 3e-5 * power.max()).sum())
+    audible = gate + int((power[gate:] > AUDIBLE_RING * power.max()).sum())
     return Note(
         start,
         max(track.last * STEP_S - start, STEP_S),
@@ -70,7 +79,7 @@ def _is_tied(before: Note, note: Note) -> bool:
     """Whether a note only goes on with the one before it: the same pitch and place, and no change in level."""
     around = np.r_[before.level[-3:], note.level[:4]]
     return (
-        abs(before.end - note.start) < _SLUR_GAP_S
+        abs(before.end - note.start) < TOGETHER_S
         and abs(before.key - note.key) < 0.3
         and np.abs(before.placement.pan[-1] - note.placement.pan).max() < MOVING_PAN
         and np.ptp(around) < _TIE * around.max()
@@ -87,11 +96,13 @@ def _slurred(notes: list[Note], sharp: Sequence[bool], total: Floats) -> list[No
         around = total[max(at - 4, 0) : at + 5]
         if sharp[index] or not 4 <= at < len(total) - 4 or around[2:-2].min() < _SLUR_DIP**2 * around.max():
             continue
-        ending = order[slice(*np.searchsorted(ends, [note.start - _SLUR_GAP_S, note.start + 2 * _SLUR_GAP_S]))]
+        ending = order[slice(*np.searchsorted(ends, [note.start - TOGETHER_S, note.start + 2 * TOGETHER_S]))]
         leaps = {
-            int(i): abs(notes[i].key - note.key) for i in ending if i in free and notes[i].start < note.start - 0.05
+            int(i): abs(notes[i].key - note.key)
+            for i in ending
+            if i in free and notes[i].start < note.start - TOGETHER_S
         }
-        if leaps and 0.5 < leaps[before := min(leaps, key=leaps.__getitem__)] < _SLUR_LEAP:
+        if leaps and LEAST_STEP < leaps[before := min(leaps, key=leaps.__getitem__)] < _SLUR_LEAP:
             free.remove(before)
             notes[index] = replace(note, slurred_from=notes[before].key)
     return notes
@@ -103,7 +114,7 @@ def _measured(audio: DiskBuffer, tracks: Sequence[Track], length: int, tick: Tic
     for track in tracks:
         rests[track.first : track.last - 3] = False
     rests[-1] = False
-    counts = [len(t.keys) + int(rests[t.last : t.last + _RELEASE_FRAMES].cumprod().sum()) for t in tracks]
+    counts = [len(t.keys) + int(rests[t.last : t.last + round(RING_S / STEP_S)].cumprod().sum()) for t in tracks]
     frames = np.concatenate([track.first + np.arange(count) for track, count in zip(tracks, counts, strict=True)])
     keys = np.concatenate([t.keys + t.keys[-1:] * (n - len(t.keys)) for t, n in zip(tracks, counts, strict=True)])
     trust = np.repeat(np.array([track.confidence for track in tracks], np.float32), counts)

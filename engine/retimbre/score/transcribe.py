@@ -18,14 +18,25 @@ from retimbre.score.activations import Activations, activations_of
 from retimbre.score.features import KEYS, NOTE_HOP, RATE
 from retimbre.score.hits import hits_of
 from retimbre.score.line import line_of, notes_on
-from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, CONFIDENT, GRAIN_S, STEP_S, Hit, Note, Score, spread_of
+from retimbre.score.model import (
+    BAND_CENTRES_HZ,
+    BAND_STEP_S,
+    CONFIDENT,
+    GRAIN_S,
+    LEAST_STEP,
+    STEP_S,
+    TOGETHER_S,
+    Hit,
+    Note,
+    Score,
+    spread_of,
+)
 from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
 from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick, no_progress, part
 
-_HELD_ON_S = 0.05
 _GRAIN = round(GRAIN_S * RATE)
 _SILENT = 1e-9  # of the highest power
 _CHUNK_FRAMES = 768
@@ -71,7 +82,7 @@ def _power_and_silences(audio: DiskBuffer) -> tuple[Floats, list[list[float]]]:
 def joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
     """A note that sounds through a loop's seam, with no rise in level, is one note. A drone is slurred from itself."""
     for head in [note for note in notes if note.start < _SEAM_S]:
-        ending = [n for n in notes if n.end > seconds - _SEAM_S and abs(n.key + n.bend[-1] - head.key) < 0.7]
+        ending = [n for n in notes if n.end > seconds - _SEAM_S and abs(n.key + n.bend[-1] - head.key) < LEAST_STEP]
         if head in notes and ending and head.level[:4].max() < _SEAM_RISE * (tail := ending[0]).level[-4:].max():
             notes = [note for note in notes if note not in (head, tail)]
             if tail is head:
@@ -130,9 +141,9 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
 
 def _merged(line: list[Note], chords: list[Note]) -> list[Note]:
     """In order. A note of a chord that is held on alone is not begun again by the line."""
-    rows = [(note.start, note.end - _HELD_ON_S, note.key) for note in chords if note.confidence >= CONFIDENT]
+    rows = [(note.start, note.end - TOGETHER_S, note.key) for note in chords if note.confidence >= CONFIDENT]
     starts, ends, keys = np.reshape(rows, (-1, 3)).T
-    new = [one for one in line if not ((starts < one.start) & (one.start < ends) & (abs(keys - one.key) < 0.5)).any()]
+    new = [n for n in line if not ((starts < n.start) & (n.start < ends) & (abs(keys - n.key) < LEAST_STEP)).any()]
     return sorted(new + chords, key=lambda note: note.start)
 
 

@@ -36,6 +36,7 @@ from retimbre.synth.equalizer import TICK, Equalizer
 from retimbre.synth.selection import choose_note, choose_stroke, random, set_tone, struck_pad
 from retimbre.synth.state import ATTACK_S, CLEANUP, DIALS, FORMANT, HIGHS, SLOTS, TONE, WEIGHT, Phase, State
 from retimbre.synth.voices import (
+    DECLICK_S,
     JOIN_S,
     SAMPLE_RATE,
     advance,
@@ -50,15 +51,11 @@ from retimbre.synth.voices import (
     speed_of,
 )
 
-_LEAST_RAMP_S = 0.004  # A controller's step takes this long, so that it does not click.
 _DIAL_RAMP_S = 0.02
-_ENTRY_S = 0.006  # of the fade into a take that does not start at its beginning
 _SETTLED_S = 0.1  # into a held take, after which its attack is over even if it was loud at once
-_SLURRED_STRIKE_S = 0.012  # of a struck take's attack that a slurred note leaves out
 _UNISON = 0.75  # semitones, within which a voice is at the start of a slur, or has glided to its end
 _DRUM_KEYS = (-12.0, 0.0, 12.0)  # A pitched take plays a kick, a snare and a hat this far from its middle,
-_DRUM_TILTS = (-3.0, 0.0, 3.0)  # with these dB for each octave,
-_DRUM_DECAYS_S = (0.16, 0.115, 0.06)  # and falling by 20 dB in about this time.
+_DRUM_TILTS = (-3.0, 0.0, 3.0)  # with these dB for each octave.
 _CHOKE_S = 0.02  # in which an open hat is closed
 _HANG_DB_PER_S = 10.0  # how fast the bed fades behind notes that are held, at follow_level 0
 _FALL_DB_PER_S = 160.0  # and at 1
@@ -86,7 +83,7 @@ def _make_room(state: State) -> None:
                 best, least = slot, worth
     if count >= MAX_VOICES:
         state.scalars[0].stolen += state.voices[best].phase == Phase.HELD
-        fade_out(state, state.voices[best], _ENTRY_S)
+        fade_out(state, state.voices[best], DECLICK_S)
 
 
 @jitable
@@ -100,14 +97,14 @@ def _as_a_note(bank: Bank, state: State, row: Rows) -> None:
         else round(row[KEY]) + row[TRANSPOSE]
     )
     row[KEY], row[TRANSPOSE], row[BEND] = root + 12 * round((near - root) / 12), 0, 0
-    row[TILT], row[LENGTH] = _DRUM_TILTS[drum], (_DRUM_DECAYS_S[drum] + row[LENGTH]) / 2
+    row[TILT] = _DRUM_TILTS[drum]
 
 
 @jitable
 def _start_offset(state: State, take: Any, row: Rows) -> float:
     """Seconds into a take at which a note comes in. A slurred one has no attack, and a quick one cannot wait."""
     if take.role == Role.STRUCK:
-        return _SLURRED_STRIKE_S if row[SLUR] and not take.slur else 0.0
+        return 0.0
     if int(row[KIND]) == Kind.HIT:
         return float(take.attack_s)
     if row[SLUR]:
@@ -182,7 +179,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
     if offset_s or (row[SLUR] and take.role == Role.HELD):
         is_legato = row[SLUR] != 0 and take.role == Role.HELD
         voice.fade, voice.likeness = 0, 0
-        voice.fade_step = 1 / _ticks(state, JOIN_S / 2 if is_legato else _ENTRY_S)
+        voice.fade_step = 1 / _ticks(state, JOIN_S / 2 if is_legato else DECLICK_S)
         last = _slurred_from(bank, state, row, voice) if is_legato and int(row[KIND]) == Kind.START else -1
         if last >= 0:
             cross_over(bank, state, state.voices[last], voice, JOIN_S)
@@ -203,7 +200,7 @@ def _move(state: State, slot: int, event: Rows) -> None:
         for column in range(BEND, len(row)):
             row[column] = event[column]
         return
-    voice.ramp_ticks = _ticks(state, max(event[RAMP], _LEAST_RAMP_S))
+    voice.ramp_ticks = _ticks(state, max(event[RAMP], DECLICK_S))
     for column in range(BEND, len(row)):
         state.steps[slot, column] = (event[column] - row[column]) / voice.ramp_ticks
 
@@ -246,7 +243,7 @@ def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
             voice.duck_floor, voice.duck_ticks = min(depth, voice.duck), _ticks(state, event[LENGTH]) + 1
             voice.duck_step = (voice.duck_floor - voice.duck) / _ticks(state, event[RAMP])
         elif kind == Kind.MUTE and (event[PART] == EVERY_PART or event[PART] == row[PART]):
-            fade_out(state, voice, max(event[RAMP], _ENTRY_S))
+            fade_out(state, voice, max(event[RAMP], DECLICK_S))
         elif kind == Kind.MOVE and event[PART] == row[PART]:
             _move(state, slot, event)
         elif kind == Kind.END and event[PART] == row[PART] and event[KEY] == row[KEY] and int(row[KIND]) == Kind.START:

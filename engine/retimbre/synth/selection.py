@@ -3,15 +3,14 @@
 import math
 from typing import Any
 
-from retimbre.corpus.bank import REACH, Bank
+from retimbre.corpus.bank import REACH, SHIFT_COST, Bank
 from retimbre.corpus.takes import GRID, GRID_STEP, Role
 from retimbre.dsp.jit import jitable
 from retimbre.dsp.spectrum import Floats
 from retimbre.score.events import DRUM, LENGTH, LEVEL, PAD, SLUR, Rows
 
-_SHIFT_COST = 0.5  # for each semitone
 _LAYER_COST = 0.2  # for each dB
-_LENGTH_COST = 0.7  # for a recording that is half as long as the note; a third of it for one twice as long
+_LENGTH_COST = 0.7  # for a recording that is half as long as the note
 _SLUR_COST = 1.0  # for an attack where there should be none, or for another interval
 _RUN_ON_COST = -0.5  # for the take that followed the last one in the example, which needs no join
 _VARIETY = 0.5  # Takes whose costs are nearer than this take turns.
@@ -19,11 +18,9 @@ _USUAL_LENGTH_S = 0.5
 _TRUST = 0.8  # of its own tone that a take keeps at its own key and level. The rest is drawn to the usual tone there.
 _NEAR_KEYS = 4.0  # semitones, and dB, within which takes have a say in that
 _NEAR_DB = 5.0
-_FORMANT_KEYS = (
-    7.0,
-    26.0,
-)  # above the fundamental: up to the first, partials move with it, and from the second they stay
-_SOFT_TILT = 0.13  # dB an octave that the tone loses for each dB under the recorded layers
+_FORMANT_KEYS = (7.0, 26.0)  # above the fundamental: partials move with it up to the first, and stay from the second
+SOFT_TILT = 0.1
+"""dB an octave that the tone loses for each dB under the recorded layers, or under a held note's peak."""
 _MOST_DB = 15.0
 _RIPPLE_DB = 2.0  # at random, so that no two notes are the same
 
@@ -46,8 +43,8 @@ def choose_note(bank: Bank, scalars: Any, event: Rows, key: float, seed: float) 
         take = bank.takes[index]
         if take.role <= Role.STRUCK:
             shift, lengths = abs(key - take.key), math.log2((event[LENGTH] or _USUAL_LENGTH_S) / take.length_s)
-            cost = take.cost + _SHIFT_COST * shift + _LAYER_COST * abs(layer_db(event[LEVEL]) - take.layer_db)
-            cost += _LENGTH_COST * max(lengths, -lengths / 3) + _VARIETY * random(seed, take.name)
+            cost = take.cost + SHIFT_COST * shift + _LAYER_COST * abs(layer_db(event[LEVEL]) - take.layer_db)
+            cost += _LENGTH_COST * max(lengths, 0) + _VARIETY * random(seed, take.name)
             cost += _SLUR_COST * (min(abs(slur - take.slur), 1) / 2 if slur else min(abs(take.slur), 1))
             if shift > REACH:
                 cost += 100 * shift
@@ -118,7 +115,7 @@ def set_tone(bank: Bank, voice: Any, key: float, level: float, formants: float) 
             if weight > 0.01 and index != take.unit:
                 _add_moved(curve, other, key, formants, evenness * weight)
                 _add_moved(curve, own, key, formants, -evenness * weight)
-    tilt = _SOFT_TILT * min(max(level_db - layer, -24), 6)
+    tilt = SOFT_TILT * min(max(level_db - layer, -24), 6)
     for n in range(len(GRID)):
         ripple = _RIPPLE_DB * (random(voice.seed, n // 3) - 0.5)
         curve[n] = min(max(curve[n], -_MOST_DB), _MOST_DB) + ripple + tilt * octaves_above(GRID[n], key)

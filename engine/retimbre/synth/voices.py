@@ -32,7 +32,7 @@ from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import AIR_TAPS, TICK, Equalizer
 from retimbre.synth.placing import widened
-from retimbre.synth.selection import choose_note, curve_at, level_through, octaves_above, random, set_tone
+from retimbre.synth.selection import SOFT_TILT, choose_note, curve_at, level_through, octaves_above, random, set_tone
 from retimbre.synth.state import (
     FOLLOW_LEVEL,
     FOLLOW_PITCH,
@@ -51,10 +51,11 @@ from retimbre.synth.state import (
 SAMPLES_PER_FRAME = HOP * OVERSAMPLING
 SAMPLE_RATE = RATE * OVERSAMPLING
 JOIN_S = 0.03
+DECLICK_S = 0.005
+"""The shortest fade or step that does not click."""
 _BOTH_AT = Settings.follow_pitch  # Here the clip's slides are whole, and a steady note has all of the take's vibrato.
 _USUAL_TONE = Settings.tone
 _TONE_TILT_DB = 3.0  # an octave, over the whole range of `tone`
-_SWELL_TILT = 0.1  # dB an octave that a held note loses for each dB under its peak
 _MOST_BOOST_DB = 30.0
 _SILENT_DB = -54.0  # under a note's peak, where its release ends
 _DB_PER_NEPER = 20 / math.log(10)
@@ -235,7 +236,7 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
     take, wanted, curve = bank.takes[voice.take], state.scratch[1, : len(GRID)], state.scratch[0, : len(GRID)]
     tilt = row[TILT] + _TONE_TILT_DB * (state.dials[0, TONE] - _USUAL_TONE)
     if take.role == Role.HELD:
-        tilt += _SWELL_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
+        tilt += SOFT_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
     change = 0.0
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
@@ -317,7 +318,7 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
     voice.time_s += tick_s
     voice.level_db = _level_db(bank, state, voice, row)
     if voice.level_db < _SILENT_DB and (voice.phase == Phase.RELEASED or int(row[KIND]) == Kind.HIT):
-        fade_out(state, voice, 0.01)
+        fade_out(state, voice, DECLICK_S)
     voice.duck_ticks -= 1
     if voice.duck_ticks == 0:
         voice.duck_step = (1 - voice.duck) / 2
