@@ -114,7 +114,7 @@ def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
     for _ in range(2):
         bend = bend - smoothed(bend, DRIFT_FRAMES, power)
     swings = np.count_nonzero(np.diff(np.sign(bend[np.abs(bend) > 0.5 * np.abs(bend).mean()])))
-    widest = min(2 * np.median(np.abs(bend[len(bend) // 3 :])), _WIDEST_VIBRATO) * (swings >= _LEAST_SWINGS) + _SCOOP
+    widest = min(2 * np.median(np.abs(bend)), _WIDEST_VIBRATO) * (swings >= _LEAST_SWINGS) + _SCOOP
     return np.asarray(bend.clip(-widest, widest))
 
 

@@ -19,7 +19,7 @@ _SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its 
 _BEFORE_S = 0.1
 _WIDEST_BEND = 3  # semitones
 _RELEASE_S = (0.015, 0.25)
-SLOWEST_DECAY, _FASTEST_DECAY = -3, -60  # dB a second
+_SLOWEST_DECAY, _FASTEST_DECAY = -3, -60  # dB a second
 
 
 def _level_during(note: Note, start: float, end: float) -> float:
@@ -29,7 +29,7 @@ def _level_during(note: Note, start: float, end: float) -> float:
 
 def _end_of(note: Note, others: list[Note], hits: list[float]) -> float:
     """A note is cut where the next one comes in, unless that leaves too little."""
-    entries = [one.start for one in others if one.start > note.start + TOGETHER_S and one.peak > 0.25 * note.peak]
+    entries = [n.start for n in others if n.start > note.start + TOGETHER_S and n.peak > _AUDIBLE * note.peak]
     after = [time for time in entries + hits if time > min(note.start + _ENOUGH_S, note.end - TOGETHER_S)]
     return min([note.start + min(note.length, _LONGEST_S), *(time - 0.005 for time in after)])
 
@@ -43,8 +43,8 @@ def _decay_of(note: Note) -> float:
         return 0
     early, late = (np.polyfit(np.arange(len(half)) * note.step, half, 1)[0] for half in np.array_split(falling, 2))
     # A held note falls too, but ever faster as it is let go.
-    struck = contour.argmax() < 0.2 * len(contour) + 2 and early < SLOWEST_DECAY and late > 3 * early - 15
-    return float(np.clip(late, _FASTEST_DECAY, SLOWEST_DECAY)) if struck else 0
+    struck = early < _SLOWEST_DECAY and late > 3 * early - 15
+    return float(np.clip(late, _FASTEST_DECAY, _SLOWEST_DECAY)) if struck else 0
 
 
 def _release_s(note: Note, others: list[Note]) -> float | None:

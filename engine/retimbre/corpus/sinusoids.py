@@ -48,7 +48,7 @@ class Spectrum:
             low = max(round(expected - reach), 1)
             if self._clear[peak := low + int(self._power[low : round(expected + reach) + 1].argmax())]:
                 found = peak + float(parabolic_peak(*self._power[peak - 1 : peak + 2])[0])
-                spacing += 0.2 * (found - expected) * (len(bins) > 3)
+                spacing += 0.2 * (found - expected)
                 expected = found
             bins.append(expected)
         return np.array([place * self._bin_hz for place in bins[1:]])
@@ -58,7 +58,7 @@ class Spectrum:
         earlier = maximum_filter1d(self._power_of(before), round(8 / self._bin_hz) + 1)
         peaks = local_maxima(self._power * (self._clear & (self._power > 3 * earlier)), 0, round(15 / self._bin_hz))
         hertz = peaks[np.argsort(-self._power[peaks])] * self._bin_hz
-        apart = np.abs(hertz[:, None] - harmonics).min(1) > np.minimum(0.2 * self._root_hz, 25 + 0.004 * hertz)
+        apart = np.abs(hertz[:, None] - harmonics).min(1) > 0.1 * self._root_hz
         return np.asarray(hertz[apart & (hertz > 0.4 * self._root_hz) & (hertz < TOP_HZ)][:_MOST_OVERTONES])
 
     def purity(self, harmonics: NDArray[np.float64]) -> float:

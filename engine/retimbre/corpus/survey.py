@@ -29,7 +29,7 @@ _PITCHED_SHARE = 0.25  # of an example's power that its notes must have
 _CHIRP_KEY, _CHIRP_SHARE = 86, 0.7  # Notes above this key with less than this share are taken for birdsong.
 _GLIDE = 0.3  # semitones RMS: a bell keeps steadier than this, and a bird does not
 _WANDER = (0.1, 0.3)  # semitones RMS, of a string and of a singer, whose syllables fall away as if they were struck
-_SURE_DECAY_S = 1.0  # A shorter note says little of how it would go on, so its decay is drawn to the usual one.
+_WHOLE_S = 0.8  # A shorter note says less of how the instrument goes on.
 _BED_S = 8
 _FAINTEST_BED = 0.03  # beside its strokes: under this, a bed is only the silence between one-shots
 _BED_GAIN, _LOUDEST_BED = 1.4, 1.6  # Notes fill more of the time than events did, and would hide the bed.
@@ -69,9 +69,14 @@ def _polyphony(score: Score) -> int:
     return int(np.percentile(starts.searchsorted(middles) - ends.searchsorted(middles), 75))
 
 
+def _wholeness(segment: Segment) -> float:
+    """From 0 to 1, by its length."""
+    return float(min(segment.audio.shape[1] / RATE / _WHOLE_S, 1))
+
+
 def _best(segments: list[Segment]) -> list[Segment]:
     """Each further segment at a key and a level is worth half as much, so that the units cover the example's range."""
-    worths = np.array([segment.weight * min(segment.audio.shape[1] / RATE, 0.8) for segment in segments])
+    worths = np.array([segment.weight * _wholeness(segment) for segment in segments])
     seen = Counter[tuple[int, int]]()
     for index in np.argsort(-worths):
         place = round(segments[index].key), round(segments[index].level_db / 6)
@@ -82,15 +87,11 @@ def _best(segments: list[Segment]) -> list[Segment]:
 
 def _of_one_kind(segments: list[Segment]) -> list[Segment]:
     """A few notes of a bowed phrase may look struck, or the other way round. They are taken for what most are."""
-    votes = [one.weight * min(one.audio.shape[1] / RATE, 0.5) * (0.01 if one.slur else 1) for one in segments]
+    votes = [one.weight * _wholeness(one) * (0.01 if one.slur else 1) for one in segments]
     struck = [np.interp(one.bend.std(), _WANDER, [1, 0.6]) if one.decay else 0 for one in segments]
     if np.average(struck, weights=votes) > 0.5:
         usual = float(np.median([one.decay for one in segments if one.decay]))
-        trusts = [min(one.audio.shape[1] / RATE / _SURE_DECAY_S, 1) for one in segments]
-        return [
-            replace(one, decay=usual * ((one.decay or usual) / usual) ** trust)
-            for one, trust in zip(segments, trusts, strict=True)
-        ]
+        return [replace(one, decay=usual * ((one.decay or usual) / usual) ** _wholeness(one)) for one in segments]
     return [replace(one, decay=0) for one in segments]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from retimbre.corpus.noise import THUMP_HZ
 from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke, level_of
@@ -65,7 +65,7 @@ def _dying(audio: Floats) -> Floats:
     held = maximum_filter1d(power, _BURST_FRAMES, axis=0, origin=_BURST_FRAMES // 2)[2 * _BURST_FRAMES :]
     gains = np.ones_like(power)
     gains[2 * _BURST_FRAMES :] = np.minimum(1.5 * np.minimum.accumulate(held) / power[2 * _BURST_FRAMES :], 1)
-    return istft(spectra * (np.sqrt(minimum_filter1d(gains, 3, axis=0)) @ bands), _STRIDE // 2, audio.shape[1])
+    return istft(spectra * (np.sqrt(gains) @ bands), _STRIDE // 2, audio.shape[1])
 
 
 def _strokes(events: Floats, onsets: NDArray[np.intp]) -> Iterator[Stroke]:
@@ -100,7 +100,7 @@ def _chirps(events: Floats) -> Iterator[Segment]:
             key = weighted_median(track, weights)
             bend = smoothed(track - key, 1, weights * (np.abs(track - key) < 7)).clip(-7, 7)
             audio = events[:, first * HOP : last * HOP]
-            weight = float(level[first:last].max() / level.max()) ** 0.25
+            weight = float(level[first:last].max() / level.max())
             yield Segment(audio, key, bend, audio[:, :1], weight, chirp=True, start=int(first) * HOP)
 
 

@@ -153,8 +153,7 @@ class _Span:
 def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
     """Notes, in frames. One that is not `struck` takes over from the last."""
     power, last_key = line.track.power + np.float32(TINY), 0.0
-    falling = power < 1.5 * minimum_filter1d(power, 2 * _GAP_FRAMES + 1, origin=_GAP_FRAMES)
-    ringing = falling & ~_is_held(power) & (np.roll(power, -2 * _GAP_FRAMES) < power / 2)
+    ringing = ~_is_held(power) & (np.roll(power, -2 * _GAP_FRAMES) < power / 2)
     steady = np.exp(-np.square(np.gradient(np.r_[keys, keys[-1]])[:-1] / _PLATEAU))
     weights, heard = (0.1 + steady) * pitched * ~ringing, pitched & ~ringing & (decibels(line.share) > BACKGROUND_DB)
     for start, stop in runs_of(binary_closing(np.pad(pitched, _GAP_FRAMES), np.ones(_GAP_FRAMES + 1))[_GAP_FRAMES:]):

@@ -22,8 +22,7 @@ RING_S = 2.0
 AUDIBLE_RING = 3e-5
 """Of a note's highest power, down to which it is followed."""
 _AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
-MOVING_PAN = 0.15
-"""A sound whose gain in a channel strays further is moving."""
+_MOVING_PAN = 0.15  # A sound whose gain in a channel strays further is moving.
 _MOSTLY = 0.95
 _NARROW = 0.003  # of the power, in the side signal
 BAND_STEP_S, GRAIN_S = 0.01, 0.00125
@@ -150,7 +149,7 @@ def placement_of(covariance: Floats, spread: Floats, *, clear: bool) -> Placemen
     if clear and len(spread.T) > 1:
         near = smoothed(channels, 1) + 0.01 * channels.max() * still**2
         moving = np.sqrt(near / near.sum(1, keepdims=True))
-        if np.average(np.abs(moving - still).max(1), weights=channels.sum(1)) > MOVING_PAN:
+        if np.average(np.abs(moving - still).max(1), weights=channels.sum(1)) > _MOVING_PAN:
             return Placement(moving, spread)
     return Placement(still, spread)
 

@@ -14,7 +14,6 @@ from retimbre.score.features import RATE
 from retimbre.score.model import (
     AUDIBLE_RING,
     LEAST_STEP,
-    MOVING_PAN,
     RING_S,
     STEP_S,
     TOGETHER_S,
@@ -29,7 +28,6 @@ from retimbre.system.progress import Tick
 
 _ONSET_REACH_S = 0.03
 _CLEAR_SHARE = 0.5  # A note with this share of the clip's power has a pitch curve that can be trusted.
-_TIE, _SURE = 0.15, 0.85  # of amplitude; and the probability of an attack that is believed in any case
 _SLUR_LEAP = 12.5  # semitones, at the most
 _SLUR_DIP = 0.4  # of the amplitude, that the clip keeps through a slur
 
@@ -75,17 +73,6 @@ def _tuned(notes: list[Note]) -> list[Note]:
     return list(map(snapped, notes)) if tuning else notes
 
 
-def _is_tied(before: Note, note: Note) -> bool:
-    """Whether a note only goes on with the one before it: the same pitch and place, and no change in level."""
-    around = np.r_[before.level[-3:], note.level[:4]]
-    return (
-        abs(before.end - note.start) < TOGETHER_S
-        and abs(before.key - note.key) < 0.3
-        and np.abs(before.placement.pan[-1] - note.placement.pan).max() < MOVING_PAN
-        and np.ptp(around) < _TIE * around.max()
-    )
-
-
 def _slurred(notes: list[Note], sharp: Sequence[bool], total: Floats) -> list[Note]:
     """Mark each note that takes over from another with no attack, and with no dip in the clip's level."""
     ends = np.array([note.end for note in notes])
@@ -127,16 +114,10 @@ def notes_of(audio: DiskBuffer, tracks: Sequence[Track], total: Floats, tick: Ti
         return []
     readings, edges = _measured(audio, tracks, len(total), tick)
     spreads = spread_of(np.add.reduceat(readings.covariance, edges[:-1], dtype=np.float64))
-    notes, sharp, latest = list[Note](), [], dict[int, int]()
+    notes, sharp = [], []
     for index, track in enumerate(tracks):
         attack = sharpest_attack(audio, RATE, track.onset * STEP_S, _ONSET_REACH_S)
         start = max(track.onset * STEP_S if attack is None else attack, 0)
-        note = _note(track, start, readings[edges[index] : edges[index + 1]], spreads[index], total)
-        before = latest.get(track.keys[0])
-        if before is not None and attack is None and track.attack < _SURE and _is_tied(notes[before], note):
-            notes[before] = notes[before].tied_to(note, note.end - notes[before].start)
-        else:
-            latest[track.keys[-1]] = len(notes)
-            notes.append(note)
-            sharp.append(attack is not None)
+        notes.append(_note(track, start, readings[edges[index] : edges[index + 1]], spreads[index], total))
+        sharp.append(attack is not None)
     return sorted(_slurred(_tuned(notes), sharp, total), key=lambda note: note.start)

@@ -239,7 +239,7 @@ def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
         voice, row = state.voices[slot], state.rows[slot]
         if voice.phase == Phase.FREE:
             continue
-        if kind == Kind.DUCK and depth < 0.95:
+        if kind == Kind.DUCK and depth < 1:
             voice.duck_floor, voice.duck_ticks = min(depth, voice.duck), _ticks(state, event[LENGTH]) + 1
             voice.duck_step = (voice.duck_floor - voice.duck) / _ticks(state, event[RAMP])
         elif kind == Kind.MUTE and (event[PART] == EVERY_PART or event[PART] == row[PART]):

@@ -19,8 +19,8 @@ _TRUST = 0.8  # of its own tone that a take keeps at its own key and level. The 
 _NEAR_KEYS = 4.0  # semitones, and dB, within which takes have a say in that
 _NEAR_DB = 5.0
 _FORMANT_KEYS = (7.0, 26.0)  # above the fundamental: partials move with it up to the first, and stay from the second
-SOFT_TILT = 0.1
-"""dB an octave that the tone loses for each dB under the recorded layers, or under a held note's peak."""
+_SOFT_TILT = 0.1  # dB an octave that the tone loses for each dB by which it is played softer
+_SOFTEST_DB = -30.0  # under which it grows no duller
 _MOST_DB = 15.0
 _RIPPLE_DB = 2.0  # at random, so that no two notes are the same
 
@@ -34,6 +34,12 @@ def random(seed: float, number: float) -> float:
 @jitable
 def layer_db(level: float) -> float:
     return 20 * math.log10(level + 1e-9)
+
+
+@jitable
+def soft_tilt(level_db: float) -> float:
+    """In dB an octave, for a level beside the one that was recorded."""
+    return _SOFT_TILT * min(max(level_db, _SOFTEST_DB), 0)
 
 
 @jitable
@@ -115,7 +121,7 @@ def set_tone(bank: Bank, voice: Any, key: float, level: float, formants: float) 
             if weight > 0.01 and index != take.unit:
                 _add_moved(curve, other, key, formants, evenness * weight)
                 _add_moved(curve, own, key, formants, -evenness * weight)
-    tilt = SOFT_TILT * min(max(level_db - layer, -24), 6)
+    tilt = soft_tilt(level_db - layer)
     for n in range(len(GRID)):
         ripple = _RIPPLE_DB * (random(voice.seed, n // 3) - 0.5)
         curve[n] = min(max(curve[n], -_MOST_DB), _MOST_DB) + ripple + tilt * octaves_above(GRID[n], key)

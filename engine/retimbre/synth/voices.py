@@ -32,7 +32,7 @@ from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import AIR_TAPS, TICK, Equalizer
 from retimbre.synth.placing import widened
-from retimbre.synth.selection import SOFT_TILT, choose_note, curve_at, level_through, octaves_above, random, set_tone
+from retimbre.synth.selection import choose_note, curve_at, level_through, octaves_above, random, set_tone, soft_tilt
 from retimbre.synth.state import (
     FOLLOW_LEVEL,
     FOLLOW_PITCH,
@@ -236,7 +236,7 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
     take, wanted, curve = bank.takes[voice.take], state.scratch[1, : len(GRID)], state.scratch[0, : len(GRID)]
     tilt = row[TILT] + _TONE_TILT_DB * (state.dials[0, TONE] - _USUAL_TONE)
     if take.role == Role.HELD:
-        tilt += SOFT_TILT * max(min(voice.level_db - voice.own_db, 0), -30)
+        tilt += soft_tilt(voice.level_db - voice.own_db)
     change = 0.0
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
@@ -314,7 +314,7 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
             voice.key += voice.settled * (row[KEY] + row[TRANSPOSE] + row[BEND] - voice.key)
         voice.vibrato = (own if bank.pitched else 1) * frame_at(bank, take, voice.position / SAMPLES_PER_FRAME, 1)
     speed = speed_of(state, voice.key + voice.vibrato - take.key)
-    voice.age_s += tick_s * (speed * scalars.rate / SAMPLE_RATE if voice.age_s < take.attack_s else 1)
+    voice.age_s += tick_s
     voice.time_s += tick_s
     voice.level_db = _level_db(bank, state, voice, row)
     if voice.level_db < _SILENT_DB and (voice.phase == Phase.RELEASED or int(row[KIND]) == Kind.HIT):
