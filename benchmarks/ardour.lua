@@ -39,7 +39,8 @@ local function set_parameters(session)
     if frame == "" then
       local before, latency = ARDOUR.LuaAPI.get_processor_param(insert, index), insert:to_insert():signal_latency()
       assert(ARDOUR.LuaAPI.set_processor_param(insert, index, tonumber(value)))
-      while title == "Look-ahead" and before ~= tonumber(value) and insert:to_insert():signal_latency() == latency do
+      local delays = title == "Full look-ahead" and before ~= tonumber(value)
+      while delays and insert:to_insert():signal_latency() == latency do
         ARDOUR.LuaAPI.usleep(50000)
       end
     else

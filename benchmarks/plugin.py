@@ -75,7 +75,7 @@ def line() -> bool:
                 met.append(delays(studio.play, buffers_ms, dict.fromkeys(TARGETS_MS, LINE_MS - buffers_ms)))
 
     with jack_server(BLOCK, waits=True):
-        play_live(ardour, sing, [("voice1", "Register", 1)])
+        play_live(ardour, sing, [("voice1", "Keep register", 1)])
     return met == [True]
 
 
@@ -112,7 +112,7 @@ def bounce() -> bool:
     ardour = session(seconds)
     for block in (512, 1024):  # at 128 frames, Ardour runs at 11 times real time with no plug-in
         for slot, look_ahead in enumerate(("short", "full")):
-            assert ardour.bounce(block, [("voice1", "Look-ahead", slot)]).std() > 0.01
+            assert ardour.bounce(block, [("voice1", "Full look-ahead", slot)]).std() > 0.01
             speeds.append(seconds / float(ardour.said["SECONDS"]))
             print(
                 f"At {block} frames and the {look_ahead} look-ahead, a bounce runs at {speeds[-1]:.0f} times real time."

@@ -58,11 +58,11 @@ def _strings(texts: Iterable[str]) -> str:
 
 def _row(one: parameters.Parameter) -> str:
     scale = 100 if one.units == "%" else 1
-    step = round(one.step * scale, 6)
+    step, texts = round(one.step * scale, 6), parameters.SWITCH if len(one.choices) == 2 else one.choices
     fields: dict[str, object] = {"id": one.id, "last": one.last, "rest": one.default}
     fields |= {"low": round(one.low * scale, 6), "step": step, "decimals": len(f"{step:g}".partition(".")[2])}
     fields |= {name: json.dumps(text) for name in ("title", "units", "unset") if (text := getattr(one, name))}
-    fields |= {"choices": f"(const char *const[]){_strings(one.choices)}"} if one.choices else {}
+    fields |= {"choices": f"(const char *const[]){_strings(texts)}"} if one.choices else {}
     fields |= {"needs_audio": 1} if one.needs_audio else {}
     return "    {" + ", ".join(f".{name} = {value}" for name, value in fields.items()) + "},"
 

@@ -91,10 +91,13 @@ static v3_result parameter_info(void *self, int32_t index, struct v3_param_info 
     return V3_OK;
 }
 
+/* Some hosts show the status as a number, or not at all. So a problem takes the place of the present style's name. */
 static v3_result to_text(void *self, v3_param_id id, double value, v3_str_128 text) {
-    const Parameter *parameter = parameter_of(&plugin_of(self)->link, id);
-    if (!parameter) return V3_INVALID_ARG;
-    text_of(&plugin_of(self)->link, parameter, position_of(id, value), text);
+    Link *link = &plugin_of(self)->link;
+    uint32_t position = position_of(id, value), status = position_of(STATUS, reading_of(link, STATUS));
+    if (!parameter_of(link, id)) return V3_INVALID_ARG;
+    bool is_problem = id == STYLE && position == position_of(id, link->shown[id]) && status > STATUS_LOADING;
+    text_of(link, parameter_of(link, is_problem ? STATUS : id), is_problem ? status : position, text);
     return V3_OK;
 }
 

@@ -37,7 +37,7 @@ def ardour(studio, tmp_path):
 
 def test_a_bounce_is_the_stream_and_lines_up_to_the_sample(ardour):
     assert is_same(ardour.bounce(), as_ardour_plays(AUDIO, EFFECT_LATENCY))
-    assert np.allclose(ardour.bounce(1024, [("voice1", "Mix", 0), ("voice1", "Look-ahead", 1)]), AUDIO, atol=1e-6)
+    assert np.allclose(ardour.bounce(1024, [("voice1", "Mix", 0), ("voice1", "Full look-ahead", 1)]), AUDIO, atol=1e-6)
 
 
 def test_automation_is_followed(ardour):

@@ -95,7 +95,8 @@ def test_with_no_engine_it_is_silent_live_and_beeps_in_a_bounce(plugin, tmp_path
     plugin.start(offline=False)
     assert not plugin.process(sung()).any() and plugin.results == {0}
     plugin.start()
-    assert is_alarm(plugin.process(sung())) and plugin.text("Status") == "No engine: run retimbre install plugin"
+    assert is_alarm(plugin.process(sung()))
+    assert plugin.text("Status") == plugin.text("Style") == "No engine: run retimbre install plugin"
 
 
 def test_the_switch_opens_one_window_which_goes_with_its_instance(studio):

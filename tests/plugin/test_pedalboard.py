@@ -34,7 +34,7 @@ def test_a_bounce_is_the_stream_and_lines_up_to_the_sample(effect, block, channe
 
 
 def test_a_saved_state_has_the_style_the_dials_and_the_latency(studio, effect):
-    effect.style, effect.hear, effect.look_ahead, effect.tone = "chiptune", "chords", "full", 25
+    effect.style, effect.hear, effect.full_look_ahead, effect.tone = "chiptune", "chords", True, 25
     wanted = lined_up(AUDIO, "chiptune", hear="chords", look_ahead="full", tone=0.25)
     assert is_same(effect(AUDIO, RATE), wanted)
     other = load(studio)

@@ -141,8 +141,8 @@ def test_a_state_that_cannot_be_read_changes_nothing(studio):
 def test_a_project_of_the_first_release_opens_whole(studio):
     with Plugin(studio.binary) as plugin:
         assert plugin.load((HERE / "state-1.bin").read_bytes())
-        shown = [plugin.text(title) for title in ("Style", "Hear", "Look-ahead", "Tone", "Scale", "Attack")]
-        assert shown == ["Short reed", "chords", "full", "33.3", "A minor", "0.05"]
+        shown = [plugin.text(title) for title in ("Style", "Hear", "Full look-ahead", "Tone", "Scale", "Attack")]
+        assert shown == ["Short reed", "chords", "On", "33.3", "A minor", "0.05"]
         plugin.start()
         assert np.abs(plugin.process(sung())[RATE // 2 :]).max() > 0.05 and plugin.results == {0}
 

@@ -43,7 +43,7 @@ def test_blocks_may_be_of_any_size_and_each_bounce_starts_afresh(effect):
 def test_the_dry_sound_is_as_late_as_is_reported(effect, hear, look_ahead):
     usual, audio = effect.start(44_100), sung(44_100) / 2
     effect.set("Hear", hear)
-    effect.set("Look-ahead", look_ahead)
+    effect.set("Full look-ahead", "On" if look_ahead == "full" else "Off")
     effect.set("Mix", "0")
     latency = effect.start(44_100)
     assert (LATENCY_CHANGED in effect.restarts) == (latency != usual) == ((hear, look_ahead) != ("line", "short"))

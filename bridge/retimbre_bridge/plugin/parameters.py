@@ -42,7 +42,9 @@ _NEED_AUDIO = ("mix", "keep_below", "register", "words", "hear", "gate")
 _UNITS = {"transpose": "st", "formant": "st", "keep_below": "Hz", "ceiling": "dB", "attack": "s", "release": "s"}
 _TRAVELS = {"seed": (0, 127, 1), "polyphony": (0, 16, 1)}
 _RESTS = {"ceiling": -0.3}  # what it is when it is left out
-_SWITCH = ("Off", "On")
+SWITCH = ("Off", "On")
+_SWITCHES = {"register": "Keep register", "drums": "Mute drums"}
+"""Hosts may draw a list of two as a bare switch, so its title says what the second is."""
 
 
 class Parameter(NamedTuple):
@@ -79,7 +81,8 @@ def _of(setting: Setting) -> Parameter:
     name, title, default = setting.name, label_of(setting.name), _RESTS.get(setting.name, setting.default)
     assert setting.order is not None
     if setting.choices:
-        return _listing(setting.order, name, title, setting.choices, setting.choices.index(str(default)))
+        rest = setting.choices.index(str(default))
+        return _listing(setting.order, name, _SWITCHES.get(name, title), setting.choices, rest)
     low, high, step = _TRAVELS.get(name) or setting.travel or (setting.low, setting.high, 0.001)
     if default is None:
         low -= step
@@ -89,13 +92,13 @@ def _of(setting: Setting) -> Parameter:
 
 
 STYLE = Parameter(200, "style", "Style", SLOTS - 1)
-WINDOW = _listing(201, "window", "Open window", _SWITCH)
+WINDOW = _listing(201, "window", "Open window", SWITCH)
 STATUS = _listing(202, "status", "Status", tuple(STATUS_TEXTS.values()))
 NEWS = Parameter(203, "news", "Changes", 999)
 """A hidden count of changes to the stored styles. A host hands it back on the one thread that may call the host."""
-AHEAD = _listing(204, LOOK_AHEAD.name, "Look-ahead", LOOK_AHEAD.choices)
-OWN_DIALS = _listing(205, "own_dials", "Style's own dials", _SWITCH, 1)
-MPE = _listing(206, "mpe", "MPE", _SWITCH)
+AHEAD = _listing(204, LOOK_AHEAD.name, "Full look-ahead", LOOK_AHEAD.choices)
+OWN_DIALS = _listing(205, "own_dials", "Style's own dials", SWITCH, 1)
+MPE = _listing(206, "mpe", "MPE", SWITCH)
 _GATE = Parameter(207, GATE.name, "Gate", 71, low=-91, units="dB", unset="Off")
 _FRONT = list(FRONT_ROW)
 DIALS = [
