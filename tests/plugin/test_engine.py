@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 
+from retimbre_bridge import install
 from retimbre_bridge.plugin.protocol import LAUNCH_FILE, door_in
 from serving import until
 from tracks import RATE, is_alarm, is_same, streamed, sung
@@ -43,6 +44,11 @@ def test_scanning_starts_nothing_and_the_first_block_starts_one_engine(studio, p
             assert one.results == {0}
         until(lambda: len(studio.processes()) == 1 and plugin.text("Status") == other.text("Status") == "Ready")
         assert door_in(studio.home).stat().st_mode & 0o077 == 0 and not studio.processes("retimbre_gui.plugin_window")
+
+
+def test_doctor_starts_the_engine_as_the_plugin_would(studio):
+    studio.kill_engines()
+    assert install.checks["plugin"]().endswith("its engine answers") and studio.processes()
 
 
 def test_an_engine_leaves_when_no_instance_needs_it(tmp_path):

@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +14,12 @@ import retimbre_plugin
 from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre_bridge.install.login import python_to_start
+from retimbre_bridge.plugin.door import is_answered
 from retimbre_bridge.plugin.protocol import LAUNCH_FILE, door_in
+from retimbre_bridge.protocol import JobFolder
 
 BUNDLE = "Retimbre.vst3"
+_STARTING_S = 30
 _PARTS = {"Linux": ("*-linux/*",), "Windows": ("*-win/*",), "Darwin": ("MacOS/*", "Info.plist", "PkgInfo")}
 
 
@@ -27,9 +31,24 @@ def files() -> dict[str, bytes]:
     return {path.relative_to(bundle).as_posix(): path.read_bytes() for path in found}
 
 
+def _start_command() -> list[str]:
+    return [python_to_start(), "-E", "-P", "-m", "retimbre_bridge.plugin", str(home())]
+
+
+def check_engine() -> str:
+    """Start it as the plug-in does. With no instance, it soon leaves."""
+    subprocess.run(_start_command(), capture_output=True)
+    deadline = time.monotonic() + _STARTING_S
+    while not is_answered(home()):
+        if time.monotonic() > deadline:
+            raise RetimbreError("engine_off", f"Its engine does not start. {JobFolder(home()).log} says why.")
+        time.sleep(0.1)
+    return "its engine answers"
+
+
 def launch_file() -> dict[str, bytes]:
     """It lies with the user and not in the bundle, which other accounts may share, and which macOS signs."""
-    command = [python_to_start(), "-E", "-P", "-m", "retimbre_bridge.plugin", str(home())]
+    command = _start_command()
     if platform.system() == "Windows":
         command = [command[0], subprocess.list2cmdline(command)]
     words = "".join(f"{word}\0" for word in (door_in(home()), *command))
