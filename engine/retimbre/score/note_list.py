@@ -174,6 +174,7 @@ class NoteList:
         at = at[self.rows["start"][at].argsort(stable=True)]
         rows, row = self.rows[at], self.rows[at[:1]]
         row["length"], step, pieces = self.ends[at].max() - row["start"], row["step"][0], []
+        row["level"] = rows["level"].max()  # so that no curve grows, however often notes are joined
         edges = np.rint(np.r_[rows["start"] - row["start"], row["length"]] / step).astype(int)
         for index, own, points in zip(at.tolist(), rows, np.diff(edges).tolist(), strict=True):
             curves = self.curves_of(index)
