@@ -78,7 +78,7 @@ def test_redirected_output_takes_any_name(monkeypatch, is_windows, wanted):
         monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\n"))
     windows.prepare_streams()
     console.say("二胡 é")
-    console.note("二胡 é")
+    console.remark("二胡 é")
     assert sys.stdout.buffer.getvalue() == sys.stderr.buffer.getvalue() == wanted
 
 

@@ -11,7 +11,7 @@ import soundfile
 from retimbre import __version__
 from retimbre.styles.library import Library
 from retimbre_bridge.protocol import MAX_WAITING
-from serving import QUICK_PAIRS, Osc, datagram, until
+from serving import HELD_SEED, QUICK_PAIRS, Osc, datagram, until
 from sounds import melody, save
 
 
@@ -175,14 +175,17 @@ def _answers(osc):
         return None
 
 
-def test_a_source_deleted_mid_job(osc, job, tmp_path):
+def test_a_source_deleted_mid_job(osc, job, clip, tmp_path):
+    """The held job keeps the last one waiting until the source has gone."""
     source = save(tmp_path / "brief.wav", melody(1))
     osc.send("stylize", job, source, "erhu", "steps", 6, "quality", "draft", "output", tmp_path / "out")
+    osc.send("stylize", f"{job}-held", clip, "erhu", "seed", HELD_SEED, "output", tmp_path / "out")
     osc.send("stylize", f"{job}-next", source, "erhu", "output", tmp_path / "out")
     osc.until_stylizing(job)
     source.unlink()
     done = osc.until(job, "done")
     assert soundfile.info(done[2]).duration == 1
+    osc.send("cancel", f"{job}-held")
     assert osc.until(f"{job}-next", "done")[2] == "not_found"
     assert list((tmp_path / "out").iterdir()) == [Path(done[2])]
 
