@@ -175,17 +175,14 @@ def _answers(osc):
         return None
 
 
-def test_a_source_deleted_mid_job(osc, job, clip, tmp_path):
-    """The held job keeps the last one waiting until the source has gone."""
+def test_a_source_deleted_mid_job(osc, job, tmp_path):
     source = save(tmp_path / "brief.wav", melody(1))
-    osc.send("stylize", job, source, "erhu", "steps", 6, "quality", "draft", "output", tmp_path / "out")
-    osc.send("stylize", f"{job}-held", clip, "erhu", "seed", HELD_SEED, "output", tmp_path / "out")
+    osc.send("stylize", job, source, "erhu", "seed", HELD_SEED, "output", tmp_path / "out")
     osc.send("stylize", f"{job}-next", source, "erhu", "output", tmp_path / "out")
     osc.until_stylizing(job)
     source.unlink()
     done = osc.until(job, "done")
     assert soundfile.info(done[2]).duration == 1
-    osc.send("cancel", f"{job}-held")
     assert osc.until(f"{job}-next", "done")[2] == "not_found"
     assert list((tmp_path / "out").iterdir()) == [Path(done[2])]
 
