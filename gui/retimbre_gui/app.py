@@ -23,6 +23,7 @@ def open_window(folder: Path) -> Window:
     """Show the window for that home. A QApplication must exist."""
     # Drawing and playing both run Python, and by default would wait 5 ms for each turn while a worker computes.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    import_module("scipy")  # It is quick, and two workers that both begin to import it can leave it broken for good.
     use_style()
     window = Window(AppState(folder))
     window.show()
