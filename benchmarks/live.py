@@ -178,8 +178,8 @@ class Studio:
 
     def play(self, audio: Samples) -> Samples:
         """What comes back in the same cycles."""
-        self._done.clear()
         self._next = np.pad(audio, (0, -len(audio) % BLOCK))
+        self._done.clear()
         self._done.wait()
         return self._heard[: len(audio)]
 

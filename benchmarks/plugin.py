@@ -95,12 +95,12 @@ def load(minutes: float) -> bool:
             studio.connect(_MASTER)
             engine = psutil.Process(int(re.findall(r"as process (\d+)", (home() / "engine.log").read_text())[-1]))
             before, studio.xruns, spent = missed(), 0, sum(engine.cpu_times()[:2])
-            heard = studio.play(np.zeros(round(60 * minutes * RATE), np.float32))
+            levels = [studio.play(np.zeros(RATE, np.float32)).std() for _ in range(round(60 * minutes))]
             share, xruns = (sum(engine.cpu_times()[:2]) - spent) / 60 / minutes, studio.xruns
-            misses, blocks = missed() - before, 2 * INSTANCES * len(heard) // BLOCK
+            misses, blocks = missed() - before, 2 * INSTANCES * len(levels) * RATE // BLOCK
         print(f"{2 * INSTANCES} instances missed {misses} of {blocks} blocks, and JACK counted {xruns} xruns.")
         print(f"The engine took {share:.0%} of a core and {engine.memory_info().rss / 1e6:.0f} MB.")
-        met.append(not misses and heard.std() > 0.01)
+        met.append(not misses and bool(min(levels) > 0.01))
 
     with jack_server(BLOCK):
         play_live(ardour, listen)
