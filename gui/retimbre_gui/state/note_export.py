@@ -1,5 +1,6 @@
 """The piano roll's notes as a MIDI file. It is slow, so call it from a worker."""
 
+import gc
 import hashlib
 from pathlib import Path
 
@@ -15,7 +16,11 @@ def write_midi(notes: NoteList, span: Span, tempo: Tempo | None, file: Path, cli
     from retimbre.score.edited import sounds_in  # scipy and mido are slow to import
     from retimbre.score.midi_writing import midi_of_sounds
 
-    data = midi_of_sounds(*sounds_in(notes, *span), span[1] - span[0], tempo)
+    gc.disable()  # each of its passes over a long list of bends would stall the window
+    try:
+        data = midi_of_sounds(*sounds_in(notes, *span), span[1] - span[0], tempo)
+    finally:
+        gc.enable()
     if numbered:
         file = file.with_name(f"{file.name}-{hashlib.sha256(data).hexdigest()[:6]}.mid")
     refuse_inputs(file, [clip])
