@@ -6,7 +6,7 @@ import mido
 import numpy as np
 import pytest
 import safetensors.numpy
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from playing import beat, between, cents_from, clip, line, pitch_curve, tone
@@ -201,6 +201,17 @@ edits = st.one_of(
 
 
 @given(st.lists(st.tuples(edits, st.integers(0, 255), times, amounts), max_size=6))
+@example(  # it joins notes from both ends of the keyboard, which have bends of their own
+    steps=[
+        (("louder", 0.0), 0, 0.0, 0.0),
+        (("joined",), 59, 1.0, 0.0),
+        (("moved", 0.0, 0.0), 0, 0.0, 0.0),
+        (("snapped", {0}), 8, 0.0, 0.0),
+        (("louder", 0.0), 0, 0.0, 127.0),
+        (("joined",), 124, 0.0, 0.0),
+    ]
+)
+@example(steps=[(("joined",), 5, 0.0, 0.0), (("moved", 1.0, 0.0), 1, 0.0, 0.0), (("split", 2.0), 1, 0.0, 0.0)])
 def test_any_edits_can_be_stored_and_played_and_leave_the_original(tune, tmp_path_factory, steps):
     notes, digest = tune.with_hit(0.3, 1), digest_of(tune)
     for (name, *arguments), bits, start, own in steps:

@@ -157,7 +157,8 @@ class NoteList:
     def split(self, which: Which, time: float) -> Self:
         """Cut those that sound at `time` in two. Each half takes its own key, and the second is struck anew."""
         at, ends, edited = self._notes(which), self.ends, self
-        for index in at[(self.rows["start"][at] <= time - SHORTEST_S) & (time + SHORTEST_S <= ends[at])].tolist():
+        room = np.minimum(time - self.rows["start"][at], np.minimum(ends[at], self.seconds) - time)
+        for index in at[room >= SHORTEST_S].tolist():
             head, tail, curves = self.rows[[index]], self.rows[[index]], self.curves_of(index)
             head["length"], tail["length"] = time - head["start"], ends[index] - time
             tail["start"], tail["slur"] = time, np.nan
@@ -261,7 +262,7 @@ class NoteList:
     def _with(self, like: int, row: Table, curves: Curves, *, in_place: bool = False) -> Self:
         """With a note of these curves, spread `like` another, or in its place. Its key moves to their middle."""
         centre, curves = np.clip(row["key"] + centre_of(curves), 0, HIGHEST_KEY) - row["key"], curves.copy()
-        curves[:, BEND] -= centre
+        curves[:, BEND] = (curves[:, BEND] - centre).clip(-HIGHEST_KEY, HIGHEST_KEY)
         row["key"], row["held"] = row["key"] + centre, row["length"]
         row["first"], row["count"] = len(self.curves), len(curves)
         rows, spreads = np.concatenate([self.rows, row]), np.concatenate([self.spreads, self.spreads[[like]]])
