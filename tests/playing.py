@@ -1,5 +1,6 @@
 """Synthetic performances whose notes are known, and plain measurements of what comes back."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -71,3 +72,14 @@ def pitch_curve(samples, key):
 def centroid_hz(samples):
     power = np.abs(np.fft.rfft(samples)) ** 2
     return np.average(np.fft.rfftfreq(len(samples), 1 / RATE), weights=power)
+
+
+def in_blocks(stream, audio, sizes, events):
+    """Play blocks of these sizes, and then the rest. An event is a frame, and settings or a message."""
+    blocks = []
+    for start, stop in pairwise([0, *np.minimum(np.cumsum(sizes), len(audio)), len(audio)]):
+        for frame, what in events:
+            if start <= frame < stop:
+                stream.set(frame - start, **what) if isinstance(what, dict) else stream.send(what, frame - start)
+        blocks.append(stream.process(audio[start:stop]))
+    return np.concatenate(blocks)

@@ -4,7 +4,6 @@ import gc
 import sys
 import threading
 import tracemalloc
-from itertools import pairwise
 
 import mido
 import numpy as np
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playing import beat, between, centroid_hz, cents_from, clip, hertz, line, tone
+from playing import beat, between, centroid_hz, cents_from, clip, hertz, in_blocks, line, tone
 from retimbre import RetimbreError, Stream
 from retimbre.audio.loudness import gated_power
 from retimbre.live.stages import Master
@@ -75,13 +74,7 @@ def performance(stream, sizes):
         (26_000, on(64, 0)),
     ]
     stream.reset()
-    edges, blocks = [0, *np.minimum(np.cumsum(sizes), len(VOICE)), len(VOICE)], []
-    for start, stop in pairwise(edges):
-        for frame, what in asked:
-            if start <= frame < stop:
-                stream.set(frame - start, **what) if isinstance(what, dict) else stream.send(what, frame - start)
-        blocks.append(stream.process(VOICE[start:stop]))
-    return np.concatenate(blocks)
+    return in_blocks(stream, VOICE, sizes, asked)
 
 
 @settings(max_examples=8)

@@ -1,7 +1,5 @@
 """`scale`, `attack`, `release`, `formant`, `room` and `width`, in a render and live."""
 
-from itertools import pairwise
-
 import mido
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve, resample_poly
 
 import retimbre
-from playing import between, cents_from, clip, hertz, line, pitch_curve, tone
+from playing import between, cents_from, clip, hertz, in_blocks, line, pitch_curve, tone
 from retimbre import Clip, RetimbreError, Stream
 from retimbre.audio.loudness import gated_power
 from retimbre.corpus.room import PLAIN, Room, room_of
@@ -297,13 +295,7 @@ MOVES = [
 
 
 def moved(sizes):
-    stream, blocks = Stream(HELD, RATE, 2), []
-    for start, stop in pairwise([0, *np.minimum(np.cumsum(sizes), len(SUNG)), len(SUNG)]):
-        for frame, what in MOVES:
-            if start <= frame < stop:
-                stream.set(frame - start, **what) if isinstance(what, dict) else stream.send(what, frame - start)
-        blocks.append(stream.process(SUNG[start:stop]))
-    return np.concatenate(blocks)
+    return in_blocks(Stream(HELD, RATE, 2), SUNG, sizes, MOVES)
 
 
 @settings(max_examples=5)

@@ -48,6 +48,11 @@ def in_effect(
         return asdict(choose(known[:1], given, stored)[0])
 
 
+def tags_of(entries: Sequence[Entry]) -> list[str]:
+    """Each once, in order."""
+    return sorted({tag for entry in entries for tag in entry.header.tags}, key=key_of)
+
+
 def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Entry]:
     """Those that have the tag, and every word of the search in their name or tags."""
     words = key_of(search).split()

@@ -7,11 +7,10 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMainWindow
 
-from retimbre.styles.library import key_of
 from retimbre_bridge.plugin.window import Shown
 from retimbre_gui.cures import for_window
 from retimbre_gui.state.history import History
-from retimbre_gui.state.library_model import LibraryModel, matching
+from retimbre_gui.state.library_model import LibraryModel, matching, tags_of
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import read_prefs
 from retimbre_gui.views.base import View, dropped_paths
@@ -90,5 +89,5 @@ class Chooser(QMainWindow):
 
     def _list_styles(self) -> None:
         entries = [entry for entry in self._library.entries if entry.header.has_audio]
-        self.tag.offer(sorted({tag for one in entries for tag in one.header.tags}, key=key_of), self.tag.chosen)
+        self.tag.offer(tags_of(entries), self.tag.chosen)
         self.list.display(matching(entries, self.search.text(), self.tag.chosen), self._shown.style)

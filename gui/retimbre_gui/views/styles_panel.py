@@ -7,11 +7,12 @@ from PyQt6.QtCore import QEvent, QObject, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
-from retimbre.styles.library import Entry, key_of
+from retimbre.styles.library import Entry
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.playback.sound import Sound, load_sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.auditions import Audition
+from retimbre_gui.state.library_model import tags_of
 from retimbre_gui.views.base import Transport
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, tip
 from retimbre_gui.widgets.cards import example_of
@@ -88,8 +89,7 @@ class StylesPanel(QWidget):
         self._app_state.controls.narrow(self.search.text(), self.tag.chosen)
 
     def _show_tags(self) -> None:
-        tags = {tag for entry in self._app_state.library_model.entries for tag in entry.header.tags}
-        self.tag.offer(sorted(tags, key=key_of), self.tag.chosen)
+        self.tag.offer(tags_of(self._app_state.library_model.entries), self.tag.chosen)
 
     def _show_list(self) -> None:
         app_state = self._app_state
