@@ -129,14 +129,14 @@ class Engine:
         self, source: Source, blend: Blend, settings: Settings, score: NoteList | None, progress: Progress
     ) -> Iterator[Rendered]:
         if isinstance(source, Path) and is_midi(source):
-            from retimbre.render.midi import render_midi  # mido is slow to import
+            from retimbre.render.midi import render_midi  # scipy is slow to import
 
             with render_midi(
                 source, blend, settings, self.resources, score, scratch=self.scratch, progress=progress
             ) as played:
                 yield played
             return
-        from retimbre.render.automation import prepare  # and so is scipy
+        from retimbre.render.automation import prepare  # as above
 
         given = () if score is None else (score,)
         renderer, remarks = prepare(METHODS[settings.method], blend, settings, self.resources, *given)

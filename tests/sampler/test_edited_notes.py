@@ -1,6 +1,8 @@
 """Editing a note list, storing it, and playing it."""
 
+import gc
 import io
+from dataclasses import replace
 
 import mido
 import numpy as np
@@ -181,6 +183,25 @@ def test_exported_bends_keep_their_time(sampler_engine):
     times = np.cumsum([message.time for message in messages])
     wheels = [(time, one.pitch / 4096) for time, one in zip(times, messages, strict=True) if one.type == "pitchwheel"]
     assert np.interp([0.3, 0.5, 0.7], *np.transpose(wheels)) == pytest.approx([-0.125, 0, 0.125], abs=0.03)
+
+
+def test_an_export_of_many_bends_gives_the_garbage_collector_no_work():
+    long = drawn((0, 8, 60))
+    long.rows["step"], long.rows["held"], long.rows["count"] = 0.001, 8, 8000
+    long = replace(long, curves=np.c_[np.sin(np.arange(8000)), np.ones((8000, 2))].astype(np.float32))
+    gc.collect()
+    before = gc.get_stats()
+    data = midi_of_sounds(*sounds_in(long, 0, 8), 8, None)
+    assert gc.get_stats() == before
+    assert sum(one.type == "pitchwheel" for one in mido.MidiFile(file=io.BytesIO(data))) > 7900
+
+
+def test_a_bend_past_any_range_is_exported_at_the_widest():
+    wild = drawn((0, 1, 127))
+    wild.rows["key"] = 2 * 127  # as far as a .notes file may go
+    wild.curves[:, BEND] = 10
+    written = mido.MidiFile(file=io.BytesIO(midi_of_sounds(*sounds_in(notes_from(wild), 0, 8), 8, None)))
+    assert [one.value for one in written if one.is_cc(6)] == [96]
 
 
 def test_a_method_without_notes_says_that_it_leaves_them_out(tune, play):

@@ -13,7 +13,7 @@ _BANK, _DATA, _VOLUME, _PAN, _EXPRESSION, _DATA_FINE, _SUSTAIN, _SOSTENUTO = 0, 
 _NRPN_FINE, _NRPN, _RPN_FINE, _RPN, _ALL_SOUND_OFF, _RESET, _ALL_NOTES_OFF = 98, 99, 100, 101, 120, 121, 123
 _BEND_RANGE, _FINE_TUNING, _COARSE_TUNING, _MPE_ZONE, _NO_RPN = (0, 0), (0, 1), (0, 2), (0, 6), (127, 127)
 _MPE_BEND_RANGE = 48  # semitones, on a zone's member channels
-_WIDEST_BEND_RANGE = 96  # semitones: the most that MPE allows
+WIDEST_BEND_RANGE = 96  # semitones: the most that MPE allows
 _GM2_DRUM_BANK, _GM2_NOTE_BANK, _XG_DRUM_BANKS = 120, 121, (126, 127)
 
 
@@ -174,7 +174,7 @@ class Interpreter:
     def _set_parameter(self, channel: _Channel, value: int, *, fine: bool) -> None:
         """A registered parameter. Its fine byte follows the coarse one, if it comes at all."""
         if channel.rpn == _BEND_RANGE:
-            semitones = int(channel.bend_range) + min(value, 99) / 100 if fine else min(value, _WIDEST_BEND_RANGE)
+            semitones = int(channel.bend_range) + min(value, 99) / 100 if fine else min(value, WIDEST_BEND_RANGE)
             for one in self._channels:  # the members of a zone share theirs
                 if one is channel or (one.manager and one.manager is channel.manager):
                     one.bend_range = semitones

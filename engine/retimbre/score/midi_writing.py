@@ -1,26 +1,35 @@
-"""A score as a Standard MIDI File."""
+"""A score as a Standard MIDI File.
 
-import io
+A long clip has a million bends. As objects they would take seconds, and each pass of the garbage collector over them
+would stall the window. So messages are the rows of an array.
+"""
+
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import mido
 import numpy as np
+from numpy.typing import NDArray
 
 from retimbre.audio.metadata import Tempo
 from retimbre.dsp.spectrum import Floats
 from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_KEYS, is_key_of
+from retimbre.score.interpreter import CHANNELS, CONTROL, NOTE_OFF, NOTE_ON, PITCH_BEND, WIDEST_BEND_RANGE
+from retimbre.score.midi_file import END_OF_TRACK, META, METER, TEMPO
 from retimbre.score.midi_reading import USUAL_BPM
 from retimbre.score.model import STEP_S, Hit, Note, Score, tuning_of
 
-_TICKS_PER_BEAT = 960
-_DRUM_S = 0.05
+_TICKS_PER_BEAT = 960  # as most DAWs count
+_TRACK_NAME = 0x03
+_DRUM_S = 0.05  # for which a drum's key is held
+_RELEASE_VELOCITY = 64  # MIDI's value for none in particular
 _USUAL_BEND_RANGE = 2  # semitones: General MIDI's, which the file therefore need not set
-_NOTE_CHANNELS = [channel for channel in range(16) if channel != DRUM_CHANNEL]
+_NOTE_CHANNELS = [channel for channel in range(CHANNELS) if channel != DRUM_CHANNEL]
 _LEGATO_S = 0.1  # A note that overlaps the next by less ends where that starts, so that a line stays on one channel.
-_SAME_BEND = 0.05  # semitones
-_Timed = tuple[float, mido.Message]
+_SAME_BEND = 0.05  # semitones to each side, which is hardly heard
+_Messages = NDArray[np.float64]
+"""A row for each: its time in seconds, its status, and its two data bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,41 +71,68 @@ def _by_channel(notes: list[Note]) -> dict[int, list[_Written]]:
     return {channel: own for channel, own in channels.items() if own}
 
 
-def _struck(channel: int, key: int, start: float, end: float, level: float) -> Iterator[_Timed]:
+def _struck(channel: int, key: int, start: float, end: float, level: float) -> _Messages:
     """`level` is relative to the loudest. Amplitude goes with the square of velocity, as General MIDI recommends."""
-    yield start, mido.Message("note_on", channel=channel, note=key, velocity=max(round(127 * level**0.5), 1))
-    yield end, mido.Message("note_off", channel=channel, note=key)
+    velocity = max(round(127 * level**0.5), 1)
+    return np.array([(start, NOTE_ON + channel, key, velocity), (end, NOTE_OFF + channel, key, _RELEASE_VELOCITY)])
+
+
+def _bent(channel: int, times: NDArray[np.floating], wheel: NDArray[np.floating]) -> _Messages:
+    """`wheel` is from -8192 to 8191."""
+    high, low = np.divmod(wheel + 8192, 128)
+    return np.stack([times, np.full(len(times), PITCH_BEND + channel), low, high], 1)
 
 
 def _key_of(hit: Hit) -> int:
     return round(hit.key) if is_key_of(hit.drum, hit.key) else DRUM_KEYS[hit.drum]
 
 
-def _channel_messages(channel: int, notes: list[_Written], loudest: float, seconds: float) -> Iterator[_Timed]:
-    bend_range = max(math.ceil(max(np.abs(note.bends).max() for note in notes)), _USUAL_BEND_RANGE)
-    if bend_range > _USUAL_BEND_RANGE:
-        for control, value in ((101, 0), (100, 0), (6, bend_range), (38, 0), (101, 127), (100, 127)):
-            yield 0, mido.Message("control_change", channel=channel, control=control, value=value)
-    wheel, busy_until = 0, 0.0
+def _channel_messages(channel: int, notes: list[_Written], loudest: float, seconds: float) -> Iterator[_Messages]:
+    widest = math.ceil(max(np.abs(note.bends).max() for note in notes))
+    if (bend_range := min(max(widest, _USUAL_BEND_RANGE), WIDEST_BEND_RANGE)) > _USUAL_BEND_RANGE:
+        controls = ((101, 0), (100, 0), (6, bend_range), (38, 0), (101, 127), (100, 127))  # registered parameter 0
+        yield np.array([(0.0, CONTROL + channel, *control) for control in controls])
+    rests_at, busy_until = 0.0, 0.0
     for note in notes:
         if note.start >= busy_until:
-            for point, pitch in enumerate(np.rint(note.bends / bend_range * 8192).clip(-8192, 8191).tolist()):
-                if pitch != wheel:
-                    wheel = int(pitch)
-                    yield note.start + point * note.step, mido.Message("pitchwheel", channel=channel, pitch=wheel)
+            wheel = np.rint(note.bends / bend_range * 8192).clip(-8192, 8191)
+            points, rests_at = np.flatnonzero(np.diff(wheel, prepend=rests_at)), wheel[-1]
+            yield _bent(channel, note.start + points * note.step, wheel[points])
         busy_until = max(busy_until, note.end)
-        yield from _struck(channel, note.key, note.start, note.end, note.level / loudest)
-    if wheel:  # as late as it can be, so that the last note rings out in tune
-        yield max(seconds, busy_until), mido.Message("pitchwheel", channel=channel, pitch=0)
+        yield _struck(channel, note.key, note.start, note.end, note.level / loudest)
+    if rests_at:  # as late as it can be, so that the last note rings out in tune
+        yield _bent(channel, np.array([max(seconds, busy_until)]), np.zeros(1))
 
 
-def _track(name: str, messages: list[_Timed], seconds: float, ticks_per_s: float) -> mido.MidiTrack:
-    track, now = mido.MidiTrack([mido.MetaMessage("track_name", name=name)]), 0
-    for time, message in sorted(messages, key=lambda timed: timed[0]):
-        track.append(message.copy(time=round(time * ticks_per_s) - now))
-        now += track[-1].time
-    track.append(mido.MetaMessage("end_of_track", time=max(round(seconds * ticks_per_s) - now, 0)))
-    return track
+def _encoded(deltas: NDArray[np.int64], messages: NDArray[np.uint8]) -> bytes:
+    """Each of (count, 3) bytes, after its ticks as a variable-length number. A status that runs on is left out."""
+    groups = deltas[:, None] >> np.array([21, 14, 7, 0])
+    data = np.c_[(groups & 0x7F | [0x80, 0x80, 0x80, 0]).astype(np.uint8), messages]
+    needed = np.ones(data.shape, bool)
+    needed[:, :3], needed[1:, 4] = groups[:, :3] > 0, messages[1:, 0] != messages[:-1, 0]
+    return data[needed].tobytes()
+
+
+def _meta(kind: int, data: bytes) -> bytes:
+    """At the track's start."""
+    return bytes([0, META, kind, len(data)]) + data
+
+
+def _track(metas: bytes, parts: list[_Messages], seconds: float, ticks_per_s: float) -> bytes:
+    rows = np.concatenate([np.zeros((0, 4)), *parts])
+    end = max(seconds, rows[:, 0].max(initial=0))
+    rows = np.r_[rows[rows[:, 0].argsort(stable=True)], [[end, META, END_OF_TRACK, 0]]]
+    deltas = np.diff(np.rint(rows[:, 0] * ticks_per_s).astype(np.int64), prepend=0)
+    body = metas + _encoded(deltas, rows[:, 1:].astype(np.uint8))
+    return b"MTrk" + len(body).to_bytes(4) + body
+
+
+def _tempo_metas(tempo: Tempo, beat_us: int) -> bytes:
+    (beats, unit), clocks_a_beat, thirty_seconds_a_beat = tempo.meter, 24, 8
+    metas = _meta(TEMPO, beat_us.to_bytes(3))
+    if 0 < beats < 256 and unit.bit_count() == 1:
+        return _meta(METER, bytes([beats, unit.bit_length() - 1, clocks_a_beat, thirty_seconds_a_beat])) + metas
+    return metas
 
 
 def midi_of(score: Score, tempo: Tempo | None = None) -> bytes:
@@ -107,23 +143,15 @@ def midi_of_sounds(notes: list[Note], hits: list[Hit], seconds: float, tempo: Te
     """Format 1, with a track of notes and a track of drums. With no `tempo`, it states none."""
     loudest = max([note.peak for note in notes] + [hit.level for hit in hits], default=1)
     pitched = [
-        message
+        part
         for channel, own in _by_channel(notes).items()
-        for message in _channel_messages(channel, own, loudest, seconds)
+        for part in _channel_messages(channel, own, loudest, seconds)
     ]
-    drums = [
-        message
-        for hit in hits
-        for message in _struck(DRUM_CHANNEL, _key_of(hit), hit.start, hit.start + _DRUM_S, hit.level / loudest)
-    ]
-    beat_us = min(mido.bpm2tempo(tempo.bpm if tempo else USUAL_BPM), 2**24 - 1)
-    ticks_per_s = _TICKS_PER_BEAT * 1e6 / beat_us
-    tracks = [_track(name, part, seconds, ticks_per_s) for name, part in (("Notes", pitched), ("Drums", drums))]
-    if tempo:
-        tracks[0].insert(0, mido.MetaMessage("set_tempo", tempo=beat_us))
-        if 0 < tempo.meter[0] < 256 and tempo.meter[1].bit_count() == 1:
-            tracks[0].insert(
-                0, mido.MetaMessage("time_signature", numerator=tempo.meter[0], denominator=tempo.meter[1])
-            )
-    mido.MidiFile(ticks_per_beat=_TICKS_PER_BEAT, tracks=tracks).save(file=(data := io.BytesIO()))
-    return data.getvalue()
+    drums = [_struck(DRUM_CHANNEL, _key_of(hit), hit.start, hit.start + _DRUM_S, hit.level / loudest) for hit in hits]
+    beat_us = min(round(6e7 / (tempo.bpm if tempo else USUAL_BPM)), 2**24 - 1)
+    stated, ticks_per_s = _tempo_metas(tempo, beat_us) if tempo else b"", _TICKS_PER_BEAT * 1e6 / beat_us
+    return (
+        struct.pack(">4sIHHH", b"MThd", 6, 1, 2, _TICKS_PER_BEAT)
+        + _track(stated + _meta(_TRACK_NAME, b"Notes"), pitched, seconds, ticks_per_s)
+        + _track(_meta(_TRACK_NAME, b"Drums"), drums, seconds, ticks_per_s)
+    )
