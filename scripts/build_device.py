@@ -174,18 +174,18 @@ def field(setting: Setting) -> tuple[str, dict[str, Any], str, int]:
     return "live.menu", enum(setting, list(setting.choices or ("off", "on"))), f"option {setting.name}", 1
 
 
-def dial_places(names: list[str]) -> tuple[dict[str, Rect], int]:
+def dial_rects(names: list[str]) -> tuple[dict[str, Rect], int]:
     """The front row in a line, and the other dials in a grid under Advanced. Also where that grid ends."""
-    places = {name: (LEFT + n * FRONT_DIAL, MARGIN, FRONT_DIAL - 2, DIAL_HEIGHT) for n, name in enumerate(FRONT_ROW)}
-    others = [name for name in names if name not in places]
+    rects = {name: (LEFT + n * FRONT_DIAL, MARGIN, FRONT_DIAL - 2, DIAL_HEIGHT) for n, name in enumerate(FRONT_ROW)}
+    others = [name for name in names if name not in rects]
     columns = math.ceil(len(others) / DIAL_ROWS)
     for n, name in enumerate(others):
         row, column = divmod(n, columns)
-        places[name] = (FOLDED + MARGIN + column * DIAL, MARGIN + row * (DIAL_HEIGHT + 4), DIAL - 2, DIAL_HEIGHT)
-    return places, FOLDED + MARGIN + columns * DIAL
+        rects[name] = (FOLDED + MARGIN + column * DIAL, MARGIN + row * (DIAL_HEIGHT + 4), DIAL - 2, DIAL_HEIGHT)
+    return rects, FOLDED + MARGIN + columns * DIAL
 
 
-def field_places(left: int, index: int) -> tuple[Rect, Rect]:
+def field_rects(left: int, index: int) -> tuple[Rect, Rect]:
     """Those of a field's caption, and of the field."""
     column, row = divmod(index, FIELD_ROWS)
     x, y = left + MARGIN + column * (CAPTION + FIELD + MARGIN), MARGIN + row * FIELD_PITCH
@@ -198,7 +198,7 @@ def patcher(script_name: str) -> dict[str, Any]:
     about = "The engine's port, which matters only if it was started with --port or found its usual one taken."
     port = parameter("port", about, FLOAT, initial=DEFAULT_PORT, mmin=1, mmax=65535, unitstyle=WHOLE, invisible=STORED)
     fields.append(("live.numbox", port, "enginePort", 0))
-    places, grid_end = dial_places([setting.name for setting in dials])
+    rects, grid_end = dial_rects([setting.name for setting in dials])
     patch = Patcher()
 
     patch.row()
@@ -244,9 +244,9 @@ def patcher(script_name: str) -> dict[str, Any]:
     controls = {}
     for setting in dials:
         attributes, message = dial(setting)
-        controls[setting.name] = tell(patch.show("live.dial", places[setting.name], **attributes), message)
+        controls[setting.name] = tell(patch.show("live.dial", rects[setting.name], **attributes), message)
     for index, (kind, attributes, message, outlet) in enumerate(fields):
-        caption, rect = field_places(grid_end, index)
+        caption, rect = field_rects(grid_end, index)
         patch.show("live.comment", caption, text=label_of(attributes["varname"]))
         controls[attributes["varname"]] = tell(patch.show(kind, rect, **attributes), message, outlet)
     unfolded = rect[0] + FIELD + MARGIN

@@ -24,7 +24,7 @@ _LATER_FEATURES = {
     "scales and drones": ("score/scales.py", "score/ambience.py", "sampler/snapping.py", "sampler/droning.py"),
     "room and width": ("corpus/room.py", "synth/reverb.py", "synth/placing.py"),
     "words": ("sampler/speaking.py",),
-    "kits of many pads": ("corpus/kit.py",),
+    "kits of many pads": ("corpus/kit.py", "corpus/pinning.py"),
 }
 
 

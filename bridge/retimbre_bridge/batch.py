@@ -170,7 +170,7 @@ def _one_thread_each() -> Iterator[None]:
 
 
 def _work(pipe: Connection, takes: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch closes the pipe instead, so that no draft is left
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch closes the pipe instead, which leaves no part file
     engine, blend, reported = Engine("cpu"), None, 0.0
 
     def report(fraction: float, _: str) -> None:

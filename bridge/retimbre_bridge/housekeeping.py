@@ -82,8 +82,8 @@ def _candidates(home: Path, elsewhere: Sequence[Path]) -> Iterator[tuple[str, Pa
         yield "checkpoints", path, is_held(lock_for(path))
     for kind, pattern in (("results", "results/*"), ("takes", "takes/*/*")):
         yield from ((kind, path, False) for path in results_within(home, pattern) if _RENDER.fullmatch(path.name))
-    drafts = [path for folder in (home, *elsewhere) for path in files_within(folder, f"**/.retimbre-{HEX_NAME}.*")]
-    yield from (("leftovers", path, _is_fresh(path)) for path in drafts + results_within(home, "scratch/*/*.wav"))
+    temporaries = [path for folder in (home, *elsewhere) for path in files_within(folder, f"**/.retimbre-{HEX_NAME}.*")]
+    yield from (("leftovers", path, _is_fresh(path)) for path in temporaries + results_within(home, "scratch/*/*.wav"))
     parts = [path for name in FILES for path in files_within(home, f"backbones/riffusion.partial/{name}")]
     busy = any(map(_is_fresh, parts))
     yield from (("leftovers", path, busy) for path in parts)

@@ -81,12 +81,12 @@ def from_lines(data: bytes) -> list[Message]:
 
 def put(path: Path, messages: list[Message]) -> None:
     """Replace a file in one step. It is not flushed to the disk: none of these has to outlast a power cut."""
-    draft = path.with_suffix(".tmp")
+    temporary = path.with_suffix(".tmp")
     try:
-        draft.write_bytes(to_lines(messages))
-        draft.replace(path)
+        temporary.write_bytes(to_lines(messages))
+        temporary.replace(path)
     except OSError:
-        discard(draft)
+        discard(temporary)
         raise
 
 

@@ -14,7 +14,7 @@ from retimbre.request import RenderRequest, TrainRequest
 from retimbre.results import Result, Step, Trained
 from retimbre.styles.blend import locate
 from retimbre.styles.library import Library
-from retimbre.system.files import draft_in, unlimited
+from retimbre.system.files import temporary_in, unlimited
 from retimbre.system.progress import Progress, no_progress
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import discard
@@ -59,8 +59,8 @@ class Remote:
             return render(output)
         destination = Destination(output, "", replace=True)
         destination.check([source, *(s for s, _ in pairs if isinstance(s, Path))])
-        with draft_in(output.parent) as draft:
-            beside = draft.with_suffix(output.suffix)
+        with temporary_in(output.parent) as temporary:
+            beside = temporary.with_suffix(output.suffix)
             try:
                 result = render(output.with_name(beside.name))
                 path, remarks = destination.finish(beside)

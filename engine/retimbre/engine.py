@@ -173,7 +173,7 @@ class Engine:
 
 
 def settings_for(request: RenderRequest, blend: Blend) -> tuple[Settings, Sequence[str]]:
-    """With notes on what was chosen. It refuses settings that do not suit the styles, whatever the clip."""
+    """With remarks on what was chosen. It refuses settings that do not suit the styles, whatever the clip."""
     settings, why = choose(blend.presets, validate(request.settings), blend.settings, request.backbone)
     if BLEND in settings.curves:
         blend.between(0)  # It refuses any number of styles but two.

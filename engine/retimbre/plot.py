@@ -89,10 +89,10 @@ def plot(rows: Sequence[Mapping[str, Overview]], path: Path, *, replace: bool = 
     columns = max(map(len, rows))
     figure = Figure((6 + 4 * columns, 2.3 * len(rows) + 0.4), dpi=110, layout="constrained")
     grid = figure.subplots(len(rows), columns, sharex="col", squeeze=False)
-    for places, row in zip(grid, rows, strict=True):
-        for axes in places[: columns - len(row)]:
+    for cells, row in zip(grid, rows, strict=True):
+        for axes in cells[: columns - len(row)]:
             axes.set_axis_off()
-        for axes, (title, panel) in zip(places[columns - len(row) :], row.items(), strict=True):
+        for axes, (title, panel) in zip(cells[columns - len(row) :], row.items(), strict=True):
             top, extent = max(float(panel.decibels.max()), -100), (0, panel.seconds, *np.log([LOWEST_HZ, HIGHEST_HZ]))
             axes.imshow(
                 panel.decibels, "magma", origin="lower", aspect="auto", extent=extent, clim=(top - _RANGE_DB, top)

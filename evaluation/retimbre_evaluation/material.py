@@ -63,7 +63,7 @@ def require_distinct(names: Sequence[str], folder: Path) -> None:
 
 
 def _style_in(path: Path, itself: Clip | None) -> tuple[Preset, list[str]]:
-    """The style, and notes on what was left out of it. `itself` stands in for a file that is one of the clips."""
+    """The style, and remarks on what was left out of it. `itself` stands in for a file that is one of the clips."""
     if path.suffix.lower() != SUFFIX or path.is_dir():
         examples, left_out = gather([itself or path])
         return Preset(path.stem, examples), left_out

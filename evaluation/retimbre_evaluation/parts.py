@@ -27,12 +27,12 @@ def melody(low: int, high: int, seconds: float, seed: int) -> list[PlayedNote]:
     tonic, beat = random.integers(12), 60 / random.uniform(90, 140)
     scale = [key for key in range(low, high + 1) if (key - tonic) % 12 in _MAJOR]
     notes: list[PlayedNote] = []
-    time, top, place = _LEAD_IN_S, len(scale) - 1, int(random.integers(2 * len(scale)))
+    time, top, degree = _LEAD_IN_S, len(scale) - 1, int(random.integers(2 * len(scale)))
     while time + (span := beat * float(random.choice(_BEATS))) <= seconds - _RING_S:
         if not notes or random.random() > 0.1:
-            key = scale[abs(place % max(2 * top, 1) - top)]
+            key = scale[abs(degree % max(2 * top, 1) - top)]
             notes.append(PlayedNote(time, span * float(random.choice((0.7, 0.9, 1))), key, _gain(random)))
-        time, place = time + span, place + int(random.choice(_STEPS))
+        time, degree = time + span, degree + int(random.choice(_STEPS))
     return notes
 
 

@@ -41,9 +41,9 @@ def write_report(
     """Return what scores.json holds. The folder is filled only once every pair has been scored."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder) as draft:
-            report = _fill(Path(draft), material, scored, about, groups)
-            for path in Path(draft).iterdir():
+        with TemporaryDirectory(dir=folder) as temporary:
+            report = _fill(Path(temporary), material, scored, about, groups)
+            for path in Path(temporary).iterdir():
                 path.rename(folder / path.name)
     return report
 

@@ -63,12 +63,12 @@ def fit(work: Work, network: str, steps: int, start: Path | None = None, rate: f
     if network == "drum":
         names, train = ("drums", "rest"), partial(stems.fit)
     else:
-        names = f"{network}_picture", training.NETWORKS[network].labels
+        names = f"{network}_spectrogram", training.NETWORKS[network].labels
         train = partial(training.fit, network, start=start, rate=rate)
     first, second = (np.load(work / f"{name}.npy", mmap_mode="r") for name in names)
     if network == "hit":
         first, second = (
-            np.r_[one, np.load(work / f"beat_{kind}.npy")] for one, kind in ((first, "picture"), (second, "labels"))
+            np.r_[one, np.load(work / f"beat_{kind}.npy")] for one, kind in ((first, "spectrogram"), (second, "labels"))
         )
     print(f"The weights are in {train(first, second, steps, work)}")
 

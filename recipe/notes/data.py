@@ -53,10 +53,10 @@ _OCTAVES = np.log2(1 + np.fft.rfftfreq(_SIZE, 1 / RATE) / 40).astype(np.float32)
 class Labelled:
     """Pictures are in half decibels under their top at 255. Labels are shaped as the networks' outputs."""
 
-    note_picture: NDArray[np.uint8]
+    note_spectrogram: NDArray[np.uint8]
     note_labels: NDArray[np.uint8]
-    live_note_picture: NDArray[np.uint8]
-    hit_picture: NDArray[np.uint8]
+    live_note_spectrogram: NDArray[np.uint8]
+    hit_spectrogram: NDArray[np.uint8]
     hit_labels: NDArray[np.uint8]
 
 
@@ -64,9 +64,9 @@ class Labelled:
 class LabelledBeat:
     """The same, for both hit networks."""
 
-    live_hit_picture: NDArray[np.uint8]
+    live_hit_spectrogram: NDArray[np.uint8]
     live_hit_labels: NDArray[np.uint8]
-    beat_picture: NDArray[np.uint8]
+    beat_spectrogram: NDArray[np.uint8]
     beat_labels: NDArray[np.uint8]
 
 
@@ -128,8 +128,8 @@ def coloured(rng: Generator, audio: NDArray[Any], spread_db: float, reverb: floa
     return unit(scipy.fft.irfft(scipy.fft.rfft(audio.astype(np.float32), _SIZE) * response)[:SAMPLES])
 
 
-def _quantized(picture: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.asarray(np.rint(2 * (picture - picture.max()) + 255).clip(0, 255), np.uint8)
+def _quantized(spectrogram: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.asarray(np.rint(2 * (spectrogram - spectrogram.max()) + 255).clip(0, 255), np.uint8)
 
 
 def ensemble(
@@ -185,8 +185,8 @@ def _hit_labels(beat: Beat, hop: int, delay: float = 0) -> NDArray[np.uint8]:
     return labels
 
 
-def _hit_picture(audio: Signal) -> NDArray[np.uint8]:
-    return _quantized(features.hit_picture(power_of(stft(audio, SHORT_WINDOW, HIT_HOP)))[:, :HIT_FRAMES])
+def _hit_spectrogram(audio: Signal) -> NDArray[np.uint8]:
+    return _quantized(features.hit_spectrogram(power_of(stft(audio, SHORT_WINDOW, HIT_HOP)))[:, :HIT_FRAMES])
 
 
 def _live_powers(audio: Signal, windows: Sequence[features.Window], hop: int) -> list[Floats]:
@@ -211,12 +211,18 @@ def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: 
             audio, hits[:] = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES)), UNLABELLED
         mix += coloured(rng, audio, 3, rng.uniform(0, 0.4)) * np.float32(log_uniform(rng, 0.25, 1.4))
     mix = _recorded(rng, mix, 1.2)
-    note_picture = features.note_picture(*(power_of(stft(mix, size, NOTE_HOP)) for size in (LONG_WINDOW, SHORT_WINDOW)))
-    live_picture = features.note_picture(*_live_powers(mix, LIVE_NOTE_WINDOWS, NOTE_HOP))
+    note_spectrogram = features.note_spectrogram(
+        *(power_of(stft(mix, size, NOTE_HOP)) for size in (LONG_WINDOW, SHORT_WINDOW))
+    )
+    live_spectrogram = features.note_spectrogram(*_live_powers(mix, LIVE_NOTE_WINDOWS, NOTE_HOP))
     if not is_beatbox and rng.random() < 0.5:  # Speech has no keys to label, so only the hit network hears it.
         mix = mix + vocal(rng, speech) * np.float32(log_uniform(rng, 0.2, 2))
     return Labelled(
-        _quantized(note_picture[..., :NOTE_FRAMES]), notes, _quantized(live_picture), _hit_picture(mix), hits
+        _quantized(note_spectrogram[..., :NOTE_FRAMES]),
+        notes,
+        _quantized(live_spectrogram),
+        _hit_spectrogram(mix),
+        hits,
     )
 
 
@@ -230,7 +236,7 @@ def labelled_beat(seed: int, fonts: Sequence[Recordings], drums: Drums, _: Seque
         parts = [on_the_beat(part, times) for part in random_parts(rng) if part.notes]
         mix = mix + ensemble(rng, parts, fonts, seed)[0] * np.float32(log_uniform(rng, 0.05, 1.5))
     mix = _recorded(rng, mix, 0.6)
-    live = _quantized(features.live_hit_picture(*_live_powers(mix, LIVE_HIT_WINDOWS, LIVE_HIT_HOP)))
+    live = _quantized(features.live_hit_spectrogram(*_live_powers(mix, LIVE_HIT_WINDOWS, LIVE_HIT_HOP)))
     return LabelledBeat(
-        live, _hit_labels(beat, LIVE_HIT_HOP, LIVE_HIT_DELAY), _hit_picture(mix), _hit_labels(beat, HIT_HOP)
+        live, _hit_labels(beat, LIVE_HIT_HOP, LIVE_HIT_DELAY), _hit_spectrogram(mix), _hit_labels(beat, HIT_HOP)
     )

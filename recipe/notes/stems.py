@@ -103,7 +103,7 @@ def fit(drums: NDArray[Any], rest: NDArray[Any], steps: int, work: Path) -> Path
         scale = (own + other + TINY) ** (_COMPRESSION - 1)
         scale /= (scale * (own + other)).sum((1, 2), keepdims=True) + TINY
         wanted, unwanted = (torch.from_numpy(power * scale).permute(2, 0, 1) for power in (own, other))
-        arrays = (torch.from_numpy(one).float() for one in (view.picture, view.cues, bank()))
+        arrays = (torch.from_numpy(one).float() for one in (view.spectrogram, view.cues, bank()))
         mask = networks.drum_logits(torch, weights, *arrays).sigmoid()
         return torch.sum(_MISSED * wanted * (1 - mask).square() + unwanted * mask.square()) / _BATCH
 

@@ -20,9 +20,9 @@ from recipe.notes.optimizing import RATE, Layers, blocks, initial_weights, optim
 from recipe.notes.parts import is_strummed
 from retimbre.score import networks
 from retimbre.score.features import BINS_PER_KEY, HIT_BANDS, KEYS, LIVE_HIT_BANDS, LIVE_NOTE_DELAY, RANGE_DB
-from retimbre.score.networks import DRUMS, HARMONICS, HIT_DILATIONS, LIVE_HIT_DILATIONS, NOTE_DILATIONS, RIVALS
+from retimbre.score.networks import COMPETITORS, DRUMS, HARMONICS, HIT_DILATIONS, LIVE_HIT_DILATIONS, NOTE_DILATIONS
 
-_NOTE_WIDTH, _HIT_WIDTH, _TOLD = 32, 64, 6
+_NOTE_WIDTH, _HIT_WIDTH, _PROJECTION_WIDTH = 32, 64, 6
 _NEAR_FRAMES = 5
 _STRAY_WEIGHT = 3  # It is worse to play a partial as a note than to miss a note that doubles another.
 _NEAR_WEIGHT = 0.15  # beside the loss of the outputs that are used
@@ -54,8 +54,8 @@ _NOTE = Network(
     {"first": (64, 9 * len(HARMONICS)), "near": (1, 64), "second": (_NOTE_WIDTH, 64), "last": (2, _NOTE_WIDTH)}
     | blocks(
         len(NOTE_DILATIONS),
-        tell=(_TOLD, _NOTE_WIDTH),
-        mix=(64, 3 * _NOTE_WIDTH + _TOLD * (len(RIVALS) + 1)),
+        tell=(_PROJECTION_WIDTH, _NOTE_WIDTH),
+        mix=(64, 3 * _NOTE_WIDTH + _PROJECTION_WIDTH * (len(COMPETITORS) + 1)),
         out=(_NOTE_WIDTH, 64),
     ),
     "note_labels",
@@ -77,13 +77,13 @@ NETWORKS = {
 }
 
 
-def _crop(network: Network, picture: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
+def _crop(network: Network, spectrogram: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
     """Under its own equalizer, and transposed."""
     room = labels.shape[-1] - network.frames
     at = int(np.clip(rng.integers(-room // 20, room + 8), 0, room))
     if network.live and network.has_keys:
         labels = np.pad(labels, ((0, 0), (0, 0), (LIVE_NOTE_DELAY, 0)))
-    x, y = (torch.tensor(array[..., at : at + network.frames]).float() for array in (picture, labels))
+    x, y = (torch.tensor(array[..., at : at + network.frames]).float() for array in (spectrogram, labels))
     rows = x.shape[-2]
     equalizer = np.interp(np.arange(rows), np.linspace(0, rows, 12), rng.normal(0, 3, 12))
     if network.has_keys:  # A real body's and a room's resonances make a partial's level poor evidence of a note.
@@ -128,7 +128,7 @@ def _looking_back(weights: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def fit(
     name: str,
-    pictures: NDArray[Any],
+    spectrograms: NDArray[Any],
     labels: NDArray[Any],
     steps: int,
     work: Path,
@@ -138,10 +138,10 @@ def fit(
     """From random weights, or from those in the file `start`. For `live_note`, that may be the `note` network's."""
     network = NETWORKS[name]
     # Power chords teach it to hear a cello's low note as two. That is worth it only live, where guitars are usual.
-    clips = [seed for seed in range(len(pictures)) if name != "note" or not is_strummed(seed)]
+    clips = [seed for seed in range(len(spectrograms)) if name != "note" or not is_strummed(seed)]
 
     def loss_of(weights: networks.Weights, rng: Generator) -> Tensor:
-        crops = [_crop(network, pictures[at], labels[at], rng) for at in rng.choice(clips, network.batch)]
+        crops = [_crop(network, spectrograms[at], labels[at], rng) for at in rng.choice(clips, network.batch)]
         x, y = (torch.stack(one, -2) for one in zip(*crops, strict=True))
         return _loss(network, network.logits(torch, weights, x), y)
 

@@ -25,11 +25,11 @@ _RIVER_GAIN = 1.0  # of the bubbles' RMS
 
 def _syllable(seconds: float, contour_hz: Sequence[float]) -> Wave:
     """A whistle that glides through those pitches, with the weak harmonics that a songbird's throat lets by."""
-    place = clock(seconds) / seconds
+    share = clock(seconds) / seconds
     knots = np.linspace(0, 1, len(contour_hz))
-    hertz = np.polyval(np.polyfit(knots, contour_hz, len(contour_hz) - 1), place)
+    hertz = np.polyval(np.polyfit(knots, contour_hz, len(contour_hz) - 1), share)
     phase = 2 * np.pi * np.cumsum(hertz) / RATE
-    return np.asarray((np.sin(phase) + 0.04 * np.sin(2 * phase) + 0.01 * np.sin(3 * phase)) * np.sin(np.pi * place))
+    return np.asarray((np.sin(phase) + 0.04 * np.sin(2 * phase) + 0.01 * np.sin(3 * phase)) * np.sin(np.pi * share))
 
 
 def _song(rng: np.random.Generator, count: int, seconds: float, rest_s: float, contour_hz: Sequence[float]) -> Wave:

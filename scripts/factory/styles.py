@@ -44,25 +44,25 @@ def samples(names: str, seconds: float, rumble_hz: float = 20) -> Recipe:
     return lambda: [in_sequence(_one_shot(name, seconds, rumble_hz) for name in names.split())]
 
 
-def phrase(voice: ToneSource, root: int, release_s: float) -> Recipe:
+def phrase(source: ToneSource, root: int, release_s: float) -> Recipe:
     tune = [(0.55 * n, 0.48, root + step) for n, step in enumerate((0, 7, 3, 10, 5, 14, 9, 2, 12))]
-    return lambda: [np.asarray(play(tune, voice, 5, release_s=release_s).samples)]
+    return lambda: [np.asarray(play(tune, source, 5, release_s=release_s).samples)]
 
 
-def _scale(voice: ToneSource, keys: Sequence[int], seconds: float, release_s: float) -> Wave:
+def _scale(source: ToneSource, keys: Sequence[int], seconds: float, release_s: float) -> Wave:
     """Each note has died away before the next starts."""
     slot_s = seconds + 4 * release_s + 0.05
     tune = [(0.05 + slot_s * n, seconds, key) for n, key in enumerate(keys)]
-    return play(tune, voice, 0.05 + slot_s * len(keys), release_s=release_s).samples.astype(np.float64)
+    return play(tune, source, 0.05 + slot_s * len(keys), release_s=release_s).samples.astype(np.float64)
 
 
-def scale(voice: ToneSource, keys: Sequence[int], seconds: float, release_s: float = 0.03) -> Recipe:
-    return lambda: [_scale(voice, keys, seconds, release_s)]
+def scale(source: ToneSource, keys: Sequence[int], seconds: float, release_s: float = 0.03) -> Recipe:
+    return lambda: [_scale(source, keys, seconds, release_s)]
 
 
-def wide_scale(voice: Callable[..., Wave], keys: Sequence[int], seconds: float, release_s: float) -> Recipe:
-    """In stereo. `voice` also takes `side`, which is 0 or 1."""
-    return lambda: [_stereo(lambda side: _scale(partial(voice, side=side), keys, seconds, release_s), 0.6)]
+def wide_scale(source: Callable[..., Wave], keys: Sequence[int], seconds: float, release_s: float) -> Recipe:
+    """In stereo. `source` also takes `side`, which is 0 or 1."""
+    return lambda: [_stereo(lambda side: _scale(partial(source, side=side), keys, seconds, release_s), 0.6)]
 
 
 def weather(sound: Callable[[float, int], Wave]) -> Recipe:

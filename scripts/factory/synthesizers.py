@@ -1,4 +1,4 @@
-"""The pitched synthetic sounds. Each is a `Voice`: it takes a pitch in hertz and the note's age in seconds."""
+"""The pitched synthetic sounds. Each is a `ToneSource`: it takes a pitch in hertz and the note's age in seconds."""
 
 from collections.abc import Callable
 

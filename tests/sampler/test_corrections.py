@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from asking import stylize
 from playing import beat, between, cents_from, clip, hertz, line, tone
-from retimbre.corpus.audition import played
+from retimbre.corpus.checking import played
 from retimbre.corpus.description import inventory_of
 from retimbre.corpus.inventory import likeness
 from retimbre.corpus.survey import survey
@@ -34,7 +34,7 @@ def test_units_are_found_where_they_lie():
     late = np.r_[np.zeros(17 * RATE, np.float32), line([64, 67])]
     _, found = survey(examples_of(tone(57, 0.5), late))
     assert [(one.example, one.root) for one in found] == [(0, 57), (1, 64), (1, 67)]
-    assert [one.place.start / RATE for one in found] == pytest.approx([0, 17, 17.5], abs=0.03)
+    assert [one.detected.start / RATE for one in found] == pytest.approx([0, 17, 17.5], abs=0.03)
 
 
 def test_a_root_acts_on_renders_and_keys_and_travels_with_the_preset(engine, tmp_path):
@@ -79,7 +79,7 @@ def test_any_root_plays_the_recorded_pitch(root):
 
 def test_one_note_of_a_chord_is_switched_off_though_the_analysis_has_moved():
     examples = examples_of(sum(tone(key, 1) for key in (57, 61, 64)))
-    place = next(one.place for one in survey(examples)[1] if one.root == 61)
+    place = next(one.detected for one in survey(examples)[1] if one.root == 61)
     moved = Correction(start=place.start + 900, end=place.end // 2, heard=61.3, off=True)
     elsewhere = Correction(start=5 * RATE, end=6 * RATE, heard=57, off=True)
     instrument, found = survey(examples := corrected(examples, moved, elsewhere))
@@ -93,7 +93,7 @@ def test_a_stroke_is_switched_off():
     examples = examples_of(beat(["kick", "snare", "hat", "snare", "hat"]))
     before, found = survey(examples)
     kick = min((one for one in found if one.kind == "stroke"), key=lambda one: one.sound.brightness)
-    assert kick.place.start / RATE == pytest.approx(0.25, abs=0.02)
+    assert kick.detected.start / RATE == pytest.approx(0.25, abs=0.02)
     after, _ = survey(corrected(examples, kick.changed(used=False, root=None)))
     assert [one.brightness for one in after.strokes] == [one.brightness for one in before.strokes[1:]]
 
@@ -105,7 +105,7 @@ def test_with_every_note_off_it_still_plays_and_says_so():
 
 
 def test_a_note_that_was_left_out_is_brought_in(monkeypatch):
-    monkeypatch.setattr("retimbre.corpus.audition._IN_TUNE", 0)
+    monkeypatch.setattr("retimbre.corpus.checking._IN_TUNE", 0)
     examples = examples_of(tone(57, 0.5))
     instrument, found = survey(examples)
     [note] = [one for one in found if one.root]

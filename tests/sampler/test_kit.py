@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import retimbre
 from asking import stylize
 from playing import beat, between, centroid_hz, clip, drum
-from retimbre.corpus.kit import cut_stroke, lone_length, picks_of
+from retimbre.corpus.kit import picks_of
+from retimbre.corpus.pinning import cut_stroke, lone_length
 from retimbre.corpus.survey import corpus_of
 from retimbre.errors import RetimbreError
 from retimbre.render.sfz import export_sfz

@@ -128,12 +128,12 @@ def test_a_frame_is_the_audio_that_ends_at_its_time(seed):
 
 @pytest.mark.parametrize("name", ["live_note", "live_hit"])
 def test_a_frame_at_a_time_gives_what_the_network_was_trained_to_give(name):
-    def logits(picture, past=None):
+    def logits(spectrogram, past=None):
         if name == "live_hit":
-            return networks.live_hit_logits(np, networks.shipped_weights(name), picture, past)
-        return networks.note_logits(np, networks.shipped_weights(name), picture, live=True, past=past)
+            return networks.live_hit_logits(np, networks.shipped_weights(name), spectrogram, past)
+        return networks.note_logits(np, networks.shipped_weights(name), spectrogram, live=True, past=past)
 
     rows = (3, features.BINS) if name == "live_note" else (sum(features.LIVE_HIT_BANDS),)
-    picture, past = np.random.default_rng(0).random((*rows, 1, 90), np.float32) ** 3, defaultdict(deque)
-    singly = np.concatenate([logits(picture[..., at : at + 1], past) for at in range(90)], -1)
-    assert singly == pytest.approx(logits(picture), abs=2e-3)
+    spectrogram, past = np.random.default_rng(0).random((*rows, 1, 90), np.float32) ** 3, defaultdict(deque)
+    singly = np.concatenate([logits(spectrogram[..., at : at + 1], past) for at in range(90)], -1)
+    assert singly == pytest.approx(logits(spectrogram), abs=2e-3)

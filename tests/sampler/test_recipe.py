@@ -47,8 +47,10 @@ def beats(sounds):
 
 
 def f1_of(weights, clips):
-    pictures = np.stack([(clip.note_picture / np.float32(2) - 127.5) / RANGE_DB + 1 for clip in clips], 2).clip(0)
-    heard = networks.note_logits(np, weights, pictures)[0] > 0
+    spectrograms = np.stack([(clip.note_spectrogram / np.float32(2) - 127.5) / RANGE_DB + 1 for clip in clips], 2).clip(
+        0
+    )
+    heard = networks.note_logits(np, weights, spectrograms)[0] > 0
     true = np.stack([clip.note_labels[0] for clip in clips], 1) > 0
     return 2 * (heard & true).sum() / (heard.sum() + true.sum())
 
@@ -59,7 +61,7 @@ def test_the_shipped_network_agrees_with_the_labels_of_new_clips(clips):
 
 @pytest.mark.parametrize("name", ["note", "live_note", "hit", "live_hit"])
 def test_training_lowers_the_loss_and_resumes(clips, beats, name, tmp_path, capsys):
-    clips, fields = beats if name == "live_hit" else clips, (f"{name}_picture", NETWORKS[name].labels)
+    clips, fields = beats if name == "live_hit" else clips, (f"{name}_spectrogram", NETWORKS[name].labels)
     data = [np.stack([getattr(clip, field) for clip in clips]) for field in fields]
     for steps in (3, 25, 28):
         weights = load_file(fit(name, *data, steps, tmp_path))

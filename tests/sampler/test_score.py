@@ -99,9 +99,11 @@ def test_cutting_a_clip_into_chunks_changes_nothing(monkeypatch):
 def test_the_shipped_weights_fit_the_recipe_and_give_the_same_in_torch(name, shape):
     weights, network = networks.shipped_weights(name), NETWORKS[name]
     assert {layer: weights[layer].shape for layer in network.layers} == network.layers
-    picture = np.random.default_rng(0).random(shape, np.float32)
-    in_torch = network.logits(torch, {key: torch.tensor(one) for key, one in weights.items()}, torch.tensor(picture))
-    assert network.logits(np, weights, picture) == pytest.approx(in_torch.numpy(), abs=2e-3)
+    spectrogram = np.random.default_rng(0).random(shape, np.float32)
+    in_torch = network.logits(
+        torch, {key: torch.tensor(one) for key, one in weights.items()}, torch.tensor(spectrogram)
+    )
+    assert network.logits(np, weights, spectrogram) == pytest.approx(in_torch.numpy(), abs=2e-3)
 
 
 def messages_of(samples):

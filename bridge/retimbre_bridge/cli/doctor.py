@@ -17,10 +17,10 @@ def _data_folder() -> str:
     import shutil
 
     from retimbre.home import home
-    from retimbre.system.files import draft_in
+    from retimbre.system.files import temporary_in
 
-    with draft_in(home()) as draft:
-        draft.write_text("writable")
+    with temporary_in(home()) as temporary:
+        temporary.write_text("writable")
     return f"{home()}, {shutil.disk_usage(home()).free / 1e9:.0f} GB free"
 
 

@@ -14,7 +14,7 @@ import psutil
 
 from retimbre.errors import RetimbreError, writing_to
 from retimbre.home import home, is_store_python
-from retimbre.system.files import draft_in, publish, write_whole
+from retimbre.system.files import publish, temporary_in, write_whole
 from retimbre_bridge.install.machine import STORE_CURE, Advice
 
 _MAC_LOG = "Library/Logs/Retimbre.log"
@@ -64,9 +64,9 @@ def _keep_if_changed(path: Path, data: bytes) -> str:
         if not path.is_file() or (found := path.read_bytes()) == data:
             return ""
     folder = home() / "hosts"
-    with draft_in(folder) as draft:
-        draft.write_bytes(found)
-        copy = publish(draft, (folder / f"{path.name}.{n}.bak" for n in itertools.count(1)))
+    with temporary_in(folder) as temporary:
+        temporary.write_bytes(found)
+        copy = publish(temporary, (folder / f"{path.name}.{n}.bak" for n in itertools.count(1)))
     return f"The former login item is kept as {copy}. "
 
 

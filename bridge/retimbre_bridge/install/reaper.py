@@ -13,7 +13,7 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.front_row import FRONT_ROW, label_of
 from retimbre.home import home
 from retimbre.settings import SETTINGS, SOUND_SETTINGS, Setting, Settings, curve_ranges
-from retimbre.system.files import draft_in, publish
+from retimbre.system.files import publish, temporary_in
 from retimbre_bridge.install.login import start_command
 
 # Reaper rewrites its own list of actions when it quits, so the only safe way in is its API, called as it starts.
@@ -66,11 +66,11 @@ def hook(place: Path, wanted: bool) -> None:
         if not text and not named.is_symlink():
             startup.unlink()
             return
-        with draft_in(startup.parent) as draft:
-            draft.write_bytes(text)
+        with temporary_in(startup.parent) as temporary:
+            temporary.write_bytes(text)
             if startup.exists():
-                shutil.copymode(startup, draft)
-            publish(draft, [startup], replace=True)
+                shutil.copymode(startup, temporary)
+            publish(temporary, [startup], replace=True)
 
 
 def lua(value: object) -> str:

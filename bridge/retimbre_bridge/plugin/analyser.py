@@ -20,7 +20,7 @@ from retimbre.styles.blend import Blend
 from retimbre.styles.cache import Cache
 from retimbre.styles.format import Preset, read_preset
 from retimbre.styles.library import Library
-from retimbre.system.files import draft_in
+from retimbre.system.files import temporary_in
 from retimbre_bridge.play.parts import Assembly, parts_of
 from retimbre_bridge.plugin.protocol import Bytes
 
@@ -115,7 +115,7 @@ def _preset(library: Library, name: str) -> Bytes:
 
 
 def _instrument(library: Library, preset: Bytes) -> Instrument:
-    with draft_in(library.folder.with_name("scratch")) as file:
+    with temporary_in(library.folder.with_name("scratch")) as file:
         file.write_bytes(preset.data)
         try:
             style = read_preset(file)

@@ -5,7 +5,7 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from retimbre.system.files import draft_in, publish
+from retimbre.system.files import publish, temporary_in
 from retimbre_bridge.plugin.protocol import DOOR, GREETING, PROOF_BYTES, VERSION, WELCOME, Role, door_in, received
 
 LOOPBACK = "127.0.0.1"
@@ -27,10 +27,10 @@ class Door:
         self.listener.listen()
         self._theirs, self._ours = (secrets.token_bytes(PROOF_BYTES) for _ in range(2))
         self._path, self._content = door_in(home), DOOR.pack(self.listener.getsockname()[1], self._theirs, self._ours)
-        with draft_in(self._path.parent) as draft:
-            draft.touch(0o600)
-            draft.write_bytes(self._content)
-            publish(draft, [self._path], replace=True)
+        with temporary_in(self._path.parent) as temporary:
+            temporary.touch(0o600)
+            temporary.write_bytes(self._content)
+            publish(temporary, [self._path], replace=True)
 
     def admit(self, link: socket.socket) -> tuple[Role, Identity]:
         """Raises ConnectionError for anyone but the owner's plug-in of this version."""

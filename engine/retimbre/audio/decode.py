@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import BLOCK, Samples
 from retimbre.audio.container import Container, container_of
+from retimbre.audio.decoded import Decoded, damaged
 from retimbre.audio.libsndfile import with_libsndfile
 from retimbre.audio.names import CLIP_SUFFIXES, is_folder, is_midi
-from retimbre.audio.stream import Stream, damaged
 from retimbre.errors import RetimbreError, cannot_read
 from retimbre.settings import MAX_SECONDS
 from retimbre.system.files import unlimited
@@ -45,7 +45,7 @@ def name_of(source: Source) -> str:
 
 
 @contextmanager
-def open_audio(source: Source) -> Iterator[Stream]:
+def open_audio(source: Source) -> Iterator[Decoded]:
     """Refuse what is past a limit from the header alone, and what is damaged as the blocks are read."""
     label = source.name if isinstance(source, Clip) else str(source)
     with _open(source) as stream:
@@ -73,7 +73,7 @@ def _check_length(label: str, seconds: float) -> None:
         raise RetimbreError("too_long", f"{label} is longer than {MAX_SECONDS // 3600} hours. Split it into parts.")
 
 
-def _checked(label: str, stream: Stream) -> Iterator[Samples]:
+def _checked(label: str, stream: Decoded) -> Iterator[Samples]:
     frames = 0
     for block in filter(len, stream.blocks):
         if not (np.abs(block) <= MAX_SAMPLE).all():
@@ -88,7 +88,7 @@ def _checked(label: str, stream: Stream) -> Iterator[Samples]:
 
 
 @contextmanager
-def _open(source: Source) -> Iterator[Stream]:
+def _open(source: Source) -> Iterator[Decoded]:
     if isinstance(source, Clip):
         yield _from_array(source)
         return
@@ -106,7 +106,7 @@ def _open(source: Source) -> Iterator[Stream]:
 
 
 @contextmanager
-def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream]:
+def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Decoded]:
     """The content decides, never the name: libsndfile reads WAV, AIFF, FLAC and Vorbis, and FFmpeg the rest."""
     if container.state == "empty" or not os.fstat(file.fileno()).st_size:
         raise RetimbreError("bad_audio", f"{path} holds no audio: it is empty. Export it again.")
@@ -134,7 +134,7 @@ def _decoded(path: Path, file: BinaryIO, container: Container) -> Iterator[Strea
         yield stream
 
 
-def _from_array(clip: Clip) -> Stream:
+def _from_array(clip: Clip) -> Decoded:
     samples = np.asarray(clip.samples)
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2):
         raise RetimbreError(
@@ -143,4 +143,4 @@ def _from_array(clip: Clip) -> Stream:
         )
     rows = samples[:, None] if samples.ndim == 1 else samples
     blocks = (rows[start : start + BLOCK].astype(np.float32) for start in range(0, len(rows), BLOCK))
-    return Stream(int(clip.rate), rows.shape[1], len(rows) / max(clip.rate, 1), blocks)
+    return Decoded(int(clip.rate), rows.shape[1], len(rows) / max(clip.rate, 1), blocks)

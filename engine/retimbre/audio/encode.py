@@ -18,7 +18,7 @@ from retimbre.audio.folders import recipe_in, refuse_inputs
 from retimbre.audio.names import AUDIO_SUFFIXES, is_folder
 from retimbre.audio.writer import Audio, write_audio
 from retimbre.errors import RetimbreError, printable, writing_to
-from retimbre.system.files import already_exists, draft_in, publish, unlimited
+from retimbre.system.files import already_exists, publish, temporary_in, unlimited
 
 _FORMATS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _PORTABLE_BYTES = 140  # with a style's 100, a number and a suffix, that is within a name's 255
@@ -86,8 +86,8 @@ class Destination:
                     raise already_exists(self.output)
             elif unlimited(self.output).is_file():
                 raise RetimbreError("bad_output", f"{self.output} is a file. Give a folder, or a name ending in .wav.")
-        with draft_in(self.folder) as draft:
-            draft.touch(exist_ok=False)
+        with temporary_in(self.folder) as temporary:
+            temporary.touch(exist_ok=False)
 
     def write(self, blocks: Iterable[Samples], *, rate: int, channels: int, frames: int, comment: str) -> Path:
         """For audio within full scale that has no metadata."""
@@ -104,22 +104,22 @@ class Destination:
             audio, peak = replace(audio, blocks=(block * np.float32(gain) for block in audio.blocks)), peak * gain
         if lost := tags.left_out(audio.metadata, self.format):
             remarks.append(f"{self.format} has no place for the clip's {', '.join(lost)}. A .wav has.")
-        with draft_in(self.folder) as draft:
-            with draft.open("xb+", buffering=0) as file:
+        with temporary_in(self.folder) as temporary:
+            with temporary.open("xb+", buffering=0) as file:
                 write_audio(file, audio, self.format, self.depth)
-            path, moved = self.finish(draft)
+            path, moved = self.finish(temporary)
         return Saved(path, peak, remarks + moved)
 
-    def finish(self, draft: Path) -> tuple[Path, list[str]]:
-        """Give a finished draft its name. If a DAW holds the file to replace, as on Windows, it goes beside it."""
+    def finish(self, temporary: Path) -> tuple[Path, list[str]]:
+        """Name a finished temporary file. If a DAW holds the one to replace, as on Windows, it goes beside it."""
         if not names_a_file(self.output):
-            return publish(draft, _numbered(self.output / f"{self.stem}.wav")), []
+            return publish(temporary, _numbered(self.output / f"{self.stem}.wav")), []
         try:
-            return publish(draft, [self.output], replace=self.replace), []
+            return publish(temporary, [self.output], replace=self.replace), []
         except OSError as error:
             if not self.replace or not os.path.lexists(unlimited(self.output)):
                 raise
-            path = publish(draft, _numbered(self.output))
+            path = publish(temporary, _numbered(self.output))
             return path, [
                 f"Could not replace {self.output.name} ({error.strerror}), so this is {path.name}. "
                 "Another program may have it open."
@@ -127,7 +127,7 @@ class Destination:
 
 
 def save_as(source: Path, path: Path, *, bits: int | None = None, replace: bool = False) -> tuple[Path, list[str]]:
-    """Copy audio into the format that `path` names, with its metadata. Return where it went, and notes for the user."""
+    """Copy audio into the format that `path` names, with its metadata. Return where it went, and any remarks."""
     if path.suffix.lower() not in _FORMATS or is_folder(path):
         raise _cannot_write(path)
     destination = Destination(path.absolute(), path.stem, replace, bits=bits)

@@ -15,8 +15,8 @@ from av.container import InputContainer
 from retimbre.audio import tags
 from retimbre.audio.buffer import BLOCK, Samples, spans
 from retimbre.audio.container import Container, Part
+from retimbre.audio.decoded import Decoded, badly_joined, damaged
 from retimbre.audio.metadata import Cue, Metadata
-from retimbre.audio.stream import Stream, badly_joined, damaged
 
 # A WAV channel mask's bits, by FFmpeg's names
 _SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
@@ -28,7 +28,7 @@ _JUNK_S = 0.5  # A tag at a file's end may happen to decode to this much.
 
 
 @contextmanager
-def with_ffmpeg(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream | None]:
+def with_ffmpeg(path: Path, file: BinaryIO, container: Container) -> Iterator[Decoded | None]:
     """None if it finds no audio. With no protocol allowed, a playlist in disguise cannot open files or the network."""
     options = {"protocol_whitelist": "none", "ignore_length": str(int(container.state == "unfinished"))}
     links = container.links or (range(file.seek(0, os.SEEK_END)),)
@@ -64,7 +64,7 @@ class _Decoder:
         options = {"err_detect": "crccheck+explode"} if self._lossless else {}
         track.codec_context.options = options | ({"flags2": "+skip_manual"} if self._format == "caf" else {})
 
-    def stream(self) -> Stream:
+    def stream(self) -> Decoded:
         names = [channel.name for channel in self._track.layout.channels]
         bits = [_SPEAKERS.index(name) for name in names] if len({*names} & {*_SPEAKERS}) == self._channels else []
         seconds = self._length / self._rate if self._length else self._stated_s
@@ -76,7 +76,7 @@ class _Decoder:
         fields |= tags.from_text(self._tags, seconds) | tags.from_chunks(self._container, seconds)
         order = np.argsort(bits) if bits != sorted(bits) else slice(None)
         blocks = (block[:, order] for block in self._trimmed())
-        return Stream(self._rate, self._channels, seconds, blocks, Metadata(**fields))  # type: ignore[arg-type]
+        return Decoded(self._rate, self._channels, seconds, blocks, Metadata(**fields))  # type: ignore[arg-type]
 
     def _seconds(self, ticks: int | None) -> float:
         return float((ticks or 0) * (self._track.time_base or 0))

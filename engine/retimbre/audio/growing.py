@@ -11,7 +11,7 @@ from retimbre.audio import tags
 from retimbre.audio.buffer import Samples
 from retimbre.audio.metadata import Metadata
 from retimbre.errors import RetimbreError, writing_to
-from retimbre.system.files import draft_in, publish, unlimited
+from retimbre.system.files import publish, temporary_in, unlimited
 
 _FLOAT = 3  # WAV's format tag
 _FRAME_BYTES = 4
@@ -24,9 +24,9 @@ class GrowingWav:
 
     def __init__(self, folder: Path, names: Iterable[str], rate: int, metadata: Metadata) -> None:
         self._rate, self._metadata, self.frames = rate, metadata, 0
-        with draft_in(folder) as draft:
-            draft.write_bytes(self._header())
-            self.path = publish(draft, (folder / name for name in names))
+        with temporary_in(folder) as temporary:
+            temporary.write_bytes(self._header())
+            self.path = publish(temporary, (folder / name for name in names))
         with writing_to(self.path):
             self._file = unlimited(self.path).open("rb+", buffering=0)
 

@@ -11,8 +11,8 @@ from soundfile import SoundFile, SoundFileError
 from retimbre.audio import tags
 from retimbre.audio.buffer import BLOCK, Samples
 from retimbre.audio.container import Container, Part
+from retimbre.audio.decoded import Decoded, badly_joined, damaged
 from retimbre.audio.metadata import Metadata
-from retimbre.audio.stream import Stream, badly_joined, damaged
 
 # Where Vorbis keeps each of WAV's channels, by their count
 _VORBIS_ORDER = {
@@ -25,7 +25,7 @@ _VORBIS_ORDER = {
 
 
 @contextmanager
-def with_libsndfile(path: Path, file: BinaryIO, container: Container) -> Iterator[Stream | None]:
+def with_libsndfile(path: Path, file: BinaryIO, container: Container) -> Iterator[Decoded | None]:
     """None for what it cannot open, or misreads: a length that no header states, and Opus's and AIFF's speakers."""
     if container.kind not in ("WAV", "RIFX", "AIFF", "FLAC", "OGG") or container.state != "whole":
         yield None
@@ -46,7 +46,7 @@ def with_libsndfile(path: Path, file: BinaryIO, container: Container) -> Iterato
             return
         order = _VORBIS_ORDER.get(channels, slice(None)) if parts else slice(None)
         blocks = (block[:, order] for block in _chained(path, sound, parts[1:]))
-        yield Stream(rate, channels, seconds, blocks, replace(tagged, **tags.from_chunks(container, seconds)))
+        yield Decoded(rate, channels, seconds, blocks, replace(tagged, **tags.from_chunks(container, seconds)))
 
 
 def _tagged(path: Path, file: BinaryIO, container: Container) -> Metadata:

@@ -50,7 +50,7 @@ class Tempo:
 @dataclass(frozen=True)
 class Metadata:
     time_reference: int | None = None
-    """The first frame's place on the timeline, counted from midnight."""
+    """The first frame's position on the timeline, counted from midnight."""
     origination: bytes = b""
     """The date and time of the recording, as BWF spells them."""
     tempo: Tempo | None = None

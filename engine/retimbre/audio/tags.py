@@ -204,7 +204,11 @@ def _read_cues(data: bytes, texts: bytes) -> Fields:
         elif name == b"ltxt":
             lengths[number] = int.from_bytes(body[:4], "little")
     points = _records(_CUE, data[4:], int.from_bytes(data[:4], "little"))
-    return {"cues": tuple(Cue(frame or place, labels.get(n, b""), lengths.get(n, 0)) for n, place, *_, frame in points)}
+    return {
+        "cues": tuple(
+            Cue(frame or position, labels.get(n, b""), lengths.get(n, 0)) for n, position, *_, frame in points
+        )
+    }
 
 
 def _read_markers(data: bytes, instrument: bytes) -> Fields:

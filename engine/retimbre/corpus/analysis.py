@@ -46,8 +46,8 @@ _CROWDED_NOISE = 0.55
 def _warped(segment: Segment, bend: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
     """The audio read at a speed that undoes a bend, and the frame that each of its own was read at."""
     clock = np.r_[0, np.cumsum(2 ** (bend / 12))]
-    places = np.interp(np.arange(int(clock[-1]) + 1), clock, np.arange(len(clock)))
-    return warped(segment.audio, places * HOP, HOP), places
+    positions = np.interp(np.arange(int(clock[-1]) + 1), clock, np.arange(len(clock)))
+    return warped(segment.audio, positions * HOP, HOP), positions
 
 
 def _steadied(segment: Segment) -> tuple[Floats, NDArray[Any]]:
@@ -56,27 +56,27 @@ def _steadied(segment: Segment) -> tuple[Floats, NDArray[Any]]:
     The bend that was heard is refined from the phases of the low harmonics.
     """
     bend = 0 * segment.bend if segment.decay and segment.bend.std() < _SCOOP else segment.bend
-    frames, (audio, places) = np.arange(len(bend)), _warped(segment, bend)
+    frames, (audio, positions) = np.arange(len(bend)), _warped(segment, bend)
     hertz = hertz_of(segment.key) * np.arange(1, PITCH_HARMONICS + 1)
     hertz = hertz[: max(int((hertz < TOP_HZ).sum()), 1)]
     for _ in range(_REFINEMENTS):
-        left = wavering(separated(audio[:1], hertz, _widths(segment, hertz))[0][0, :, : len(places)], hertz)
-        bend = bend + np.interp(frames, places[: len(left)], left)
-        audio, places = _warped(segment, bend)
-    return audio, np.interp(places, frames, bend)
+        left = wavering(separated(audio[:1], hertz, _widths(segment, hertz))[0][0, :, : len(positions)], hertz)
+        bend = bend + np.interp(frames, positions[: len(left)], left)
+        audio, positions = _warped(segment, bend)
+    return audio, np.interp(positions, frames, bend)
 
 
 def _widths(segment: Segment, hertz: NDArray[Any]) -> NDArray[Any]:
     """Wide enough for a partial's own unsteadiness, narrower among other notes, and clear of the next partial."""
     gaps = np.abs(hertz[:, None] - hertz + np.diag(np.full(len(hertz), np.inf))).min(1)
-    wanted = _WIDEST_HZ if segment.chirp else 10 + 0.006 * hertz if segment.rivals else 35 + 0.015 * hertz
+    wanted = _WIDEST_HZ if segment.chirp else 10 + 0.006 * hertz if segment.interferers else 35 + 0.015 * hertz
     return np.asarray(np.minimum(wanted, np.minimum(gaps / 2.2, _WIDEST_HZ)))
 
 
-def _shares(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floats:
-    """How much of each partial's amplitude is the note's own, where a rival has a partial in the same band."""
+def _wiener_gains(segment: Segment, hertz: NDArray[Any], widths: NDArray[Any]) -> Floats:
+    """How much of each partial's amplitude is the note's own, where an interferer has a partial in the same band."""
     own, theirs = hertz_of(segment.key) / hertz, np.zeros(len(hertz))
-    for key, level in segment.rivals:
+    for key, level in segment.interferers:
         order = np.maximum(np.rint(hertz / hertz_of(key)), 1)
         theirs += (np.abs(hertz - order * hertz_of(key)) < 1.5 * widths) * (level / order) ** 2
     return np.asarray(own / np.sqrt(own**2 + theirs), np.float32)[:, None]
@@ -125,7 +125,9 @@ def _own_attack(segment: Segment, click: Floats) -> Floats:
     earlier = scipy.fft.rfft(before * np.exp(-np.square(np.arange(len(before)) / (_ATTACK_S * RATE))), size)
     power, earlier = (smoothed(power_of(one), 4) + TINY for one in (spectrum[0], earlier))
     spectrum *= np.sqrt(np.maximum(1 - earlier / power, _LEAST_CLICK))
-    click = scipy.fft.irfft(spectrum)[:, : click.shape[1]] / (1 + sum(level**2 for _, level in segment.rivals)) ** 0.5
+    click = (
+        scipy.fft.irfft(spectrum)[:, : click.shape[1]] / (1 + sum(level**2 for _, level in segment.interferers)) ** 0.5
+    )
     return _eased_in(click)
 
 
@@ -135,8 +137,8 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
-    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.rivals else without_peaks(rest)
-    if struck and segment.rivals:  # a string makes no noise of its own once it has been struck
+    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.interferers else without_peaks(rest)
+    if struck and segment.interferers:  # a string makes no noise of its own once it has been struck
         noise *= _CROWDED_RING + np.exp(-np.arange(noise.shape[1], dtype=np.float32) / (_SCRATCH_S * RATE))
     noise /= ramps(np.r_[level, level[-1]], HOP)
     # After the attack, a burst in it is another instrument's, or would come round with every loop.
@@ -172,13 +174,13 @@ def unit_of(segment: Segment) -> Unit:
     audio, bend = _steadied(segment)
     spectrum = Spectrum(audio[0], root, struck=struck)
     hertz = harmonics = spectrum.harmonics()
-    if struck and not segment.rivals:
+    if struck and not segment.interferers:
         hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before[0])]
     envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
     contour = decibels(level_of(audio, span_s))
     loop, frames = (0, len(contour)) if chirp else _sustain(contour, envelopes[0], struck)
-    envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _shares(segment, hertz, widths)
-    if struck and segment.rivals:  # a partial that grows after the strike has another note in it
+    envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _wiener_gains(segment, hertz, widths)
+    if struck and segment.interferers:  # a partial that grows after the strike has another note in it
         sizes = np.abs(envelopes[0]) + TINY
         envelopes *= np.minimum(sizes[:, : round(_SPOKEN_S / FRAME_S)].max(1, keepdims=True) / sizes, 1)
     power = power_of(envelopes[0])
@@ -206,7 +208,7 @@ def unit_of(segment: Segment) -> Unit:
         decay=segment.decay,
         release_s=segment.release_s or USUAL_RELEASE_S,
         quality=segment.weight * min(max(spectrum.purity(harmonics), 1e-3), 1),
-        recording=None if segment.rivals else recording,
+        recording=None if segment.interferers else recording,
         level_db=segment.level_db + 2 * float(decibels(level.max())),
         slur=segment.slur,
         start_s=segment.example * MAX_EXAMPLE_SECONDS + segment.start / RATE,

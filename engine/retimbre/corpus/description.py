@@ -45,7 +45,7 @@ def description_of(instrument: Corpus) -> Iterator[str]:
 
 def status_of(found: Found) -> str:
     """Whether it is used, and what the user has changed."""
-    heard, correction = key_name(found.place.heard or 0), found.correction
+    heard, correction = key_name(found.detected.heard or 0), found.correction
     if correction.off:
         return "switched off"
     if not found.used:
@@ -59,7 +59,7 @@ def inventory_of(examples: Sequence[Example], found: Sequence[Found]) -> Iterato
     """A line for each unit and each pinned pad, and for each stored correction that no unit has taken."""
     for one in found:
         root = "" if one.root is None else key_name(one.root)
-        span = f"{one.place.start / RATE:6.2f} to {one.place.end / RATE:6.2f} s"
+        span = f"{one.detected.start / RATE:6.2f} to {one.detected.end / RATE:6.2f} s"
         yield f"{one.kind:11}  {root:4}{span} of {examples[one.example].name}  {status_of(one)}".rstrip()
     taken = {(one.example, one.correction) for one in found}
     for index, example in enumerate(examples):

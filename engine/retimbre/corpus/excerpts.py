@@ -36,12 +36,12 @@ class Excerpt:
     start: int
 
     def located(self, cuts: Iterable[Cut]) -> list[Cut]:
-        """What was cut from it, with its place in the example."""
+        """What was cut from it, with its position in the example."""
         return [replace(cut, example=self.example, start=self.start + cut.start) for cut in cuts]
 
 
 def evenly_chosen(items: Sequence[T], most: int) -> list[T]:
-    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]
+    return [items[round(index)] for index in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]
 
 
 def mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
@@ -67,9 +67,9 @@ def _unrolled(example: Example) -> NDArray[Any]:
     if not loop or len(pcm) >= _HELD_S * RATE:
         return pcm
     times = np.arange(_HELD_S * RATE, dtype=np.float64)
-    places = np.where(times < loop.stop, times, loop.start + (times - loop.start) % (loop.stop - loop.start))
+    positions = np.where(times < loop.stop, times, loop.start + (times - loop.start) % (loop.stop - loop.start))
     lap = np.concatenate([pcm[: math.ceil(loop.stop)], pcm[round(loop.start) :][:_GUARD]]).astype(np.float32)
-    return np.asarray(warped(lap.T, np.r_[places, 0], 1).T)
+    return np.asarray(warped(lap.T, np.r_[positions, 0], 1).T)
 
 
 def excerpts_of(examples: Sequence[Example]) -> list[Excerpt]:

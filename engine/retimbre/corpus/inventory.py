@@ -8,20 +8,20 @@ from retimbre.corpus.unit import Segment, Stroke, Unit
 from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import Example
 
-_SAME_PLACE = 0.5  # the least likeness at which a correction is taken to be for a unit
+_SAME_UNIT = 0.5  # the least likeness at which a correction is taken to be for a unit
 _OTHER_KIND, _OTHER_KEY = 0.4, 0.1  # off the likeness: a stroke for a note, and three semitones or more
 _AS_GOOD = 0.9  # of the quality
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """`place` is where this analysis found it, and `correction` is that too if the user has changed nothing.
+    """`detected` is where this analysis found it, and `correction` is that too if the user has changed nothing.
 
     `sound` is what the sampler plays, after the correction. `passed` is whether it would use it unasked.
     """
 
     example: int
-    place: Correction
+    detected: Correction
     correction: Correction
     sound: Unit | Stroke
     passed: bool = True
@@ -33,9 +33,9 @@ class Found:
     @property
     def root(self) -> int | None:
         """A MIDI key. Only a note has one: a chirp is moved to whatever key is played."""
-        if self.place.heard is None or self.kind == "chirp":
+        if self.detected.heard is None or self.kind == "chirp":
             return None
-        return round(self.place.heard) if self.correction.root is None else self.correction.root
+        return round(self.detected.heard) if self.correction.root is None else self.correction.root
 
     @property
     def used(self) -> bool:
@@ -44,26 +44,26 @@ class Found:
 
     def changed(self, *, used: bool, root: int | None) -> Correction:
         """The correction that makes it so, which is blank if that is what the analysis found."""
-        as_found = self.root is None or (root == round(self.place.heard or 0) and (self.passed or not used))
+        as_found = self.root is None or (root == round(self.detected.heard or 0) and (self.passed or not used))
         fields = {"root": None if as_found else root, "off": not used and (self.passed or not as_found)}
         return Correction.model_validate(self.correction.model_dump() | fields)
 
 
-def likeness(correction: Correction, place: Correction) -> float:
+def likeness(correction: Correction, detected: Correction) -> float:
     """1 for the same stretch and key. A note's start counts for more than its end, which is less sure."""
-    lengths = correction.end - correction.start, place.end - place.start
-    overlap = min(correction.end, place.end) - max(correction.start, place.start)
-    score = overlap / min(lengths) - abs(correction.start - place.start) / max(lengths)
-    if correction.heard is None or place.heard is None:
-        return score - _OTHER_KIND * (correction.heard != place.heard)
-    return score - _OTHER_KEY * min(abs(correction.heard - place.heard) / 3, 1)
+    lengths = correction.end - correction.start, detected.end - detected.start
+    overlap = min(correction.end, detected.end) - max(correction.start, detected.start)
+    score = overlap / min(lengths) - abs(correction.start - detected.start) / max(lengths)
+    if correction.heard is None or detected.heard is None:
+        return score - _OTHER_KIND * (correction.heard != detected.heard)
+    return score - _OTHER_KEY * min(abs(correction.heard - detected.heard) / 3, 1)
 
 
 def found_in(
     examples: Sequence[Example], sounds: Sequence[tuple[Segment | Stroke, Unit | Stroke, bool]]
 ) -> list[Found]:
     """From what was cut, what was made of it, and whether that passed. Each correction goes to its likest unit."""
-    places = [
+    detections = [
         Correction(
             start=cut.start,
             end=cut.start + cut.audio.shape[1],
@@ -72,20 +72,20 @@ def found_in(
         for cut, sound, _ in sounds
     ]
     pairs = [
-        (likeness(correction, place), index, (cut.example, correction))
-        for index, ((cut, _, _), place) in enumerate(zip(sounds, places, strict=True))
+        (likeness(correction, detected), index, (cut.example, correction))
+        for index, ((cut, _, _), detected) in enumerate(zip(sounds, detections, strict=True))
         for correction in examples[cut.example].corrections
     ]
     matched: dict[int, tuple[int, Correction]] = {}
     for score, index, stored in sorted(pairs, key=lambda pair: -pair[0]):
-        if score > _SAME_PLACE and index not in matched and stored not in matched.values():
+        if score > _SAME_UNIT and index not in matched and stored not in matched.values():
             matched[index] = stored
     found = []
-    for index, ((cut, sound, passed), place) in enumerate(zip(sounds, places, strict=True)):
-        correction = matched[index][1] if index in matched else place
+    for index, ((cut, sound, passed), detected) in enumerate(zip(sounds, detections, strict=True)):
+        correction = matched[index][1] if index in matched else detected
         if isinstance(cut, Segment) and isinstance(sound, Unit) and correction.root is not None and not cut.chirp:
             sound = _with_root(cut, sound, correction.root)
-        found.append(Found(cut.example, place, correction, sound, passed))
+        found.append(Found(cut.example, detected, correction, sound, passed))
     return found
 
 
@@ -98,8 +98,10 @@ def _with_root(segment: Segment, unit: Unit, root: int) -> Unit:
     if not (semitones := root - round(unit.key)):
         return unit
     key = unit.key + semitones
-    rivals = tuple(rival for rival in segment.rivals if abs(rival[0] - key) > 0.5)  # one on that key was its own root
-    again = unit_of(replace(segment, key=key, rivals=rivals))
+    interferers = tuple(
+        interferer for interferer in segment.interferers if abs(interferer[0] - key) > 0.5
+    )  # one on that key was its own root
+    again = unit_of(replace(segment, key=key, interferers=interferers))
     if abs(again.key - key) < 0.5 and again.quality > _AS_GOOD * unit.quality:
         return again
     return replace(unit, key=key, partials=replace(unit.partials, ratios=unit.partials.ratios / 2 ** (semitones / 12)))

@@ -1,37 +1,27 @@
 """Which of an example's strokes play each pad of its kit, unless the user has pinned one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from retimbre.corpus.excerpts import mid_and_side
-from retimbre.corpus.texture import stroke_of
-from retimbre.corpus.unit import HOP, RATE, Corpus, Stroke, level_of
+from retimbre.corpus.unit import Corpus, Stroke, level_of
 from retimbre.dsp.spectrum import Floats
-from retimbre.styles.examples import Example
 from retimbre.styles.pins import PAD_NAMES, PadName
 
 _APART = 9  # semitones of brightness that the kick and the hat should have from the snare, at least
 _ALIKE_DB = 2.5  # RMS between two envelopes, for a cost of 1: within it, strokes take turns
 _RANGE_DB = 50
 _BRIGHTEST_KICK = 60  # a MIDI key
-_THUMP_COST = 40  # semitones of fullness: a kick with a hat on it is full too, but is no snare
+_THUMP_COST = 40  # semitones of spectral spread: a kick with a hat on it is full too, but is no snare
 _TOM_KEY = 50  # the brightness of a mid tom, at 147 Hz
 _TOM_STEP = 5  # semitones: toms are tuned a fourth apart
 _IN_TUNE = 2  # semitones, within which a stroke is taken for a tom as it is
 _STAND_IN = 4  # semitones by which a stroke is moved for a second pad, so that the two can be told apart
-_SAME_DRUM = 2  # semitones of brightness and fullness, within which two strokes are of one drum
+_SAME_DRUM = 2  # semitones of brightness and spread, within which two strokes are of one drum
 _TAKEN = 100  # a cost that only the lack of any other stroke outweighs
 _RINGING = 0.01  # of a stroke's power, down to which it rings
-_BURST_FRAMES = 10  # 29 ms: a cycle of a kick, or the gap in a clap
-_NEW_STROKE = 4  # times the power to which a stroke has fallen
-_FAINTEST_STROKE = 1e-3  # of its peak power
-_FADE_IN = 16  # samples at a pin's start, which hide the cut and spare the attack
-_FADE_OUT_S = 0.01
 
 
 class Pick(NamedTuple):
@@ -57,13 +47,13 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     """
     if not strokes:
         return dict.fromkeys(PAD_NAMES, Pick(None))
-    brightness, fullness, thumps = np.array([(one.brightness, one.fullness, one.thump) for one in strokes]).T
+    brightness, spreads, thumps = np.array([(one.brightness, one.spectral_spread, one.thump) for one in strokes]).T
     kick, hat = int(brightness.argmin()), int(brightness.argmax())
-    low, high, crack = brightness[kick], brightness[hat], fullness - _THUMP_COST * thumps
+    low, high, crack = brightness[kick], brightness[hat], spreads - _THUMP_COST * thumps
     has_kick = is_kick(strokes[kick])
     snare = int(np.argmax(crack - 0.5 * np.abs(brightness - (low + high) / 2)))
     rings = np.array(list(map(_ring, strokes)))
-    traits = np.stack([brightness, fullness, _SAME_DRUM * np.log2(rings)], 1)  # twice as long a ring is another drum
+    traits = np.stack([brightness, spreads, _SAME_DRUM * np.log2(rings)], 1)  # twice as long a ring is another drum
     alike = np.linalg.norm(traits[:, None] - traits, axis=2) < _SAME_DRUM
     clap = int(np.argmax(crack - np.abs(brightness - brightness[snare]) - _APART * alike[snare] - _TAKEN * alike[hat]))
     hat_shift = max(brightness[snare] + _APART - high, 0)
@@ -76,7 +66,7 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
     toms: tuple[PadName, ...] = ("low tom", "mid tom", "high tom")
     for step, name in enumerate(toms, -1):
         away = max(_TOM_KEY, low + _TOM_STEP * (2 if has_kick else -1)) + step * _TOM_STEP - brightness
-        tom = int(np.argmin(np.abs(away) + fullness))
+        tom = int(np.argmin(np.abs(away) + spreads))
         picks[name] = Pick(tom, away[tom] * (abs(away[tom]) > _IN_TUNE))
     others = np.flatnonzero((brightness > high - _APART) & ~alike[hat] & ~alike[snare]).tolist()
     bright = sorted(others or np.flatnonzero(alike[hat]).tolist(), key=lambda index: -rings[index])
@@ -102,28 +92,3 @@ def kit_of(corpus: Corpus, envelopes: Floats) -> tuple[NDArray[np.float64], NDAr
             costs[:count, pad] = np.square(shapes - shapes[pick.stroke]).mean(1, np.float64) / _ALIKE_DB**2
             shifts[:count, pad] = pick.shift
     return costs, shifts
-
-
-def lone_length(samples: Floats) -> int:
-    """The frames of (frames, channels) before a second stroke comes in, which a pin would play as it is."""
-    power = np.add.reduceat(np.square(samples).sum(1), np.arange(0, len(samples), HOP))
-    if len(power) <= _BURST_FRAMES:
-        return len(samples)
-    held = sliding_window_view(power, _BURST_FRAMES).max(1)  # it rises as soon as a stroke enters its window
-    held[: 2 * _BURST_FRAMES] = held[: 2 * _BURST_FRAMES].max()  # its own attack may take that long
-    is_new = (held > _NEW_STROKE * np.minimum.accumulate(held)) & (held > _FAINTEST_STROKE * power.max())
-    return (int(is_new.argmax()) + _BURST_FRAMES - 2) * HOP if is_new.any() else len(samples)
-
-
-def cut_stroke(example: Example, start: int, end: int) -> Stroke:
-    """Those frames as they were recorded, but for a short fade at each end."""
-    pcm = example.pcm.reshape(len(example.pcm), -1)[start:end]
-    steps = np.arange(1, len(pcm) + 1, dtype=np.float32)
-    fades = np.minimum(steps / _FADE_IN, 1) * np.minimum(steps[::-1] / min(_FADE_OUT_S * RATE, len(pcm) / 2), 1)
-    cut = np.pad(pcm * (fades / np.float32(32768))[:, None], ((0, max(4 * HOP - len(pcm), 0)), (0, 0)))
-    return stroke_of(mid_and_side(cut)[0], start, fades=False)
-
-
-def with_pins(corpus: Corpus, examples: Sequence[Example]) -> Corpus:
-    pinned = {pin.pad: cut_stroke(example, pin.start, pin.end) for example in examples for pin in example.pins}
-    return replace(corpus, pinned=pinned) if pinned else corpus

@@ -61,9 +61,9 @@ def _finished(spectrum: NDArray[Any], length: int) -> Floats:
 
 
 def _synthesized(keys: NDArray[Any], amplitudes: NDArray[Any]) -> Floats:
-    places = key_of(scipy.fft.rfftfreq(_LENGTH, 1 / RATE))
-    phases = np.exp(2j * np.pi * np.random.default_rng(0).random((2, len(places)), np.float32))
-    return _finished(np.interp(places, keys, amplitudes) * phases, _LENGTH)
+    bin_keys = key_of(scipy.fft.rfftfreq(_LENGTH, 1 / RATE))
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random((2, len(bin_keys)), np.float32))
+    return _finished(np.interp(bin_keys, keys, amplitudes) * phases, _LENGTH)
 
 
 def _spectra(recordings: Sequence[Floats], window: int = _WINDOW) -> Floats:
@@ -87,7 +87,7 @@ def looped(pieces: Sequence[Floats]) -> Floats:
     return _finished(spectrum * peak_gains(power, 120 * length // RATE), length)
 
 
-def breath(recordings: Sequence[Floats]) -> Floats:
+def shaped_noise(recordings: Sequence[Floats]) -> Floats:
     """Noise with the recordings' spectral envelope, smoothed over half an octave so that it has none of their pitch."""
     keys, power = np.arange(136.0), smoothed(_spectra(recordings).sum(0), 1.5)
     return _synthesized(keys, smoothed(np.sqrt(np.interp(keys, key_of(_HERTZ), power)), 3))

@@ -13,9 +13,9 @@ from retimbre.score.model import LEAST_STEP, TOGETHER_S, Note, Score
 
 _LONGEST_S = 3.0
 _ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note with another over it.
-_AUDIBLE = 0.12  # of a note's level: a rival under it is left in
+_AUDIBLE = 0.12  # of a note's level: an interferer under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
-_SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its rival.
+_SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its interferer.
 _BEFORE_S = 0.1
 _WIDEST_BEND = 3  # semitones
 _RELEASE_S = (0.015, 0.25)
@@ -78,12 +78,12 @@ def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
         first, last = _start_of(audio, note), min(round(end * RATE), audio.shape[1])
         if last - first < SHORTEST_S * RATE or note.peak < 0.03 * loudest:
             continue
-        own, rivals = _level_during(note, note.start, end), []
+        own, interferers = _level_during(note, note.start, end), []
         for other in near:
             level = _level_during(other, note.start + TOGETHER_S, end) / own
             overtone = abs(other.start - note.start) < TOGETHER_S and other.energy < _OVERTONE * note.energy
             if level > _AUDIBLE and abs(other.key - note.key) > LEAST_STEP and not overtone:
-                rivals.append((other.key, level))
+                interferers.append((other.key, level))
         times = first / RATE + np.arange((last - first) // HOP) * FRAME_S
         bend = np.interp(times, (round(note.start / note.step) + np.arange(len(note.bend))) * note.step, note.bend)
         yield Segment(
@@ -92,7 +92,7 @@ def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:
             bend.clip(-_WIDEST_BEND, _WIDEST_BEND),
             np.pad(audio[:, max(first - before, 0) : first], ((0, 0), (max(before - first, 0), 0))),
             weight=note.confidence * note.share**0.5,
-            rivals=tuple(rivals),
+            interferers=tuple(interferers),
             decay=_decay_of(note),
             release_s=_release_s(note, near),
             slur=0 if note.slurred_from is None else note.key - note.slurred_from,

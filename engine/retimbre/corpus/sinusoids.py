@@ -51,7 +51,7 @@ class Spectrum:
                 spacing += 0.2 * (found - expected)
                 expected = found
             bins.append(expected)
-        return np.array([place * self._bin_hz for place in bins[1:]])
+        return np.array([position * self._bin_hz for position in bins[1:]])
 
     def overtones(self, harmonics: NDArray[np.float64], before: Floats) -> NDArray[np.float64]:
         """The other partials of a bell or a drum, strongest first. What rang `before` it is not its own."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from retimbre.audio.decode import Clip
 from retimbre.corpus.analysis import unit_of
-from retimbre.corpus.audition import checked
+from retimbre.corpus.checking import checked
 from retimbre.corpus.excerpts import Excerpt, evenly_chosen, excerpts_of
 from retimbre.corpus.inventory import Found, found_in
-from retimbre.corpus.noise import background, breath, looped, masking_of
+from retimbre.corpus.noise import background, looped, masking_of, shaped_noise
 from retimbre.corpus.resonator import resonated
 from retimbre.corpus.ringing import ring_of
 from retimbre.corpus.segments import drums_in, segments_of
@@ -79,9 +79,9 @@ def _best(segments: list[Segment]) -> list[Segment]:
     worths = np.array([segment.weight * _wholeness(segment) for segment in segments])
     seen = Counter[tuple[int, int]]()
     for index in np.argsort(-worths):
-        place = round(segments[index].key), round(segments[index].level_db / 6)
-        worths[index] /= 2 ** min(seen[place], 9)
-        seen[place] += 1
+        cell = round(segments[index].key), round(segments[index].level_db / 6)
+        worths[index] /= 2 ** min(seen[cell], 9)
+        seen[cell] += 1
     return [segments[index] for index in np.argsort(-worths)[:_MOST_UNITS]]
 
 
@@ -98,7 +98,7 @@ def _of_one_kind(segments: list[Segment]) -> list[Segment]:
 def _bed(textures: Sequence[Texture], recordings: Sequence[Floats]) -> tuple[Floats, float]:
     """The loop and its level. One-shots have no bed, so theirs is made up, and plays only as a fill."""
     steady = [t.bed[:, : _BED_S * RATE] for t in textures if t.bed_level > _FAINTEST_BED and t.bed.shape[1] > RATE // 2]
-    bed = looped(evenly_chosen(steady, _MOST_BEDS)) if steady else breath(recordings)
+    bed = looped(evenly_chosen(steady, _MOST_BEDS)) if steady else shaped_noise(recordings)
     if not steady and any(texture.strokes for texture in textures):
         return bed, 0
     level = _BED_GAIN * float(np.median([texture.bed_level for texture in textures]))
@@ -167,23 +167,25 @@ def _notes(found: Sequence[Found]) -> list[Found]:
 
 def _survey(examples: Sequence[Example], excerpts: Sequence[Excerpt], tick: Tick) -> tuple[Corpus, list[Found]]:
     """It is pitched if at least half of the excerpts have notes, and some of those play back in tune."""
-    segments, drums, voices = list[Segment](), list[Stroke](), list[int]()
+    segments, drums, polyphonies = list[Segment](), list[Stroke](), list[int]()
     for index, excerpt in enumerate(excerpts):
         score = _on_its_root(score_of(Clip(excerpt.audio[0], RATE)), examples[excerpt.example].root)
         if _is_pitched(score) and (notes := excerpt.located(segments_of(excerpt.audio, score))):
             level_db = 20 * np.log10(examples[excerpt.example].peak or 1)
             segments += [replace(segment, stereo=excerpt.width > 0, level_db=level_db) for segment in notes]
             drums += excerpt.located(drums_in(excerpt.audio, score))
-            voices.append(_polyphony(score))
+            polyphonies.append(_polyphony(score))
         tick(0.7 * (index + 1) / len(excerpts))
-    if len(voices) < len(excerpts) / 2:
+    if len(polyphonies) < len(excerpts) / 2:
         return _without_notes(examples, excerpts)
     found, warnings = _notes_in(examples, _of_one_kind(segments), evenly_chosen(drums, _MOST_STROKES), _LEAST_QUALITY)
     if units := _units(found):
         recordings = [excerpt.audio for excerpt in excerpts]
         warnings = () if any(one.used and not one.passed for one in found) else warnings
         bed, level = background(recordings)
-        return Corpus(units, _strokes(found), bed, 0, breath(recordings), warnings, 0, level, max(voices)), found
+        return Corpus(
+            units, _strokes(found), bed, 0, shaped_noise(recordings), warnings, 0, level, max(polyphonies)
+        ), found
     if any(one.passed for one in _notes(found)):
         warnings = ("all of its notes are switched off, so it is played as an unpitched sound",)
     instrument, others = _without_notes(examples, excerpts)
@@ -194,7 +196,7 @@ def survey(examples: Sequence[Example], tick: Tick = no_progress) -> tuple[Corpu
     """The instrument, and all that was found for it in the examples' order, whether it is used or not."""
     excerpts = excerpts_of(examples)
     instrument, found = _survey(examples, excerpts, tick)
-    found.sort(key=lambda one: (one.example, one.place.start, one.place.heard or 0))
+    found.sort(key=lambda one: (one.example, one.detected.start, one.detected.heard or 0))
     return replace(instrument, width=float(np.median([excerpt.width for excerpt in excerpts]))), found
 
 

@@ -41,10 +41,10 @@ def stroke_of(audio: Floats, start: int, *, fades: bool = True) -> Stroke:
     fade = np.minimum(np.linspace(3, 0, audio.shape[1], dtype=np.float32), 1) if fades else np.float32(1)
     power = power_of(stft(audio[0, : RATE // 10], _WINDOW, _STRIDE)).sum(0) + TINY
     brightness = float(key_of(np.average(_HERTZ, weights=power)))
-    fullness = float(np.sqrt(np.cov(key_of(_HERTZ[1:]), aweights=power[1:], ddof=0)))
+    spectral_spread = float(np.sqrt(np.cov(key_of(_HERTZ[1:]), aweights=power[1:], ddof=0)))
     thump = float(power[_HERTZ < THUMP_HZ].sum() / power.sum())
     level = np.sqrt(level_of(audio, 0.04).max() * (power @ _EAR) / power.sum())
-    return Stroke(audio * fade / np.float32(level), brightness, fullness, thump, start=start)
+    return Stroke(audio * fade / np.float32(level), brightness, spectral_spread, thump, start=start)
 
 
 def _onsets(power: Floats, floor: Floats) -> NDArray[np.intp]:

@@ -49,7 +49,7 @@ def back_and_forth(frames: NDArray[np.intp], loop: int, last: int) -> tuple[NDAr
 class Segment:
     """A note or a chirp cut from an example, from its start. `bend` is in semitones from `key`, for each frame.
 
-    `before` is the audio just ahead of it. `rivals` has the key and relative level of each other note in it.
+    `before` is the audio just ahead of it. `interferers` has the key and relative level of each other note in it.
     `decay` is in dB a second, and 0 for a held note. `release_s` is its release's time constant, if that is known.
     It begins at sample `start` of the example of that index.
     """
@@ -59,7 +59,7 @@ class Segment:
     bend: NDArray[np.float64]
     before: Floats
     weight: float
-    rivals: tuple[tuple[float, float], ...] = ()
+    interferers: tuple[tuple[float, float], ...] = ()
     decay: float = 0
     release_s: float | None = None
     chirp: bool = False
@@ -176,7 +176,7 @@ class Stroke:
 
     audio: Floats
     brightness: float
-    fullness: float
+    spectral_spread: float
     """How widely its spectrum spreads, in semitones."""
     thump: float
     """The share of its power that lies in a kick's range, which a hat on top hardly changes."""

@@ -52,7 +52,7 @@ LEVEL = _record(
 )
 MASTER = _record(
     *(name + end for name in ("dry", "wet", "cutoff", "ceiling") for end in ("", "_to")),
-    *("split", "gain", "target", "step", "hold_left", "place"),
+    *("split", "gain", "target", "step", "hold_left", "cursor"),
 )
 """A field whose name ends in `_to` is where the other of that name glides to."""
 
@@ -163,7 +163,7 @@ def master(states: Record, memory: Doubles, ahead: Doubles, dry: Samples, wet: S
         state.split = _toward(state.split, 1 if state.cutoff > LOWEST_CUTOFF else 0, step)
         state.cutoff = _toward(state.cutoff, state.cutoff_to, state.cutoff * step)
         state.ceiling = _toward(state.ceiling, state.ceiling_to, state.ceiling * step)
-        place, peak, due = int(state.place), 0.0, 0.0
+        cursor, peak, due = int(state.cursor), 0.0, 0.0
         for channel in range(wet.shape[1]):
             mixed = state.dry * dry[n, channel] + state.wet * wet[n, channel]
             if state.split:
@@ -171,10 +171,10 @@ def master(states: Record, memory: Doubles, ahead: Doubles, dry: Samples, wet: S
                 lows = _butterworth(own[1], _butterworth(own[0], dry[n, channel], state.cutoff)[0], state.cutoff)[0]
                 highs = _butterworth(own[3], _butterworth(own[2], mixed, state.cutoff)[1], state.cutoff)[1]
                 mixed += state.split * (lows + highs - mixed)
-            wet[n, channel], ahead[place, channel] = ahead[place, channel], mixed
+            wet[n, channel], ahead[cursor, channel] = ahead[cursor, channel], mixed
             peak, due = max(peak, abs(mixed)), max(due, abs(wet[n, channel]))
         _limit(state, peak)
         gain = min(state.gain, state.ceiling / max(due, state.ceiling))  # the ceiling itself may have come down
         for channel in range(wet.shape[1]):
             wet[n, channel] *= gain
-        state.place = (place + 1) % LOOK_AHEAD
+        state.cursor = (cursor + 1) % LOOK_AHEAD

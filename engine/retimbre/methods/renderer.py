@@ -17,7 +17,7 @@ class Renderer(Protocol):
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        """Fill the empty `wet` with `frames` rows of the styled sound, near the clip's level, and return notes.
+        """Fill the empty `wet` with `frames` rows of the styled sound, near the clip's level, and return remarks.
 
         `dry` is the region, not silent and without DC, in all its channels but an LFE. `wet` has the same channels.
         `frames` is `len(dry)`, and more where there is a tail. If `dry.loop` is set, both are one period of a loop, and

@@ -107,7 +107,7 @@ def _even_out(wet: DiskBuffer, lane: Lane, wanted: Weights) -> None:
 def prepare(
     method: Method, blend: Blend, settings: Settings, resources: Resources, *more: object
 ) -> tuple[Renderer, list[str]]:
-    """The method's renderer, in its room and following the curves, and a note for each curve that does nothing.
+    """The method's renderer, in its room and following the curves, and a remark for each curve that does nothing.
 
     `more` is the rest of what the method's own `prepare` takes.
     """

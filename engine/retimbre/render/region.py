@@ -119,7 +119,7 @@ def cut_region(source: Source, settings: Settings, scratch: Path, progress: Prog
             stretches = np.rint(np.multiply(overview_of(stream.seconds) if moves else [(0, 0)], rate)).astype(int)
             for block in blocks:
                 sound = block if lfe is None else np.delete(block, lfe, 1)
-                cuts = [max(place - at, 0) for place in (first - margin, first, last, last + margin)]
+                cuts = [max(edge - at, 0) for edge in (first - margin, first, last, last + margin)]
                 earlier += [sound[cuts[0] : cuts[1]]] if cuts[0] < len(block) and cuts[1] else []
                 later += [sound[cuts[2] : cuts[3]]] if cuts[2] < len(block) and cuts[3] else []
                 region.dry.append(sound[cuts[1] : cuts[2]])

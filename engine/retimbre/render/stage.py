@@ -105,7 +105,7 @@ def _metadata(region: Region, frames: int, settings: Settings, restyled: bool) -
 def _restyle(
     region: Region, wet: DiskBuffer, frames: int, renderer: Renderer, settings: Settings, progress: Progress
 ) -> list[str]:
-    """Fill `wet` with the finished region, and return the notes. If there is nothing to hear, it stays empty."""
+    """Fill `wet` with the finished region, and return remarks. If there is nothing to hear, it stays empty."""
     rate, count, joined = region.rate, region.join_frames, len(region.before) + len(region.after)
     peak, offset = peak_of(region.dry.blocks()), dc_offset(region.dry, rate)
     ceiling = ceiling_for(settings, peak)

@@ -39,9 +39,9 @@ def _powers(audio: DiskBuffer, first: int, last: int, window: int, hop: int) -> 
         yield power_of(spectra_at(audio, first + start, first + stop, window, hop))
 
 
-def _run(logits: Callable[..., Floats], name: str, picture: Floats, frames: slice, context: int) -> Floats:
+def _run(logits: Callable[..., Floats], name: str, spectrogram: Floats, frames: slice, context: int) -> Floats:
     first = max(frames.start - context, 0)
-    output = logits(np, networks.shipped_weights(name), picture[..., None, first : frames.stop + context])
+    output = logits(np, networks.shipped_weights(name), spectrogram[..., None, first : frames.stop + context])
     return np.asarray(expit(output[..., 0, frames.start - first : frames.stop - first]))
 
 
@@ -55,11 +55,13 @@ def activations_of(audio: DiskBuffer, first: int, last: int) -> Activations:
     parts = [(p.sum(0), p @ _BAND_WEIGHTS.T) for p in _powers(audio, 2 * start, 2 * stop, SHORT_WINDOW, HIT_HOP)]
     short, bands = (np.concatenate(one, -2) for one in zip(*parts, strict=True))
     first, last = first - start, last - start
-    note_picture = features.normalized(features.note_picture(long, short[::2]), NOTE_HOP)
-    hit_picture = features.normalized(features.hit_picture(short), HIT_HOP)
+    note_spectrogram = features.normalized(features.note_spectrogram(long, short[::2]), NOTE_HOP)
+    hit_spectrogram = features.normalized(features.hit_spectrogram(short), HIT_HOP)
     blocks = [slice(at, min(at + _NOTE_BLOCK, last)) for at in range(first, last, _NOTE_BLOCK)]
     notes = np.concatenate(
-        [_run(networks.note_logits, "note", note_picture, block, context)[:2] for block in blocks], -1
+        [_run(networks.note_logits, "note", note_spectrogram, block, context)[:2] for block in blocks], -1
     )
-    hits = _run(networks.hit_logits, "hit", hit_picture, slice(2 * first, 2 * last), 1 + sum(networks.HIT_DILATIONS))
+    hits = _run(
+        networks.hit_logits, "hit", hit_spectrogram, slice(2 * first, 2 * last), 1 + sum(networks.HIT_DILATIONS)
+    )
     return Activations(notes.astype(np.float16), hits, bands[:, 2 * first : 2 * last].swapaxes(0, 1))

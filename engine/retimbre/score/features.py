@@ -62,34 +62,34 @@ def latest_spectra(audio: Floats, window: Window, rate: int) -> NDArray[np.compl
     return np.concatenate([spectra, missing], -1)
 
 
-def _peak_picture(long: Floats) -> Floats:
+def _peak_spectrogram(long: Floats) -> Floats:
     """(BINS, frames) of power, with each spectral peak at its interpolated frequency. It is sharp in the bass too."""
     frames, bins, power = spectral_peaks(long[:, : LONG_WINDOW // 6], floor_db=-RANGE_DB)
-    places = np.clip((key_of(bins * RATE / LONG_WINDOW) - BOTTOM_KEY) * BINS_PER_KEY, 0, BINS - 2)
-    below, above = places.astype(int) * len(long) + frames, places % 1
+    positions = np.clip((key_of(bins * RATE / LONG_WINDOW) - BOTTOM_KEY) * BINS_PER_KEY, 0, BINS - 2)
+    below, above = positions.astype(int) * len(long) + frames, positions % 1
     cells = np.bincount(np.r_[below, below + len(long)], np.r_[(1 - above) ** 2 * power, above**2 * power])
     return np.pad(cells, (0, BINS * len(long) - len(cells))).reshape(BINS, -1).astype(np.float32)
 
 
-def note_picture(long: Floats, short: Floats) -> Floats:
+def note_spectrogram(long: Floats, short: Floats) -> Floats:
     """Power spectra through both windows, (frames, bins) at NOTE_HOP -> (3, BINS, frames) in dB."""
-    views = _key_bank(LONG_WINDOW) @ long.T, _key_bank(SHORT_WINDOW) @ short.T, _peak_picture(long)
+    views = _key_bank(LONG_WINDOW) @ long.T, _key_bank(SHORT_WINDOW) @ short.T, _peak_spectrogram(long)
     return decibels(np.stack(views))
 
 
-def hit_picture(short: Floats) -> Floats:
+def hit_spectrogram(short: Floats) -> Floats:
     """Power spectra through the short window, (frames, bins) at HIT_HOP -> (HIT_BANDS, frames) in dB."""
     return decibels(_hit_bank(HIT_BANDS, SHORT_WINDOW) @ short.T)
 
 
-def live_hit_picture(*powers: Floats) -> Floats:
+def live_hit_spectrogram(*powers: Floats) -> Floats:
     """Power spectra through LIVE_HIT_WINDOWS, (frames, bins) -> (sum(LIVE_HIT_BANDS), frames) in dB."""
     views = zip(LIVE_HIT_BANDS, LIVE_HIT_WINDOWS, powers, strict=True)
     return decibels(np.concatenate([_hit_bank(bands, size) @ power.T for bands, (size, _), power in views]))
 
 
-def normalized(picture: Floats, hop: int) -> Floats:
+def normalized(spectrogram: Floats, hop: int) -> Floats:
     """(..., frames) in dB -> 0 to 1 over the RANGE_DB under the reference."""
-    loudest = picture.reshape(-1, picture.shape[-1]).max(0)
+    loudest = spectrogram.reshape(-1, spectrogram.shape[-1]).max(0)
     reference = maximum_filter1d(loudest, 2 * round(REFERENCE_S * RATE / hop) + 1, mode="nearest")
-    return np.asarray(np.maximum((picture - reference) / np.float32(RANGE_DB) + 1, 0) * (reference > _SILENT_DB))
+    return np.asarray(np.maximum((spectrogram - reference) / np.float32(RANGE_DB) + 1, 0) * (reference > _SILENT_DB))

@@ -166,11 +166,11 @@ def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
                 if own.sum() >= _RISE_FRAMES:
                     key = weighted_median(keys[begin:end], own * np.sqrt(power[begin:end]) + TINY)
                     struck = struck or (is_first and abs(key - last_key) < LEAST_STEP)
-                    entry = first if is_first else begin
+                    onset = first if is_first else begin
                     if struck:  # a key's noise or a breath may come first
-                        opening = power[entry : min(entry + _SPEAKING_FRAMES, end)]
-                        entry += max(int(np.argmax(opening > _FAINT * opening.max())) - 1, 0)
-                    yield _Span(entry, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
+                        opening = power[onset : min(onset + _SPEAKING_FRAMES, end)]
+                        onset += max(int(np.argmax(opening > _FAINT * opening.max())) - 1, 0)
+                    yield _Span(onset, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
                     struck, is_first, last_key = False, False, key
 
 

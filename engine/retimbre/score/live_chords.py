@@ -68,8 +68,8 @@ class ChordListener:
 
     def _events_at(self, time: float, audio: Floats) -> Iterator[Rows]:
         spectra = [features.latest_spectra(audio[:, None], window, self._rate) for window in LIVE_NOTE_WINDOWS]
-        picture = self._frames.normalized(features.note_picture(*(power_of(one).sum(0) for one in spectra)))
-        logits = networks.note_logits(np, self._weights, picture[..., None], live=True, past=self._past)
+        spectrogram = self._frames.normalized(features.note_spectrogram(*(power_of(one).sum(0) for one in spectra)))
+        logits = networks.note_logits(np, self._weights, spectrogram[..., None], live=True, past=self._past)
         sounding, starting = (ridges(expit(one[:, 0, 0])) for one in logits[:2])
         yield from self._ends(time, sounding, starting)
         begun = np.flatnonzero(np.maximum(sounding, np.minimum(starting, 2 * sounding)) > _BEGINS) + LOWEST_KEY

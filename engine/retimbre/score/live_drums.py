@@ -46,8 +46,8 @@ class DrumListener:
     def _hits_at(self, time: float, audio: Floats) -> Iterator[Rows]:
         spectra = [features.latest_spectra(audio, window, self._rate) for window in LIVE_HIT_WINDOWS]
         powers = [power_of(one).sum(0) for one in spectra]
-        picture = self._frames.normalized(features.live_hit_picture(*powers))
-        chances = expit(networks.live_hit_logits(np, self._weights, picture[:, None], self._past)[:, 0])
+        spectrogram = self._frames.normalized(features.live_hit_spectrogram(*powers))
+        chances = expit(networks.live_hit_logits(np, self._weights, spectrogram[:, None], self._past)[:, 0])
         self._powers.append(power := powers[0])
         if chances[0] <= STRUCK or power.sum() < SILENT:
             return

@@ -47,8 +47,8 @@ class LiveFrames:
         self._loud, self._loud_s = max(level, fallen, TINY), now_s
         return self._loud
 
-    def normalized(self, picture: Floats) -> Floats:
+    def normalized(self, spectrogram: Floats) -> Floats:
         """One frame's in dB -> 0 to 1 over the RANGE_DB under the loudest bin of late."""
         fallen = self._reference_db - _FALL_DB_PER_S * self._hop / RATE
-        self._reference_db = max(float(picture.max()), fallen, _SILENT_DB)
-        return np.asarray(np.maximum((picture - self._reference_db) / RANGE_DB + 1, 0))
+        self._reference_db = max(float(spectrogram.max()), fallen, _SILENT_DB)
+        return np.asarray(np.maximum((spectrogram - self._reference_db) / RANGE_DB + 1, 0))

@@ -58,7 +58,7 @@ class LineListener:
 
 
 @jitable
-def _tell(tracker: Tracker, note: Any, kind: int, rows: Rows) -> None:
+def _emit(tracker: Tracker, note: Any, kind: int, rows: Rows) -> None:
     """Add an event with all that the note now is."""
     row, powers = rows[int(note.count)], tracker.channels[0]
     note.count += 1
@@ -79,7 +79,7 @@ def _tell(tracker: Tracker, note: Any, kind: int, rows: Rows) -> None:
 @jitable
 def _end(tracker: Tracker, note: Any, rows: Rows) -> None:
     if note.sounding:
-        _tell(tracker, note, Kind.END.value, rows)
+        _emit(tracker, note, Kind.END.value, rows)
         note.sounding = 0
 
 
@@ -94,7 +94,7 @@ def _start(tracker: Tracker, note: Any, level_db: float, rows: Rows) -> None:
     note.age_s = note.lost_s = note.weight = note.swing = note.swing_weight = note.area = note.speed = 0
     note.part, note.sounding, note.level = note.part + 1, 1, 10 ** (min(note.expected_db - note.loud_db, 0) / 20)
     row = rows[int(note.count)]
-    _tell(tracker, note, Kind.START.value, rows)
+    _emit(tracker, note, Kind.START.value, rows)
     row[column.SLUR], row[column.ATTACK] = slur, _SETTLING_S / 2 if note.expected_db > level_db + 3 else 0
 
 
@@ -154,7 +154,7 @@ def _hear(tracker: Tracker, note: Any, rows: Rows) -> None:
             note.level_db, note.peak_db, note.lost_s = level_db, max(note.peak_db, level_db), 0
         else:
             note.level_db, note.lost_s = min(note.level_db - _LOST_DB_PER_S * _STEP_S, level_db), note.lost_s + _STEP_S
-        _tell(tracker, note, Kind.MOVE.value, rows)
+        _emit(tracker, note, Kind.MOVE.value, rows)
     if note.lost_s > _GAP_S or note.level_db <= note.peak_db - _RING_DB:
         _end(tracker, note, rows)
 

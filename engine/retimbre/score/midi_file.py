@@ -89,12 +89,12 @@ def _track_chunks(data: bytes, at: int) -> Iterator[bytes]:
 
 
 def _quantity(data: bytes, at: int) -> tuple[int, int]:
-    """A variable-length number, of four bytes at the most, and the place after it."""
+    """A variable-length number, of four bytes at the most, and the index after it."""
     number = 0
-    for place in range(at, at + 4):
-        number = number << 7 | data[place] & 0x7F
-        if data[place] < 0x80:
-            return number, place + 1
+    for index in range(at, at + 4):
+        number = number << 7 | data[index] & 0x7F
+        if data[index] < 0x80:
+            return number, index + 1
     raise IndexError
 
 

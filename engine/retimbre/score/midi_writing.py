@@ -110,7 +110,7 @@ def _encoded(deltas: NDArray[np.int64], messages: NDArray[np.uint8]) -> bytes:
     data = np.c_[(groups & 0x7F | [0x80, 0x80, 0x80, 0]).astype(np.uint8), messages]
     needed = np.ones(data.shape, bool)
     needed[:, :3], needed[1:, 4] = groups[:, :3] > 0, messages[1:, 0] != messages[:-1, 0]
-    return data[needed].tobytes()
+    return bytes(data[needed].data)
 
 
 def _meta(kind: int, data: bytes) -> bytes:

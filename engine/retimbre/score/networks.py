@@ -27,7 +27,7 @@ Past = defaultdict[str, deque[Any]]
 WEIGHTS_FOLDER = Path(__file__).with_name("weights")
 HARMONICS = (1 / 3, 1 / 2, 2 / 3, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9, 10)
 """Multiples of a key's frequency that it looks at. The fractions show whether a lower key explains it better."""
-RIVALS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
+COMPETITORS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
 """Semitones to the keys that compete with a key for the same partials."""
 CANDIDATES = 20
 """The keys of each frame that the note network looks into. All 88 would take three times as long."""
@@ -41,8 +41,8 @@ _RULED_OUT = -12.0  # the logit of a key that is no candidate
 _OFFSETS = np.rint(12 * BINS_PER_KEY * np.log2(HARMONICS)).astype(int)[:, None] + np.arange(-1, 2)
 _BINS = (_OFFSETS.reshape(-1, 1) + BINS_PER_KEY * (LOWEST_KEY - BOTTOM_KEY + np.arange(KEYS))).clip(0, BINS)
 _TAPS = np.concatenate([_BINS + view * (BINS + 1) for view in range(3)])
-_RIVAL_KEYS = np.arange(KEYS + 1)[:, None] + RIVALS
-_RIVAL_KEYS[(_RIVAL_KEYS < 0) | (_RIVAL_KEYS > KEYS)] = _RIVAL_KEYS[KEYS] = KEYS
+_COMPETITOR_KEYS = np.arange(KEYS + 1)[:, None] + COMPETITORS
+_COMPETITOR_KEYS[(_COMPETITOR_KEYS < 0) | (_COMPETITOR_KEYS > KEYS)] = _COMPETITOR_KEYS[KEYS] = KEYS
 
 
 @functools.cache
@@ -128,25 +128,25 @@ class _Cells:
         at = (np.arange(frames)[:, None] - lags).clip(0, frames - 1) + frames * np.arange(batch)[:, None, None]
         return np.reshape(self.rows.take(at[:, :, None] * (KEYS + 1) + self.keys[..., None]), (-1, len(lags)))
 
-    def rivals(self) -> NDArray[np.intp]:
-        """(rows, RIVALS)."""
+    def competitors(self) -> NDArray[np.intp]:
+        """(rows, COMPETITORS)."""
         starts = np.arange(0, self.rows.size, KEYS + 1).reshape(*self.keys.shape[:2], 1, 1)
-        return self.rows.take(starts + _RIVAL_KEYS[self.keys]).reshape(-1, len(RIVALS))
+        return self.rows.take(starts + _COMPETITOR_KEYS[self.keys]).reshape(-1, len(COMPETITORS))
 
 
 def note_logits(
-    xp: ModuleType, weights: Weights, picture: Array, *, live: bool = False, past: Past | None = None
+    xp: ModuleType, weights: Weights, spectrogram: Array, *, live: bool = False, past: Past | None = None
 ) -> Array:
-    """(3, BINS, batch, frames) of `note_picture`, normalized -> (3, KEYS, batch, frames): sounding, starting, and near.
+    """(3, BINS, batch, frames) of normalized `note_spectrogram` -> (3, KEYS, batch, frames): sounding, starting, near.
 
     Harmonic stacking (Bittner et al., 2017) makes it the same network at every key, but for a learned offset. The first
     layer says which keys may have a note near that frame, and the others work on the likeliest of those alone.
     """
-    hidden, near = _first_look(xp, weights, picture)
+    hidden, near = _first_look(xp, weights, spectrogram)
     chances = expit(near if xp is np else near.detach().numpy())
     around = _in_time(np, chances, _lags(NEAR_DILATION, live=live), None if past is None else past["near"])
     cells = _Cells.likeliest(np.moveaxis(np.sum(around, 0), 0, -1))
-    frames, rivals = cells.rows[..., 0].size, cells.rivals()
+    frames, competitors = cells.rows[..., 0].size, cells.competitors()
     keys = cells.keys.reshape(frames, -1)
     chosen = _rows(hidden.reshape(KEYS * frames, -1), keys[:, :-1] * frames + np.arange(frames)[:, None])
     offsets = weights["keys"][..., 0, 0].T
@@ -158,9 +158,9 @@ def note_logits(
             inputs = [_rows(h, cells.in_time(lags))]
         else:
             inputs = [one[keys[0]] for one in _recalled(past[str(block)], h[cells.rows[0, 0]], lags)]
-        told = _linear_rows(weights, f"{block}.tell", h)
-        loudest = xp.amax(told.reshape(frames, CANDIDATES + 1, -1), 1)
-        inputs += [_rows(told, rivals), _rows(loudest, np.arange(frames).repeat(CANDIDATES + 1))]
+        projection = _linear_rows(weights, f"{block}.tell", h)
+        loudest = xp.amax(projection.reshape(frames, CANDIDATES + 1, -1), 1)
+        inputs += [_rows(projection, competitors), _rows(loudest, np.arange(frames).repeat(CANDIDATES + 1))]
         mixed = _relu(_linear_rows(weights, f"{block}.mix", xp.concatenate(inputs, 1)))
         x = x + _linear_rows(weights, f"{block}.out", mixed)
     logits = _linear_rows(weights, "last", _rms_norm(xp, x, 1))
@@ -169,39 +169,39 @@ def note_logits(
     return xp.concatenate([logits.T.reshape(2, *near.shape), near[None]])
 
 
-def _first_look(xp: ModuleType, weights: Weights, picture: Array) -> tuple[Array, Array]:
+def _first_look(xp: ModuleType, weights: Weights, spectrogram: Array) -> tuple[Array, Array]:
     """The first layer's (KEYS, batch * frames, channels), and the logits of (KEYS, batch, frames) for a note near."""
-    padded = xp.concatenate([picture, xp.zeros_like(picture[:, :1])], 1) * 3 - 1
+    padded = xp.concatenate([spectrogram, xp.zeros_like(spectrogram[:, :1])], 1) * 3 - 1
     stacked = _rows(padded.reshape(3 * (BINS + 1), -1), _TAPS)
     hidden = _relu(_linear_rows(weights, "first", stacked.T))
-    near = _linear_rows(weights, "near", hidden).reshape(KEYS, *picture.shape[2:])
+    near = _linear_rows(weights, "near", hidden).reshape(KEYS, *spectrogram.shape[2:])
     return hidden.reshape(KEYS, -1, hidden.shape[1]), near
 
 
-def hit_logits(xp: ModuleType, weights: Weights, picture: Array) -> Array:
-    """(HIT_BANDS, batch, frames) of `hit_picture`, normalized -> (1 + len(DRUMS), batch, frames): any, then each."""
-    return _over_time(xp, weights, _with_slopes(xp, picture), HIT_DILATIONS)
+def hit_logits(xp: ModuleType, weights: Weights, spectrogram: Array) -> Array:
+    """(HIT_BANDS, batch, frames) of normalized `hit_spectrogram` -> (1 + len(DRUMS), batch, frames): any, then each."""
+    return _over_time(xp, weights, _with_slopes(xp, spectrogram), HIT_DILATIONS)
 
 
-def live_hit_logits(xp: ModuleType, weights: Weights, picture: Array, past: Past | None = None) -> Array:
-    """The same from `live_hit_picture`, for a hit LIVE_HIT_DELAY before."""
-    now, *earlier = _in_time(xp, picture, (0, 2, 5), None if past is None else past["picture"])
+def live_hit_logits(xp: ModuleType, weights: Weights, spectrogram: Array, past: Past | None = None) -> Array:
+    """The same from `live_hit_spectrogram`, for a hit LIVE_HIT_DELAY before."""
+    now, *earlier = _in_time(xp, spectrogram, (0, 2, 5), None if past is None else past["spectrogram"])
     inputs = [now * 2 - 1, *((now - one) * 6 for one in earlier)]
     return _over_time(xp, weights, inputs, LIVE_HIT_DILATIONS, live=True, past=past)
 
 
-def drum_logits(xp: ModuleType, weights: Weights, picture: Array, cues: Array, bank: Array) -> Array:
+def drum_logits(xp: ModuleType, weights: Weights, spectrogram: Array, cues: Array, bank: Array) -> Array:
     """The fields of a `separation.View` -> (bins, batch, frames): the drums' share of each bin.
 
     It works on bands, and gives each an offset and a weight for every cue. The cues then tell its bins apart.
     """
-    x = _over_time(xp, weights, [*_with_slopes(xp, picture[0]), *picture[1:]], DRUM_DILATIONS)
+    x = _over_time(xp, weights, [*_with_slopes(xp, spectrogram[0]), *spectrogram[1:]], DRUM_DILATIONS)
     offsets, *slopes = ((bank.T @ one).reshape(cues.shape[1:]) for one in x.reshape(1 + len(cues), len(bank), -1))
     return sum((slope * cue for slope, cue in zip(slopes, cues, strict=True)), offsets)
 
 
-def _with_slopes(xp: ModuleType, picture: Array) -> list[Array]:
-    before, now, after = _in_time(xp, picture, (1, 0, -1))
+def _with_slopes(xp: ModuleType, spectrogram: Array) -> list[Array]:
+    before, now, after = _in_time(xp, spectrogram, (1, 0, -1))
     return [now * 2 - 1, (now - before) * 8, (after - now) * 8]
 
 

@@ -17,8 +17,8 @@ def resized(curves: Curves, held: float, length: float, step: float) -> Curves:
     old, new = min(max(round(held / step), 1), len(curves)), max(round(length / step), 1)
     edge = min(round(_EDGE_S / step), old // 3, new // 3)
     middle = np.linspace(edge, old - edge - 1, new - 2 * edge)
-    places = np.r_[np.arange(edge), middle, np.arange(old - edge, len(curves))]
-    below, share = places.astype(np.intp), (places % 1)[:, None]
+    positions = np.r_[np.arange(edge), middle, np.arange(old - edge, len(curves))]
+    below, share = positions.astype(np.intp), (positions % 1)[:, None]
     stretched = curves[below] * (1 - share) + curves[np.minimum(below + 1, len(curves) - 1)] * share
     bend, cycle = curves[edge : old - edge, BEND], 2 * round(_VIBRATO_S / step / 2)
     if len(bend) >= _LEAST_CYCLES * cycle and bend.any():
@@ -26,12 +26,12 @@ def resized(curves: Curves, held: float, length: float, step: float) -> Curves:
     return np.asarray(stretched, np.float32)
 
 
-def _with_vibrato(bend: Curves, places: NDArray[np.floating], cycle: int) -> NDArray[np.floating]:
-    """Its slides are read at those places, and its vibrato goes on at its own rate, of about `cycle` points."""
+def _with_vibrato(bend: Curves, positions: NDArray[np.floating], cycle: int) -> NDArray[np.floating]:
+    """Its slides are read at those positions, and its vibrato goes on at its own rate, of about `cycle` points."""
     fast = bend - np.convolve(np.pad(bend, cycle // 2, "reflect"), np.full(cycle + 1, 1 / (cycle + 1)), "valid")
     depth = _CREST * np.median(np.abs(fast))
     vibrato = fast.clip(-depth, depth)  # a scoop or a consonant's dip is not repeated
-    own = np.interp(places, np.arange(len(bend)), bend - vibrato) + _continued(vibrato, len(places), cycle)
+    own = np.interp(positions, np.arange(len(bend)), bend - vibrato) + _continued(vibrato, len(positions), cycle)
     meets = np.linspace(1, 0, min(len(own), cycle // 2 + 1))[::-1]  # so that it runs into the release
     own[len(own) - len(meets) :] += meets * (bend[-1] - own[-1])
     return np.asarray(own)

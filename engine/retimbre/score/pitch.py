@@ -28,7 +28,7 @@ _TOP_HZ = 2500  # Above it, breath and bow noise would outweigh the harmonics.
 _BOTTOM_HZ = 25
 Energy = NDArray[np.float64]
 """The running sum of a signal's power, from 0."""
-Place = tuple[int, float, int]
+Framing = tuple[int, float, int]
 """A sample at RATE, the share of each window that lies before it, and the length of the least window."""
 
 
@@ -79,9 +79,9 @@ def _energy(power: Floats) -> Energy:
 
 
 @jitable
-def _difference(signal: Floats, energy: Energy, place: Place, lag: int, window: int) -> float:
+def _difference(signal: Floats, energy: Energy, framing: Framing, lag: int, window: int) -> float:
     """0 where the signal repeats after `lag`, and 1 for noise. A change of level does not count."""
-    first = place[0] - int(place[1] * (window + lag))
+    first = framing[0] - int(framing[1] * (window + lag))
     earlier, later, product = signal[first : first + window], signal[first + lag : first + lag + window], np.float32(0)
     for n in range(window):
         product += earlier[n] * later[n]
@@ -90,11 +90,11 @@ def _difference(signal: Floats, energy: Energy, place: Place, lag: int, window: 
 
 
 @jitable
-def key_costs(coarse: Floats, energy: Energy, place: Place, differences: Floats, cost: Floats) -> None:
+def key_costs(coarse: Floats, energy: Energy, framing: Framing, differences: Floats, cost: Floats) -> None:
     """Fill `cost` for each of KEYS, from a signal at RATE / DECIMATION. `differences` is scratch for LAGS."""
-    differences[0], total, place = 1, 0.0, (place[0] // DECIMATION, place[1], place[2] // DECIMATION)
+    differences[0], total, framing = 1, 0.0, (framing[0] // DECIMATION, framing[1], framing[2] // DECIMATION)
     for lag in range(1, LAGS):
-        difference = _difference(coarse, energy, place, lag, max(place[2], lag + lag // 4))
+        difference = _difference(coarse, energy, framing, lag, max(framing[2], lag + lag // 4))
         total += difference
         differences[lag] = difference / min(total / lag + 1e-9, 1)
     for index in range(len(cost)):
@@ -134,26 +134,26 @@ def viterbi_step(cost: Floats, moves: tuple[Any, Any], source: NDArray[np.int16]
 
 
 @jitable
-def measure(signal: Floats, energy: Energy, powers: Energy, place: Place, state: int, out: Floats) -> None:
+def measure(signal: Floats, energy: Energy, powers: Energy, framing: Framing, state: int, out: Floats) -> None:
     """The fields of a `PitchTrack` at the dip nearest to one of KEYS. A short period is taken over several cycles."""
     period = _PERIODS[state]
-    window, dip = max(place[2], int(1.25 * period)), 1.0
-    for cycles in (1, max(int(place[2] / 4 / period), 1)):
+    window, dip = max(framing[2], int(1.25 * period)), 1.0
+    for cycles in (1, max(int(framing[2] / 4 / period), 1)):
         lag = int(period * cycles + 0.5)
-        before = _difference(signal, energy, place, lag - 1, window)
-        at = _difference(signal, energy, place, lag, window)
-        after = _difference(signal, energy, place, lag + 1, window)
+        before = _difference(signal, energy, framing, lag - 1, window)
+        at = _difference(signal, energy, framing, lag, window)
+        after = _difference(signal, energy, framing, lag + 1, window)
         for _ in range(1 + int(0.03 * period)):
             if before < min(at, after):
                 lag -= 1
-                before, at, after = _difference(signal, energy, place, lag - 1, window), before, at
+                before, at, after = _difference(signal, energy, framing, lag - 1, window), before, at
             elif after < at:
                 lag += 1
-                before, at, after = at, after, _difference(signal, energy, place, lag + 1, window)
+                before, at, after = at, after, _difference(signal, energy, framing, lag + 1, window)
         away = min(max((before - after) / (2 * max(before - 2 * at + after, 1e-9)), -0.5), 0.5)
         period, dip = (lag + away) / cycles, min(dip, at - away * (before - after) / 4)
-    span = int(period * math.ceil(place[2] / period) + 0.5)
-    first, turn = place[0] - int(place[1] * span), complex(math.cos(math.tau / period), math.sin(math.tau / period))
+    span = int(period * math.ceil(framing[2] / period) + 0.5)
+    first, turn = framing[0] - int(framing[1] * span), complex(math.cos(math.tau / period), math.sin(math.tau / period))
     lowest, seventh, seventh_turn = 0j, 0j, turn**7 if period > 14 else 0j
     for n in range(first, first + span):
         lowest, seventh = lowest * turn + signal[n], seventh * seventh_turn + signal[n]

@@ -31,12 +31,12 @@ _NEPERS = RANGE_DB / 10 * np.log(10)
 
 @dataclass(frozen=True)
 class View:
-    """`picture` is (3, BANDS, batch, frames): each band's level, and how steady its phase is over each of _LAGS.
+    """`spectrogram` is (3, BANDS, batch, frames): each band's level, and how steady its phase is over each of _LAGS.
 
     `cues` is (CUES, BINS, batch, frames): how far a bin stands out in time and in frequency, and its own steadiness.
     """
 
-    picture: Floats
+    spectrogram: Floats
     cues: Floats
 
 
@@ -62,12 +62,12 @@ def view_of(spectra: NDArray[np.complex64]) -> View:
     bands = power @ bank().T
     reference = maximum_filter1d(bands.max(2), _REFERENCE_FRAMES, mode="nearest")[..., None]
     floor = reference * np.float32(1e-8)
-    picture = [np.maximum(np.log(bands / reference) / np.float32(_NEPERS) + 1, 0)]
-    picture += [one @ bank().T / (bands + floor) for one in steady]
+    spectrogram = [np.maximum(np.log(bands / reference) / np.float32(_NEPERS) + 1, 0)]
+    spectrogram += [one @ bank().T / (bands + floor) for one in steady]
     levels, around = np.log(power + floor), np.log(bands / bank().sum(1) + floor) @ bank()
     lasting = uniform_filter1d(levels, _STEADY_FRAMES, 1, mode="nearest")
     cues = [(levels - lasting) / 2, (levels - around) / 2, (steady[0] + steady[1]) / (power + floor)]
-    return View(*(np.ascontiguousarray(np.stack(one).transpose(0, 3, 1, 2)) for one in (picture, cues)))
+    return View(*(np.ascontiguousarray(np.stack(one).transpose(0, 3, 1, 2)) for one in (spectrogram, cues)))
 
 
 def _low_spectra(audio: Iterable[Floats], window: int, hop: int, bins: int) -> NDArray[np.complex64]:
@@ -79,7 +79,7 @@ def _logits(audio: Floats, window: int, hop: int) -> Floats:
     """(channels, samples) -> (frames, bins of 25 Hz). What lies over the network's top bin goes with its top."""
     bins, weights = window // 2 + 1, networks.shipped_weights("drum")
     view = view_of(np.pad(_low_spectra(audio, window, hop, BINS)[:, None], [(0, 0)] * 3 + [(0, max(BINS - bins, 0))]))
-    logits = networks.drum_logits(np, weights, view.picture, view.cues, bank())[:, 0].T
+    logits = networks.drum_logits(np, weights, view.spectrogram, view.cues, bank())[:, 0].T
     return np.pad(logits, [(0, 0), (0, max(bins - BINS, 0))], "mean", stat_length=BINS // 4)[:, :bins]
 
 

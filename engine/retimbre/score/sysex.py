@@ -34,7 +34,7 @@ def changes_in(message: bytes) -> Iterator[Change]:
 def _master_tune(values: dict[int, int]) -> Iterator[Change]:
     """Both makers write it as four nibbles, in tenths of a cent about 1024."""
     if values.keys() >= {0, 1, 2, 3}:
-        tenths = sum((values[place] & 15) << 4 * (3 - place) for place in range(4))
+        tenths = sum((values[nibble] & 15) << 4 * (3 - nibble) for nibble in range(4))
         yield Change("tune", min(tenths / 1000 - 1.024, 1.024))
 
 

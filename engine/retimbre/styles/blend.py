@@ -60,12 +60,12 @@ class Blend:
         """Those of the heaviest style."""
         return max(self.styles, key=lambda pair: pair[1])[0].settings
 
-    def between(self, place: float) -> "Blend":
+    def between(self, position: float) -> "Blend":
         """From its first style at 0 to its second at 1. A saved blend that is alone moves between its own two."""
         styles = [style for style, _ in self.named] if len(self.named) > 1 else self.presets
         if len(styles) != 2:
             raise RetimbreError("bad_setting", "A curve of blend moves from one style to another. Give two styles.")
-        return Blend.of([(styles[0], 1 - place), (styles[1], place)], self.paths, self.remarks)
+        return Blend.of([(styles[0], 1 - position), (styles[1], position)], self.paths, self.remarks)
 
 
 def saved_blend(name: str, blend: Blend, settings: Mapping[str, object]) -> Preset:

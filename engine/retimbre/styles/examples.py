@@ -94,7 +94,7 @@ class Trimmed:
 def gather(
     sources: Sequence[Source | Trimmed], scratch: Path | None = None, tick: Tick = no_progress
 ) -> tuple[tuple[Example, ...], list[str]]:
-    """Return the examples, and notes on what was left out. A file that does not decode is an error if it was named.
+    """Return the examples, and remarks on what was left out. A file that does not decode is an error if it was named.
 
     Long examples stay on disk, mapped from a nameless file in `scratch` or else the system's temporary folder.
     """

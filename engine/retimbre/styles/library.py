@@ -23,7 +23,7 @@ from retimbre.styles.examples import Example
 from retimbre.styles.format import MAX_NAME, SUFFIX, Header, Preset, check_name, name_from, read_header, read_preset
 from retimbre.styles.pins import PadName, Pin
 from retimbre.styles.stars import STARS_FILE, change_stars, read_stars
-from retimbre.system.files import draft_in, is_same_file, publish, write_whole
+from retimbre.system.files import is_same_file, publish, temporary_in, write_whole
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -67,9 +67,9 @@ def link_or_copy(file: Path, twin: Path) -> None:
     try:
         os.link(file.resolve(), twin)
     except OSError:
-        with draft_in(twin.parent) as draft:
-            shutil.copyfile(file, draft)
-            publish(draft, [twin])
+        with temporary_in(twin.parent) as temporary:
+            shutil.copyfile(file, temporary)
+            publish(temporary, [twin])
 
 
 def dated_name() -> str:
@@ -163,12 +163,12 @@ class Library:
             if not overwrite:
                 self.require_free(preset.name)
             data, path = preset.to_bytes(), self._path_to_save(preset.name)
-            with draft_in(path.parent) as draft:
-                draft.write_bytes(data)
+            with temporary_in(path.parent) as temporary:
+                temporary.write_bytes(data)
                 if trashed := self._trash_path() if path.exists() else None:
                     link_or_copy(path, trashed)
                 try:
-                    publish(draft, [path], replace=True)
+                    publish(temporary, [path], replace=True)
                 except OSError:  # not on Ctrl-C, which may come once the old one is gone
                     if trashed:
                         trashed.unlink()

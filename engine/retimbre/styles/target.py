@@ -65,7 +65,7 @@ class Target:
         return Preset(former.name, former.examples, former.tags, former.settings)
 
     def save(self, learned: Preset) -> tuple[Entry, list[str]]:
-        """Return the new entry, and a note if it does not have the name that was asked for."""
+        """Return the new entry, and a remark if it does not have the name that was asked for."""
         library = self._library
         with library.locked():
             present = library.find(self._name)

@@ -45,10 +45,10 @@ def read(audio: NDArray[np.int16], position: float, speed: float, acceleration: 
     """By a Catmull-Rom spline. Outside the audio there is silence."""
     last = len(audio) - 3
     for n in range(len(out)):
-        place = position + n * (speed + n * acceleration / 2)
-        whole = int(place)
+        exact = position + n * (speed + n * acceleration / 2)
+        whole = int(exact)
         if 1 <= whole <= last:
-            t, at = np.float32(place - whole), np.uint64(whole - 1)
+            t, at = np.float32(exact - whole), np.uint64(whole - 1)
             a, b = np.float32(audio[at]), np.float32(audio[at + np.uint64(1)])
             c, d = np.float32(audio[at + np.uint64(2)]), np.float32(audio[at + np.uint64(3)])
             cubic = (b - c) * np.float32(3) + d - a

@@ -24,7 +24,7 @@ _EARLY = 0.6  # of the diffuser's output that is heard. It comes all at once, an
 _RAMP_S = 0.02  # of a dial
 _GLIDE_S = 0.05  # from one room to another
 _DRAWN = np.random.default_rng(7)
-_PLACES = _DRAWN.permuted((np.arange(_LINES) + _DRAWN.random((_STAGES, _LINES))) / _LINES, axis=1)
+_FRACTIONS = _DRAWN.permuted((np.arange(_LINES) + _DRAWN.random((_STAGES, _LINES))) / _LINES, axis=1)
 """Where each line's length lies in its stage's range: evenly spread, with no common period."""
 _SIGNS = _DRAWN.choice([-1.0, 1.0], (_STAGES + 1, _LINES)) / math.sqrt(_LINES)
 """For each stage's mixing, and then for the output."""
@@ -39,7 +39,7 @@ class _Network(NamedTuple):
     held: Samples
     """What is in all the lines, end to end."""
     cursors: NDArray[np.uint64]
-    """(3, stages * lines): each line's present place in `held`, its first, and its end."""
+    """(3, stages * lines): each line's present index in `held`, its first, and its end."""
     gains: Doubles
     """(2, 4, lines), as they are and as they glide to be: a pass's in the middle, its two shelves', and the input's."""
     poles: Doubles
@@ -154,7 +154,7 @@ class Reverb:
 
     def __init__(self, room: Room, rate: int, amount: float, width: float | None) -> None:
         shortest, longest = np.array(_DELAYS_S).T[..., None]
-        lengths = np.maximum(np.rint((shortest + _PLACES * (longest - shortest)) * rate), 1).astype(np.uint64)
+        lengths = np.maximum(np.rint((shortest + _FRACTIONS * (longest - shortest)) * rate), 1).astype(np.uint64)
         ends, self._loop_s, self._rate = lengths.cumsum(), lengths[-1] / rate, rate
         poles = -np.expm1(-2 * np.pi * np.array([LOW_HZ, HIGH_HZ, _RUMBLE_HZ]) / rate)
         firsts, faders = ends - lengths.ravel(), np.zeros(1, _FADERS)

@@ -83,8 +83,8 @@ def choose_stroke(bank: Bank, event: Rows, seed: float) -> int:
 
 @jitable
 def curve_at(curve: Floats, key: float) -> float:
-    place = min(max((key - GRID[0]) / GRID_STEP, 0), len(GRID) - 1.001)
-    return float(curve[int(place)] + (curve[int(place) + 1] - curve[int(place)]) * (place - int(place)))
+    point = min(max((key - GRID[0]) / GRID_STEP, 0), len(GRID) - 1.001)
+    return float(curve[int(point)] + (curve[int(point) + 1] - curve[int(point)]) * (point - int(point)))
 
 
 @jitable

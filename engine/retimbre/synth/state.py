@@ -48,7 +48,7 @@ VOICE = np.dtype(
 )
 """One take that is being played.
 
-`position` is in the take's samples. `age_s` is its place on the take's contour, and `time_s` the time since its start.
+`position` is in the take's samples. `age_s` is its time on the take's contour, and `time_s` the time since its start.
 `fade` goes up to 1, or down to 0, where it ends; `likeness` is its correlation with the voice that it crosses with.
 `curve` is its tone in dB before the dials, and `applied` what its filter's `weights` and `response` were made for.
 `rise` goes up to 1 over a given attack, and `settled` early in a given release. `gains` are those of its last tick,

@@ -86,12 +86,12 @@ def follow_level(state: State) -> float:
 
 @jitable
 def frame_at(bank: Bank, take: Any, frame: float, column: int) -> float:
-    place = min(max(frame, 0), take.frames - 1.001)
+    at = min(max(frame, 0), take.frames - 1.001)
     before, after = (
-        bank.frames[take.first_frame + int(place), column],
-        bank.frames[take.first_frame + int(place) + 1, column],
+        bank.frames[take.first_frame + int(at), column],
+        bank.frames[take.first_frame + int(at) + 1, column],
     )
-    return float(before + (after - before) * (place - int(place)))
+    return float(before + (after - before) * (at - int(at)))
 
 
 @jitable

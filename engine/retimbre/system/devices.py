@@ -73,7 +73,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def first_working_device(preferred: str = "auto") -> tuple[torch.device, list[str]]:
-    """`preferred`, or else the fastest device that works, with a note for each one that was passed over."""
+    """`preferred`, or else the fastest device that works, with a remark for each one that was passed over."""
     faults = {}
     for name in _candidates(preferred):
         if not (fault := fault_of(name)):

@@ -11,7 +11,7 @@ from retimbre.cures import Cure
 from retimbre.errors import RetimbreError, writing_to
 
 HEX_NAME = "[0-9a-f]" * 16
-"""As a glob: the stem that Retimbre gives its drafts, checkpoints and presets."""
+"""As a glob: the stem that Retimbre gives its temporary files, checkpoints and presets."""
 
 
 def unlimited(path: Path) -> Path:
@@ -27,40 +27,42 @@ def extended(absolute: str) -> str:
 
 
 @contextmanager
-def draft_in(folder: Path) -> Iterator[Path]:
+def temporary_in(folder: Path) -> Iterator[Path]:
     """A hidden name to write under. Whatever is not published by the end is removed."""
     with writing_to(folder):
         unlimited(folder).mkdir(parents=True, exist_ok=True)
-        draft = unlimited(folder) / f".retimbre-{secrets.token_hex(8)}.part"
+        temporary = unlimited(folder) / f".retimbre-{secrets.token_hex(8)}.part"
         try:
-            yield draft
+            yield temporary
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
-def publish(draft: Path, names: Iterable[Path], *, replace: bool = False) -> Path:
-    """Give a finished draft the first of `names` that is free, or the very first with `replace`."""
-    with draft.open("rb+") as file:
+def publish(temporary: Path, names: Iterable[Path], *, replace: bool = False) -> Path:
+    """Give a finished temporary file the first of `names` that is free, or the very first with `replace`."""
+    with temporary.open("rb+") as file:
         os.fsync(file.fileno())
     for name in names:
         target = unlimited(name)
         if replace:
-            draft.replace(target)
+            temporary.replace(target)
             return name
         try:
-            os.link(draft, target, follow_symlinks=False)  # unlike a rename, this fails if the name was taken meanwhile
+            os.link(
+                temporary, target, follow_symlinks=False
+            )  # unlike a rename, this fails if the name was taken meanwhile
         except OSError:
             if os.path.lexists(target):
                 continue
-            draft.rename(target)  # exFAT, the usual format of a sample drive, has no links
+            temporary.rename(target)  # exFAT, the usual format of a sample drive, has no links
         return name
     raise already_exists(name)
 
 
 def write_whole(path: Path, data: bytes, *, replace: bool = False) -> None:
-    with draft_in(path.parent) as draft:
-        draft.write_bytes(data)
-        publish(draft, [path], replace=replace)
+    with temporary_in(path.parent) as temporary:
+        temporary.write_bytes(data)
+        publish(temporary, [path], replace=replace)
 
 
 def files_within(root: Path, pattern: str) -> list[Path]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.corpus.inventory import Found
-from retimbre.corpus.kit import cut_stroke, is_kick, lone_length, picks_of
+from retimbre.corpus.kit import is_kick, picks_of
+from retimbre.corpus.pinning import cut_stroke, lone_length
 from retimbre.corpus.survey import survey
 from retimbre.corpus.unit import RATE, Stroke
 from retimbre.live.chain import KEY_GAIN
@@ -71,7 +72,7 @@ def kit_in(path: Path, cache: Cache) -> Kit:
     for one, stroke in sorted(struck, key=lambda pair: (not is_kick(pair[1]), pair[1].brightness)):
         register = "Low" if is_kick(stroke) else "High" if stroke.brightness > _BRIGHT else "Mid"
         counts[register] += 1
-        cuts[stroke] = cut(f"{register} {counts[register]}", one.example, one.place.start, one.place.end, one)
+        cuts[stroke] = cut(f"{register} {counts[register]}", one.example, one.detected.start, one.detected.end, one)
     pads = {
         name: (None if pick.stroke is None else cuts[corpus.strokes[pick.stroke]], pick.shift)
         for name, pick in picks_of(corpus.strokes).items()

@@ -14,7 +14,7 @@ from retimbre.request import RenderRequest
 from retimbre.score.note_list import NoteList
 from retimbre.settings import Value
 from retimbre.styles.format import MAX_NAME
-from retimbre.system.files import draft_in, is_same_file
+from retimbre.system.files import is_same_file, temporary_in
 from retimbre.system.progress import no_progress
 from retimbre_bridge.client import Client
 from retimbre_bridge.reports import JobReport
@@ -98,9 +98,9 @@ class TakeKeeper(QObject):
             if is_take or any(is_same_file(file, read) for read in (self._clip, take.path)):
                 raise RetimbreError("exists", f"{file} is the clip or one of the takes. Choose another name.")
             if file.suffix.lower() == take.path.suffix:
-                with draft_in(file.parent) as draft:
-                    shutil.copyfile(take.path, draft)
-                    path, remarks = Destination(file, file.stem, replace=True).finish(draft)
+                with temporary_in(file.parent) as temporary:
+                    shutil.copyfile(take.path, temporary)
+                    path, remarks = Destination(file, file.stem, replace=True).finish(temporary)
             else:
                 path, remarks = save_as(take.path, file, replace=True)
             return " ".join([f"Saved {path}.", *remarks])

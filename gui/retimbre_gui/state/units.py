@@ -7,7 +7,7 @@ import numpy as np
 
 from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Clip
-from retimbre.corpus.audition import played
+from retimbre.corpus.checking import played
 from retimbre.corpus.description import key_name, status_of
 from retimbre.corpus.inventory import Found
 from retimbre.corpus.survey import survey
@@ -34,7 +34,7 @@ class UnitRow:
     @property
     def place(self) -> tuple[int, int, float | None]:
         """It names the unit, and no correction changes it."""
-        return self.found.example, self.found.place.start, self.found.place.heard
+        return self.found.example, self.found.detected.start, self.found.detected.heard
 
     @property
     def root(self) -> str | None:
@@ -47,7 +47,7 @@ class UnitRow:
 
     @property
     def source(self) -> str:
-        return f"{self.part.name}, at {self.found.place.start / RATE:.2f} s"
+        return f"{self.part.name}, at {self.found.detected.start / RATE:.2f} s"
 
     def recording(self) -> Clip:
         """With a rest after it, since it is played in a loop."""
@@ -80,9 +80,9 @@ def rows_of(path: Path) -> list[UnitRow]:
     examples, rows = read_preset(path).examples, []
     for found in survey(examples)[1]:
         example = examples[found.example]
-        start = min(found.place.start, len(example.pcm) - 1)
-        part = replace(example, pcm=example.pcm[start : found.place.end])
+        start = min(found.detected.start, len(example.pcm) - 1)
+        part = replace(example, pcm=example.pcm[start : found.detected.end])
         rows.append(UnitRow(found, part, envelope_of(part)))
     return sorted(
-        rows, key=lambda row: (row.found.root is None, row.found.kind, (row.root and row.found.place.heard) or 0)
+        rows, key=lambda row: (row.found.root is None, row.found.kind, (row.root and row.found.detected.heard) or 0)
     )

@@ -22,7 +22,7 @@ class WindowTransform(Protocol):
     def batch_size(self) -> int: ...
 
     def __call__(self, mels: Tensor, indices: Sequence[int], tick: Tick) -> Tensor:
-        """Stylize (batch, FRAMES, BANDS) magnitudes, to any level. `indices` are the windows' places in the clip."""
+        """Stylize (batch, FRAMES, BANDS) magnitudes, to any level. `indices` are the windows' numbers in the clip."""
         ...
 
 

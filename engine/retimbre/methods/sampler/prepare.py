@@ -10,7 +10,7 @@ import numpy as np
 
 from retimbre.audio.buffer import DiskBuffer, resample
 from retimbre.corpus.bank import Bank, bank_of, zones_for
-from retimbre.corpus.kit import with_pins
+from retimbre.corpus.pinning import with_pins
 from retimbre.corpus.survey import corpus_of
 from retimbre.corpus.unit import RATE, Corpus
 from retimbre.curves import BLEND, Points
@@ -87,7 +87,7 @@ class Sampler:
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
-        settings, styles, notes = self.settings, self._weighted(), []
+        settings, styles, remarks = self.settings, self._weighted(), []
         tick = stage(progress, "analysing", 0, 0.1)
         corpora = [
             corpus_for(one, self.resources.cache, part(tick, n, len(styles))) for n, (one, _) in enumerate(styles)
@@ -102,15 +102,15 @@ class Sampler:
         for (preset, weight), corpus in zip(styles, corpora, strict=True):
             if singer := self._singer(preset, corpus) if speech and speech.is_voice else None:
                 singers.append((singer, weight))
-                notes.append(f"{preset.name!r} is taken for a singer, so the words have that singer's vowels.")
+                remarks.append(f"{preset.name!r} is taken for a singer, so the words have that singer's vowels.")
             if speech:
                 plan = spoken_plan(performance, corpus, settings, speech, singer)
             else:
                 plan = plan_of(performance, corpus, settings, octaves_for(performance, corpus, settings))
             layers.append(Layer(bank_for(preset, self.resources.cache, plan.keys), plan, weight))
-            notes += [f"In {preset.name!r}, {warning}." for warning in corpus.warnings]
+            remarks += [f"In {preset.name!r}, {warning}." for warning in corpus.warnings]
             if octaves := plan.octaves:
-                notes.append(
+                remarks.append(
                     f"Moved {'up' if octaves > 0 else 'down'} {_OCTAVES.get(abs(octaves), f'{abs(octaves)} octaves')}, "
                     f"to where {preset.name!r} was recorded. With register set to clip, it stays where it was."
                 )
@@ -121,7 +121,7 @@ class Sampler:
             played = styled if rate == RATE else buffers.enter_context(wet.blank(wet.width))
             playing = stage(progress, "stylizing", 0.6, played_share)
             if stolen := play(layers, performance, settings, played, length, playing):
-                notes.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
+                remarks.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
             if rate != RATE:
                 resample(played, styled, frames / length if dry.loop else rate / RATE, frames)
             if speech:
@@ -129,7 +129,7 @@ class Sampler:
                 speak(dry, styled, rate, settings, revoicing, stage(progress, "stylizing", played_share, 0.95))
             if morphs:
                 morph(dry, styled, wet, rate, settings)
-        return notes
+        return remarks
 
     def _weighted(self) -> list[tuple[Preset, Points]]:
         """Each style that is heard, with its weight along the region."""
@@ -139,9 +139,9 @@ class Sampler:
                 for one, weight in zip(self.blend.presets, self.blend.weights, strict=True)
                 if weight
             ]
-        times, places = zip(*from_start(self.settings.curves[BLEND], self.settings.start), strict=True)
+        times, positions = zip(*from_start(self.settings.curves[BLEND], self.settings.start), strict=True)
         first, second = self.blend.between(0), self.blend.between(1)
-        weights = np.outer(first.weights, np.subtract(1, places)) + np.outer(second.weights, places)
+        weights = np.outer(first.weights, np.subtract(1, positions)) + np.outer(second.weights, positions)
         return [(one, tuple(zip(times, own, strict=True))) for one, own in zip(first.presets, weights, strict=True)]
 
     def _singer(self, preset: Preset, corpus: Corpus) -> Speech | None:

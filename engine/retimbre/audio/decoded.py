@@ -10,7 +10,7 @@ from retimbre.errors import RetimbreError
 
 
 @dataclass(frozen=True)
-class Stream:
+class Decoded:
     """`seconds` is what the header says; only `blocks` knows for certain."""
 
     rate: int
