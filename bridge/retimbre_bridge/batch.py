@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from retimbre.engine import Engine
-from retimbre.errors import Cancelled, RetimbreError
+from retimbre.errors import Cancelled, RetimbreError, unexpected
 from retimbre.request import RenderRequest
 from retimbre.results import Result
 from retimbre.settings import MAX_SEED
@@ -94,8 +94,7 @@ def _survived(stylize: Stylize, request: RenderRequest, takes: int, progress: Pr
     except Cancelled:
         raise
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"[:300]
-        yield RetimbreError("internal", f"The render failed unexpectedly ({cause}). Render it alone for the details.")
+        yield unexpected(error, "Render it alone for the details.")
 
 
 def _here(

@@ -68,6 +68,9 @@ class Remote:
             finally:
                 discard(beside)
 
+    def is_learning(self, name: str) -> bool:
+        return any(job.is_learning(name) for job in self._client.overview().jobs)
+
     def train(
         self, request: TrainRequest, progress: Progress, on_steps: Callable[[list[Step], Sequence[str]], object]
     ) -> Trained:

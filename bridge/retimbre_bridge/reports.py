@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from retimbre.results import Result, Trained
 from retimbre.settings import Value
+from retimbre.styles.library import key_of
 from retimbre_bridge.midimap import MidiMap
 
 State = Literal["loading", "idle", "rendering", "training", "stopping"]
@@ -44,6 +45,10 @@ class JobReport:
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    def is_learning(self, name: str) -> bool:
+        """Whether it is a run of that style, under way or waiting."""
+        return self.kind == "train" and not self.ended and key_of(self.style) == key_of(name)
 
     @property
     def result(self) -> Result:

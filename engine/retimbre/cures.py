@@ -17,6 +17,7 @@ class Cure(StrEnum):
     LIST_STYLES = "See `retimbre presets list`."
     ADD_STYLE = "To make a style of audio, run `retimbre presets add NAME CLIP`."
     LEARN_FIRST = "Learn it with `retimbre train`, or keep the audio."
+    LEARN_OUTDATED = "Learn all such styles again with `retimbre train --outdated`."
     LEARN_BOTH = "Learn both on one with `retimbre train`."
     LEARN_ON_BACKBONE = "Learn it on this backbone with `retimbre train`, or choose another --backbone."
     GET_AUDIO = "Get a copy that has its audio, or choose another --backbone."

@@ -49,15 +49,25 @@ def cannot_read(path: Path, error: OSError) -> RetimbreError:
 
 
 @contextmanager
-def writing_to(place: Path) -> Iterator[None]:
-    """Turn the operating system's refusal to write into an error that names the place."""
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusal to write into an error that names the path."""
     try:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise RetimbreError("disk_full", f"There is no room left for {place}. Free some space.") from error
+            raise RetimbreError("disk_full", f"There is no room left for {path}. Free some space.") from error
         why = reason_and_cure(error, "Choose a writable folder.")
-        raise RetimbreError("cannot_write", f"Cannot write {place}: {why}") from error
+        raise RetimbreError("cannot_write", f"Cannot write {path}: {why}") from error
+
+
+def unexpected(error: Exception, cure: str) -> RetimbreError:
+    """A bug's exception as one line, where other work has to go on."""
+    return RetimbreError("internal", f"It failed unexpectedly ({summary_of(error)}). {cure}")
+
+
+def summary_of(error: BaseException) -> str:
+    """Its type and the start of its text."""
+    return printable(f"{type(error).__name__}: {error}".partition("\n")[0])[:300]
 
 
 def not_finite() -> RetimbreError:

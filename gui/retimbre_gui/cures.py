@@ -16,6 +16,7 @@ WORDING = {
     Cure.LIST_STYLES: "Choose one from the Library.",
     Cure.ADD_STYLE: "To make a style of audio, drop it on the Library.",
     Cure.LEARN_FIRST: f"Learn it {_LEARN}, or keep the audio.",
+    Cure.LEARN_OUTDATED: "Learn all such styles again with the button at the top of the Library.",
     Cure.LEARN_BOTH: f"Learn both on one {_LEARN}.",
     Cure.LEARN_ON_BACKBONE: f"Learn it on this backbone {_LEARN}.",
     Cure.GET_AUDIO: "Get a copy that has its audio.",

@@ -10,7 +10,9 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QDrag
 from PyQt6.QtWidgets import QFileDialog
 
+from outdated_styles import outdated
 from retimbre.demo import demo_melody
+from retimbre.methods.diffusion.backbones import catalog
 from retimbre.styles.library import Library
 from retimbre_bridge.client import Client
 from retimbre_gui.playback.sound import Sound
@@ -237,6 +239,33 @@ def test_a_run_has_previews_outlives_the_window_and_resumes(user, client, launch
     assert next(loss.step for loss in user.app_state.runs.history.losses if loss.loss is not None) > reached
     user.click(training.run.cancel)
     user.until(training.run.resume.isVisible)
+
+
+def test_one_button_learns_the_outdated_styles_again_and_a_cancel_costs_only_one(user, monkeypatch):
+    steps, train = {"old 1": 5000, "old 2": 1}, Client.train
+    monkeypatch.setattr(
+        Client, "train", lambda client, name, **plan: train(client, name, **plan | {"iterations": steps[name]})
+    )
+    library, bar = Library(user.home), user.go("Library").outdated
+    assert not bar.isVisible()
+    for name, learner in ("old 1", "tve"), ("old 2", "ti"):
+        library.save(outdated(name, learner, tags=("mine",)))
+    library.save(outdated("old and bare", examples=()))
+    user.until(lambda: bar.learn.text() == "Learn 2 styles again")
+    user.click(bar.learn)
+    user.sees("Queued 2 styles. 'old and bare' has no stored audio")
+    assert not bar.learn.isEnabled()
+    run = user.window.training.run
+    user.until(lambda: run.title.whole == "old 1")
+    user.click(run.cancel)
+    user.sees("Learned “old 2”")
+    user.until(lambda: bar.learn.text() == "Learn 1 style again")
+    kept, new = (library.entry(name).header for name in ("old 1", "old 2"))
+    assert kept.learned.fingerprint != new.learned.fingerprint == catalog.compact_fingerprint()
+    assert (new.learned.learner, new.tags) == ("ti", ("mine",))
+    library.delete("old 1")
+    user.go("Library")
+    user.until(lambda: not bar.isVisible())
 
 
 def test_a_daws_job_is_listed_and_can_be_cancelled(user, client, riff):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import typer
 
 from retimbre import __version__
+from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre.methods.libraries import first_line
 from retimbre_bridge.cli.console import say
@@ -34,10 +35,16 @@ def _decoders() -> str:
 def _styles() -> str:
     from retimbre.home import home
     from retimbre.styles.library import Library
+    from retimbre_bridge.install.machine import Advice
+    from retimbre_bridge.outdated import outdated_among
 
     entries, problems = Library(home()).scan()
     if problems:
         raise RetimbreError("bad_preset", " ".join(problems))
+    if outdated := outdated_among(entries).learners:
+        return Advice(
+            f"{len(entries)} presets, {len(outdated)} learned on other Compact weights. {Cure.LEARN_OUTDATED}"
+        )
     return f"{len(entries)} presets"
 
 

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from retimbre.errors import RetimbreError, unexpected
+from retimbre.home import home
 from retimbre.methods.registry import USUAL_LEARNER, learners
 from retimbre.system.progress import Progress
-from retimbre_bridge.cli.console import Backbone, Device, progress_bar, remark, say
+from retimbre_bridge.cli.console import Backbone, Device, complain, progress_bar, remark, say
 from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
@@ -18,15 +20,20 @@ if TYPE_CHECKING:
     from retimbre_bridge.remote import Remote
 
 
+_LEARNERS = ", ".join(f"{one.name} ({one.help})" for one in learners().values())
+
+
 def train(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The preset to make.")],
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The preset to make.")] = None,
     clips: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[CLIP_OR_FOLDER...]", help="Examples. Without any, NAME's stored audio is learned."),
     ] = None,
-    learner: Annotated[
-        str, typer.Option(metavar="L", help=", ".join(f"{one.name} ({one.help})" for one in learners().values()) + ".")
-    ] = USUAL_LEARNER,
+    outdated: Annotated[
+        bool,
+        typer.Option("--outdated", help="In place of NAME, learn all styles again that have other Compact weights."),
+    ] = False,
+    learner: Annotated[str | None, typer.Option(metavar="L", help=f"{_LEARNERS}. (default {USUAL_LEARNER})")] = None,
     source: Annotated[
         list[Path] | None, typer.Option(metavar="FOLDER", help="For cyclebegan: the singer to convert from.")
     ] = None,
@@ -38,16 +45,70 @@ def train(
     """Learn a style from examples, and save it as a preset."""
     from retimbre.request import TrainRequest
 
-    request = TrainRequest(
-        name=name,
-        clips=clips or [],
-        learner=learner,
-        source=source or [],
-        iterations=iterations,
-        backbone=backbone,
-        force=force,
-    )
-    remote, report = running_engine(device, backbone), _Report()
+    if outdated:
+        if name is not None or learner or source or backbone or force:
+            raise RetimbreError(
+                "bad_request",
+                "--outdated finds the styles, and each keeps its learner. Give it only --iterations and --device.",
+            )
+        _learn_outdated(iterations, device)
+    elif name is None:
+        raise RetimbreError("bad_request", "No style was named. Run `retimbre train NAME CLIP...`, or give --outdated.")
+    else:
+        request = TrainRequest(
+            name=name,
+            clips=clips or [],
+            learner=learner or USUAL_LEARNER,
+            source=source or [],
+            iterations=iterations,
+            backbone=backbone,
+            force=force,
+        )
+        _learn(request, device)
+
+
+def _learn_outdated(iterations: int | None, device: str) -> None:
+    """One after the other. A style that fails stays as it was, and the others go on."""
+    from retimbre.request import TrainRequest
+    from retimbre.styles.library import Library
+    from retimbre_bridge.outdated import BACKBONE, outdated_among
+
+    library, failed, learned = Library(home()), list[str](), 0
+    found = outdated_among(library.scan()[0])
+    requests = [
+        TrainRequest(name=name, learner=learner, iterations=iterations, backbone=BACKBONE)
+        for name, learner in found.learners.items()
+    ]
+    for number, request in enumerate(requests, 1):
+        say(f"{number} of {len(requests)}: {request.name}")
+        try:
+            if (remote := running_engine("auto", BACKBONE)) and remote.is_learning(request.name):
+                remark("The engine is learning it already.")
+            elif request.name not in outdated_among(library.scan()[0]).learners:
+                remark("It has been learned, renamed or deleted meanwhile.")
+            else:
+                _learn(request, device)
+                learned += 1
+        except typer.Exit:
+            raise
+        except Exception as error:
+            failed.append(repr(request.name))
+            complain(
+                error if isinstance(error, RetimbreError) else unexpected(error, "Learn it alone for the details.")
+            )
+    for line in found.left_alone:
+        remark(line)
+    if requests:
+        say(f"Learned {learned} of {len(requests)} again.")
+    else:
+        say("No other style is outdated." if found.left_alone else "No style is outdated.")
+    if failed:
+        remark(f"These failed, and are as they were: {', '.join(failed)}. Run the same command to try them again.")
+        raise typer.Exit(1)
+
+
+def _learn(request: "TrainRequest", device: str) -> None:
+    remote, report = running_engine(device, request.backbone), _Report()
     try:
         trained = _in_engine(request, remote, report) if remote else _here(request, device, report)
     except KeyboardInterrupt:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from retimbre.cures import Cure
 from retimbre.engine import Engine
-from retimbre.errors import Cancelled, RetimbreError, printable
+from retimbre.errors import Cancelled, RetimbreError, summary_of, unexpected
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre.request import RenderRequest, TrainRequest
 from retimbre.styles.blend import Style, locate
@@ -46,14 +46,12 @@ def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> Non
 
 
 def _failure_of(error: Exception, *, broken: bool) -> Failure:
-    if isinstance(error, RetimbreError):
-        return Failure(error.code, str(error))
-    cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])[:300]
-    if broken:
-        return Failure(
-            "device_failed", f"The GPU failed ({cause}), so the rendering process starts again. {Cure.USE_CPU}"
-        )
-    return Failure("internal", f"The job failed unexpectedly ({cause}). The engine's log has the details.")
+    if not isinstance(error, RetimbreError):
+        if broken:
+            cause = f"The GPU failed ({summary_of(error)}), so the rendering process starts again."
+            return Failure("device_failed", f"{cause} {Cure.USE_CPU}")
+        error = unexpected(error, "The engine's log has the details.")
+    return Failure(error.code, str(error))
 
 
 class _Worker:

@@ -34,6 +34,7 @@ class AppState:
         self.player = Player(self.prefs, self.notices)
         self.connection = EngineConnection(home, self.notices)
         self.library_model = LibraryModel(home, self.notices, self.connection.is_learning, self.history)
+        self.connection.ended.connect(lambda job: self.library_model.refresh() if job.kind == "train" else None)
         self._workers: list[Worker] = []
         self.controls = Controls(self.prefs, self.notices, self.connection, self.library_model, self.worker())
         self._dial_history = DialHistory(self.history, self.prefs, self.controls)

@@ -8,7 +8,6 @@ from typing import TypeVar
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from retimbre.errors import RetimbreError
-from retimbre.styles.library import key_of
 from retimbre.system.progress import no_progress
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import MAX_REMEMBERED
@@ -48,7 +47,7 @@ class EngineConnection(QObject):
         return f"Engine {_STATES.get(self.state, self.state)}"
 
     def is_learning(self, name: str) -> bool:
-        return any(job.kind == "train" and not job.ended and key_of(job.style) == key_of(name) for job in self.jobs)
+        return any(job.is_learning(name) for job in self.jobs)
 
     def start(self) -> None:
         """Start the engine unless one runs."""

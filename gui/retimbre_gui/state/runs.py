@@ -50,17 +50,13 @@ class Runs(QObject):
         self, home: Path, prefs: Prefs, notices: Notices, connection: EngineConnection, worker: Worker
     ) -> None:
         super().__init__()
-        self._home, self._prefs, self._notices, self._connection, self._worker = (
-            home,
-            prefs,
-            notices,
-            connection,
-            worker,
-        )
+        self._home, self._prefs, self._notices = home, prefs, notices
+        self._connection, self._worker = connection, worker
         self.folder = home / _PREVIEWS
         self.previewing = False
         self._histories: dict[str, History] = {}
         self._watched: str | None = None
+        self._sending: set[str] = set()
         self._fetching = False
         self._preview: tuple[str | None, History, int] | None = None
         """The one under way: its job's id once that is known, its run's history, and the step."""
@@ -92,10 +88,25 @@ class Runs(QObject):
         self.previewing = wanted
         self._follow()
 
-    def start(self, name: str, plan: Plan) -> None:
-        """Learn a style from its stored audio. The engine resumes a run of it that was cut short."""
-        self._prefs.plans[name] = plan
-        self._connection.submit(lambda client: client.train(name, **plan.model_dump()), self.watch)
+    def is_learning(self, name: str) -> bool:
+        """Also while its request waits for an engine that is starting."""
+        return name in self._sending or self._connection.is_learning(name)
+
+    def start(self, name: str, plan: Plan, *, watch: bool = True) -> None:
+        """Learn a style from its stored audio, unless that is under way. The engine resumes a run that was cut short.
+
+        Without `watch`, whichever run is under way is watched.
+        """
+
+        def sent(job: str | None) -> None:
+            self._sending.discard(name)
+            self.watch(job if watch else None)
+
+        if not self.is_learning(name):
+            self._prefs.plans[name] = plan
+            self._sending.add(name)
+            self._connection.submit(lambda client: client.train(name, **plan.model_dump()), sent)
+            self.changed.emit()
 
     def can_resume(self, job: JobReport) -> bool:
         return job.state in ("cancelled", "error") and job.origin == ORIGIN and job.style in self._prefs.plans

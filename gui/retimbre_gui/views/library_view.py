@@ -22,6 +22,7 @@ from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.controls import methods_for
 from retimbre_gui.state.library_model import in_effect, kind_of, matching
 from retimbre_gui.views.base import Transport, View
+from retimbre_gui.views.outdated_bar import OutdatedBar
 from retimbre_gui.views.units_panel import UnitsPanel
 from retimbre_gui.widgets.basic import (
     Line,
@@ -80,7 +81,8 @@ class LibraryView(View):
         new = button("New style", "Make a style from recordings of any sound (Ctrl+O)", self.browse, icon_name="plus")
         self.import_ = button("Import", "Add style files", partial(self.ask_for, "Import styles", _STYLE_FILES))
         browser = row(self.shelves, (self.cards, 1))
-        grid = panel(row((self.search, 1), new, self.import_), (browser, 1), self.problems, self.count)
+        self.outdated = OutdatedBar(app_state)
+        grid = panel(self.outdated, row((self.search, 1), new, self.import_), (browser, 1), self.problems, self.count)
 
         self.name, self.tags, self.about = QLineEdit(), QLineEdit(), Line("muted")
         self.name.setObjectName("title")

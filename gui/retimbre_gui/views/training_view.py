@@ -56,7 +56,7 @@ class TrainingView(View):
 
     def learn_stored(self, name: str) -> None:
         entry, plan = self.app_state.library_model.find(name), self.new.plan
-        if self.app_state.connection.is_learning(name):
+        if self._runs.is_learning(name):
             return
         if entry and changes_kind(entry.header, plan.learner):
             self.app_state.notices.warn(

@@ -82,6 +82,7 @@ class Window(QMainWindow):
         self.library.try_pressed.connect(self._try_style)
         self.training.try_pressed.connect(self._try_style)
         self.library.learn_pressed.connect(self._learn_style)
+        self.library.outdated.started.connect(partial(self.go, "Training"))
         self.try_.stage.record_pressed.connect(self._offer_recording)
         self.training.new.record_pressed.connect(self._offer_recording)
         self.library.kit_pressed.connect(partial(self._show_style_in, "Kit"))

@@ -40,7 +40,7 @@ class StyleEmbeddings:
             remark = f"{name} was learned on other Compact weights, so "
             if not preset.examples:  # A word means the same to all of them. An adapter does not.
                 return self._stored(preset, adapted=False, remark=remark + "it may sound different.")
-            return self._instant(preset, remark + "its audio was used. Learn it again.")
+            return self._instant(preset, remark + f"its audio was used. {Cure.LEARN_OUTDATED}")
         if backbone.name == "compact" and preset.examples and not learned:
             return self._instant(preset)
         if not learned and not preset.examples:

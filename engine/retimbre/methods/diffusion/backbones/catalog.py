@@ -1,6 +1,8 @@
 """The backbones that exist, and where they are."""
 
+import hashlib
 import os
+from functools import cache
 from pathlib import Path
 
 from retimbre.cures import Cure
@@ -29,6 +31,19 @@ def require(backbone: str, home: Path) -> Path:
     raise RetimbreError(
         "missing_backbone", f"{backbone} is not a backbone. Give {', '.join(NAMES)} or a folder in diffusers' layout."
     )
+
+
+@cache
+def compact_fingerprint(folder: Path = COMPACT_FOLDER) -> str:
+    """The `fingerprint` that Compact has once it is loaded from that folder, found without torch."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(folder / "unet/model.safetensors", "numpy") as file:
+            tables = [file.get_tensor(name).astype("float16") for name in ("down.0.weight", "out.weight")]
+    except (SafetensorError, OSError) as error:
+        raise RetimbreError("bad_backbone", f"The weights in {folder} are damaged. Install Retimbre again.") from error
+    return hashlib.sha256(b"".join(table.tobytes() for table in tables)).hexdigest()[:16]
 
 
 def kind_of(backbone: str | Path) -> str:
