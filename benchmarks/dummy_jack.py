@@ -1,9 +1,9 @@
-"""For the live benchmarks: a JACK server with no hardware, and `retimbre play` on it."""
+"""For the live benchmarks and the tests: a JACK server with no hardware, and `retimbre play` on it."""
 
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,20 +17,36 @@ _SERVER = {
 
 
 @contextmanager
-def jack_server(block: int, *, waits: bool = False) -> Iterator[None]:
-    """One that `waits` for every client drops nothing, so delays in frames hold on a busy machine."""
-    os.environ.update(_SERVER)
-    patience = ["--no-realtime", "--sync", "--timeout", "10000"] * waits
-    command = ["jackd", *patience, "-d", "dummy", "--rate", str(RATE), "--period", str(block)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+def running(command: Sequence[str], grace_s: float) -> Iterator[subprocess.Popen[bytes]]:
+    """One of JACK's programs. It is killed if it does not leave in time: it can hang on a client that has just died."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            subprocess.run(["jack_wait", "--wait", "--timeout", "20"], check=True, capture_output=True)
-            yield
+            yield process
         finally:
-            server.terminate()
-            with suppress(subprocess.TimeoutExpired):  # it can hang on a client that has just died
-                server.wait(3)
-            server.kill()
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(grace_s)
+            process.kill()
+
+
+@contextmanager
+def jackd(block: int, *, waits: bool) -> Iterator[subprocess.Popen[bytes]]:
+    """The server that the environment names.
+
+    One that `waits` for every client drops nothing, so delays in frames hold on a busy machine.
+    """
+    patience = ["--no-realtime", "--sync", "--timeout", "60000"] if waits else []
+    with running(["jackd", *patience, "-d", "dummy", "--rate", str(RATE), "--period", str(block)], 3) as server:
+        subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, capture_output=True)
+        yield server
+
+
+@contextmanager
+def jack_server(block: int, *, waits: bool = False) -> Iterator[None]:
+    """A `jackd` of this process's own."""
+    os.environ.update(_SERVER)
+    with jackd(block, waits=waits):
+        yield
 
 
 @contextmanager

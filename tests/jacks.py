@@ -13,10 +13,11 @@ import pytest
 import soundfile
 from filelock import FileLock
 
+from benchmarks.dummy_jack import RATE, jackd, running
 from serving import until
 from sounds import decibels
 
-JACK_RATE = 48_000  # which no test clip has
+JACK_RATE = RATE  # which no test clip has
 MICROPHONE_HZ = 240
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # JACK names a client's socket after the client alone, and all servers share one database, so two at once drop clients.
@@ -35,16 +36,8 @@ with mido.open_output(theirs[0]) if theirs else mido.open_output(name, virtual=T
 def jack_server():
     if not (shutil.which("jackd") and shutil.which("jack_rec") and find_library("portaudio")):
         pytest.skip("jackd, its tools or the system's PortAudio are not installed")
-    command = ["jackd", "--no-realtime", "--sync", "-t", "60000", "-d", "dummy", "-r", str(JACK_RATE), "-p", "2048"]
-    with _ONE_SERVER, subprocess.Popen(command, **_QUIET) as server:
-        try:
-            subprocess.run(["jack_wait", "--wait", "--timeout", "60"], check=True, **_QUIET)
-            yield server
-        finally:
-            server.terminate()
-            with suppress(subprocess.TimeoutExpired):  # it can hang on a client that has just died
-                server.wait(3)
-            server.kill()
+    with _ONE_SERVER, jackd(2048, waits=True) as server:
+        yield server
 
 
 @contextmanager
@@ -63,15 +56,9 @@ def keyboard(port):
 @contextmanager
 def microphone(name):
     """An audio input that hums MICROPHONE_HZ."""
-    with subprocess.Popen(["jack_simple_client", name], **_QUIET) as process:
-        try:
-            until(lambda: _ports(f"{name}:output2"))
-            yield
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(10)
-            process.kill()
+    with running(["jack_simple_client", name], 10):
+        until(lambda: _ports(f"{name}:output2"))
+        yield
 
 
 def _ports(name):

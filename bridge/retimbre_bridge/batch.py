@@ -1,6 +1,5 @@
 """Several clips in one style. A clip that fails, or even ends its process, costs only itself."""
 
-import multiprocessing
 import os
 import signal
 import time
@@ -19,6 +18,7 @@ from retimbre.results import Result
 from retimbre.settings import MAX_SEED
 from retimbre.system.files import unlimited
 from retimbre.system.progress import Progress, within
+from retimbre_bridge.processes import ONE_THREAD, spawn
 
 Outcome = Result | RetimbreError
 Stylize = Callable[[RenderRequest, Progress], Result]
@@ -33,7 +33,6 @@ _FATAL = frozenset({
 _FILE_BYTES = 100_000  # of audio that take about as long as starting and finishing a render
 _WORTH_WORKERS_BYTES = 2**22  # A smaller batch is done before they have started.
 _WORKER_BYTES = 400 * 2**20
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _REPORT_EVERY_S, _EXIT_S = 0.1, 10
 
 
@@ -110,16 +109,15 @@ def _in_workers(
     requests: Sequence[RenderRequest], takes: int, count: int, tell: Tell
 ) -> Generator[tuple[int, Outcome]]:
     """A worker answers a request with fractions and outcomes, and then None. It leaves when its pipe is closed."""
-    context, waiting = multiprocessing.get_context("spawn"), deque(range(len(requests)))
+    waiting = deque(range(len(requests)))
     busy: dict[Connection, int] = {}  # the index of the request that each has
     started: list[BaseProcess] = []
 
     def start() -> None:
-        ours, theirs = context.Pipe()
-        started.append(context.Process(target=_work, args=(theirs, takes), daemon=True))
-        with _one_thread_each(), theirs:
-            started[-1].start()
-        go_on(ours)
+        with _one_thread_each():
+            process, pipe = spawn(_work, takes)
+        started.append(process)
+        go_on(pipe)
 
     def go_on(pipe: Connection) -> None:
         if waiting:
@@ -158,9 +156,9 @@ def _in_workers(
 
 @contextmanager
 def _one_thread_each() -> Iterator[None]:
-    """Else each worker's BLAS would start a thread for every core. It reads these as it loads."""
-    added = [name for name in _THREAD_COUNTS if name not in os.environ]
-    os.environ.update(dict.fromkeys(added, "1"))
+    """For the workers that are started meanwhile, unless the user has set a count."""
+    added = {name: count for name, count in ONE_THREAD.items() if name not in os.environ}
+    os.environ.update(added)
     try:
         yield
     finally:

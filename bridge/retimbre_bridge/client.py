@@ -3,8 +3,6 @@
 import itertools
 import json
 import os
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -29,9 +27,9 @@ from retimbre.system.locks import is_held
 from retimbre.system.progress import Progress, no_progress
 from retimbre_bridge.logs import last_error, open_log
 from retimbre_bridge.midimap import MidiMap
+from retimbre_bridge.processes import detach, python_command
 from retimbre_bridge.protocol import (
     DEFAULT_PORT,
-    DETACHED,
     ENDINGS,
     Argument,
     JobFolder,
@@ -111,21 +109,12 @@ class Client:
             return beat
         folder_or_name = backbone if backbone in (None, *NAMES) else Path(str(backbone)).absolute()
         options = {"home": self.home, "device": device, "port": port, "backbone": folder_or_name, "midi": midi}
-        command = [sys.executable, "-P", "-m", "retimbre_bridge", "serve", *(["--any-port"] if any_port else [])]
+        command = python_command("retimbre_bridge", "serve", *(["--any-port"] if any_port else []))
         command += [f"--{key}={value}" for key, value in options.items() if value is not None]
         with writing_to(self.home):
             self._folder.create()
         with open_log(self._folder.log, starting=True) as log:
-            engine = subprocess.Popen(
-                command,
-                cwd=self.home,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
-                start_new_session=True,
-                creationflags=DETACHED,
-            )
+            engine = detach(command, self.home, log, os.environ)
         threading.Thread(target=engine.wait, daemon=True).start()  # or it would stay a zombie when it stops
         for _ in self._polls(_START_S, 0.02):
             exited = engine.poll() is not None

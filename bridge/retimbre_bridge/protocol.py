@@ -19,8 +19,6 @@ FORMAT = 1
 ID = re.compile("[A-Za-z0-9_-]{1,64}")
 NO_ID = "-"
 ENDINGS = ("done", "cancelled", "error")
-DETACHED = 0x08000200 if os.name == "nt" else 0
-"""An engine's creation flags: no console window, and a process group of its own."""
 
 MAX_WAITING = 256
 MAX_REMEMBERED = 500

@@ -9,7 +9,7 @@ import typer
 from retimbre.errors import RetimbreError
 from retimbre.settings import validate
 from retimbre_bridge.cli.console import Backbone, Device, progress_bar, remark, say
-from retimbre_bridge.cli.stylize import with_settings
+from retimbre_bridge.cli.flags import with_settings
 
 T = TypeVar("T")
 

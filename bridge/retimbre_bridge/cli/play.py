@@ -14,7 +14,7 @@ from retimbre.errors import RetimbreError
 from retimbre.home import home
 from retimbre.live.settings import GATE, LIVE_SETTINGS, checked
 from retimbre_bridge.cli.console import remark, say
-from retimbre_bridge.cli.stylize import with_settings
+from retimbre_bridge.cli.flags import with_settings
 from retimbre_bridge.play import USUAL_GATE_DB
 
 if TYPE_CHECKING:

@@ -1,19 +1,19 @@
 """`retimbre stylize`."""
 
-import inspect
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from retimbre.errors import RetimbreError, printable
-from retimbre.settings import SETTINGS, Setting, validate
+from retimbre.settings import validate
 from retimbre.system.progress import stage, within
 from retimbre_bridge.cli.console import Backbone, Device, complain, progress_bar, remark, say
+from retimbre_bridge.cli.flags import with_settings
 from retimbre_bridge.cli.resident import running_engine
 
 if TYPE_CHECKING:
@@ -21,34 +21,8 @@ if TYPE_CHECKING:
     from retimbre.request import RenderRequest
     from retimbre.results import Result
 
-Command = TypeVar("Command", bound=Callable[..., None])
 _MAX_PLOTTED_TAKES = 8
 _STYLE_SHARE = 0.05  # of a batch's progress
-
-
-def _parameter(setting: Setting) -> inspect.Parameter:
-    """Values arrive as text, so that the table's own check words the error."""
-    kind: Any
-    if setting.kind is bool:
-        kind = Annotated[bool | None, typer.Option(f"--{setting.flag}/--no-{setting.flag}", help=setting.help)]
-    elif setting.reader:
-        option = typer.Option(f"--{setting.flag}", metavar=setting.span, help=f"{setting.help} Repeat it for more.")
-        kind = Annotated[list[str] | None, option]
-    else:
-        usual = "" if setting.default is None else f"; default {setting.default}"
-        described = f"{setting.help} ({setting.span}{usual})"
-        metavar = "NAME" if setting.kind is str else "N"
-        kind = Annotated[str | None, typer.Option(f"--{setting.flag}", metavar=metavar, help=described)]
-    return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-
-
-def with_settings(command: Command, settings: Iterable[Setting] = SETTINGS.values()) -> Command:
-    """Put a flag for each of these rows of the settings table in the place of a command's `**settings`."""
-    signature = inspect.signature(command)
-    parameters = [*list(signature.parameters.values())[:-1], *map(_parameter, settings)]
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
 
 
 def describe(result: "Result") -> str:

@@ -9,7 +9,6 @@ import faulthandler
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from importlib import import_module
 from typing import Any, BinaryIO
 
 from retimbre.errors import RetimbreError
+from retimbre_bridge.processes import NO_CONSOLE, ONE_THREAD, python_command
 
 OPENING_S, _STALLED_S = 60, 5
 _LEAVING_S = 2  # that a process has to close its device
@@ -35,12 +35,12 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 def start(module: str, *arguments: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
+        python_command(module, *arguments),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        creationflags=0x08000000 if os.name == "nt" else 0,  # no console window
+        env=os.environ | ONE_THREAD,
+        creationflags=NO_CONSOLE,
         start_new_session=True,  # Ctrl-C is for its parent
     )
 

@@ -2,32 +2,21 @@
 
 import logging
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 from retimbre_bridge.logs import logging_to, open_log, rotate
-from retimbre_bridge.protocol import DETACHED, JobFolder
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-"""A pool of BLAS threads would spin on the host's cores."""
+from retimbre_bridge.processes import ONE_THREAD, detach, python_command
+from retimbre_bridge.protocol import JobFolder
 
 
-def detach(folder: JobFolder) -> None:
-    """The engine so holds none of the host's files or devices, and is no child of it."""
+def start(folder: JobFolder) -> None:
+    """The engine is no child of the host, has none of its Python settings, and spins no threads on its cores."""
     folder.create()
     rotate(folder.log)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | ONE_THREAD
     with open_log(folder.log) as log:
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", __package__, str(folder.home), "--here"],
-            cwd=folder.home,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env={name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | _ONE_THREAD,
-            start_new_session=True,
-            creationflags=DETACHED,
-        )
+        detach(python_command(str(__package__), str(folder.home), "--here"), folder.home, log, environment)
 
 
 def serve(folder: JobFolder) -> None:
@@ -56,4 +45,4 @@ if __name__ == "__main__":
         with logging_to(JobFolder(Path(home)).log):
             serve(JobFolder(Path(home)))
     else:
-        detach(JobFolder(Path(home)))
+        start(JobFolder(Path(home)))

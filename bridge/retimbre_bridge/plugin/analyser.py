@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import multiprocessing
 import os
 import threading
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from retimbre.styles.library import Library
 from retimbre.system.files import temporary_in
 from retimbre_bridge.play.parts import Assembly, parts_of
 from retimbre_bridge.plugin.protocol import Bytes
+from retimbre_bridge.processes import spawn
 
 T = TypeVar("T")
 _NICENESS = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5)  # under the host's own threads
@@ -33,7 +33,7 @@ class Analyser:
 
     def __init__(self, home: Path) -> None:
         self._home, self._turn, self._instruments = home, threading.RLock(), Cache()
-        self._pipe: Connection | None = self._started()
+        self._pipe: Connection | None = spawn(_answer, self._home)[1]
 
     def names(self) -> list[str]:
         """Of the library's styles that can be played."""
@@ -48,16 +48,9 @@ class Analyser:
         with self._turn:
             return self._instruments.get(key, lambda: self._ask(_instrument, preset))
 
-    def _started(self) -> Connection:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        context.Process(target=_answer, args=(theirs, self._home), daemon=True).start()
-        theirs.close()
-        return ours
-
     def _ask(self, question: Callable[..., T], *arguments: object) -> T:
         with self._turn:
-            self._pipe = self._pipe or self._started()
+            self._pipe = self._pipe or spawn(_answer, self._home)[1]
             try:
                 _send(self._pipe, (question, arguments))
                 (answer,) = _receive(self._pipe)

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from retimbre_bridge.processes import python_command
+
 _HOSTS_OWN = ("QT_PLUGIN_PATH", "QT_QPA_PLATFORM_PLUGIN_PATH")  # which a host that is built on Qt may have set
 
 
@@ -34,7 +36,7 @@ class Window:
         before, self._shown = self._shown, shown
         if shown.openings > (before.openings if before else 0) and not self._is_open():
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "retimbre_gui.plugin_window"],
+                python_command("retimbre_gui.plugin_window"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=sys.stderr,

@@ -1,6 +1,5 @@
 """The server's hold on the worker process."""
 
-import multiprocessing
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ import psutil
 from retimbre.cures import Cure
 from retimbre.errors import RetimbreError
 from retimbre_bridge.logs import logging_to
+from retimbre_bridge.processes import spawn
 from retimbre_bridge.protocol import JobFolder
 from retimbre_bridge.server.messages import Broken, Command, Failure, Loaded, WorkerEvent
 
@@ -40,12 +40,8 @@ class Supervisor:
         self.spawn()
 
     def spawn(self) -> None:
-        context = multiprocessing.get_context("spawn")
         self.loaded: Loaded | None = None
-        self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_main, args=(theirs, *self._options), daemon=True)
-        self._process.start()
-        theirs.close()
+        self._process, self.pipe = spawn(_main, *self._options)
 
     def send(self, command: Command) -> None:
         with suppress(OSError):  # `events` finds out that it died

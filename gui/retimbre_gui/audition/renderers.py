@@ -1,6 +1,5 @@
 """The two places where an audition can be rendered. `run` blocks, so call it from a worker."""
 
-import multiprocessing
 import threading
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -15,6 +14,7 @@ from retimbre.errors import Cancelled, RetimbreError
 from retimbre.results import Result
 from retimbre.score.note_list import NoteList
 from retimbre_bridge.client import Client
+from retimbre_bridge.processes import spawn
 from retimbre_gui.audition.process import serve
 from retimbre_gui.audition.tasks import Render, Task
 from retimbre_gui.playback.sound import scratch_folder
@@ -64,15 +64,10 @@ class OwnProcess:
             running[0].kill()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=serve, args=(theirs, *self._options), daemon=True)
-        with theirs:
-            process.start()
-        self._running = (process, ours)
+        self._running = process, pipe = spawn(serve, *self._options)
         if self._closed:
             process.kill()
-        return process, ours
+        return process, pipe
 
 
 class ResidentEngine:

@@ -17,8 +17,11 @@ from retimbre.audio.metadata import Tempo
 from retimbre.audio.names import is_midi
 from retimbre.demo import demo_melody
 from retimbre.errors import cannot_read, writing_to
+from retimbre.styles.examples import EXAMPLE_RATE
+from retimbre.styles.format import read_preset
 
-_RANGE_DB = 80
+_RANGE_DB = 80  # of a spectrogram
+_HEARD_S = 60  # of a style's examples
 _LEAST_HOP, _MOST_POINTS = 16, 400_000  # of a waveform
 _COLOURS = [colour.rgb() for colour in pyqtgraph.colormap.get("magma").getLookupTable(nPts=256, mode="qcolor")]
 
@@ -136,6 +139,16 @@ def demo_file(home: Path) -> Path:
         destination = Destination(path, melody.name, replace=True)
         destination.write([melody.samples], rate=melody.rate, channels=1, frames=len(melody.samples), comment="demo")
     return path
+
+
+def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
+    """The start of a preset's examples, end to end, at a level that sits beside a mix."""
+    preset, room, parts = read_preset(path), round(seconds * EXAMPLE_RATE), []
+    for example in (one for member, _ in preset.members for one in member.examples):
+        if room > 0:
+            parts.append(replace(example, pcm=example.pcm[:room]).mono)
+            room -= len(parts[-1])
+    return Clip(np.concatenate(parts) / np.float32(2), EXAMPLE_RATE, preset.name) if parts else None
 
 
 def fold(block: Samples) -> Samples:

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from retimbre.methods.registry import METHODS, method_of
+from retimbre.methods.registry import instant_method, method_of
 from retimbre.styles.format import Header
 from retimbre_bridge.client import Client
 from retimbre_gui.playback.ab_loop import ABLoop, Span, patch_over
 from retimbre_gui.playback.sound import Sound, demo_file
 from retimbre_gui.state.engine_connection import EngineConnection
+from retimbre_gui.state.prefetches import region_settings
 from retimbre_gui.state.runs import take_sound
 from retimbre_gui.state.worker import Worker
 
 _LONGEST_S = 12
 _AUDIBLE = 0.05  # of a clip's peak
-INSTANT = max(METHODS.values(), key=lambda method: method.instant_rank).name
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class Comparison(QObject):
     def _submit(self, pair: Pair, client: Client) -> list[str]:
         """The learned method is named, since a style that lost to the instant one would not use it."""
         assert pair.style.learned
-        clip, settings = pair.clip or demo_file(self._home), dict(zip(("start", "end"), pair.span or (), strict=False))
+        clip, settings = pair.clip or demo_file(self._home), region_settings(pair.span)
         return [
             client.stylize(clip, [pair.style.name], self._folder, {**settings, "method": method})
-            for method in (INSTANT, method_of(pair.style.learned.learner).name)
+            for method in (instant_method().name, method_of(pair.style.learned.learner).name)
         ]
 
     def _cancel(self, jobs: list[str]) -> None:

@@ -106,8 +106,6 @@ class EngineConnection(QObject):
         code = error.code if isinstance(error, RetimbreError) else ""
         if code in _GONE:
             self._notices.warn("The engine is off. Start it, and try again.", ("Start engine", self.start))
-        elif code == "missing_backbone":
-            self._notices.warn("That needs Riffusion. Download it in the Engine view, or learn the style on Compact.")
         else:
             self._notices.fail(error)
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from retimbre.audio.encode import slug
 from retimbre.errors import RetimbreError
 from retimbre.front_row import label_of
-from retimbre.methods.registry import METHODS
+from retimbre.methods.registry import instant_method
 from retimbre.settings import SETTINGS, Value, curves_in, validate
 from retimbre_gui.formatting import blend_name, spoken
 from retimbre_gui.playback.ab_loop import Span
@@ -23,7 +23,6 @@ from retimbre_gui.state.prefs import Mark
 
 COPY_FORMATS = {".wav": "WAV, 32-bit float", ".flac": "FLAC, 24-bit", ".aiff": "AIFF, 24-bit", ".aif": "AIFF, 24-bit"}
 _MARK = 10  # digits of a clip's digest, in the name of its folder
-_USUAL_METHOD = max(METHODS.values(), key=lambda method: method.instant_rank).name
 
 
 class Recipe(BaseModel):
@@ -75,7 +74,7 @@ class Take:
         shown = [
             f"{label_of(name).lower()} {spoken(value)}"
             for name, value in self.recipe.settings.items()
-            if SETTINGS[name].sound and not (brief and value in (SETTINGS[name].default, _USUAL_METHOD))
+            if SETTINGS[name].sound and not (brief and value in (SETTINGS[name].default, instant_method().name))
         ]
         curves = curves_in(self.recipe.settings.get("curve", ""))
         edited = ["piano roll"] if self.recipe.score else []

@@ -1,12 +1,12 @@
 """The line above the timeline while a folder is open: step through its clips, and render them all."""
 
 from functools import partial
-from pathlib import Path
 
-from PyQt6.QtWidgets import QFileDialog, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import Bar, Choice, button, label, reveal, row
+from retimbre_gui.widgets.files import ask_for_folder
 
 
 class BatchBar(QWidget):
@@ -39,8 +39,8 @@ class BatchBar(QWidget):
         controls = self._app_state.controls
         if controls.problem:
             self._app_state.notices.warn(controls.problem)
-        elif name := QFileDialog.getExistingDirectory(self, "Choose a folder for the results"):
-            styles, folder = controls.styles, Path(name)
+        elif folder := ask_for_folder(self, "Choose a folder for the results"):
+            styles = controls.styles
             self._batch.render(folder, styles, controls.settings_for(styles), partial(reveal, folder))
 
     def _show(self) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMainWindow
+from PyQt6.QtWidgets import QLineEdit, QMainWindow
 
 from retimbre_bridge.plugin.window import Shown
 from retimbre_gui.cures import for_window
@@ -13,8 +13,8 @@ from retimbre_gui.state.history import History
 from retimbre_gui.state.library_model import LibraryModel, matching, tags_of
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.prefs import read_prefs
-from retimbre_gui.views.base import View, dropped_paths
 from retimbre_gui.widgets.basic import GAP, Choice, Line, button, column, framed, label, panel, row, set_tone
+from retimbre_gui.widgets.files import AUDIO_FILES, accepted_paths, ask_for_files
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.style_list import StyleList
 from retimbre_gui.widgets.theme import ACCENT, dress, use_palette
@@ -69,23 +69,17 @@ class Chooser(QMainWindow):
             self.activateWindow()
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
-        if event and dropped_paths(event.mimeData()):
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+        accepted_paths(event)
 
     def dropEvent(self, event: QDropEvent | None) -> None:
-        if event and (paths := dropped_paths(event.mimeData())):
-            event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the sender delete the user's file
-            event.accept()
-            self._library.add(paths)
+        self._library.add(accepted_paths(event))
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         self.hide()
         self._library.close()
 
     def _browse(self) -> None:
-        if names := QFileDialog.getOpenFileNames(self, "Choose audio", "", View.opens)[0]:
-            self._library.add([Path(name) for name in names])
+        self._library.add(ask_for_files(self, "Choose audio", AUDIO_FILES))
 
     def _list_styles(self) -> None:
         entries = [entry for entry in self._library.entries if entry.header.has_audio]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFileDialog, QGridLayout, QLineEdit, QWidget
+from PyQt6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from retimbre.methods.diffusion.backbones.catalog import NAMES
 from retimbre.methods.registry import learners
@@ -18,8 +18,10 @@ from retimbre_gui.formatting import span_name
 from retimbre_gui.playback.ab_loop import ABLoop, Span
 from retimbre_gui.playback.sound import Sound, load_sound
 from retimbre_gui.state.prefs import Plan
-from retimbre_gui.views.base import Transport, View
+from retimbre_gui.views.base import View
+from retimbre_gui.views.transport import Transport
 from retimbre_gui.widgets.basic import Choice, Line, Number, button, column, framed, label, panel, row
+from retimbre_gui.widgets.files import ask_for_folder
 from retimbre_gui.widgets.fold import Fold
 from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.table import Table
@@ -131,8 +133,8 @@ class ExamplesPanel(QWidget):
         return _LEARNERS[self.learner.currentText()].takes_source
 
     def _browse_source(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Recordings of the singer to convert from"):
-            self._source = Path(folder)
+        if folder := ask_for_folder(self, "Recordings of the singer to convert from"):
+            self._source = folder
             self._show()
 
     def add(self, paths: Sequence[Path]) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-from PyQt6.QtWidgets import QFileDialog, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from retimbre.errors import RetimbreError
 from retimbre_bridge import install
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import Line, Switch, button, label, panel, row, set_tone, tip
+from retimbre_gui.widgets.files import ask_for_folder
 
 _STATES = {
     "absent": ("Not installed", "Install"),
@@ -65,8 +65,8 @@ class HostsPanel(QWidget):
 
     def _choose_folder(self, name: str) -> None:
         host = install.HOSTS[name]
-        if folder := QFileDialog.getExistingDirectory(self, f"{host.title}'s {host.folder_name}"):
-            self._do(partial(install.install, name, Path(folder)))
+        if folder := ask_for_folder(self, f"{host.title}'s {host.folder_name}"):
+            self._do(partial(install.install, name, folder))
 
     def _do(self, work: Callable[[], list[str]], failed: Callable[[BaseException], object] | None = None) -> None:
         self._worker.run(work, lambda lines: self._notices.say(lines[-1]), failed)

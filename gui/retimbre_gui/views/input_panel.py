@@ -51,9 +51,7 @@ class InputPanel(QWidget):
         if not playing.source:
             self.meter.clear()
         self.meter.gate_db = prefs.gate
-        self.gate.blockSignals(True)
-        self.gate.setValue(round(prefs.gate - _FLOOR_DB))
-        self.gate.blockSignals(False)
+        self.gate.put(round(prefs.gate - _FLOOR_DB))
         self.gate_text.setText(f"{prefs.gate:.0f} dB")
         self.hear.offer(list(_HEARD.values()), _HEARD[prefs.hear])
         stored = controls.styles[0][0].header.settings if controls.styles else {}

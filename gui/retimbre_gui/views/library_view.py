@@ -17,12 +17,13 @@ from retimbre.styles.library import Entry
 from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import counted
 from retimbre_gui.playback.ab_loop import ABLoop
-from retimbre_gui.playback.sound import Sound, load_sound
+from retimbre_gui.playback.sound import Sound, example_of, load_sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.controls import methods_for
 from retimbre_gui.state.library_model import in_effect, kind_of, matching
-from retimbre_gui.views.base import Transport, View
+from retimbre_gui.views.base import View
 from retimbre_gui.views.outdated_bar import OutdatedBar
+from retimbre_gui.views.transport import Transport
 from retimbre_gui.views.units_panel import UnitsPanel
 from retimbre_gui.widgets.basic import (
     Line,
@@ -38,8 +39,9 @@ from retimbre_gui.widgets.basic import (
     tip,
     toggle,
 )
-from retimbre_gui.widgets.cards import Cards, example_of
+from retimbre_gui.widgets.cards import Cards
 from retimbre_gui.widgets.dials import Dials
+from retimbre_gui.widgets.files import ask_to_save
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.shelves import ALL, Shelf, Shelves
 from retimbre_gui.widgets.timeline import Lane, Timeline
@@ -266,7 +268,7 @@ class LibraryView(View):
             self._library_model.edit(self._shown.name, tags=tuple(tags))
 
     def _export(self, *, audio: bool) -> None:
-        if (entry := self._shown) and (file := self.ask_to_save(slug(entry.name) + SUFFIX, _STYLE_FILES)):
+        if (entry := self._shown) and (file := ask_to_save(self, slug(entry.name) + SUFFIX, _STYLE_FILES)):
             self._library_model.export(entry.name, file, audio=audio)
 
     def _edit_default(self, name: str, value: Value | None) -> None:

@@ -8,10 +8,11 @@ from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import InstrumentView
 from retimbre_gui.views.input_panel import InputPanel
 from retimbre_gui.views.record_panel import RecordPanel
-from retimbre_gui.widgets.basic import Choice, Line, Slider, button, column, label, panel, row, set_tone
+from retimbre_gui.widgets.basic import FRAME_MS, Choice, Line, Slider, button, column, label, panel, row, set_tone
 from retimbre_gui.widgets.piano import Piano
 
-_FRAME_MS, _WHEEL, _SUSTAIN = 33, 8192, 64
+_WHEEL = 8192  # steps of the bend to each side
+_SUSTAIN = 64  # the pedal's controller
 _WORKS = "From a MIDI input, velocity, pitch bend, the sustain pedal and program changes work."
 _ADVICE = {
     (False, False): "Sing or play. While you play keys, they give the notes, and Words gives them your words.",
@@ -73,7 +74,7 @@ class PlayView(InstrumentView):
         self._playing.stop() if self._playing.is_on else self._playing.start()
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        self._frames.start(_FRAME_MS)
+        self._frames.start(FRAME_MS)
         self._playing.rescan()
         self._playing.hold(self, holds=True)
 

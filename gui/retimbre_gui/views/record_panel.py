@@ -12,11 +12,22 @@ from retimbre_gui.formatting import clock, counted
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import CLICK_BPMS, MOST_BEATS, MOST_COUNT_IN
 from retimbre_gui.state.record_session import Purpose, Recording
-from retimbre_gui.widgets.basic import Choice, Line, Number, button, label, panel, reveal, row, set_tone, toggle
+from retimbre_gui.widgets.basic import (
+    FRAME_MS,
+    Choice,
+    Line,
+    Number,
+    button,
+    label,
+    panel,
+    reveal,
+    row,
+    set_tone,
+    toggle,
+)
 from retimbre_gui.widgets.icons import RED, icon
 from retimbre_gui.widgets.table import Table
 
-_FRAME_MS = 33
 _METERS = [f"{beats}/4" for beats in range(1, MOST_BEATS + 1)]
 _COUNT_INS = ["No count-in", *(f"Count in {counted(bars, 'bar')}" for bars in range(1, MOST_COUNT_IN + 1))]
 _BUTTONS: dict[Purpose, tuple[str, str]] = {
@@ -99,7 +110,7 @@ class RecordPanel(QWidget):
             self.table.display(recordings, _cells, next(iter(recordings), None))
         for part in (self.as_clip, self.as_example, self.folder):
             part.setEnabled(bool(recordings) and not purpose)
-        self._frames.start(_FRAME_MS) if purpose else self._frames.stop()
+        self._frames.start(FRAME_MS) if purpose else self._frames.stop()
         self._count()
 
     def _count(self) -> None:

@@ -19,6 +19,7 @@ from retimbre_gui.state.note_editor import DIVISIONS
 from retimbre_gui.state.takes import Take
 from retimbre_gui.widgets.basic import Choice, button, row
 from retimbre_gui.widgets.drag_button import DragButton
+from retimbre_gui.widgets.files import ask_to_save
 from retimbre_gui.widgets.piano_roll import PianoRoll, Tool
 
 _TOOLS: dict[Tool, str] = {
@@ -52,9 +53,9 @@ def likeliest_scale(notes: NoteList) -> str:
 
 
 class RollBar(QWidget):
-    def __init__(self, app_state: AppState, roll: PianoRoll, ask_to_save: Callable[[str, str], Path | None]) -> None:
+    def __init__(self, app_state: AppState, roll: PianoRoll) -> None:
         super().__init__()
-        self._app_state, self._roll, self._ask_to_save = app_state, roll, ask_to_save
+        self._app_state, self._roll = app_state, roll
         self._session, self._editor = app_state.session, app_state.editor
         editor = self._editor
         self._scales: dict[Path, str] = {}
@@ -178,7 +179,7 @@ class RollBar(QWidget):
 
     def _save_midi(self) -> None:
         name = slug(self._session.ab_loop.sound.name) if self._session.ab_loop else "notes"
-        if file := self._ask_to_save(f"{name}-notes.mid", "MIDI files (*.mid)"):
+        if file := ask_to_save(self, f"{name}-notes.mid", "MIDI files (*.mid)"):
             self._editor.export(file, lambda path: self._app_state.notices.say(f"Saved {path}."))
 
     def _show(self) -> None:

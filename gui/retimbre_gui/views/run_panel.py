@@ -4,13 +4,14 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtGui import QHideEvent, QShowEvent
 from PyQt6.QtWidgets import QWidget
 
+from retimbre.methods.registry import instant_method
 from retimbre_bridge.reports import JobReport
 from retimbre_gui.cures import for_window
 from retimbre_gui.formatting import progress_of
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.state.comparison import INSTANT, Comparison, Pair, excerpt_of
-from retimbre_gui.views.base import Transport
+from retimbre_gui.state.comparison import Comparison, Pair, excerpt_of
+from retimbre_gui.views.transport import Transport
 from retimbre_gui.widgets.basic import Bar, Choice, Line, button, column, framed, label, panel, row, toggle
 from retimbre_gui.widgets.fold import Fold
 from retimbre_gui.widgets.loss_plot import LossPlot
@@ -115,7 +116,7 @@ class RunPanel(QWidget):
             self.timeline.display(Lane(title, previews[title]))
             self._load(playing if playing and playing.sound is previews[title] else ABLoop(previews[title]))
         elif pair and both and both.patch:
-            unused = pair.style.settings.get("method") == INSTANT
+            unused = pair.style.settings.get("method") == instant_method().name
             self.timeline.display(
                 Lane("Instant, which the style keeps using" if unused else "Instant", both.sound, lit=not both.on_b),
                 Lane("Learned", both.patch.sound, lit=both.on_b),

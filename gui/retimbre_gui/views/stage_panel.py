@@ -1,6 +1,5 @@
 """The Try view's middle: the clip and side B on a timeline, with the transport, the region, the grid and curves."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from retimbre_gui.formatting import blend_name, channel_name, clock, span_name
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import MOST_BPM
-from retimbre_gui.views.base import Transport
 from retimbre_gui.views.roll_bar import RollBar
+from retimbre_gui.views.transport import Transport
 from retimbre_gui.widgets.basic import Choice, Line, Number, button, label, panel, row, toggle
 from retimbre_gui.widgets.curve_editor import CurveEditor
 from retimbre_gui.widgets.meter import Meter
@@ -34,7 +33,7 @@ class StagePanel(QWidget):
     recalled = pyqtSignal(Path)
     roll_shown = pyqtSignal(bool)
 
-    def __init__(self, app_state: AppState, batch_bar: QWidget, ask_to_save: Callable[[str, str], Path | None]) -> None:
+    def __init__(self, app_state: AppState, batch_bar: QWidget) -> None:
         super().__init__()
         self._app_state, self._session, self._controls = app_state, app_state.session, app_state.controls
         session, controls = self._session, self._controls
@@ -49,7 +48,7 @@ class StagePanel(QWidget):
         self.timeline.snaps = app_state.prefs.snap
         self.editor = CurveEditor(self.timeline)
         self.roll = PianoRoll(app_state.editor, self.timeline)
-        self.roll_bar = RollBar(app_state, self.roll, ask_to_save)
+        self.roll_bar = RollBar(app_state, self.roll)
         self.edit = toggle("Edit notes", "Move, draw and delete the notes in a piano roll (E)", session.edit_notes)
         self._laid_out_for: tuple[Sound | None, bool] | None = None
         self.transport = Transport(app_state, self.timeline, "Loop the region", self.meter)

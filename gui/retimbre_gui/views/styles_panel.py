@@ -9,13 +9,12 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 
 from retimbre.styles.library import Entry
 from retimbre_gui.playback.ab_loop import ABLoop
-from retimbre_gui.playback.sound import Sound, load_sound
+from retimbre_gui.playback.sound import Sound, example_of, load_sound
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.auditions import Audition
 from retimbre_gui.state.library_model import tags_of
-from retimbre_gui.views.base import Transport
+from retimbre_gui.views.transport import Transport
 from retimbre_gui.widgets.basic import Choice, button, label, panel, row, tip
-from retimbre_gui.widgets.cards import example_of
 from retimbre_gui.widgets.style_list import StyleList
 from retimbre_gui.widgets.timeline import Lane, Timeline
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PyQt6.QtGui import QKeySequence, QShortcut
 from PyQt6.QtWidgets import QWidget
@@ -10,13 +9,14 @@ from PyQt6.QtWidgets import QWidget
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.takes import COPY_FORMATS, Take
 from retimbre_gui.widgets.basic import button, label, panel, reveal, row
+from retimbre_gui.widgets.files import ask_to_save
 from retimbre_gui.widgets.take_list import TakeList
 
 
 class TakesPanel(QWidget):
-    def __init__(self, app_state: AppState, ask_to_save: Callable[[str, str], Path | None]) -> None:
+    def __init__(self, app_state: AppState) -> None:
         super().__init__()
-        self._session, self._keeper, self._ask_to_save = app_state.session, app_state.keeper, ask_to_save
+        self._session, self._keeper = app_state.session, app_state.keeper
         session, keeper = self._session, self._keeper
         self.list = TakeList()
         self.rename = button("Name", "Give this take a name (F2, or double-click it)", self.list.rename, "flat")
@@ -46,7 +46,7 @@ class TakesPanel(QWidget):
         """The format that the take's name asks for is offered first."""
         suffixes = sorted(COPY_FORMATS, key=lambda suffix: not take.file_name.endswith(suffix))
         kinds = ";;".join(f"{COPY_FORMATS[suffix]} (*{suffix})" for suffix in suffixes)
-        if file := self._ask_to_save(take.file_name, kinds):
+        if file := ask_to_save(self, take.file_name, kinds):
             self._keeper.export(take, file)
 
     def _show(self) -> None:

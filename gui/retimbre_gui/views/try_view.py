@@ -5,18 +5,19 @@ from pathlib import Path
 
 from PyQt6.QtCore import QPoint, pyqtSignal
 from PyQt6.QtGui import QHideEvent, QShowEvent
-from PyQt6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QFileDialog, QSlider
+from PyQt6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QSlider
 
 from retimbre.audio.names import AUDIO_SUFFIXES, CLIP_SUFFIXES
 from retimbre.styles.format import SUFFIX
 from retimbre_gui.state.app_state import AppState
-from retimbre_gui.views.base import View, file_kinds
+from retimbre_gui.views.base import View
 from retimbre_gui.views.batch_bar import BatchBar
 from retimbre_gui.views.sound_panel import SoundPanel
 from retimbre_gui.views.stage_panel import StagePanel
 from retimbre_gui.views.styles_panel import StylesPanel
 from retimbre_gui.views.takes_panel import TakesPanel
 from retimbre_gui.widgets.basic import row, split
+from retimbre_gui.widgets.files import ask_for_files, ask_for_folder, file_kinds
 
 _HINT = "Space plays, the up and down keys step through the styles, and B switches between before and after."
 _ROLL_HINT = "Drag a note or its ends, and double-click to draw or delete one. Ctrl+scroll zooms. Right-click for more."
@@ -32,10 +33,7 @@ class TryView(View):
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
         self.styles, self.batch, self.sound = StylesPanel(app_state), BatchBar(app_state), SoundPanel(app_state)
-        self.stage, self.takes = (
-            StagePanel(app_state, self.batch, self.ask_to_save),
-            TakesPanel(app_state, self.ask_to_save),
-        )
+        self.stage, self.takes = StagePanel(app_state, self.batch), TakesPanel(app_state)
         middle = split("takes", {self.stage: 460, self.takes: 150}, vertical=True)
         left = split("styles", {self.styles: 236, middle: 700}, 1)
         self.setLayout(row(split("try", {left: 946, self.sound: 304})))
@@ -92,8 +90,8 @@ class TryView(View):
         self.stage.transport.toggle()
 
     def browse_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Choose a folder of clips"):
-            self.take_files([Path(name)])
+        if folder := ask_for_folder(self, "Choose a folder of clips"):
+            self.take_files([folder])
 
     def _make_room(self, editing: bool) -> None:
         """The piano roll takes the focus, and the room of the list of takes."""
@@ -108,5 +106,4 @@ class TryView(View):
 
     def _browse_examples(self) -> None:
         kinds = file_kinds("Audio and styles", {*AUDIO_SUFFIXES, SUFFIX})
-        if names := QFileDialog.getOpenFileNames(self, "Choose a sound to make a style of", "", kinds)[0]:
-            self.app_state.library_model.add([Path(name) for name in names])
+        self.app_state.library_model.add(ask_for_files(self, "Choose a sound to make a style of", kinds))

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import QByteArray, Qt, QTimer
+from PyQt6.QtCore import QByteArray, QTimer
 from PyQt6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeySequence
 from PyQt6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
 
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.notices import Notice
-from retimbre_gui.views.base import View, dropped_paths
+from retimbre_gui.views.base import View
 from retimbre_gui.views.engine_view import EngineView
 from retimbre_gui.views.help_view import HelpView
 from retimbre_gui.views.kit_view import KitView
@@ -19,6 +19,7 @@ from retimbre_gui.views.play_view import PlayView
 from retimbre_gui.views.training_view import TrainingView
 from retimbre_gui.views.try_view import TryView
 from retimbre_gui.widgets.basic import GAP, Line, button, column, commit_typing, framed, label, row, set_tone
+from retimbre_gui.widgets.files import accepted_paths
 from retimbre_gui.widgets.history_buttons import HistoryButtons
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, dress, use_palette
@@ -116,9 +117,7 @@ class Window(QMainWindow):
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         """A take on its way out to a DAW is no drop."""
-        if event and self.view.drop_hint and event.source() is None and dropped_paths(event.mimeData()):
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+        if event and self.view.drop_hint and event.source() is None and accepted_paths(event):
             self.message.say(self.view.drop_hint)
             set_tone(self.message, "ink")
 
@@ -126,9 +125,7 @@ class Window(QMainWindow):
         self._tell(self.notice)
 
     def dropEvent(self, event: QDropEvent | None) -> None:
-        if event and (paths := dropped_paths(event.mimeData())):
-            event.setDropAction(Qt.DropAction.CopyAction)  # a move would let the sender delete the user's file
-            event.accept()
+        if event and (paths := accepted_paths(event)):
             self._tell(Notice(""))
             self.view.take_drop(paths, self.view.mapFrom(self, event.position().toPoint()))
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QEvent, QRect, QRectF, QSize, Qt, QUrl
+from PyQt6.QtCore import QEvent, QRect, QRectF, QSignalBlocker, QSize, Qt, QUrl
 from PyQt6.QtGui import (
     QColor,
     QDesktopServices,
@@ -43,7 +43,8 @@ from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, colour
 
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 """Something in a row or column, with its share of the spare room. None is empty room."""
-GAP = 10
+GAP = 10  # pixels between panels
+FRAME_MS = 33  # between two redraws of what moves
 
 
 def tip(text: str) -> str:
@@ -204,6 +205,11 @@ class Slider(QSlider):
         super().__init__(Qt.Orientation.Horizontal)
         self.setRange(0, steps)
         self.setToolTip(tip(hint))
+
+    def put(self, step: int) -> None:
+        """Show a position without signalling it."""
+        with QSignalBlocker(self):
+            self.setValue(step)
 
 
 class Number(QDoubleSpinBox):

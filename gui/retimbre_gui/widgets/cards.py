@@ -1,57 +1,30 @@
 """The library's grid: a card for each style, with a spectrogram of its example."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from PyQt6.QtCore import QAbstractListModel, QEvent, QModelIndex, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtCore import QEvent, QModelIndex, QRectF, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPalette, QPen
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from retimbre.audio.decode import Clip
-from retimbre.styles.examples import EXAMPLE_RATE
-from retimbre.styles.format import read_preset
 from retimbre.styles.library import Entry
-from retimbre_gui.playback.sound import spectrogram_of
+from retimbre_gui.playback.sound import example_of, spectrogram_of
 from retimbre_gui.state.worker import Worker
-from retimbre_gui.widgets.basic import tip
 from retimbre_gui.widgets.icons import icon
-from retimbre_gui.widgets.style_list import paint_star
+from retimbre_gui.widgets.style_list import StyleModel, paint_star
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
 _LEAST_WIDTH, _MOST_COLUMNS, _CAPTION, _MARGIN = 160, 6, 46, 5
 _STAR = 28  # pixels
 _SPECTROGRAM_ASPECT = 0.45
 _THUMBNAIL = QSize(320, 160)
-_THUMBNAIL_S, _HEARD_S = 5, 60
-
-
-def example_of(path: Path, seconds: float = _HEARD_S) -> Clip | None:
-    """The start of a preset's examples, end to end, at a level that sits beside a mix."""
-    preset, room, parts = read_preset(path), round(seconds * EXAMPLE_RATE), []
-    for example in (one for member, _ in preset.members for one in member.examples):
-        if room > 0:
-            parts.append(replace(example, pcm=example.pcm[:room]).mono)
-            room -= len(parts[-1])
-    return Clip(np.concatenate(parts) / np.float32(2), EXAMPLE_RATE, preset.name) if parts else None
+_THUMBNAIL_S = 5  # of the example
 
 
 def _thumbnail(path: Path) -> QImage | None:
     example = example_of(path, _THUMBNAIL_S)
     smooth = Qt.TransformationMode.SmoothTransformation
     return spectrogram_of(example).scaled(_THUMBNAIL, transformMode=smooth) if example else None
-
-
-class _Styles(QAbstractListModel):
-    entries: list[Entry] = []  # noqa: RUF012 (replaced, never changed)
-
-    def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.entries)
-
-    def data(self, index: QModelIndex, role: int = 0) -> str | None:
-        name = self.entries[index.row()].name
-        return {Qt.ItemDataRole.DisplayRole.value: name, Qt.ItemDataRole.ToolTipRole.value: tip(name)}.get(role)
 
 
 class Cards(QListView):
@@ -65,7 +38,7 @@ class Cards(QListView):
         super().__init__()
         self.playing: str | None = None
         self.spectrograms: dict[Path, tuple[Entry, QImage | None]] = {}
-        self.worker, self._styles = worker, _Styles()
+        self.worker, self._styles = worker, StyleModel()
         self.setModel(self._styles)
         self.setItemDelegate(_Card(self))
         self.setViewMode(QListView.ViewMode.IconMode)
@@ -91,9 +64,7 @@ class Cards(QListView):
         before, row = self.current, max(self.currentIndex().row(), 0)
         wanted = name or (before and before.name)
         row = next((at for at, entry in enumerate(entries) if entry.name == wanted), min(row, len(entries) - 1))
-        self._styles.beginResetModel()
-        self._styles.entries = entries
-        self._styles.endResetModel()
+        self._styles.put(entries)
         self.setAutoScroll(bool(name))
         self.setCurrentIndex(self._styles.index(row))
         self.setAutoScroll(True)

@@ -121,10 +121,8 @@ class Dial:
                 self.control.setSpecialValueText(lowest)
             self.control.put(setting.low if value is None else float(value))
             if self.slider and not self.slider.isSliderDown() and self._value_at(self.slider.value()) != value:
-                self.slider.blockSignals(True)
                 share = (float(value or 0) - self._first) / (self._last - self._first)
-                self.slider.setValue(round(share * _SLIDER_STEPS))
-                self.slider.blockSignals(False)
+                self.slider.put(round(share * _SLIDER_STEPS))
 
     def _value_at(self, step: int) -> float:
         value = self._step * round((self._first + (self._last - self._first) * step / _SLIDER_STEPS) / self._step)

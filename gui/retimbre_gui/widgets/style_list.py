@@ -22,10 +22,17 @@ def paint_star(painter: QPainter, box: QRectF, option: QStyleOptionViewItem, *, 
         (icon("starred", colour(QPalette.ColorRole.Link).name()) if starred else icon("star")).paint(painter, square)
 
 
-class _Model(QAbstractListModel):
+class StyleModel(QAbstractListModel):
+    """Styles as the rows of a Qt view."""
+
     def __init__(self) -> None:
         super().__init__()
         self.entries: list[Entry] = []
+
+    def put(self, entries: list[Entry]) -> None:
+        self.beginResetModel()
+        self.entries = entries
+        self.endResetModel()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.entries)
@@ -45,7 +52,7 @@ class StyleList(QListView):
 
     def __init__(self) -> None:
         super().__init__()
-        self._model, self._showing = _Model(), False
+        self._model, self._showing = StyleModel(), False
         self.ready: Mapping[str, bool] = {}
         """By name: whether a style's audition can be heard, or has failed. One that is still to come is left out."""
         self.setModel(self._model)
@@ -66,9 +73,7 @@ class StyleList(QListView):
     def display(self, entries: list[Entry], chosen: str) -> None:
         self._showing, before = True, self.chosen
         if len(entries) != len(self.entries) or any(a is not b for a, b in zip(entries, self.entries, strict=True)):
-            self._model.beginResetModel()
-            self._model.entries = entries
-            self._model.endResetModel()
+            self._model.put(entries)
         key = key_of(chosen)
         index = self._model.index(next((at for at, entry in enumerate(entries) if key_of(entry.name) == key), -1))
         if index != self.currentIndex() or not self.chosen:
