@@ -22,9 +22,7 @@ def python_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def detach(
-    command: Sequence[str], folder: Path, log: TextIO, variables: Mapping[str, str]
-) -> subprocess.Popen[bytes]:
+def detach(command: Sequence[str], folder: Path, log: TextIO, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Start an engine that outlives this process, and holds none of its files, devices or terminals."""
     return subprocess.Popen(
         command,

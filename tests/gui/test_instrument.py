@@ -29,6 +29,9 @@ def test_the_computers_keys_and_the_mouse_play_through_a_real_stream(jack, alone
     view.wheel.sliderReleased.emit()
     QTest.mousePress(view.piano, LEFT, pos=view.piano.box_of(73).center().toPoint())
     assert record(tmp_path / "a.wav", alone.until)[0] == pytest.approx(hertz(73), abs=3)
+    view.input.dials.rows["transpose"].control.setValue(-5)
+    QTest.mousePress(view.piano, LEFT, pos=view.piano.box_of(75).center().toPoint())
+    assert record(tmp_path / "a.wav", alone.until)[0] == pytest.approx(hertz(70), abs=3)
     view.piano.clearFocus()
     assert record(tmp_path / "a.wav", alone.until)[1] < -100
     alone.go("Try")

@@ -11,13 +11,14 @@ from PyQt6.QtGui import QDrag
 from PyQt6.QtWidgets import QFileDialog
 
 from outdated_styles import outdated
+from retimbre import __version__
 from retimbre.demo import demo_melody
 from retimbre.methods.diffusion.backbones import catalog
 from retimbre.styles.library import Library
 from retimbre_bridge.client import Client
 from retimbre_gui.playback.sound import Sound
 from retimbre_gui.state.comparison import excerpt_of
-from serving import HELD_SEED
+from serving import HELD_SEED, patched, serving
 from sounds import RATE, melody, noise, note, save, singing
 
 
@@ -65,6 +66,18 @@ def test_first_run_starts_the_engine_and_a_dead_one_can_be_started_again(launch,
         assert take.path.is_file()
     finally:
         Client(home).stop()
+
+
+def test_an_engine_from_before_an_update_is_named_and_restarted(launch, home, tmp_path, monkeypatch):
+    monkeypatch.setitem(Client.start.__kwdefaults__, "port", 0)
+    with serving(home, env=patched(tmp_path, "import retimbre; retimbre.__version__ = '0.1.0'")):
+        try:
+            user = launch(home)
+            user.until(lambda: "still version 0.1.0" in user.window.message.whole)
+            user.click(user.window.remedy)
+            user.until(lambda: (now := user.app_state.connection.overview) and now.version == __version__)
+        finally:
+            Client(home).stop()
 
 
 def test_drop_learn_render_and_export(user, riff, tmp_path, save_as, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from unittest import mock
 
 import pytest
@@ -10,8 +11,12 @@ import toy_method
 from jacks import jack_server, keyboard
 from retimbre.errors import RetimbreError
 from retimbre.methods.registry import METHODS
+from retimbre.styles.library import FACTORY
+from retimbre_bridge.cli.serve import serve
 from retimbre_bridge.midimap import VIRTUAL_PORT, MidiMap, change_at, load_map
 from retimbre_bridge.transports import midi_input
+from retimbre_gui.audition.renderers import ResidentEngine
+from retimbre_gui.audition.tasks import Render
 from serving import QUICK_PAIRS, until
 
 CONTROLLER, PROGRAM, NOTE = 0xB0, 0xC0, 0x90
@@ -46,6 +51,19 @@ def test_controls_reach_listeners_and_a_note_renders_the_last_clip_with_them(ser
     engine = client.overview()
     assert engine.jobs[-1].origin == "MIDI" and engine.jobs[-2].id == job
     assert engine.midi.controls["strength"].serial > engine.midi.controls["style"].serial
+
+
+def test_what_the_window_renders_only_to_be_heard_is_not_the_last_clip(served, client, osc, clip, job, tmp_path):
+    assert osc.finish("stylize", job, clip, "erhu", "output", tmp_path / "takes")[0] == "done"
+    ResidentEngine(served.home).run(Render(clip, ((FACTORY / "birds.safetensors", 1, 0),), ()), threading.Event())
+    client.send_midi(NOTE, DEFAULT.notes["again"], 100)
+    again = client.wait(client.overview().jobs[-1].id)
+    assert (again.origin, again.result.path) == ("MIDI", tmp_path / "takes" / "my-clip_erhu_2.wav")
+
+
+def test_serve_gives_its_midi_input_to_an_engine_that_runs_already(served, client):
+    serve(midi="Test Keys", detach=True, home=served.home)
+    assert client.overview().midi.map.port == load_map(served.home).port == "Test Keys"
 
 
 def test_a_note_cancels(client, osc, blocker):

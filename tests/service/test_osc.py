@@ -192,3 +192,12 @@ def test_a_reused_id_never_gets_the_result_of_an_earlier_file(osc, clip, job):
     assert osc.finish(*request) == osc.finish(*request)
     save(clip, melody(2))
     assert osc.finish(*request)[:3] == ("error", job, "id_conflict")
+
+
+def test_a_reused_id_never_gets_the_result_of_earlier_notes(osc, engine, clip, job, tmp_path):
+    notes = engine.transcribe(clip, {})
+    notes.save(file := tmp_path / "edited.notes")
+    request = ("stylize", job, clip, "erhu", "score", file)
+    assert osc.finish(*request)[0] == "done"
+    notes.moved([0], semitones=1).save(file, force=True)
+    assert osc.finish(*request)[:3] == ("error", job, "id_conflict")

@@ -33,6 +33,8 @@ def serve(
     if detach:
         client.start(device=device, port=port, any_port=any_port, backbone=backbone, midi=midi)
         engine = client.wait_until_loaded()
+        if midi is not None and engine.midi.map.port != (midi or None):  # it was running already
+            client.set_midi_map(engine.midi.map.model_copy(update={"port": midi or None}))
         say(f"The engine is running on {engine.device}, at 127.0.0.1:{engine.port}. `retimbre stop` stops it.")
         return
     from retimbre_bridge.logs import logging_to

@@ -138,8 +138,9 @@ class Handlers:
         origin, new = arguments.origin(), arguments.id not in self.jobs
         request = arguments.render(source, [style], self._library, self._home / "results")
         job = self.jobs.submit(arguments.id, request, origin)
-        if new:
-            self.midi.note_render(job, request)
+        is_thrown_away = request.output and request.output.is_relative_to(self._home / "scratch")  # as an audition is
+        if new and not is_thrown_away:
+            self.midi.remember(job, request)
         self._follow(job, peer)
 
     def _notes(self, arguments: Arguments, peer: Peer) -> None:

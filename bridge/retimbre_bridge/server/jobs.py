@@ -54,10 +54,10 @@ class Job:
             return [str(one.path if isinstance(one, Trimmed) else one) for one in (*request.clips, *request.source)]
         texts = (os.path.expanduser(str(style)) for style in request.styles)  # noqa: PTH111
         paths = (path for text in texts for path in (text, text.rpartition(":")[0]))
-        return [str(request.source), *filter(os.path.isabs, paths)]
+        return [*map(str, filter(None, (request.source, request.score))), *filter(os.path.isabs, paths)]
 
     @property
-    def outdated(self) -> bool:
+    def is_stale(self) -> bool:
         """Whether it has ended, and a file that it names has been written or replaced since it was accepted."""
         return self.ended and any(self.created < _changed_at(path) <= time.time() for path in self.inputs)
 
@@ -149,7 +149,7 @@ class Jobs:
         if known := self._jobs.get(id_):
             if known.request != request:
                 raise RetimbreError("id_conflict", f"The id {id_} belongs to another request. Use a new id.")
-            if known.outdated:
+            if known.is_stale:
                 raise RetimbreError("id_conflict", f"The job {id_} read a file that has changed since. Use a new id.")
             return known
         if sum(map(len, self._lanes.values())) >= MAX_WAITING:

@@ -88,7 +88,7 @@ class Midi:
         if len(self._listeners) > MAX_LISTENERS:
             del self._listeners[next(iter(self._listeners))]
 
-    def note_render(self, job: Job, request: RenderRequest) -> None:
+    def remember(self, job: Job, request: RenderRequest) -> None:
         """A client's render becomes the last clip. What it sets is newer than what MIDI had set."""
         self._original, self._takes = (job, request), [job]
         for name in ("style", *request.settings):

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from retimbre import __version__
 from retimbre.errors import RetimbreError
 from retimbre.system.progress import no_progress
 from retimbre_bridge.client import Client
@@ -59,6 +60,9 @@ class EngineConnection(QObject):
 
     def stop(self) -> None:
         self._switch("stopping", Client.stop, self._notices.fail)
+
+    def restart(self) -> None:
+        self._switch("starting", lambda client: (client.stop(), client.start()), self._notices.fail)
 
     def submit(self, call: Callable[[Client], T], then: Callable[[T | None], object] = no_progress) -> None:
         """Like `ask`, but start the engine if need be. `then` gets None after a failure."""
@@ -128,6 +132,9 @@ class EngineConnection(QObject):
         self.changed.emit()
         if before and not now and not self._doing:
             self._notices.warn(_why_gone(before), ("Start engine", self.start))
+        if now and not before and now.version != __version__:
+            said = f"The engine is still version {now.version}, and this window is {__version__}."
+            self._notices.warn(said, ("Restart engine", self.restart))
         if not before or not now:
             return
         over = {job.id for job in before.jobs if job.ended}

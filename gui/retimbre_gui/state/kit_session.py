@@ -52,7 +52,7 @@ class KitSession(QObject):
 
     def show(self, *, is_shown: bool) -> None:
         self._is_shown = is_shown
-        self._playing.hold(self, holds=is_shown)
+        self._playing.hold(self, holds=is_shown, with_dials=False)
         self._follow()
 
     def hit(self, pad: PadName) -> None:

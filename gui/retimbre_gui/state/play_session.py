@@ -44,7 +44,8 @@ class PlaySession(QObject):
         self._asked_header: Header | None = None
         self._sampling: Future[None] | None = None
         self._closer, self._previewer = Worker(notices), Worker(notices)
-        self._holders = set[object]()
+        self._holders: dict[object, bool] = {}
+        """The views that hold the output, each with whether it shows the dials."""
         self.is_on = False
         """While it is, there is a keyboard, but for the moment in which the last one lets the device go."""
         controls.changed.connect(self._follow_style)
@@ -87,13 +88,18 @@ class PlaySession(QObject):
         self._previewer.close()
         self._closer.close(finish=True)
 
-    def hold(self, holder: object, *, holds: bool) -> None:
-        """A view that is played holds the output. Once none does and there is no input, it is given back."""
-        self._holders = self._holders | {holder} if holds else self._holders - {holder}
+    def hold(self, holder: object, *, holds: bool, with_dials: bool = True) -> None:
+        """A view that is played holds the output. Once none does and there is no input, it is given back.
+
+        In a view that shows no dials, they leave the keys alone.
+        """
         if holds:
+            self._holders[holder] = with_dials
             self.start()
         else:
+            self._holders.pop(holder, None)
             self._worker.post(self._rest)  # after the next view has been shown
+        self._follow_dials()
 
     def hear_from(self, source: str | None) -> None:
         self.source, self._prefs.microphone = source, source or self._prefs.microphone
@@ -160,6 +166,8 @@ class PlaySession(QObject):
     def _follow_dials(self) -> None:
         if self.keyboard and self.source:
             self.keyboard.output.set(self.dials | {"hear": self._prefs.hear, GATE.name: self._prefs.gate})
+        elif self.keyboard:
+            self.keyboard.output.set(self.dials if all(self._holders.values()) else {})
 
     def _follow_style(self) -> None:
         def failed(sampled: "Future[None]") -> None:

@@ -65,10 +65,7 @@ class ExamplesPanel(QWidget):
         self.name = QLineEdit()
         self.name.setPlaceholderText("Name of the style")
         self.name.setMaxLength(MAX_NAME)
-        self.learner = Choice(
-            "Time-varying and Constant both learn the style's sound, and on Compact they do equally well. "
-            "Voice learns to turn another singer into this one"
-        )
+        self.learner = Choice(" ".join(f"{title}: {learner.help}." for title, learner in _LEARNERS.items()))
         self.learner.offer(list(_LEARNERS), next(iter(_LEARNERS)))
         self.steps = Number(0, MAX_ITERATIONS, 0, "The most steps to take. A run ends sooner if it stops improving")
         self.steps.setAlignment(Qt.AlignmentFlag.AlignLeft)

@@ -69,5 +69,5 @@ class HostsPanel(QWidget):
             self._do(partial(install.install, name, folder))
 
     def _do(self, work: Callable[[], list[str]], failed: Callable[[BaseException], object] | None = None) -> None:
-        self._worker.run(work, lambda lines: self._notices.say(lines[-1]), failed)
+        self._worker.run(work, lambda lines: self._notices.say(" ".join(lines[1:] or lines)), failed)
         self.check()
