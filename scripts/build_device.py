@@ -16,15 +16,31 @@ DEVICE = Path(__file__).parents[1] / "max_for_live" / "Retimbre.amxd"
 SOURCES = ("lom", "warp", "notes", "clips", "shaping", "stretch", "tracks", "placing", "key", "link", "device")
 CREATED = 3590052493  # in seconds since 1904; fixed, so that the same sources give the same bytes
 AUTO = "Auto"
-FLOAT, ENUM, BLOB = 0, 2, 3
-STORED, HIDDEN = 1, 2
-WHOLE, PERCENT = 0, 5
-AUDIO_EFFECT, FROZEN, MAIN_PATCHER = b"aaaa", 7, 17  # as in the devices that Max itself freezes
+# A parameter's type, visibility and unit, as Live numbers them
+FLOAT = 0
+ENUM = 2
+BLOB = 3
+STORED = 1
+HIDDEN = 2
+WHOLE = 0
+PERCENT = 5
+# As in the devices that Max itself freezes
+AUDIO_EFFECT = b"aaaa"
+FROZEN = 7
+MAIN_PATCHER = 17
 
 # In pixels. The style and the buttons are on the left, then the front row, and past FOLDED what Advanced unfolds.
-HEIGHT, MARGIN, LEFT = 169, 8, 184
-FRONT_DIAL, DIAL, DIAL_HEIGHT, DIAL_ROWS = 82, 68, 48, 3
-CAPTION, FIELD, FIELD_PITCH, FIELD_ROWS = 54, 84, 22, 7
+HEIGHT = 169
+MARGIN = 8
+LEFT = 184
+FRONT_DIAL = 82
+DIAL = 68
+DIAL_HEIGHT = 48
+DIAL_ROWS = 3
+CAPTION = 54
+FIELD = 84
+FIELD_PITCH = 22
+FIELD_ROWS = 7
 FOLDED = LEFT + FRONT_DIAL * len(FRONT_ROW) + MARGIN
 ADVANCED = 92  # the width of its button
 

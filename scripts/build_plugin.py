@@ -24,7 +24,8 @@ from retimbre.synth.synth import Synth
 from retimbre_bridge.plugin import parameters, protocol, stored
 
 PLUGIN = Path(__file__).parents[1] / "plugin"
-HEADER, BUNDLE = Path("src/generated.h"), Path("Retimbre.vst3/Contents")
+HEADER = Path("src/generated.h")
+BUNDLE = Path("Retimbre.vst3/Contents")
 VST3_HEADERS = Path("/usr/share/dpf/distrho/src")
 VERSION = f"1.{protocol.VERSION}.0"
 """What hosts show. It is not the package's, or every release would change the binaries."""

@@ -9,7 +9,7 @@ from retimbre.errors import RetimbreError
 Points = tuple[tuple[float, float], ...]
 """Times that never fall, each with its value. The value is held before the first and after the last."""
 BLEND = "blend"
-MAX_POINTS = 2000
+MAX_POINTS = 2000  # of all curves together, so that a request stays small
 _FORM = "Write it as NAME=T:V,T:V with times in seconds, as in mix=0:0,4:1."
 
 

@@ -14,10 +14,15 @@ from retimbre.audio.buffer import Samples
 from retimbre.audio.decode import Source, open_audio
 from retimbre.system.files import write_whole
 
-LOWEST_HZ, HIGHEST_HZ = 25, 20_000
-_COLUMNS, _ROWS, _RANGE_DB = 4000, 400, 80
+LOWEST_HZ = 25
+HIGHEST_HZ = 20_000
+_COLUMNS = 4000  # about the most that a long file is pooled to
+_ROWS = 400
+_RANGE_DB = 80  # under the peak, that the colours cover
 _HERTZ = np.geomspace(LOWEST_HZ, HIGHEST_HZ, _ROWS)
-_WINDOW_S, _BASS_RATE, _CROSSFADE_HZ = 0.045, 1400, (90, 220)
+_WINDOW_S = 0.045  # which resolves a melody's partials and its rhythm
+_BASS_RATE = 1400  # Hz, at which the long window is cheap
+_CROSSFADE_HZ = (90, 220)  # from the long window to the short one
 _TICKS_HZ = {30: "30", 100: "100", 300: "300", 1000: "1k", 3000: "3k", 10_000: "10k"}
 
 

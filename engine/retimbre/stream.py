@@ -19,7 +19,8 @@ from retimbre.styles.cache import Cache
 from retimbre.styles.library import Library
 
 RATES = range(8000, 384_001)
-_CACHE, _ANALYSING = Cache(), threading.Lock()
+_CACHE = Cache()
+_ANALYSING = threading.Lock()
 
 
 class Stream:

@@ -7,7 +7,8 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter, maximum_filter1d
 from retimbre.audio.decode import Clip
 from retimbre_evaluation.measures import RATE, mono_of
 
-_SIZE, _HOP = 1024, 160
+_SIZE = 1024  # samples: 64 ms
+_HOP = 160  # samples: 10 ms
 
 
 def artifacts(output: Clip, clip: Clip) -> dict[str, float]:

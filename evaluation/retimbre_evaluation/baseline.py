@@ -9,8 +9,13 @@ from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
 from retimbre.methods.diffusion.solver import schedule
 
-RATE, STEPS = 44_100, 35
-_FFT, _HOP, _WINDOW, _ITERATIONS, _GUIDANCE = 17_640, 441, 4410, 32, 4.0
+RATE = 44_100
+STEPS = 35  # the paper's 50, at a depth of 0.7
+_FFT = 17_640  # samples: Riffusion's 400 ms
+_HOP = 441  # samples: 10 ms
+_WINDOW = 4410  # samples: 100 ms
+_ITERATIONS = 32  # of Griffin-Lim
+_GUIDANCE = 4.0
 
 
 class Baseline:

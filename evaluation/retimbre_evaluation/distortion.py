@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from retimbre.audio.decode import Clip
 from retimbre_evaluation.measures import RATE, mono_of
 
-_BANDS, _COEFFICIENTS = 40, 16
-_RANGE_DB, _PAUSE_DB = 70, 35
+_BANDS = 40
+_COEFFICIENTS = 16
+_RANGE_DB = 70  # under the peak, that counts
+_PAUSE_DB = 35  # under the loudest frame, from which a frame is a pause
 
 
 def mel_cepstral_distortion(output: Clip, answer: Clip) -> float:

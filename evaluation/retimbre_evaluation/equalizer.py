@@ -12,7 +12,8 @@ from retimbre.dsp.mel import band_centres
 from retimbre.methods.mel.examples import example_windows
 from retimbre.styles.examples import Example, gather
 
-_RANGE_DB, _SMOOTHING_BANDS = 24, 16
+_RANGE_DB = 24  # by which a band is moved, at the most
+_SMOOTHING_BANDS = 16  # as a standard deviation, so that it matches no single partial
 
 
 def _long_term_db(examples: Sequence[Example]) -> NDArray[np.float64]:

@@ -19,11 +19,15 @@ from retimbre.system.devices import seeded
 from retimbre_evaluation.measures import RATE, mono_of
 
 EXCERPT_SECONDS = 5
-_FRAMES_PER_SECOND, _BANDS = 50, 80
+_FRAMES_PER_SECOND = 50
+_BANDS = 80
 _FRAMES = EXCERPT_SECONDS * _FRAMES_PER_SECOND
-_SUNG, _LEAST_SUNG = 1e-3, 0.3  # of the loudest frame's power; and the share of an excerpt that has to reach it
+_SUNG = 1e-3  # of the loudest frame's power
+_LEAST_SUNG = 0.3  # the share of an excerpt that has to reach that
 _FLOOR = 1e-4  # of an excerpt's mean. It hides the room's noise, which would give a recording away.
-_STEPS, _BATCH, _CROP = 300, 16, 96
+_STEPS = 300  # of the CNN's training
+_BATCH = 16  # crops
+_CROP = 96  # frames
 Array = NDArray[Any]
 
 

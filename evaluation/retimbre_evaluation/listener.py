@@ -12,7 +12,9 @@ from retimbre.audio.decode import Clip
 from retimbre.errors import RetimbreError
 from retimbre_evaluation.measures import mono_of
 
-_RATE, _CHUNK, _LAYERS = 16_000, 5 * 16_000, 2
+_RATE = 16_000  # Whisper's
+_CHUNK = 5 * 16_000  # samples that are heard at once
+_LAYERS = 2
 
 
 class Listener:

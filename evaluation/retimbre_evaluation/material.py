@@ -13,7 +13,8 @@ from retimbre.errors import RetimbreError
 from retimbre.styles.examples import EXAMPLE_RATE, gather
 from retimbre.styles.format import SUFFIX, Preset, read_preset
 
-MIN_SECONDS, MAX_SECONDS = 1, 600
+MIN_SECONDS = 1
+MAX_SECONDS = 600
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from retimbre.audio.decode import Clip
 
-RATE, _HOP, _RANGE_DB = 16_000, 256, 60
+RATE = 16_000
+_HOP = 256  # samples: 16 ms
+_RANGE_DB = 60  # under the peak, that counts
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 _MAJOR = (0, 2, 4, 5, 7, 9, 11)
-_LEAD_IN_S, _RING_S = 0.1, 0.2
-_BEATS, _STEPS = (0.5, 0.5, 0.5, 1, 1, 2), (-2, -1, 0, 1, 1, 1, 1, 2, 2, 4)
+_LEAD_IN_S = 0.1  # before the first note
+_RING_S = 0.2  # after the last
+_BEATS = (0.5, 0.5, 0.5, 1, 1, 2)  # a note's length, drawn evenly from these
+_STEPS = (-2, -1, 0, 1, 1, 1, 1, 2, 2, 4)  # of the scale to the next note, likewise
 _VOICE_RANGES = ((40, 57), (50, 65), (55, 72), (62, 79))
 
 

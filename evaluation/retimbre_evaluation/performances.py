@@ -26,7 +26,7 @@ _FRAME = 1024  # 46 ms
 _HOP = 128
 _PITCH_RANGE_HZ = (44, 2100)  # the lowest has two cycles in a frame
 _TOP_HZ = 16_000
-_EDGE_S = 0.005  # in which a written note rises, and a tenth of that in which it falls
+_EDGE_S = 0.005  # in which a written note rises. It falls in ten times that.
 _DECAY_S = 1.0  # a written note's time constant
 
 

@@ -8,11 +8,13 @@ from retimbre.audio.decode import Clip
 from retimbre_evaluation.material import Material, example_of
 from retimbre_evaluation.measures import RATE, mono_of
 
-_WINDOW, _HOP = 2048, 512
-_STEADY_FRAMES, _NEIGHBOUR_BINS = 7, 25  # 224 ms and 195 Hz
+_WINDOW = 2048  # samples: 128 ms
+_HOP = 512  # samples
+_STEADY_FRAMES = 7  # 224 ms
+_NEIGHBOUR_BINS = 25  # 195 Hz
 _PROMINENCE = 10  # in power, which is 10 dB
 _LOWEST_HZ = 150  # under this lie a drum's boom and rumble; a bass note still has its harmonics above
-_PITCHED_SHARE = 0.25
+_PITCHED_SHARE = 0.25  # of the power, in steady partials, from which a recording has notes
 
 
 def tonal_share(clip: Clip) -> float:

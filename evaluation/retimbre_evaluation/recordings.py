@@ -17,7 +17,9 @@ from retimbre_evaluation.parts import PlayedNote
 
 RATE = 44_100
 _RELEASE_S = 0.03
-_REVERB_S, _PREDELAY_S, _DIRECT_TO_REVERB_DB = 0.8, 0.01, 6
+_REVERB_S = 0.8  # in which the room falls by 60 dB
+_PREDELAY_S = 0.01
+_DIRECT_TO_REVERB_DB = 6
 
 
 @dataclass(frozen=True)

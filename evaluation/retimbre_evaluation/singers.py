@@ -23,7 +23,8 @@ from retimbre_evaluation.measures import features_of, kept
 from retimbre_evaluation.pairs import CONTROLS, Row, System, output_of
 
 _FOLDS = 3
-_MOST_SINGERS, _MOST_RECORDINGS = 8, 200
+_MOST_SINGERS = 8
+_MOST_RECORDINGS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +46,14 @@ class Singers:
         if not 2 <= len(found) <= _MOST_SINGERS:
             raise RetimbreError(
                 "bad_request",
-                f"{folder} has {len(found)} folder{'s' * (len(found) != 1)} of singers. "
+                f"{folder} has {len(found)} folder{'' if len(found) == 1 else 's'} of singers. "
                 f"Give 2 to {_MOST_SINGERS} singers, each in a folder.",
             )
         for name, paths in found.items():
             if not 2 <= len(paths) <= _MOST_RECORDINGS:
                 raise RetimbreError(
                     "bad_request",
-                    f"{name} has {len(paths)} recording{'s' * (len(paths) != 1)}. Give each singer 2 to "
+                    f"{name} has {len(paths)} recording{'' if len(paths) == 1 else 's'}. Give each singer 2 to "
                     f"{_MOST_RECORDINGS}, so that a judge can be tested on a song that it has not heard.",
                 )
         require_distinct(list(found), folder)

@@ -9,7 +9,8 @@ from retimbre_evaluation.pairs import Row
 
 Groups = dict[str, set[tuple[str, str]]]
 """The names of the clip and the style of each pair in each group."""
-ALL, STYLE = "all styles", "style "
+ALL = "all styles"
+STYLE = "style "
 _NOT_HEADLINE = {"timbre"}  # a tone match, which is a stage of some methods, nearly optimizes it
 
 

@@ -11,7 +11,10 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from retimbre_evaluation.parts import PlayedNote
 
-FRAME_S, KEY_TOLERANCE, ONSET_TOLERANCE_S, HIT_TOLERANCE_S = 0.01, 0.5, 0.05, 0.03
+FRAME_S = 0.01
+KEY_TOLERANCE = 0.5  # semitones
+ONSET_TOLERANCE_S = 0.05
+HIT_TOLERANCE_S = 0.03
 _ROUNDING = 1e-9
 
 

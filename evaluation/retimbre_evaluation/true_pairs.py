@@ -11,8 +11,12 @@ from retimbre_evaluation.material import MAX_SECONDS, Material, require_distinct
 from retimbre_evaluation.parts import melody
 from retimbre_evaluation.recordings import RATE, Recordings, read_instruments
 
-SCORES, USUAL_SECONDS, _LEAST_SECONDS = 4, 5, 2
-_LEAST_OVERLAP, _SPAN, _REACH = 7, 14, 3  # semitones
+SCORES = 4  # for each two instruments
+USUAL_SECONDS = 5
+_LEAST_SECONDS = 2
+_LEAST_OVERLAP = 7  # semitones that two instruments must share
+_SPAN = 14  # semitones of a melody's range, at the most
+_REACH = 3  # semitones outside that range, from which a note is still an example
 
 
 def load_true_pairs(folder: Path, seconds: float | None = None, *, first_example: bool = False) -> Material:

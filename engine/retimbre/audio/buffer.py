@@ -17,8 +17,8 @@ from retimbre.system.progress import Tick, no_progress
 Samples = NDArray[np.float32]
 BLOCK = 2**17
 IN_MEMORY_BYTES = 2**24
-_OVERVIEW_STRETCHES = 10
-_OVERVIEW_S = 3
+_OVERVIEW_STRETCHES = 10  # enough to meet a song's verses and its choruses
+_OVERVIEW_S = 3  # of each, which holds a short phrase
 _OVERVIEW_WITHIN_S = 600  # or a short region of a long file would wait for all of it to be decoded
 
 

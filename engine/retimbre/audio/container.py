@@ -11,7 +11,8 @@ from typing import BinaryIO, Literal
 
 State = Literal["whole", "cut", "unfinished", "empty"]
 _KEPT = re.compile(b"fmt |bext|acid|smpl|inst|cue |LIST|COMM|MARK|INST|basc|pakt|uuid")
-_MOST_CHUNKS, _MOST_BYTES = 10_000, 2**20  # of chunks in a file, and read of one
+_MOST_CHUNKS = 10_000  # that are looked at, so that a damaged file cannot hold a render up
+_MOST_BYTES = 2**20  # that are read of one chunk
 _SLACK_BYTES = 1024  # Many programs write a size that is a little off.
 _TAG_BYTES = 2**14  # Less than this after the audio is a tag or padding, whatever it holds.
 

@@ -21,7 +21,9 @@ from retimbre.errors import RetimbreError, cannot_read
 from retimbre.settings import MAX_SECONDS
 from retimbre.system.files import unlimited
 
-MAX_CHANNELS, MIN_RATE, MAX_RATE = 16, 4000, 384_000
+MAX_CHANNELS = 16
+MIN_RATE = 4000
+MAX_RATE = 384_000
 MAX_SAMPLE = 1e6  # 120 dB over full scale
 
 

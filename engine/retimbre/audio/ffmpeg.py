@@ -22,7 +22,7 @@ from retimbre.audio.metadata import Cue, Metadata
 _SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
 _STATE_THEIR_LENGTH = {"ape", "au", "flac", "matroska", "mov", "ogg", "tta", "wv"}  # For the rest, FFmpeg may guess it.
 _MOST_PADDING = 8192  # frames; a file that runs further past its stated length has outgrown the statement
-_MP3_DECODER_DELAY = 529
+_MP3_DECODER_DELAY = 529  # frames, which the format's filter bank adds
 _SLACK_S = 0.1  # between what timestamps say and what decodes
 _JUNK_S = 0.5  # A tag at a file's end may happen to decode to this much.
 

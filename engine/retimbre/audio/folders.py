@@ -14,10 +14,10 @@ from retimbre.system.files import files_within, is_same_file, unlimited
 
 RECIPE_KEY = "retimbre"
 """The first key of the JSON in a result's comment."""
-MAX_ENTRIES = 200_000
+MAX_ENTRIES = 200_000  # in a folder, so that a whole drive is refused before long
 _SIDECARS = frozenset({".asd", ".reapeaks", ".reapindex"})  # what Live and Reaper leave beside a sample
 _HEADER_BYTES = 2**14
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # files in one remark
 
 
 @dataclass

@@ -15,7 +15,7 @@ from retimbre.audio.loudness import Meter, gate
 
 Curve = NDArray[np.float64]
 MOST_REDUCTION_DB = 6  # more than this is heard as pumping
-_ATTACK_MS = 5
+_ATTACK_MS = 5  # by which the gain falls ahead of a peak, so that it does not click
 _HOLD_MS = 20  # half a cycle of the lowest bass, whose waveform the gain must not follow
 _RELEASE_MS = 150  # from silence back to unity
 _MARGIN_MS = _RELEASE_MS + _HOLD_MS + 2 * _ATTACK_MS + 4

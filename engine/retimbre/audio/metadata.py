@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-FORWARD = 0
-_LFE = 0x8
+FORWARD = 0  # a loop's mode
+_LFE = 0x8  # its bit in a WAV channel mask
 _USUAL_SPEAKERS = {1: 0x4, 2: 0x3, 6: 0x3F, 8: 0x63F}  # mono, stereo, 5.1 and 7.1
-_ON_THE_BEAT_S = 0.01
+_ON_THE_BEAT_S = 0.01  # by which a loop may miss a whole count of beats
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,20 @@ from retimbre.settings import number_in
 
 Fields = dict[str, Any]
 B_FORMAT = bytes.fromhex("2107d3118644c8c1ca000000")  # how the GUID of an ambisonic file's sample format ends
-_BEXT, _ACID, _BASC = "<256s32s32s18sQH254x", "<IHHfIHHf", ">IIHHHHH"
-_SMPL, _SMPL_LOOP, _CUE, _INST = "<9I", "<6I", "<II4sIII", ">BbBBBBh6H"
-_ONE_SHOT, _HAS_KEY = 1, 2  # among ACID's flags
+_BEXT = "<256s32s32s18sQH254x"
+_ACID = "<IHHfIHHf"
+_BASC = ">IIHHHHH"
+_SMPL = "<9I"
+_SMPL_LOOP = "<6I"
+_CUE = "<II4sIII"
+_INST = ">BbBBBBh6H"
+_ONE_SHOT = 1  # among ACID's flags
+_HAS_KEY = 2
 _APPLE_LOOP = b"uuid" + bytes.fromhex("29819273")
 _SCALES = {"minor": 1, "major": 2, "neither": 3, "both": 4}
 _MIDDLE_C = 60
-_MOST_MARKERS, _MOST_CHAPTERS = 32_000, 1000  # that AIFF and FLAC can number
+_MOST_MARKERS = 32_000  # that AIFF can number
+_MOST_CHAPTERS = 1000  # that FLAC can number
 
 
 def from_chunks(container: Container, seconds: float) -> Fields:
@@ -61,7 +68,7 @@ def wav_chunks(metadata: Metadata, rate: int) -> bytes:
         chunks[b"bext"] = struct.pack(_BEXT, b"", b"Retimbre", b"", metadata.origination, metadata.time_reference, 1)
     if metadata.tempo or metadata.key:
         tempo = metadata.tempo or Tempo(0, one_shot=True)
-        flags = tempo.acid_flags | _ONE_SHOT * tempo.one_shot | _HAS_KEY * bool(metadata.key)
+        flags = tempo.acid_flags | (_ONE_SHOT if tempo.one_shot else 0) | (_HAS_KEY if metadata.key else 0)
         key = metadata.key or _MIDDLE_C
         chunks[b"acid"] = struct.pack(_ACID, flags, key, 0x8000, 0, tempo.beats, *tempo.meter[::-1], tempo.bpm)
     cues = list(enumerate(metadata.cues, 1))
@@ -95,7 +102,7 @@ def aiff_chunks(metadata: Metadata, channels: int) -> bytes:
         chunks[b"INST"] = struct.pack(_INST, note, cents, 0, 127, 1, 127, 0, *(spans + [0] * 6)[:6])
     if metadata.tempo or metadata.key:
         tempo = metadata.tempo or Tempo(0, one_shot=True)
-        basc = (1, tempo.beats, metadata.key or 0, metadata.scale, *tempo.meter, 1 + tempo.one_shot)
+        basc = (1, tempo.beats, metadata.key or 0, metadata.scale, *tempo.meter, 2 if tempo.one_shot else 1)
         chunks[b"basc"] = struct.pack(_BASC, *basc).ljust(84, b"\0")
     if not metadata.has_usual_speakers(channels):
         by_mask, discrete = 1 << 16, 147 << 16 | channels  # Core Audio's layout tags

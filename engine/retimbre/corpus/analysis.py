@@ -28,15 +28,18 @@ from retimbre.dsp.spectrum import TINY, Floats, decibels, hann, hertz_of, key_of
 from retimbre.styles.examples import MAX_EXAMPLE_SECONDS
 
 _WIDEST_HZ = 120  # to each side of a partial: under half of the frame rate
-_ATTACK_S, _SCRATCH_S = 0.024, 0.15  # how long a strike clicks, and a bow or a breath may scratch
-_WIDEST_VIBRATO, _SCOOP = 1.0, 0.08  # semitones to each side; the second is kept of any other bend
-_LEAST_SWINGS = 4
-_REFINEMENTS = 2
+_ATTACK_S = 0.024  # for which a strike clicks
+_SCRATCH_S = 0.15  # for which a bow or a breath may scratch
+_WIDEST_VIBRATO = 1.0  # semitones to each side
+_SCOOP = 0.08  # semitones to each side, that are kept of any other bend
+_LEAST_SWINGS = 4  # across a note's pitch. With fewer, a bend is no vibrato.
+_REFINEMENTS = 2  # passes over the pitch curve, each of which takes out most of what is left
 _UNSTEADY = 2.2  # times a note's usual unsteadiness
 _DRIFT_DB = 3.0  # in each octave of the partials: a loop that went further would say "wah" on each lap
 _STEADY_FRAMES = 9  # 26 ms
 _CUT = 384  # samples over which what rang into a recording is faded in
-_LEAST_CLICK, _SOFTEST_HZ = 0.1, 400  # the first is of the power, where earlier notes seem to explain it all
+_LEAST_CLICK = 0.1  # of a click's power that is kept, where earlier notes seem to explain it all
+_SOFTEST_HZ = 400  # No attack is eased in for longer than a cycle of this.
 _SPOKEN_S = 0.08  # by which a struck note's partials have all peaked
 _CROWDED_RING = 0.15  # of that noise that stays under a struck note, as its room would
 _CROWDED_NOISE = 0.55
@@ -114,7 +117,7 @@ def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
     for _ in range(2):
         bend = bend - smoothed(bend, DRIFT_FRAMES, power)
     swings = np.count_nonzero(np.diff(np.sign(bend[np.abs(bend) > 0.5 * np.abs(bend).mean()])))
-    widest = min(2 * np.median(np.abs(bend)), _WIDEST_VIBRATO) * (swings >= _LEAST_SWINGS) + _SCOOP
+    widest = _SCOOP + (min(2 * np.median(np.abs(bend)), _WIDEST_VIBRATO) if swings >= _LEAST_SWINGS else 0)
     return np.asarray(bend.clip(-widest, widest))
 
 
@@ -133,7 +136,7 @@ def _own_attack(segment: Segment, click: Floats) -> Floats:
 
 def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
     """What the partials leave: a strike's click as it is, and then noise, levelled as the partials are."""
-    click = rest[:, : round(2.5 * _ATTACK_S * RATE) * struck]
+    click = rest[:, : round(2.5 * _ATTACK_S * RATE) if struck else 0]
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
@@ -179,7 +182,7 @@ def unit_of(segment: Segment) -> Unit:
     envelopes, rest = separated(audio, hertz, widths := _widths(segment, hertz))
     contour = decibels(level_of(audio, span_s))
     loop, frames = (0, len(contour)) if chirp else _sustain(contour, envelopes[0], struck)
-    envelopes = envelopes[: 1 + segment.stereo, :, :frames] * _wiener_gains(segment, hertz, widths)
+    envelopes = envelopes[: 2 if segment.stereo else 1, :, :frames] * _wiener_gains(segment, hertz, widths)
     if struck and segment.interferers:  # a partial that grows after the strike has another note in it
         sizes = np.abs(envelopes[0]) + TINY
         envelopes *= np.minimum(sizes[:, : round(_SPOKEN_S / FRAME_S)].max(1, keepdims=True) / sizes, 1)

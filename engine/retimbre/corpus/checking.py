@@ -12,7 +12,8 @@ from retimbre.dsp.series import ramps
 from retimbre.dsp.spectrum import Floats
 from retimbre.score.transcribe import score_of
 
-_NOTE_FRAMES, _REST_FRAMES = 110, 30
+_NOTE_FRAMES = 110  # 0.32 s, which is enough for a note to be heard
+_REST_FRAMES = 30  # 87 ms, so that two notes on one key are heard as two
 _IN_TUNE = 0.3  # semitones
 _CLEAR = 0.5  # of the power of all the notes that are heard
 

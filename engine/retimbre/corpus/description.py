@@ -6,19 +6,19 @@ import numpy as np
 
 from retimbre.corpus.inventory import Found
 from retimbre.corpus.unit import RATE, Corpus
+from retimbre.settings import TONICS
 from retimbre.styles.examples import Example
 
-_NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
-_NOTED_VIBRATO_CENTS = 8
+_NOTED_VIBRATO_CENTS = 8  # to each side. A narrower one is hardly heard.
 
 
 def key_name(key: float) -> str:
     """In scientific pitch notation, where middle C is C4."""
-    return f"{_NAMES[round(key) % 12]}{round(key) // 12 - 1}"
+    return f"{TONICS[round(key) % 12]}{round(key) // 12 - 1}"
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def description_of(instrument: Corpus) -> Iterator[str]:
@@ -26,7 +26,7 @@ def description_of(instrument: Corpus) -> Iterator[str]:
     units, kind = instrument.units, instrument.units[0].kind
     if instrument.pitched:
         keys = dict.fromkeys(key_name(key) for key in sorted(unit.key for unit in units))
-        stereo = ", in stereo" * any(unit.partials.side is not None for unit in units)
+        stereo = ", in stereo" if any(unit.partials.side is not None for unit in units) else ""
         yield f"{_counted(len(units), kind)}{stereo}: {' '.join(keys)}"
         if not units[0].held:
             yield f"a decay of {-np.median([unit.decay for unit in units]):.0f} dB a second"

@@ -17,12 +17,14 @@ from retimbre.styles.examples import Example
 
 T = TypeVar("T")
 Cut = TypeVar("Cut", Segment, Stroke)
-_MOST_SECONDS, _MOST_FILES = 96, 48  # More would take longer, and add no units.
-_EXCERPT_S, _SHORTEST_S = 8, 0.1
-_HELD_S = 1
+_MOST_SECONDS = 96  # More would take longer, and add no units.
+_MOST_FILES = 48  # so that each has 2 s of those
+_EXCERPT_S = 8  # of each piece of a long example
+_SHORTEST_S = 0.1  # to which a click is padded, so that it fills an analysis window
+_HELD_S = 1  # for which a short sample goes round its loop
 _GUARD = 32  # frames that interpolation may read past a loop's end
-_RUMBLE_HZ = 18
-_MOST_SIDE_GAIN = 4
+_RUMBLE_HZ = 18  # under the lowest note
+_MOST_SIDE_GAIN = 4  # 12 dB. A weaker side signal is made up from the mid.
 _NARROW = 1e-3  # of the power, in the side signal
 
 
@@ -58,7 +60,8 @@ def mid_and_side(excerpt: Floats) -> tuple[Floats, float]:
     width = float(np.vdot(side, side).real) / power
     gain = min((width + TINY) ** -0.5, _MOST_SIDE_GAIN)
     side = side * gain + mid * quadrature(hertz) * max(1 - width * gain**2, 0) ** 0.5
-    return scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)], min(width, 1) ** 0.5 * (width > _NARROW)
+    audio = scipy.fft.irfft(np.stack([mid, side]), size)[:, : len(excerpt)]
+    return audio, min(width, 1) ** 0.5 if width > _NARROW else 0.0
 
 
 def _unrolled(example: Example) -> NDArray[Any]:

@@ -9,7 +9,8 @@ from retimbre.styles.corrections import Correction
 from retimbre.styles.examples import Example
 
 _SAME_UNIT = 0.5  # the least likeness at which a correction is taken to be for a unit
-_OTHER_KIND, _OTHER_KEY = 0.4, 0.1  # off the likeness: a stroke for a note, and three semitones or more
+_OTHER_KIND = 0.4  # off the likeness, for a stroke in place of a note
+_OTHER_KEY = 0.1  # off the likeness, for three semitones or more
 _AS_GOOD = 0.9  # of the quality
 
 
@@ -55,7 +56,7 @@ def likeness(correction: Correction, detected: Correction) -> float:
     overlap = min(correction.end, detected.end) - max(correction.start, detected.start)
     score = overlap / min(lengths) - abs(correction.start - detected.start) / max(lengths)
     if correction.heard is None or detected.heard is None:
-        return score - _OTHER_KIND * (correction.heard != detected.heard)
+        return score if correction.heard == detected.heard else score - _OTHER_KIND
     return score - _OTHER_KEY * min(abs(correction.heard - detected.heard) / 3, 1)
 
 

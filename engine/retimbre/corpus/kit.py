@@ -12,7 +12,7 @@ from retimbre.styles.pins import PAD_NAMES, PadName
 
 _APART = 9  # semitones of brightness that the kick and the hat should have from the snare, at least
 _ALIKE_DB = 2.5  # RMS between two envelopes, for a cost of 1: within it, strokes take turns
-_RANGE_DB = 50
+_RANGE_DB = 50  # under an envelope's peak, within which two are compared
 _BRIGHTEST_KICK = 60  # a MIDI key
 _THUMP_COST = 40  # semitones of spectral spread: a kick with a hat on it is full too, but is no snare
 _TOM_KEY = 50  # the brightness of a mid tom, at 147 Hz
@@ -61,13 +61,13 @@ def picks_of(strokes: Sequence[Stroke]) -> dict[PadName, Pick]:
         "kick": Pick(kick if has_kick else None, min(brightness[snare] - _APART - low, 0)),
         "snare": Pick(snare),
         "closed hat": Pick(hat, hat_shift),
-        "clap": Pick(clap, _STAND_IN * alike[snare, clap]),
+        "clap": Pick(clap, _STAND_IN if alike[snare, clap] else 0),
     }
     toms: tuple[PadName, ...] = ("low tom", "mid tom", "high tom")
     for step, name in enumerate(toms, -1):
         away = max(_TOM_KEY, low + _TOM_STEP * (2 if has_kick else -1)) + step * _TOM_STEP - brightness
         tom = int(np.argmin(np.abs(away) + spreads))
-        picks[name] = Pick(tom, away[tom] * (abs(away[tom]) > _IN_TUNE))
+        picks[name] = Pick(tom, away[tom] if abs(away[tom]) > _IN_TUNE else 0)
     others = np.flatnonzero((brightness > high - _APART) & ~alike[hat] & ~alike[snare]).tolist()
     bright = sorted(others or np.flatnonzero(alike[hat]).tolist(), key=lambda index: -rings[index])
     cymbals: tuple[PadName, ...] = ("open hat", "crash", "ride")

@@ -12,11 +12,13 @@ from retimbre.corpus.unit import HOP, RATE, level_of
 from retimbre.dsp.series import smoothed
 from retimbre.dsp.spectrum import TINY, Floats, ear_weights, istft, key_of, noise_floor, power_of, stft
 
-_WINDOW, _LENGTH = 2048, 2**17
+_WINDOW = 2048  # samples: 46 ms
+_LENGTH = 2**17  # samples of a synthesized loop: 3 s, so that it is not heard to go round
 _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
 _ROOM_WINDOW = 8192  # long, or what leaks between the partials of a clean note would be taken for hiss
-_MELODY_HZ = 700
-_JOIN, _CHANCE_PEAKS = 1024, 8  # samples; and independent bins to average over
+_MELODY_HZ = 700  # under which a melody's fundamentals lie
+_JOIN = 1024  # samples, over which a recording goes over to synthesized noise
+_CHANCE_PEAKS = 8  # independent bins to average over
 _PEAK = 2.5  # times the geometric mean of the power around it, over which a bin is no longer noise
 THUMP_HZ = 140
 """Over a kick's body, and under a snare's. Noise under it would only take the room of a mix's bass."""

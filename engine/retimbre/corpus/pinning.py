@@ -16,7 +16,7 @@ _BURST_FRAMES = 10  # 29 ms: a cycle of a kick, or the gap in a clap
 _NEW_STROKE = 4  # times the power to which a stroke has fallen
 _FAINTEST_STROKE = 1e-3  # of its peak power
 _FADE_IN = 16  # samples at a pin's start, which hide the cut and spare the attack
-_FADE_OUT_S = 0.01
+_FADE_OUT_S = 0.01  # at a pin's end, so that the cut does not click
 
 
 def lone_length(samples: Floats) -> int:

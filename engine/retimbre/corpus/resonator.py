@@ -12,12 +12,13 @@ from retimbre.corpus.unit import FRAME_S, HOP, RATE, USUAL_RELEASE_S, Stroke, Un
 from retimbre.dsp.series import smoothed
 from retimbre.dsp.spectrum import TINY, Floats, hertz_of, key_of, power_of, stft
 
-_FRAMES = 512
-_HARMONICS, _KEYS = 16, (52, 60)
+_FRAMES = 512  # 1.5 s, of which the last three quarters loop
+_HARMONICS = 16  # one resonator for each
+_KEYS = (52, 60)  # between which a unit is tuned, where a pitch is clearly heard
 _BANDWIDTH = 0.01  # of the frequency, to each side: narrow enough to be a note, and wide enough to flutter as noise
 _RING_S = 0.25  # the time constant of its fall to the level that the bed holds it at
 _STROKE_LEVELS = (0, 0.6), (0.9, 3.0)  # beside the ring, at these sustains: it must stand out of a loud bed
-_HELD_SUSTAIN = 0.3
+_HELD_SUSTAIN = 0.3  # of its first level. A note that falls under it goes on dying away.
 
 
 def _centre_key(audio: Floats) -> float:

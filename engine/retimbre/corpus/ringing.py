@@ -10,10 +10,11 @@ from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_weights, hertz_of,
 
 _SIZE = 2**15
 _HERTZ = np.fft.rfftfreq(_SIZE, 1 / RATE)
-_STRIKE_S = 0.015
+_STRIKE_S = 0.015  # of noise, before a stroke's ring
 _RINGING = 0.4  # of the power after the strike, in its strongest partial
 _LEAST_CYCLES = 6  # in which it may fall by 30 dB, and still have a pitch
-_LOWEST_HZ, _HIGHEST_HZ = 35, 7000
+_LOWEST_HZ = 35  # of a ring: a deep kick's
+_HIGHEST_HZ = 7000  # Above it, a partial is a cymbal's and has no pitch.
 
 
 def strongest_partial(signal: Floats) -> tuple[float, float]:

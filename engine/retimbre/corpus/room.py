@@ -20,7 +20,7 @@ LOW_HZ = 250
 """Under it lie a room's lows."""
 HIGH_HZ = 4000
 """Over it lie its highs."""
-LONGEST_DECAY_S = 5.0
+LONGEST_DECAY_S = 5.0  # a cathedral's
 _BANDS_HZ = ((80, LOW_HZ), (LOW_HZ, 2400), (HIGH_HZ, 8000))
 _WINDOW = 2048  # samples, which resolve the partials of a low voice
 _HOP = 256  # samples

@@ -11,15 +11,16 @@ from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke
 from retimbre.dsp.spectrum import Floats
 from retimbre.score.model import LEAST_STEP, TOGETHER_S, Note, Score
 
-_LONGEST_S = 3.0
+_LONGEST_S = 3.0  # of a note that is kept. Its loop carries it on.
 _ENOUGH_S = 0.3  # A clean start of this length is worth more than a longer note with another over it.
 _AUDIBLE = 0.12  # of a note's level: an interferer under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
 _SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its interferer.
-_BEFORE_S = 0.1
+_BEFORE_S = 0.1  # of audio that shows what rang into a note
 _WIDEST_BEND = 3  # semitones
 _RELEASE_S = (0.015, 0.25)
-_SLOWEST_DECAY, _FASTEST_DECAY = -3, -60  # dB a second
+_SLOWEST_DECAY = -3  # dB a second. A note that falls more slowly is held.
+_FASTEST_DECAY = -60  # dB a second
 
 
 def _level_during(note: Note, start: float, end: float) -> float:

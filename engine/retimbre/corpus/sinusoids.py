@@ -15,11 +15,11 @@ DEPTH = 1e-7
 """Of power: a partial this far under the strongest is not there."""
 DRIFT_FRAMES = 0.09 / FRAME_S
 """A change of pitch that is slower than this is drift, and a faster one is vibrato."""
-_MOST_OVERTONES = 48
+_MOST_OVERTONES = 48  # beside the harmonics, which bounds the time that a bell takes
 _CLEAR_PEAK = 25  # of power, over the floor around it
 PITCH_HARMONICS = 4
 """The low ones, which decide a pitch."""
-_WAVER_S = 0.03
+_WAVER_S = 0.03  # over which a measured bend is smoothed: well under a cycle of vibrato
 _SETTLE_S = 0.1  # before it, a thump or a scratch would pull the measured pitch
 
 

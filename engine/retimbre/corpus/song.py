@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from retimbre.corpus.unit import FRAME_S, HOP, Partials, Unit
 from retimbre.dsp.series import ramps, smoothed, weighted_median
 
-_PHRASES, _PHRASE_S = 6, 2.0
-_HARMONICS = 3
-_GAP_S, _ECHO = 0.05, 0.4  # after each chirp; the second is of its amplitude
+_PHRASES = 6  # which take turns
+_PHRASE_S = 2.0  # before a phrase loops
+_HARMONICS = 3  # A chirp is nearly a sine.
+_GAP_S = 0.05  # after each chirp
+_ECHO = 0.4  # of a chirp's amplitude, that sounds in the gap
 _LOUD_GLIDE = 0.3  # semitones that a chirp may stray from its note where it is loudest
 _FAINT = 4  # A chirp glides freely where its power is this many times under its highest.
 

@@ -24,17 +24,22 @@ from retimbre.score.transcribe import score_of
 from retimbre.styles.examples import Example
 from retimbre.system.progress import Tick, no_progress
 
-_MOST_UNITS, _MOST_STROKES, _MOST_RESONANCES, _MOST_BEDS = 32, 24, 6, 3
+_MOST_UNITS = 32  # More would take longer to analyse, and seldom be chosen.
+_MOST_STROKES = 24  # enough for ten pads with round robins
+_MOST_RESONANCES = 6  # which take turns, each with another stroke
+_MOST_BEDS = 3  # excerpts that are joined into the bed
 _PITCHED_SHARE = 0.25  # of an example's power that its notes must have
-_CHIRP_KEY, _CHIRP_SHARE = 86, 0.7  # Notes above this key with less than this share are taken for birdsong.
+_CHIRP_KEY = 86  # Notes above it may be birdsong,
+_CHIRP_SHARE = 0.7  # and are taken for that with less than this share of the power.
 _GLIDE = 0.3  # semitones RMS: a bell keeps steadier than this, and a bird does not
 _WANDER = (0.1, 0.3)  # semitones RMS, of a string and of a singer, whose syllables fall away as if they were struck
 _WHOLE_S = 0.8  # A shorter note says less of how the instrument goes on.
-_BED_S = 8
+_BED_S = 8  # of each excerpt, in the bed
 _FAINTEST_BED = 0.03  # beside its strokes: under this, a bed is only the silence between one-shots
-_BED_GAIN, _LOUDEST_BED = 1.4, 1.6  # Notes fill more of the time than events did, and would hide the bed.
+_BED_GAIN = 1.4  # Notes fill more of the time than events did, and would hide the bed.
+_LOUDEST_BED = 1.6  # times the notes' level
 _MOST_MASKING = 0.4  # of a note's power, that a bed may have where it would hide the note
-_MOST_SUSTAIN = 0.9
+_MOST_SUSTAIN = 0.9  # of a resonator's first level, so that its start is still heard
 _LEAST_QUALITY = 0.2  # of the best note's
 
 

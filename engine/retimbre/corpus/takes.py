@@ -14,13 +14,13 @@ from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_weights, hertz_of,
 
 OVERSAMPLING = 2
 """Cubic interpolation is clean only well under the Nyquist frequency."""
-GRID_STEP = 2
+GRID_STEP = 2  # semitones
 GRID = np.arange(22.0, 137, GRID_STEP)
 """The MIDI keys, from 29 Hz to 21 kHz, at which spectra are described."""
 _STRUCK_S = 2.0  # A struck sound is made this long, so that it has grown dull before it loops.
 _JOIN_FRAMES = 12  # over which a recording goes over to its partials
 _SLACK = 0.1  # of a cycle, by which a take may start early and not half a cycle late
-_DESCRIBED_S = 0.8
+_DESCRIBED_S = 0.8  # from a take's start, which is what most notes play of it
 
 
 class Role(IntEnum):

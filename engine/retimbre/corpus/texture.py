@@ -14,12 +14,14 @@ from retimbre.dsp.series import local_maxima, runs_of, smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats, band_weights, ear_weights, istft, key_of, parabolic_peak, power_of, stft
 from retimbre.score.model import BAND_CENTRES_HZ
 
-_WINDOW, _STRIDE = 1024, 256
+_WINDOW = 1024  # samples: 23 ms, short enough to part a stroke from the bed
+_STRIDE = 256  # samples
 _HERTZ = np.fft.rfftfreq(_WINDOW, 1 / RATE)
 _EAR = ear_weights(_HERTZ)
-_LONGEST_STROKE_S, _LONGEST_CHIRP_S = 1.5, 0.6
+_LONGEST_STROKE_S = 1.5  # which a cymbal needs
+_LONGEST_CHIRP_S = 0.6  # A longer one is cut there.
 _LEAST_CONTRAST = 1.0  # of a stroke's new power to the bed's
-_LOWEST_CHIRP_HZ = 700
+_LOWEST_CHIRP_HZ = 700  # A lower ridge is a hum or a drum's ring.
 _RISE = 256  # samples in which a stroke speaks
 _BURST_FRAMES = 7  # in which a clap may strike again
 QUIET_BED = 0.1

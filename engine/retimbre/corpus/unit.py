@@ -12,9 +12,10 @@ from retimbre.dsp.spectrum import TINY, Floats, hertz_of
 from retimbre.styles.examples import EXAMPLE_RATE
 from retimbre.styles.pins import PadName
 
-RATE, HOP = EXAMPLE_RATE, 128
+RATE = EXAMPLE_RATE
+HOP = 128  # samples in a frame: 2.9 ms, which follows the fastest attack
 FRAME_S = HOP / RATE
-TOP_HZ = 20_000
+TOP_HZ = 20_000  # of a partial: the top of hearing
 LONG_LOOP_S = 1.0
 """A shorter loop is heard to go round."""
 LEVEL_S = 0.03
@@ -23,12 +24,13 @@ SHORTEST_S = 0.06
 """A shorter sound is a click, and no note."""
 USUAL_RELEASE_S = 0.04
 """The time constant of a release that the example does not show."""
-MOST_HARMONICS = 200
+MOST_HARMONICS = 200  # which reach TOP_HZ from a root of 100 Hz
 _RESONANT_KEYS = (54.0, 72.0)
 _RICH = 1e-4  # of the power, in most of the first harmonics
-_KIT_BED = 0.5
+_KIT_BED = 0.5  # beside the strokes' level. With a louder bed, an example is a texture and no kit.
 _PLIANT = (0.06, 0.15)  # semitones RMS: what measuring adds to a fixed pitch, and what a player who bends has
-_LEAST_DAMPED_S, _MOST_DAMPING = 0.1, 6e-4  # the second is 5 dB a second for each kilohertz
+_LEAST_DAMPED_S = 0.1  # A shorter recording does not show how its partials die.
+_MOST_DAMPING = 6e-4  # nepers a second for each hertz, which is 5 dB a second for each kilohertz
 
 
 def level_of(audio: Floats, seconds: float = LEVEL_S) -> NDArray[np.float64]:

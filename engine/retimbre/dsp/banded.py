@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_COLUMNS_PER_RUN = 64
+_COLUMNS_PER_RUN = 64  # Fewer would skip more zeros, and take more calls.
 
 
 class Banded:

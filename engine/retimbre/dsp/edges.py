@@ -5,12 +5,14 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import DiskBuffer, Samples
 
-_OFFSET_WINDOW_S, _OFFSET_WINDOWS = 0.2, 32  # a Hann window this long lets no audible bass into a mean
+_OFFSET_WINDOW_S = 0.2  # A Hann window this long lets no audible bass into a mean.
+_OFFSET_WINDOWS = 32  # from all through a signal, which must agree
 _LEAST_OFFSET = 1e-3  # of the peak
 _SEAM_S = 0.002  # short enough to leave a downbeat its attack
 _SEAM_SURPRISE = 2  # times the largest prediction error just before the seam
 _LEAST_STEP = 1e-4  # of the peak; a smaller one is rounding
-_PREDICTION_ORDER, _PREDICTION_S = 32, 0.05
+_PREDICTION_ORDER = 32  # enough for 16 partials
+_PREDICTION_S = 0.05  # before a seam, to which the predictor is fitted
 
 
 def fade_in(length: int) -> Samples:

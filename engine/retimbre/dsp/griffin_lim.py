@@ -16,8 +16,10 @@ from retimbre.dsp.mel import BIN_HZ, HOP, RATE, TOP_HZ, WINDOW, band_widths, mel
 from retimbre.system.progress import Tick
 
 ITERATIONS = {"draft": 4, "standard": 16, "paper": 32}
-_MOMENTUM = 0.99
-_BLOCK, _MARGIN, _RAMP = 512, 24, 10  # in hops
+_MOMENTUM = 0.99  # as in the paper
+_BLOCK = 512  # hops that are found at once
+_MARGIN = 24  # hops on each side of those
+_RAMP = 10  # hops over which a block sets out from the last one's samples
 _SEAM = 32  # hops on each side of a loop's join that are found again
 _BINS = TOP_HZ * WINDOW // RATE + 1
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from retimbre.audio.buffer import Samples
 
-_STEP_S = 0.01
+_STEP_S = 0.01  # between two control points
 
 
 @dataclass(frozen=True)

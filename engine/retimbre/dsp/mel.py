@@ -12,9 +12,13 @@ from torch import Tensor
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.banded import Banded
 
-RATE, HOP, WINDOW = 25_600, 256, 2560
-BANDS, FRAMES, TOP_HZ = 512, 512, 10_000
-BIN_HZ = 2.5
+RATE = 25_600
+HOP = 256  # samples: 10 ms
+WINDOW = 2560  # samples: 100 ms
+BANDS = 512
+FRAMES = 512
+TOP_HZ = 10_000
+BIN_HZ = 2.5  # as Riffusion's zero padding gives
 _BINS = round(TOP_HZ / BIN_HZ) + 1
 
 

@@ -16,7 +16,7 @@ from retimbre.dsp.mel import FRAMES, HOP, RATE, centred_mel_of
 from retimbre.dsp.pitch import pitch_of
 from retimbre.system.progress import Tick, no_progress
 
-_SIZE = 1280
+_SIZE = 1280  # samples: 50 ms, which resolves the harmonics of a low voice
 _MARGIN = 16 * HOP
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from retimbre.dsp.spectrum import TINY, Floats
 
-_AFTER_S, _BEFORE_S = 0.005, 0.03  # the longer one holds a whole period of a low note
+_AFTER_S = 0.005  # over which an attack's power is taken
+_BEFORE_S = 0.03  # which holds a whole period of a low note
 _LEAST_RISE = 4  # of power
 
 

@@ -8,10 +8,13 @@ from torch.nn import functional
 
 from retimbre.dsp.mel import band_centres, band_widths
 
-_LOWEST_HZ, _OCTAVES, _STEPS_PER_OCTAVE = 55, 4.6, 48
+_LOWEST_HZ = 55  # under a bass voice
+_OCTAVES = 4.6  # up to 1330 Hz, over a soprano
+_STEPS_PER_OCTAVE = 48
 _TEETH = (1, 2, 3, 5, 7, 11, 13)  # with prime harmonics alone, lower octaves do not fit too
-_FRAMES = 5
-_NOISE_FIT, _NOTE_FIT = 0.08, 0.15
+_FRAMES = 5  # over which each comb's fit is averaged: 50 ms
+_NOISE_FIT = 0.08  # of a comb to noise, at the most
+_NOTE_FIT = 0.15  # of a comb to a note, at the least
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import uniform_filter1d
 
 Floats = NDArray[np.float32]
-TINY = 1e-20
+TINY = 1e-20  # -200 dB as a power, which keeps a logarithm or a ratio finite
 
 
 def hertz_of(key: ArrayLike) -> Any:

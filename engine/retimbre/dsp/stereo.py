@@ -12,11 +12,10 @@ FULL_SIDE = 0.7
 """The side signal's amplitude beside the mid's, at full width. The channels' correlation is then a third."""
 MOST_WIDENING = 10 ** (0.9 / 10)
 """As a power: how far the loudness may move, so that a change of width keeps the level in mono."""
-_PANNED_DB, _PANNED_SHARE = (
-    20,
-    0.05,
-)  # unrelated noise in two channels has under 2 % of its spectrum that far to one side
-_SURVEY_FRAMES, _SURVEY_SIZE = 24, 4096
+_PANNED_DB = 20  # by which one channel leads the others in a part that is panned hard
+_PANNED_SHARE = 0.05  # Unrelated noise in two channels has under 2 % of its spectrum that far to one side.
+_SURVEY_FRAMES = 24  # from all through a signal
+_SURVEY_SIZE = 4096  # samples in each, which resolve partials
 
 
 def covariance(blocks: Iterable[Samples]) -> Matrix:
@@ -26,6 +25,11 @@ def covariance(blocks: Iterable[Samples]) -> Matrix:
     if not np.isfinite(image).all():
         raise not_finite()
     return image
+
+
+def polarity(products: Matrix | Samples) -> Samples:
+    """For each channel, the sign of its correlation with the loudest one, from the channels' inner products."""
+    return np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
 
 
 def mono_share(image: Matrix) -> float:

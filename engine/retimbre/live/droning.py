@@ -61,7 +61,8 @@ class Ambience:
         is_ambience = floor > _SILENT and sum(self._played) <= _STRAY * len(self._levels)
         wanted = float(drone_level(self._levels[-1], floor, rms, self._loud)) if is_ambience else 0
         self._level += (wanted - self._level) * 2 * _HOP_S / FADE_S
-        self._level *= self._level > _SILENT / 30
+        if self._level <= _SILENT / 30:
+            self._level = 0.0
         return self._level
 
 

@@ -75,7 +75,9 @@ class Ensemble:
             if not scale_of(settings.scale):
                 layer.send(layer.drone.ending(time))
             dials = [dial(time, name, getattr(settings, name)) for name in moved]
-            layer.send(rows_of(dials + [dial(time, "weight", new)] * (new != old), self._channels).tolist())
+            if new != old:
+                dials.append(dial(time, "weight", new))
+            layer.send(rows_of(dials, self._channels).tolist())
 
     def send(self, rows: list[Row]) -> None:
         for layer in self._playing:

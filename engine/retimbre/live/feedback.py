@@ -15,25 +15,25 @@ import scipy.fft
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.spectrum import TINY, hann, power_of
 
-_HOP_S = 0.04
+_HOP_S = 0.04  # between two decisions
 _WINDOW_HOPS = 8  # 0.32 s, which holds most of a room's response
-_ANALYSIS_RATE = 12_000
+_ANALYSIS_RATE = 12_000  # Hz, which holds _BAND
 _AGE_HOPS = 6  # by which the filter is older than the frame that it predicts, so that the two hardly overlap
 _FIT_S = 1.5  # the filter's memory
 _BAND = slice(round(100 * _WINDOW_HOPS * _HOP_S), round(3500 * _WINDOW_HOPS * _HOP_S))  # the bins of 100 to 3500 Hz
 _AGREEMENT = 0.3  # the mean cosine of the predicted phases' errors. On headphones it stays under 0.05.
 _WEAKEST_LOOP = 0.2  # -14 dB: a weaker path sustains no sound
-_SUSPICIOUS_S = 0.8
+_SUSPICIOUS_S = 0.8  # of suspicion, before the output is dipped
 _HOT = 0.125  # -9 dBFS, as a power
 _QUIET = 1e-6  # -60 dB, as a power
 _DIP_HOPS = (4, 20)  # the least and the most. A dip goes on only while the microphone is hot, or its level falls.
 _SLOWEST_FALL_DB = 0.5  # in a hop, as in a room with a reverberation time of 5 s
 _FALL_DB = 8  # that shows feedback
-_FADE_S = 0.01
+_FADE_S = 0.01  # into a dip and out of it, so that it does not click
 _TRUST_S = 1.0  # after a dip that found a performer, who may have been singing over feedback
 _TRUST_GROWTH = 4  # for each such dip
-_MOST_TRUST_S = 60.0
-_MUTE_S = 2.0
+_MOST_TRUST_S = 60.0  # so that feedback that starts later is still caught
+_MUTE_S = 2.0  # after a catch, in which the room dies away
 _TRIM_DB = 6  # by which the output stays softer after each catch
 
 

@@ -25,10 +25,10 @@ LOWEST_CUTOFF = 5e-4
 _RAMP_S = 0.02  # of a dial
 
 _FAULT_S = 0.01  # of silence after a fault, which bridges the zero crossings of a hot block
-_FAULT_FADE_S = 0.002
-_GATE_OPEN_S = 0.0005
+_FAULT_FADE_S = 0.002  # into that silence and out of it
+_GATE_OPEN_S = 0.0005  # which spares an attack
 _GATE_HOLD_S = 0.1  # which outlasts the closure of a consonant
-_GATE_CLOSE_S = 0.02
+_GATE_CLOSE_S = 0.02  # which does not click
 _GATE_HYSTERESIS = 0.5  # of the threshold, down to which an open gate stays open
 
 _MOMENT_S = 0.05  # over which a power is taken

@@ -12,6 +12,7 @@ from retimbre.methods.sampler.plan import (
     SPARE_VOICES,
     bass_line,
     folded,
+    handed_over,
     octaves_toward,
     thinned,
 )
@@ -24,6 +25,7 @@ from retimbre.score.events import (
     LENGTH,
     LEVEL,
     MIX,
+    NO_ATTACK,
     PART,
     RAMP,
     SLUR,
@@ -32,7 +34,7 @@ from retimbre.score.events import (
     TRANSPOSE,
     Kind,
 )
-from retimbre.settings import USUAL_STRENGTH, Settings
+from retimbre.settings import Settings
 from retimbre.words.register import legible_octaves
 
 Row = list[float]
@@ -49,7 +51,6 @@ _ROOM = 10 ** (-50 / 20)  # Softer notes give way to any louder one, whose own s
 _OPENING = 16  # among this many first notes. Later, it is a soft input.
 _VOICE_BENEFIT = 6.5  # semitones under BASS_KEY at which a line may start and be a low voice, and not a bass
 _BENEFIT_S = 6.0  # of notes, by which that doubt is gone
-NO_ATTACK = 1e-6  # semitones of slur, for a note that goes on in another style
 
 
 def as_kind(row: Row, kind: Kind, time: float, ramp: float = 0) -> Row:
@@ -140,7 +141,7 @@ class RunningPlan:
             self._has_melody |= not is_bass
             if is_bass and self._has_melody:
                 row[TILT] = BASS_TILT_DB
-            handed = max(settings.strength - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH)
+            handed = float(handed_over(settings.strength))
             if settings.register == "auto":
                 moved = 0 if is_bass else 12 * (self._octaves or 0)
                 row[TRANSPOSE] += moved

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from retimbre.live.plan import NO_ATTACK, Row
-from retimbre.score.events import BEND, KEY, KIND, MAX_VOICES, PART, SLIDE, SLUR, TIME, TRANSPOSE, Kind
+from retimbre.live.plan import Row
+from retimbre.score.events import BEND, KEY, KIND, MAX_VOICES, NO_ATTACK, PART, SLIDE, SLUR, TIME, TRANSPOSE, Kind
 from retimbre.score.scales import Scale
 
 _RETUNE_S = 0.06  # in which a pitch is drawn to its degree. Vibrato is faster, and passes.

@@ -8,7 +8,7 @@ from retimbre.audio.names import is_midi
 from retimbre.dsp.edges import dc_offset
 from retimbre.methods.sampler.plan import least_confidence
 from retimbre.methods.sampler.prepare import score_for
-from retimbre.methods.sampler.speaking import listener_for, speech_of
+from retimbre.methods.sampler.speaking import hear_for, speech_of
 from retimbre.render.region import cut_region
 from retimbre.score.edited import note_list_of
 from retimbre.score.midi_file import read_midi_file
@@ -29,7 +29,7 @@ def notes_heard_in(source: Source, settings: Settings, cache: Cache, scratch: Pa
     with cut_region(source, part, scratch, within(progress, 0, 0.05)) as region:
         offset = dc_offset(region.dry, region.rate)
         region.dry.change(lambda block, _: block - offset)  # as the shared stage does
-        hear = listener_for(settings.hear, speech_of(region.dry, region.rate) if settings.words else None)
+        hear = hear_for(settings.hear, speech_of(region.dry, region.rate) if settings.words else None)
         score = score_for(region.dry, region.rate, hear, cache, stage(progress, "analysing", 0.05, 1))
     notes = note_list_of(score, float(least_confidence(settings.cleanup)))
     notes.rows["start"] += settings.start

@@ -33,10 +33,10 @@ from retimbre.settings import USUAL_RATE, Settings
 from retimbre.styles.blend import Blend
 from retimbre.system.progress import Progress, within
 
-LOUDNESS_LUFS = -18
+LOUDNESS_LUFS = -18  # of a whole file, which has none of its own. It leaves a mix headroom.
 _LOUDNESS = 10 ** ((LOUDNESS_LUFS + 0.691) / 10)
 _RUNG_OUT = 1e-3  # of the peak: -60 dB
-_FADE_S = 0.01
+_FADE_S = 0.01  # at the end, so that it does not click
 
 
 def _rung_out(played: DiskBuffer, least: int, most: int, rate: int) -> Iterator[np.ndarray]:

@@ -25,17 +25,22 @@ from retimbre.synth.synth import Synth
 from retimbre.synth.voices import LEAST_RELEASE_S
 
 _MOST_BYTES = 29_500_000  # of audio, which leaves the headers room in 30 MB
-_DRUM_ROUNDS = 4
+_DRUM_ROUNDS = 4  # round robins of each pad
 _NEPERS_IN_60_DB = 6.91
 _LONGEST_ATTACK_S = 0.9  # A longer one is left to the player's envelope, or it would fill every sample.
-_HARDEST = 127
+_HARDEST = 127  # velocity
 _UNPITCHED_MIDDLE = 66  # the key around which a style with no notes of its own is sampled densely
 _MONO = 1e-3  # of the peak: channels that differ by less are stored as one
-_LOOP_S, _SETTLED_S, _HIT_S = 2.0, (0.6, 1.5), 1.6
+_LOOP_S = 2.0  # of a held note, at the most
+_SETTLED_S = (0.6, 1.5)  # the least and the most that come before that loop
+_HIT_S = 1.6  # the longest that a drum is recorded
 _LOUD_BED = 0.5  # Its drips and crackles would be heard to come round, so its loop is twice as long.
-_STRUCK_S, _STRUCK_DB = (1.0, 6.0), 60  # how long a struck note is recorded, and the fall that is waited for
-_FADE, _SILENT = 0.3, 3e-4  # of a note that still rings at its end; and of its peak, -70 dB
-_LEVEL, _CEILING = 10 ** (-15 / 20), 10 ** (-1 / 20)
+_STRUCK_S = (1.0, 6.0)  # the least and the most that a struck note is recorded
+_STRUCK_DB = 60  # the fall that is waited for
+_FADE = 0.3  # of its length, over which a note that still rings is faded out
+_SILENT = 3e-4  # of its peak: -70 dB
+_LEVEL = 10 ** (-15 / 20)  # of a note at full velocity, so that a chord has room
+_CEILING = 10 ** (-1 / 20)  # of any sample's peak
 
 
 def _run_out(audio: Floats) -> Floats:

@@ -16,7 +16,7 @@ from retimbre.errors import RetimbreError, writing_to
 from retimbre.settings import SETTINGS, Settings
 from retimbre.system.progress import Progress, stage
 
-MIN_LOOP_S = 0.1
+MIN_LOOP_S = 0.1  # one window of the mel spectrogram
 JOIN_S = 0.003  # long enough not to click, and too short to hear two sounds cancel
 _MARGIN_S = 0.6  # kept on each side of the region: longer than the attack and the release that a model gives a note
 

@@ -38,7 +38,7 @@ class Exported:
     has_kit: bool
 
     def __str__(self) -> str:
-        kit = " Its kit is on General MIDI's keys, under middle C." * self.has_kit
+        kit = " Its kit is on General MIDI's keys, under middle C." if self.has_kit else ""
         return f"Wrote {self.path}, and {self.samples} samples in {self.folder}. Keep the two together.{kit}"
 
 

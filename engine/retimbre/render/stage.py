@@ -16,10 +16,10 @@ from retimbre.render.region import Region, cut_region
 from retimbre.settings import Settings
 from retimbre.system.progress import Progress, stage, within
 
-USUAL_CEILING_DB = -0.3
+USUAL_CEILING_DB = -0.3  # of full scale, which leaves room for dither and rounding
 ROUNDING = 1e-6  # relative: more than float32 arithmetic adds to a peak, or leaves of a constant
 _FADE_IN_S = 0.0005  # where nothing comes before: it hides a step, and leaves a hit on the first sample its attack
-_NOTED_DB = 0.1
+_NOTED_DB = 0.1  # A smaller loss of level gets no remark.
 _SPLIT_SHARE = 0.15  # of the progress, for taking the drums out
 
 

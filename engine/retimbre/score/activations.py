@@ -13,7 +13,8 @@ from retimbre.score import features, networks
 from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_CENTRES_HZ
 
-SPECTRA_AT_ONCE, _NOTE_BLOCK = 96, 256  # frames: few enough to stay in the processor's cache
+SPECTRA_AT_ONCE = 96  # frames: few enough to stay in the processor's cache
+_NOTE_BLOCK = 256  # frames, likewise
 _HERTZ = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
 _BAND_WEIGHTS = band_weights(_HERTZ, BAND_CENTRES_HZ) * ear_weights(_HERTZ) * (_HERTZ > 0)
 _MARGIN = round(features.REFERENCE_S * RATE / NOTE_HOP)

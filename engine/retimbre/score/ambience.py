@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retimbre.score.events import GAIN, KEY, KIND, LEVEL, SLUR, Kind, Rows
+from retimbre.score.events import GAIN, KEY, KIND, LEVEL, NO_ATTACK, SLUR, Kind, Rows
 
 LASTING_S = 2.0
 """No breath or consonant is this long."""
@@ -32,5 +32,5 @@ def drone_starts(move: Rows, keys: Sequence[int]) -> Rows:
     """The starts of a chord, from silence. Together, its notes have the level that the moves of their part give."""
     starts = np.tile(move, (len(keys), 1))
     starts[:, KIND], starts[:, KEY], starts[:, LEVEL], starts[:, GAIN] = Kind.DRONE, keys, len(keys) ** -0.5, 0
-    starts[:, SLUR] = 1e-6  # no attack
+    starts[:, SLUR] = NO_ATTACK
     return starts

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from retimbre.score.general_midi import pan_gains
 
-MAX_VOICES = 64
-MAX_NOTES = 100_000
-EVERY_PART = -1
+MAX_VOICES = 64  # that sound at once
+MAX_NOTES = 100_000  # of a MIDI file
+EVERY_PART = -1  # as an event's `part`
+NO_ATTACK = 1e-6  # semitones, as a `slur`: a note with no attack, which comes from no other key
 Rows = NDArray[np.float64]
 """Events as a table: a column for each field, then each channel's gain for a sound's mid signal, then for its side."""
 

@@ -10,14 +10,20 @@ from scipy.sparse import csr_array
 
 from retimbre.dsp.spectrum import Floats, decibels, hann, hertz_of, key_of, spectral_peaks
 
-RATE = 25_600
-NOTE_HOP, HIT_HOP = 512, 256  # 20 ms and 10 ms
-LONG_WINDOW, SHORT_WINDOW = 4096, 1024  # 160 ms resolves the partials of 27 Hz; 40 ms places an attack
-LOWEST_KEY, KEYS = 21, 88
-BOTTOM_KEY, BINS_PER_KEY, BINS = 2, 3, 375  # from a third of the lowest key's frequency to 12 kHz
+RATE = 25_600  # Hz, at which the hops are whole milliseconds and powers of two
+NOTE_HOP = 512  # samples: 20 ms
+HIT_HOP = 256  # samples: 10 ms
+LONG_WINDOW = 4096  # samples: 160 ms, which resolves the partials of 27 Hz
+SHORT_WINDOW = 1024  # samples: 40 ms, which times an attack
+LOWEST_KEY = 21  # a piano's
+KEYS = 88  # a piano's
+BOTTOM_KEY = 2  # of the spectrogram: a third of the lowest key's frequency
+BINS_PER_KEY = 3
+BINS = 375  # up to 12 kHz
 HIT_BANDS = 64
 HANN_BANDWIDTH = 3  # what a sine of unit RMS adds up to over all bins
-RANGE_DB, _SILENT_DB = 64, -135
+RANGE_DB = 64  # under the reference, that the networks see
+_SILENT_DB = -135  # A lower reference is silence.
 REFERENCE_S = 2.0
 """Levels are taken relative to the loudest bin within this time, so a recording's gain does not matter."""
 Window = tuple[int, int]

@@ -14,17 +14,17 @@ from retimbre.score.features import HIT_HOP, LONG_WINDOW, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_STEP_S, Hit, Placement, spread_of
 
 STRUCK = 2 / 3  # even odds, since training weighs a hit twice as much as a rest
-_REACH_S = 0.015
+_REACH_S = 0.015  # around the network's frame, within which the attack is sought
 _RANGES_HZ = np.array([(20, 250), (130, 6000), (4000, RATE / 2)])
 _BANDS = (slice(0, 2), slice(2, 6), slice(6, 8))  # of BAND_CENTRES_HZ, for each drum
-_LONGEST_FRAMES = 80
+_LONGEST_FRAMES = 80  # of BAND_STEP_S, for which a hit's decay is followed
 
 
 def _length(bands: Floats, frame: int, drum: int) -> float:
     """How long the drum's bands take to lose 99 % of what they gained, or until they rise again."""
     power = bands[max(frame - 3, 0) : frame + _LONGEST_FRAMES, :, _BANDS[drum]].sum((1, 2))
     top = int(power[:8].argmax())
-    gained = power[top:] - power[0] * (frame >= 3)
+    gained = power[top:] - (power[0] if frame >= 3 else 0)
     over = (gained <= 0.01 * gained[0]) | (power[top:] > 4 * np.minimum.accumulate(power[top:]))
     return max(int(np.r_[over, True].argmax()), 4) * BAND_STEP_S
 
@@ -42,7 +42,7 @@ def struck_drums(chances: Floats) -> NDArray[np.bool_]:
     return np.asarray(chances >= min(chances.max(), STRUCK))
 
 
-def drums_in(
+def drums_of_hit(
     rise: NDArray[np.complex64], struck: NDArray[np.bool_], *, alone: bool
 ) -> Iterator[tuple[int, float, Placement]]:
     """Each drum of one hit, with its level and place, from the (channels, bins) by which the spectrum rose.
@@ -72,5 +72,5 @@ def hits_of(audio: DiskBuffer, activations: Floats, bands: Floats, pitched: Floa
         ring = power_of(spectra_at(audio, frame + 5, frame + 6, LONG_WINDOW, HIT_HOP)).sum((0, 1))
         struck = struck_drums(activations[1:, max(frame - 1, 0) : frame + 2].max(1))
         start = max(frame * BAND_STEP_S if start is None else start, 0)
-        for drum, level, placement in drums_in(after * np.sqrt(rise / power), struck, alone=not pitched[frame]):
+        for drum, level, placement in drums_of_hit(after * np.sqrt(rise / power), struck, alone=not pitched[frame]):
             yield Hit(start, _length(bands, frame, drum), drum, level, ring_key(ring, drum), placement)

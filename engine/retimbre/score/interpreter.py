@@ -7,14 +7,41 @@ from retimbre.score.events import Event, Kind
 from retimbre.score.general_midi import DRUM_CHANNEL, DRUM_LEVELS, KIT_KEYS, PADS, amplitude_of, pad_of
 from retimbre.score.sysex import Change, changes_in
 
-NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PITCH_BEND, SYSEX = 0x80, 0x90, 0xB0, 0xC0, 0xE0, 0xF0
 CHANNELS = 16
-_BANK, _DATA, _VOLUME, _PAN, _EXPRESSION, _DATA_FINE, _SUSTAIN, _SOSTENUTO = 0, 6, 7, 10, 11, 38, 64, 66
-_NRPN_FINE, _NRPN, _RPN_FINE, _RPN, _ALL_SOUND_OFF, _RESET, _ALL_NOTES_OFF = 98, 99, 100, 101, 120, 121, 123
-_BEND_RANGE, _FINE_TUNING, _COARSE_TUNING, _MPE_ZONE, _NO_RPN = (0, 0), (0, 1), (0, 2), (0, 6), (127, 127)
+# Status bytes, on the first channel
+NOTE_OFF = 0x80
+NOTE_ON = 0x90
+CONTROL = 0xB0
+PROGRAM = 0xC0
+PITCH_BEND = 0xE0
+SYSEX = 0xF0
+# Controllers
+_BANK = 0
+_DATA = 6
+_VOLUME = 7
+_PAN = 10
+_EXPRESSION = 11
+_DATA_FINE = 38
+_SUSTAIN = 64
+_SOSTENUTO = 66
+_NRPN_FINE = 98
+_NRPN = 99
+_RPN_FINE = 100
+_RPN = 101
+_ALL_SOUND_OFF = 120
+_RESET = 121
+_ALL_NOTES_OFF = 123
+# Registered parameters
+_BEND_RANGE = (0, 0)
+_FINE_TUNING = (0, 1)
+_COARSE_TUNING = (0, 2)
+_MPE_ZONE = (0, 6)
+_NO_RPN = (127, 127)
 _MPE_BEND_RANGE = 48  # semitones, on a zone's member channels
 WIDEST_BEND_RANGE = 96  # semitones: the most that MPE allows
-_GM2_DRUM_BANK, _GM2_NOTE_BANK, _XG_DRUM_BANKS = 120, 121, (126, 127)
+_GM2_DRUM_BANK = 120
+_GM2_NOTE_BANK = 121
+_XG_DRUM_BANKS = (126, 127)
 
 
 @dataclass(eq=False)

@@ -22,6 +22,7 @@ from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.onsets import sharpest_attack
 from retimbre.dsp.series import decaying_peak, local_maxima, runs_of, smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_filter
+from retimbre.dsp.stereo import polarity
 from retimbre.score.features import RATE
 from retimbre.score.model import AUDIBLE_RING, LEAST_STEP, RING_S, Note, placement_of, spread_of
 from retimbre.score.pitch import HOP, MARGIN, PitchTrack, cheapest_path, track_pitch
@@ -36,19 +37,19 @@ UNPITCHED = 0.3  # and that at which no pitch is left
 _LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
 _STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
-_STROKE_FRAMES = 12
+_STROKE_FRAMES = 12  # 0.12 s
 _LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
 _PHRASE_S = 3  # Levels are judged beside the loudest within this time.
 BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
 _GAP_FRAMES = 4  # A pitch may be lost for this long, as between two notes.
 RISE_DB = 6  # within _RISE_FRAMES, at an onset
-_RISE_FRAMES = 3
+_RISE_FRAMES = 3  # 30 ms
 _PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
 _NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
 _RELEASED_DB = 9  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
-_DECAY_DB_PER_S = 30
+_DECAY_DB_PER_S = 30  # of that follower, which a plucked note keeps up with
 _LEAP = 3  # semitones in a frame
-_STRAY_FRAMES = 8
+_STRAY_FRAMES = 8  # for which the tracker may slip to another octave
 _USUAL_LEAP = 4  # semitones. A pitch that is further from the melody needs more evidence, by the square.
 _SURE = 25  # evidence that is always enough: 0.1 s of a clean note
 _CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
@@ -116,9 +117,8 @@ def line_of(audio: DiskBuffer, tick: Tick) -> Line:
     def chunk(span: tuple[int, int]) -> tuple[Floats, Floats]:
         first, last = span[0] - _RUN_IN, span[1] + _RUN_IN
         block = audio.read(first * HOP - MARGIN, last * HOP + MARGIN)
-        products = block.T @ block
         weighted = Biquads(ear_filter(RATE), audio.width)(block)
-        mono = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32) @ weighted
+        mono = polarity(block.T @ block) @ weighted
         track = track_pitch(mono, np.einsum("cs,cs->s", weighted, weighted))
         frames = block[MARGIN + _RUN_IN * HOP - HOP // 2 :][: (span[1] - span[0]) * HOP].reshape(-1, HOP, audio.width)
         return np.array(track)[:, _RUN_IN:-_RUN_IN], frames.mT @ frames

@@ -11,7 +11,7 @@ from retimbre.dsp.spectrum import TINY, Floats, ear_weights, power_of
 from retimbre.score import features, networks
 from retimbre.score.events import MIX, Rows
 from retimbre.score.features import HANN_BANDWIDTH, LIVE_HIT_DELAY, LIVE_HIT_HOP, LIVE_HIT_WINDOWS, RATE
-from retimbre.score.hits import STRUCK, drums_in, ring_key, struck_drums
+from retimbre.score.hits import STRUCK, drums_of_hit, ring_key, struck_drums
 from retimbre.score.live_frames import SILENT, LiveFrames
 from retimbre.score.model import Hit
 from retimbre.score.performance import start_of
@@ -55,7 +55,7 @@ class DrumListener:
         struck = struck_drums(chances[1:]) if rested.all() else rested & (chances[1:] > STRUCK)
         self._struck_s[struck] = time
         rise = spectra[0] * np.sqrt(np.maximum(1 - self._powers[0] / (power + TINY), 0) * _WEIGHTS)
-        for drum, level, placement in drums_in(rise, struck, alone=bool(rested.all())):
+        for drum, level, placement in drums_of_hit(rise, struck, alone=bool(rested.all())):
             self._hits += 1
             hit = Hit(time, _LENGTHS_S[drum], drum, level, ring_key(power, drum), placement)
             yield start_of(hit, self._hits, self._frames.loud(level), False)

@@ -40,7 +40,7 @@ _NOTE = np.dtype([(name, np.float64) for name in _PITCHES + _DOUBTS + _LEVELS + 
 
 
 class LineListener:
-    """A `Listener`."""
+    """A `Listener` that starts, moves and ends one note at a time."""
 
     def __init__(self, rate: float, channels: int) -> None:
         self.rate, self.channels, self.latency = rate, channels, round(_ANSWER_S * rate)
@@ -87,7 +87,8 @@ def _end(tracker: Tracker, note: Any, rows: Rows) -> None:
 def _start(tracker: Tracker, note: Any, level_db: float, rows: Rows) -> None:
     """If a note sounds, this one is slurred from it. Its own peak is still to come, so the last one's is a guess."""
     pitch, note.loud_db = tracker.frame[0], note.loud_db if note.part else level_db
-    slur, note.expected_db = (pitch - note.centre) * note.sounding, max((level_db + note.peak_db) / 2, level_db)
+    slur = pitch - note.centre if note.sounding else 0.0
+    note.expected_db = max((level_db + note.peak_db) / 2, level_db)
     _end(tracker, note, rows)
     note.key = note.pitch = note.centre = note.slide = pitch
     note.level_db, note.peak_db, note.valley_db = level_db, level_db, math.inf
@@ -125,7 +126,7 @@ def _is_believed(note: Any, pitch: float, aperiodicity: float, fundamental: floa
     if clarity > 0:  # two notes that overlap repeat too, at a pitch that has no fundamental
         clarity *= min(fundamental / _ROOTED + 0.02, 1)
     goes_on = abs(pitch - note.candidate) < LEAST_STEP
-    note.candidate, note.evidence = pitch, max(note.evidence * goes_on + clarity, 0)
+    note.candidate, note.evidence = pitch, max(note.evidence + clarity if goes_on else clarity, 0)
     needed = ((pitch - note.pitch) / _USUAL_LEAP) ** 2 + (0 if note.sounding else _START_EVIDENCE)
     return bool(clarity > 0 and note.evidence > needed)
 

@@ -16,8 +16,13 @@ from retimbre.score.interpreter import NOTE_ON, SYSEX
 from retimbre.system.files import unlimited
 
 MAX_BYTES = 2**21
-META, TEMPO, METER = 0xFF, 0x51, 0x58
-_ESCAPE, _PORT, END_OF_TRACK = 0xF7, 0x21, 0x2F
+META = 0xFF  # the status of a meta event
+_ESCAPE = 0xF7  # the status that continues a system exclusive message
+# Kinds of meta event
+TEMPO = 0x51
+METER = 0x58
+_PORT = 0x21
+END_OF_TRACK = 0x2F
 _DATA_BYTES = {0xF1: 1, 0xF2: 2, 0xF3: 1} | {status: 1 if 0xC0 <= status < 0xE0 else 2 for status in range(0x80, 0xF0)}
 _SEVEN_BITS = bytes(min(value, 127) for value in range(256))
 _CHUNK_NAME = re.compile(rb"[ -~]{4}\0", re.DOTALL)  # and the first byte of a length that is under the limit

@@ -12,7 +12,7 @@ from retimbre.score.note_curves import BEND, LEVEL, PAN
 from retimbre.score.note_list import PITCHED, ROW, NoteList
 
 _STEP_S = 0.005  # between the points of a note whose channel moves
-_STILL_STEP_S = 0.02
+_STILL_STEP_S = 0.02  # of one whose channel does not
 
 
 def note_list_from(events: list[Event], seconds: float) -> NoteList:

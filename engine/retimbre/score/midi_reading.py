@@ -10,7 +10,7 @@ from retimbre.score.interpreter import NOTE_OFF, NOTE_ON, Interpreter
 from retimbre.score.midi_file import META, METER, TEMPO, MidiFile, refused
 from retimbre.settings import MAX_SECONDS
 
-USUAL_BPM = 120
+USUAL_BPM = 120  # the standard's, for a file that states none
 STUCK_S = 8.0
 """The longest that a note sounds if nothing ever releases it."""
 MAX_NOTE_HOURS = 24

@@ -21,7 +21,7 @@ from retimbre.score.midi_reading import USUAL_BPM
 from retimbre.score.model import STEP_S, Hit, Note, Score, tuning_of
 
 _TICKS_PER_BEAT = 960  # as most DAWs count
-_TRACK_NAME = 0x03
+_TRACK_NAME = 0x03  # a kind of meta event
 _DRUM_S = 0.05  # for which a drum's key is held
 _RELEASE_VELOCITY = 64  # MIDI's value for none in particular
 _USUAL_BEND_RANGE = 2  # semitones: General MIDI's, which the file therefore need not set

@@ -23,9 +23,10 @@ AUDIBLE_RING = 3e-5
 """Of a note's highest power, down to which it is followed."""
 _AGREED = 0.3  # the length of the mean of the keys' fractions, as points on a circle
 _MOVING_PAN = 0.15  # A sound whose gain in a channel strays further is moving.
-_MOSTLY = 0.95
+_MOSTLY = 0.95  # of a clip, from which it is named as one kind
 _NARROW = 0.003  # of the power, in the side signal
-BAND_STEP_S, GRAIN_S = 0.01, 0.00125
+BAND_STEP_S = 0.01  # between the hit network's frames
+GRAIN_S = 0.00125  # fine enough to show the dip before an attack
 BAND_CENTRES_HZ = (60, 160, 400, 900, 1800, 3500, 6500, 11_000)
 
 

@@ -31,7 +31,7 @@ COMPETITORS = (-28, -24, -19, -12, -7, -2, -1, 1, 2, 12, 19)
 """Semitones to the keys that compete with a key for the same partials."""
 CANDIDATES = 20
 """The keys of each frame that the note network looks into. All 88 would take three times as long."""
-NEAR_DILATION = 2
+NEAR_DILATION = 2  # frames to each side, in which a key's chance counts toward its being a candidate
 NOTE_DILATIONS = (1, 2, 4, 8, 1)
 HIT_DILATIONS = (1, 2, 4, 8, 16, 1)
 LIVE_HIT_DILATIONS = (1, 3, 9, 27)
@@ -97,7 +97,7 @@ def _in_time(xp: ModuleType, x: Array, lags: tuple[int, ...], past: deque[Any] |
     if past is not None:
         return _recalled(past, x, lags)
     reach, frames = max(lags), x.shape[-1]
-    edge = xp.broadcast_to(x[..., :1] * (min(lags) >= 0), (*x.shape[:-1], reach))
+    edge = xp.broadcast_to(x[..., :1] if min(lags) >= 0 else xp.zeros_like(x[..., :1]), (*x.shape[:-1], reach))
     padded = xp.concatenate([edge, x, edge], -1)
     return [padded[..., reach - lag : reach - lag + frames] for lag in lags]
 

@@ -15,7 +15,8 @@ from retimbre.score.note_curves import BEND, LEVEL, PAN
 from retimbre.score.note_list import HIGHEST_KEY, LEVELS, PITCHED, ROW, NoteList
 from retimbre.settings import MAX_SECONDS
 
-SUFFIX, VERSION = ".notes", 1
+SUFFIX = ".notes"
+VERSION = 1
 _KEY = "retimbre notes"
 _MOST_BYTES = 2**28
 _MOST_POINTS = 2**24  # of all its notes' curves: 46 hours of notes

@@ -14,11 +14,11 @@ from retimbre.system.files import write_whole
 
 PITCHED = -1
 """The `drum` of a note."""
-SHORTEST_S = 0.02
+SHORTEST_S = 0.02  # of a note after an edit: one frame of the note network
 HIGHEST_KEY = 127
 LEVELS = (1e-3, 1e2)
 """The least and the most `level` that an edit gives."""
-_DRAWN_STEP_S = 0.02
+_DRAWN_STEP_S = 0.02  # between the points of a drawn note
 _NEIGHBOURS = 5  # of which a drawn note has the median level, since any one of them may be a faint one
 _DRAWN_LEVEL = 0.1  # RMS, where there is no other sound to go by
 _DRAWN_HITS = ((36, 0.2), (55, 0.15), (112, 0.06))  # the key at which each drum rings, and for how many seconds

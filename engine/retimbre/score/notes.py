@@ -26,7 +26,7 @@ from retimbre.score.partials import Readings, readings_of
 from retimbre.score.tracking import Track
 from retimbre.system.progress import Tick
 
-_ONSET_REACH_S = 0.03
+_ONSET_REACH_S = 0.03  # around the network's onset, within which the attack is sought
 _CLEAR_SHARE = 0.5  # A note with this share of the clip's power has a pitch curve that can be trusted.
 _SLUR_LEAP = 12.5  # semitones, at the most
 _SLUR_DIP = 0.4  # of the amplitude, that the clip keeps through a slur

@@ -18,12 +18,12 @@ SLUR_LEAD_S = 0.01
 """A slurred note starts this early, so that it has half taken over when its time comes."""
 SLIDE_S = 0.06  # Slower changes of pitch are slides, and faster ones vibrato.
 FULL_VIBRATO = 0.2  # semitones RMS, at which the example's own gives way
-_TRANSITION_S = 0.08
+_TRANSITION_S = 0.08  # at each end of a note, in which its pitch may be on its way from or to another
 _KEY_S = 0.14  # A shorter stay on another key is a dip or a scoop.
 _EXPOSED = 3.0  # the rise in power at an attack from which the dip before it is kept, by pre-onset ducking
 _AROUND_S = 0.025  # before and after an attack, over which that is measured
 _DUCK_S = 0.08  # before an attack
-_DAMPING_S = 0.085
+_DAMPING_S = 0.085  # in which what rings fades out at a silence
 _FAINT = 1e-7  # of the loudest frame's power: noise under this is not worth playing
 
 

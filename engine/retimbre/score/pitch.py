@@ -25,7 +25,7 @@ _LEAST_WINDOW = 320  # samples: 12.5 ms. A longer period has a longer window, so
 _OCTAVE_COST = 0.35  # for a period of which a shorter one already explains the signal
 _UNPITCHED = 0.7  # the cost above which no period is worse than another
 _TOP_HZ = 2500  # Above it, breath and bow noise would outweigh the harmonics.
-_BOTTOM_HZ = 25
+_BOTTOM_HZ = 25  # under the lowest of KEYS
 Energy = NDArray[np.float64]
 """The running sum of a signal's power, from 0."""
 Framing = tuple[int, float, int]

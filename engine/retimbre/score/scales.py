@@ -20,7 +20,7 @@ class Scale(NamedTuple):
 
     def snapped(self, pitch: float, held: float | None = None, hold: float = _HOLD) -> float:
         """The key of the nearest degree, or the `held` one until the pitch is `hold` of a step past the middle."""
-        octave, within = divmod(pitch - _TIE * (self.mode != "chromatic") - self.tonic, 12)
+        octave, within = divmod(pitch - (0 if self.mode == "chromatic" else _TIE) - self.tonic, 12)
         steps = (*_STEPS[self.mode], 12)
         nearest = self.tonic + 12 * octave + min(steps, key=lambda step: abs(step - within))
         if held is None or (held - self.tonic) % 12 not in steps:

@@ -15,12 +15,19 @@ from retimbre.score import networks
 from retimbre.score.features import HIT_HOP, RANGE_DB, RATE, SHORT_WINDOW
 from retimbre.system.progress import Tick, no_progress
 
-BINS, BANDS, CUES = SHORT_WINDOW // 2 + 1, 80, 3
+BINS = SHORT_WINDOW // 2 + 1
+BANDS = 80
+CUES = 3
 _SINGLE_BINS = 24  # Up to 600 Hz, where a kick meets the bass, each bin is a band.
-_STEADY_FRAMES, _REFERENCE_FRAMES, _LAGS = 17, 201, (2, 5)
-_MARGIN, _CHUNK = 168, 1200  # frames; the first covers the reference, all that the network sees, and a long window
+_STEADY_FRAMES = 17  # over which a bin's lasting level is taken
+_REFERENCE_FRAMES = 201  # 2 s, within which levels are relative to the loudest band
+_LAGS = (2, 5)  # frames, over which a phase's steadiness is measured
+_MARGIN = 168  # frames, which cover the reference, all that the network sees, and a long window
+_CHUNK = 1200  # frames that are split at once
 _CHUNK_SAMPLES = 2**21  # in all channels: more of them, or a higher rate, shortens a chunk, down to one margin
-_LONG, _PARTIAL_BINS, _BETWEEN_BINS = 6, 600, 31  # short windows in a long one, and its bins in 2.5 kHz and 130 Hz
+_LONG = 6  # short windows in a long one
+_PARTIAL_BINS = 600  # of the long window: up to 2.5 kHz, where held notes are sought
+_BETWEEN_BINS = 31  # of the long window: 130 Hz, whose median is the level between partials
 _BASS_BINS = 28, 35  # from 115 to 145 Hz, where the bass ends
 # Of power: a note's partial is _PEAK times the median around it, and the rest has 1 / _OWN of it. A steady partial in
 # the bass is surely a note's. Above that it may be the ring of a snare.

@@ -11,8 +11,8 @@ from retimbre.score.features import LOWEST_KEY
 
 _HEARD = 0.25  # the probability of a note or an onset from which it is followed
 _RESTRUCK = 0.5  # and of an onset that cuts a note in two
-_LEAST_FRAMES = 2
-_LEAST_UNSTRUCK_FRAMES = 4
+_LEAST_FRAMES = 2  # of a note with a clear onset
+_LEAST_UNSTRUCK_FRAMES = 4  # of any other
 _GAP_FRAMES = 3  # that two runs which are one note may lie apart, or overlap
 
 

@@ -39,10 +39,11 @@ from retimbre.system.progress import Tick, no_progress, part
 
 _GRAIN = round(GRAIN_S * RATE)
 _SILENT = 1e-9  # of the highest power
-_CHUNK_FRAMES = 768
-_SEAM_S, _SEAM_RISE = 0.03, 1.25  # the second is of amplitude
+_CHUNK_FRAMES = 768  # 15 s, which one thread takes at a time
+_SEAM_S = 0.03  # from a loop's ends, within which a note meets its seam
+_SEAM_RISE = 1.25  # of amplitude. A note that rises more at the seam is struck again.
 _EXPLAINED_SHARE = 0.2  # A frame whose notes and hits have this share of its power needs nothing more.
-_RING_DB_PER_S = 60
+_RING_DB_PER_S = 60  # how fast what has been explained is taken to die away
 _AMBIENCE_FRAMES = 201  # A noise that lasts through most of these goes on under a stray note.
 
 

@@ -4,8 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-LOWEST_ROOT, HIGHEST_ROOT = 12, 120
-MAX_CORRECTIONS = 200
+LOWEST_ROOT = 12  # a MIDI key: C0
+HIGHEST_ROOT = 120  # C9
+MAX_CORRECTIONS = 200  # of one example. The oldest give way.
 
 
 class Correction(BaseModel):

@@ -17,6 +17,7 @@ from retimbre.audio.decode import Source, name_of, open_audio
 from retimbre.audio.folders import Listing, audio_in, some_of
 from retimbre.audio.metadata import FORWARD, Metadata
 from retimbre.audio.names import is_folder
+from retimbre.dsp.stereo import polarity
 from retimbre.errors import RetimbreError, printable, writing_to
 from retimbre.styles.corrections import Correction
 from retimbre.styles.pins import Pin
@@ -70,7 +71,7 @@ class Example:
         if self.channels == 1:
             return np.divide(self.pcm, 32768, dtype=np.float32)
         parts = [self.pcm[start:stop] for start, stop in spans(len(self.pcm), BLOCK)]
-        signs = _polarity(sum((np.matmul(one.T, one, dtype=np.float64) for one in parts), np.zeros((2, 2))))
+        signs = polarity(sum((np.matmul(one.T, one, dtype=np.float64) for one in parts), np.zeros((2, 2))))
         summed = np.empty(len(self.pcm), np.float32)
         for index, one in enumerate(parts):
             summed[index * BLOCK :][: len(one)] = one @ signs
@@ -145,11 +146,6 @@ def _expanded(source: Source | Trimmed, listing: Listing) -> list[tuple[Source |
     return [(source, True)]
 
 
-def _polarity(products: NDArray[np.floating]) -> Samples:
-    """For each channel, the sign of its correlation with the loudest one, from the channels' inner products."""
-    return np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
-
-
 @contextmanager
 def _resampled(
     clip: Source | Trimmed, room_s: float, scratch: Path, tick: Tick
@@ -205,7 +201,7 @@ def _store(audio: DiskBuffer, store: IO[bytes], tick: Tick) -> tuple[tuple[int, 
         return (np.round(block / peak * 32767).astype(np.int16) for block in folded(lap))
 
     if audio.width > 2:
-        signs = _polarity(sum((block.T @ block for block in blocks(0)), np.zeros((audio.width,) * 2)))
+        signs = polarity(sum((block.T @ block for block in blocks(0)), np.zeros((audio.width,) * 2)))
         fold = signs[:, None] * np.array([[1, 0], [0, 1], *[[0.5, 0.5]] * (audio.width - 2)], np.float32)
     if not (peak := np.float32(peak_of(folded(1)))):
         return (0,), 0

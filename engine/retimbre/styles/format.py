@@ -28,17 +28,20 @@ from retimbre.styles.pins import PAD_NAMES, PadName, Pin
 
 VERSION = 5
 SUFFIX = ".safetensors"
-TIMESTEPS = 1000
-ZONES, TEXTURE_BANDS, GENERATOR_SIZE = 14, 64, 105_040
-"""Files hold tensors of these sizes, so a change to one needs a new version."""
-MAX_NAME = 80
+TIMESTEPS = 1000  # of diffusion, each with its own word
+# Files hold tensors of these three sizes, so a change to one needs a new version.
+ZONES = 14
+TEXTURE_BANDS = 64
+GENERATOR_SIZE = 105_040
+MAX_NAME = 80  # characters
 MAX_TAGS = 32
-MAX_BLEND = 8
-MAX_ADAPTER_SIZE = 500_000
+MAX_BLEND = 8  # styles
+MAX_ADAPTER_SIZE = 500_000  # weights
 _KEY = "retimbre"
 _FIELDS = {"words": "embedding"} | {name: name for name in ("profile", "texture", "generator", "adapter")}
 """Each learned tensor's name in a file, and its field of `Preset`."""
-_MAX_TOKENS, _MAX_WIDTH = 8, 2048
+_MAX_TOKENS = 8  # of a word
+_MAX_WIDTH = 2048  # of a token
 _MAX_FRAMES = (MAX_EXAMPLE_SECONDS + 60) * EXAMPLE_RATE
 _MAX_BYTES = 2**28
 

@@ -10,12 +10,12 @@ from retimbre.dsp.spectrum import Floats, ear_weights, hertz_of, key_of
 
 TICK = 64
 """The frames between the points at which the synth reads its events and its dials."""
-SECTIONS = 16
-AIR_TAPS = 33
+SECTIONS = 16  # about two for each octave
+AIR_TAPS = 33  # of the low-pass for `highs`. Half of them are latency.
 _POLE_KEYS = (36, 130)  # the lowest and the highest
 _SMOOTHING = 2.0  # semitones
 _FFT = 2**14
-_AIR_HZ = 10_000
+_AIR_HZ = 10_000  # over which `highs` acts
 
 
 class Equalizer(NamedTuple):

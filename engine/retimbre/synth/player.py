@@ -51,7 +51,7 @@ from retimbre.synth.voices import (
     speed_of,
 )
 
-_DIAL_RAMP_S = 0.02
+_DIAL_RAMP_S = 0.02  # the least in which a dial moves, so that it does not click
 _SETTLED_S = 0.1  # into a held take, after which its attack is over even if it was loud at once
 _UNISON = 0.75  # semitones, within which a voice is at the start of a slur, or has glided to its end
 _DRUM_KEYS = (-12.0, 0.0, 12.0)  # A pitched take plays a kick, a snare and a hat this far from its middle,
@@ -60,7 +60,7 @@ _CHOKE_S = 0.02  # in which an open hat is closed
 _HANG_DB_PER_S = 10.0  # how fast the bed fades behind notes that are held, at follow_level 0
 _FALL_DB_PER_S = 160.0  # and at 1
 _DIED_AWAY = 1e-4  # of the power
-_BED_FADE_S = 0.2
+_BED_FADE_S = 0.2  # in which the bed goes, once the notes have died away
 _HISS = 0.006  # of the notes' power that the bed has at least, at cleanup 0
 _BACKGROUND = 0.7  # times its own power, that it gains at strength 1
 

@@ -13,7 +13,7 @@ from retimbre.dsp.recursive import flushed
 from retimbre.dsp.stereo import FULL_SIDE
 
 Doubles = NDArray[np.float64]
-_LINES = 16
+_LINES = 16  # in each stage, as `_hadamard` mixes them
 _DELAYS_S = ((0.006, 0.012), (0.0005, 0.014), (0.0005, 0.03), (0.023, 0.079))
 """The shortest and longest line of each stage. The first has the pre-delay, and the last is the loop."""
 _STAGES = len(_DELAYS_S)

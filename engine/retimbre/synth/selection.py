@@ -14,14 +14,14 @@ _LENGTH_COST = 0.7  # for a recording that is half as long as the note
 _SLUR_COST = 1.0  # for an attack where there should be none, or for another interval
 _RUN_ON_COST = -0.5  # for the take that followed the last one in the example, which needs no join
 _VARIETY = 0.5  # Takes whose costs are nearer than this take turns.
-_USUAL_LENGTH_S = 0.5
+_USUAL_LENGTH_S = 0.5  # that a note is taken to last, where that is not known
 _TRUST = 0.8  # of its own tone that a take keeps at its own key and level. The rest is drawn to the usual tone there.
-_NEAR_KEYS = 4.0  # semitones, and dB, within which takes have a say in that
-_NEAR_DB = 5.0
+_NEAR_KEYS = 4.0  # semitones, within which takes have a say in that
+_NEAR_DB = 5.0  # of level, likewise
 _FORMANT_KEYS = (7.0, 26.0)  # above the fundamental: partials move with it up to the first, and stay from the second
 _SOFT_TILT = 0.1  # dB an octave that the tone loses for each dB by which it is played softer
 _SOFTEST_DB = -30.0  # under which it grows no duller
-_MOST_DB = 15.0
+_MOST_DB = 15.0  # by which a take's tone is changed in any band
 _RIPPLE_DB = 2.0  # at random, so that no two notes are the same
 
 

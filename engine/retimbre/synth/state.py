@@ -13,7 +13,7 @@ from retimbre.synth.equalizer import AIR_TAPS, SECTIONS, TICK
 
 SLOTS = MAX_VOICES + 64
 """Beside the voices, there is room for those that fade out."""
-SCRATCH = 4096
+SCRATCH = 4096  # samples in a row of the scratch: two periods of a low note
 DIALS: tuple[str, ...] = ("strength", "tone", "highs", "cleanup", "follow_level", "follow_pitch", "weight")
 DIALS += ("formant", "width", "attack", "release")
 STRENGTH, TONE, HIGHS, CLEANUP, FOLLOW_LEVEL, FOLLOW_PITCH, WEIGHT = range(7)

@@ -50,13 +50,13 @@ from retimbre.synth.state import (
 
 SAMPLES_PER_FRAME = HOP * OVERSAMPLING
 SAMPLE_RATE = RATE * OVERSAMPLING
-JOIN_S = 0.03
+JOIN_S = 0.03  # of the crossfade between two takes, or two parts of one
 DECLICK_S = 0.005
 """The shortest fade or step that does not click."""
 _BOTH_AT = Settings.follow_pitch  # Here the clip's slides are whole, and a steady note has all of the take's vibrato.
 _USUAL_TONE = Settings.tone
 _TONE_TILT_DB = 3.0  # an octave, over the whole range of `tone`
-_MOST_BOOST_DB = 30.0
+_MOST_BOOST_DB = 30.0  # by which a take is raised to follow the clip's level
 _SILENT_DB = -54.0  # under a note's peak, where its release ends
 _DB_PER_NEPER = 20 / math.log(10)
 _RETUNE_TICKS = 8  # between two looks at a voice's tone
@@ -325,7 +325,8 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
     voice.duck = min(max(voice.duck + voice.duck_step, voice.duck_floor), 1)
     amplitude = row[LEVEL] * row[GAIN] * math.exp(voice.level_db / _DB_PER_NEPER) * voice.duck**2 * _fade_gain(voice)
     if voice.rise < 1:
-        voice.rise = min(voice.rise + voice.rise_step * (voice.phase == Phase.HELD), 1)
+        if voice.phase == Phase.HELD:
+            voice.rise = min(voice.rise + voice.rise_step, 1)
         amplitude *= voice.rise
     elif not voice.ticks and voice.fade == 1:
         voice.amplitude = amplitude

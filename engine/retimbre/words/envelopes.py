@@ -11,17 +11,19 @@ from retimbre.dsp.jit import compiled, jitable
 from retimbre.dsp.spectrum import TINY, Floats, ear_weights
 from retimbre.words.scale import HERTZ, POINTS, SPACING_HZ, TOP_HZ, Curves
 
-HOP_S = 0.005
+HOP_S = 0.005  # between two envelopes, which follows a consonant
 _WINDOW_S = 0.036  # three periods of a low voice
 _CAUSAL_FALL = 0.2  # of a live window, which leans toward its newest samples
-_LOWEST_HZ, _HIGHEST_HZ = 65, 1100  # of a pitch
+_LOWEST_HZ = 65  # of a voice's pitch
+_HIGHEST_HZ = 1100  # of a voice's pitch
 _PITCH_BAND_HZ = 4000  # Above it, a voice's harmonics are too blurred to tell its period.
 _TAPER_LEFT = 0.4  # of the window's taper in an autocorrelation, so that a period wins over its multiples
-_LEAST_TAPER = 0.15
+_LEAST_TAPER = 0.15  # that is divided out, or noise at a long lag would pass for a period
 _HIGH_HZ = 250  # Above it the taper is too slight for that, and a pitch is favoured by this power of it:
 _FAVOUR = 0.1
 _UNVOICED_HZ = 160  # the width over which the spectrum of a sound with no pitch is averaged
-_NOISY, _PERIODIC = 0.3, 0.55  # the autocorrelation of noise at most, and of a voiced sound at least
+_NOISY = 0.3  # the autocorrelation of noise, at the most
+_PERIODIC = 0.55  # that of a voiced sound, at the least
 
 
 class Frames(NamedTuple):

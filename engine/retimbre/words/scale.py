@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 Curves = NDArray[np.float64]
 """(..., POINTS): a value at each of HERTZ."""
 POINTS = 64
-TOP_HZ = 16_000
+TOP_HZ = 16_000  # above which a voice has nothing to say
 _MEL_HZ = 700  # where the scale turns from linear to logarithmic
 HERTZ = _MEL_HZ * np.expm1((np.arange(POINTS) + 0.5) / POINTS * np.log1p(TOP_HZ / _MEL_HZ))
 SPACING_HZ = np.gradient(HERTZ)

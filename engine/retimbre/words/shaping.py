@@ -21,7 +21,7 @@ HISS, LEVEL, FIGURES = range(3)
 """The columns of a hop's figures: how far the voice is a consonant, and the power that is wanted."""
 FLOOR = 1e-11  # of a spectrum's power, for each hertz: about 80 dB under a formant
 _MEMORIES_S = (6.0, 0.4)  # of the voice's mean spectrum, and of the style's, which may move
-_LEVEL_MEMORY_S = 3.0
+_LEVEL_MEMORY_S = 3.0  # over which the voice's level and the style's are compared
 _QUIET = 10 ** (-55 / 10)  # the power under which the voice is taken for the room
 _SILENT = 1e-15  # more than the envelope of digital silence has
 _SMOOTHERS = np.array([smoother(4.0), smoother(2.0)])  # A long vowel must not pass for the voice's mean spectrum.

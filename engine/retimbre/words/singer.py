@@ -18,30 +18,33 @@ from retimbre.words.envelopes import analyser_for
 from retimbre.words.scale import HERTZ, SPACING_HZ, Curves, cosines, reader, transformed
 from retimbre.words.shaping import FLOOR
 
-_STEP_S = 0.01
+_STEP_S = 0.01  # between two spectra
 _AT_ONCE = 64  # frames, so that memory stays small at any rate
 _MOST_FRAMES = 1500  # of a voice that are compared with each other
 _PAUSE_DB = -35  # under the loud frames
-_VOWEL_DB = -20
+_VOWEL_DB = -20  # under the loud frames, likewise
 _FORMANTS = cosines(200, 4500, range(2, 9))  # without the tilt, which playing harder changes too
-_FORMANT_RANGE_DB = 50
-_LEAST_VOWELS_S = 0.5
+_FORMANT_RANGE_DB = 50  # under a spectrum's peak, below which it is the room's
+_LEAST_VOWELS_S = 0.5  # for a recording to be a voice
 _LEAST_VOICED = 0.4  # of the loud frames: clear speech has about 0.7
-_SAME_KEY, _SAME_DB, _APART_S = 1, 4, 0.08  # Two moments are compared if they are this near in all but time.
+_SAME_KEY = 1  # semitones. Two moments are compared if they are this near in pitch,
+_SAME_DB = 4  # this near in level,
+_APART_S = 0.08  # and this far apart in time.
 _LEAST_VARIETY_DB = 3.2  # RMS between such moments: most instruments have under 2.5, and voices over 4
 _HIGHEST_KEY = 74  # Above it, harmonics lie too far apart to show a formant.
 _TOP_HZ = 7600  # of what tells sounds apart. Every rate from 16 kHz has it.
 _CEPSTRUM = cosines(0, _TOP_HZ, range(1, int(np.sum(HERTZ < _TOP_HZ))))
-_PAIRED, _MAPPED = 16, 20  # the coefficients by which spectra are paired, and those that the linear map reads
+_PAIRED = 16  # the coefficients by which spectra are paired
+_MAPPED = 20  # those that the linear map reads
 _WHITENING = 0.25  # the power of its spread by which each is divided
 _WARPS = np.exp(np.linspace(-0.25, 0.25, 11))  # From a man to a woman it is about 1.2.
 _BLUR = 0.05  # of the mean squared distance: the transport's entropy
 _BALANCING_STEPS = 10
 _BALANCE = 0.7  # At 1, each of the singer's sounds would be used as often as in the example, whatever the words.
-_RIDGE = 0.3
+_RIDGE = 0.3  # of each coefficient's variance, so that a few seconds do not overfit the linear map
 _PULL = 0.3  # of the way to the singer's own spectra, after the linear map. Further, words are lost.
 _SPREAD = 0.95  # of the example's
-_MOST_STRETCH = 2
+_MOST_STRETCH = 2  # by which the spread of a coefficient is put back
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ _HARMONICS = 2  # of an instrument's that are averaged, so that the odd and the 
 _EXCITER_HZ = 800  # over which a dull sound gains harmonics
 _EXCITER_GAIN = 0.15  # so low that they are heard only where the sound has none of its own
 _RIPPLE = 2  # by which the power of one hop of a steady low note may exceed its mean
-_RELEASE_S = 0.005
+_RELEASE_S = 0.005  # of the limiter after the filter
 _NOISE_FRAMES = 2**19
 _NOISE_FROM_HZ = 150  # The filters are too short to cut a thump under this.
 

@@ -16,17 +16,18 @@ from retimbre.dsp.mel import BANDS
 from retimbre.dsp.smoothing import smooth
 from retimbre.system.progress import Tick, part
 
-ITERATIONS_PER_STEP = 10
+ITERATIONS_PER_STEP = 10  # of L-BFGS, for each of `steps`
 _CHANNELS = {False: (1, 16, 32, 64, 128, 128), True: (1, 16, 32, 32)}
 _STYLE_SCALE = {False: 100.0, True: 0.2}
 _GRIDS = ((1, 2), (4, 16), (16, 128))  # the bands and frames of a cell
 _GRID_LEAN = -0.3  # A large cell gathers more gradient. This takes back some of that lead.
-_BIAS, _BIAS_KNOTS = 2.0, 8
-_CONTENT_LAYER = 1
+_BIAS = 2.0  # the standard deviation of the biases
+_BIAS_KNOTS = 8  # up the spectrogram, between which they are interpolated
+_CONTENT_LAYER = 1  # counted from 0: the one that is held near the clip's
 _KNEE = 0.01  # of the RMS. Under it, levels are linear.
 _SILENT = 0.01  # of the highest RMS
-_LEVEL_FRAMES = 39
-_LEAST_FRAMES = 32
+_LEVEL_FRAMES = 39  # of a Hann window, which averages over a fifth of a second
+_LEAST_FRAMES = 32  # so that the deepest layer has one
 _TOP = 7.5  # the level of a lone partial
 
 

@@ -9,10 +9,12 @@ from retimbre.dsp.mel import FRAMES
 from retimbre.dsp.smoothing import smooth
 from retimbre.methods.mel.profile import TINY, density, spectral_envelope, zones
 
-_WARBLE_ZONES, _WARBLE_FRAMES, _WARBLE_RANGE = 32, 15, 3.0
+_WARBLE_ZONES = 32  # in each of which the gain is steadied
+_WARBLE_FRAMES = 15  # 0.15 s, which is a syllable
+_WARBLE_RANGE = 3.0  # nepers of power by which a zone is moved, at the most: 13 dB
 _LEEWAY = (5, 3)  # frames and bands by which a partial may miss the clip's
 _VALLEY = 0.1  # of the spectral envelope. Nothing is pressed lower than this.
-_HISS_HEADROOM = 4.0
+_HISS_HEADROOM = 4.0  # 6 dB, as a power, by which a pause may be louder than the clip's
 _MARGIN = _WARBLE_FRAMES // 2 + _LEEWAY[0] // 2
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from retimbre.dsp.mel import FRAMES, HOP, RATE, centred_mel_of
 from retimbre.styles.examples import EXAMPLE_RATE, Example
 
-MOST_SECONDS = 240
+MOST_SECONDS = 240  # of a style that are analysed
 _SAMPLES = FRAMES * HOP
 _FADE = RATE // 200
 _QUIET = 1e-3  # of the peak, which is -60 dB

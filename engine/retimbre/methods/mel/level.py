@@ -12,10 +12,11 @@ from retimbre.dsp.mel import BANDS, FRAMES, RATE, band_centres, band_widths
 from retimbre.methods.mel.profile import TINY, zones
 from retimbre.methods.mel.spectra import Spectra
 
-_ATTACK_FRAMES = 8
-_ATTACK_FLOOR = 3e-5
-_ATTACK_RANGE_DB = 12
-_STEADY_DB, _HELD_FRAMES = 0.5, 20
+_ATTACK_FRAMES = 8  # 80 ms, as a standard deviation. A faster change of level is an attack.
+_ATTACK_FLOOR = 3e-5  # of the loudness, so that an empty zone does not swing the mean level
+_ATTACK_RANGE_DB = 12  # by which an attack is moved, at the most
+_STEADY_DB = 0.5  # RMS, within which the clip holds a note
+_HELD_FRAMES = 20  # 0.2 s, as a standard deviation, over which that is judged for a phrase
 _THRESHOLD = 0.01  # of the mean power. Under it, nothing is compressed.
 
 

@@ -14,10 +14,10 @@ from retimbre.dsp.banded import Banded
 from retimbre.dsp.mel import BANDS, band_widths
 from retimbre.styles.format import ZONES, Preset
 
-TINY = 1e-30
+TINY = 1e-30  # -300 dB as a power, which float32 can still hold
 _DEPTH = 1e-6  # of a frame's total, under which a zone counts as empty
-_NEIGHBOURHOOD_BANDS = 20
-_EMPHASIS = 0.15
+_NEIGHBOURHOOD_BANDS = 20  # as a standard deviation: wider than the gap between two partials
+_EMPHASIS = 0.15  # the power of its level by which a frame counts, so that soft notes count too
 
 
 @functools.cache

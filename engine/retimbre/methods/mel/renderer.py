@@ -22,7 +22,7 @@ from retimbre.settings import Settings
 from retimbre.system.devices import signal_device
 from retimbre.system.progress import Progress, Tick, stage
 
-_FULL_MATCH_AT_STRENGTH = 0.5
+_FULL_MATCH_AT_STRENGTH = 0.5  # Under it, `tone` fades out with the strength.
 
 
 @dataclass(frozen=True)

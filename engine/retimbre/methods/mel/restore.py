@@ -14,9 +14,9 @@ from retimbre.dsp.smoothing import smooth
 from retimbre.methods.mel.spread import SMOOTHING_FRAMES, spread
 from retimbre.system.progress import Tick
 
-_CROSSOVER_HZ = 400
+_CROSSOVER_HZ = 400  # the width of the crossfade to the clip's highs
 _HIGHS_RANGE_DB = (-15, 6)
-_HOLD_MS = 80
+_HOLD_MS = 80  # for which the clip's peak keeps the gate open
 
 
 def restore(

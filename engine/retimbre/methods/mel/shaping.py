@@ -21,9 +21,11 @@ from retimbre.methods.mel.profile import (
 from retimbre.methods.mel.spectra import Spectra
 
 _SHARPENING_RANGE = (1.0, 2.0)
-_SHARPENING = 0.75
-_TONE_RANGE_DB, _TRIM_RANGE_DB = (-30, 20), (-3, 3)
-_BOTTOM_SHARE, _SKIRT_BANDS = 5e-3, 6
+_SHARPENING = 0.75  # of the way to the example's contrast, on a scale of ratios
+_TONE_RANGE_DB = (-30, 20)  # by which a zone may be moved
+_TRIM_RANGE_DB = (-3, 3)  # the same, after a method that has set the tone itself
+_BOTTOM_SHARE = 5e-3  # of the clip's power, that lies under its lowest note
+_SKIRT_BANDS = 6  # under a partial, that are its own
 
 
 def shape(

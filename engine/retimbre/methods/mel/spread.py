@@ -12,7 +12,7 @@ from retimbre.dsp.smoothing import smooth
 from retimbre.dsp.stereo import principal_axes
 
 _BAND_CENTRES_HZ = (80, 250, 700, 2000, 5000, 10000)
-SMOOTHING_FRAMES = 13
+SMOOTHING_FRAMES = 13  # about 0.13 s, so that the image does not flutter
 
 
 def _bands(hertz: Tensor) -> Tensor:

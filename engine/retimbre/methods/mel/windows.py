@@ -13,7 +13,7 @@ from retimbre.dsp.mel import FRAMES, HOP, RATE, mel_of
 from retimbre.errors import not_finite
 from retimbre.system.progress import Tick, part
 
-OVERLAP = 64
+OVERLAP = 64  # frames, over which two windows are crossfaded
 STRIDE = FRAMES - OVERLAP
 
 

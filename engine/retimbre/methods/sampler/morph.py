@@ -9,7 +9,8 @@ from retimbre.dsp.spectrum import TINY, band_weights, istft, power_of, stft
 from retimbre.methods.sampler.plan import values_at
 from retimbre.settings import USUAL_STRENGTH, Settings
 
-_WINDOW, _HOP = 1024, 256
+_WINDOW = 1024  # samples: about 20 ms, so that attacks stay sharp
+_HOP = 256  # samples
 _MARGIN = 32 * _HOP
 _CENTRES_HZ = np.geomspace(80, 16_000, 16).tolist()
 _RANGE_DB = 24  # by which a band is moved toward the other sound's, at most

@@ -104,6 +104,11 @@ def values_at(settings: Settings, name: str, times: np.ndarray) -> np.ndarray:
     return np.asarray(np.interp(times + settings.start, *points.T))
 
 
+def handed_over(strength: float | np.ndarray) -> np.ndarray:
+    """From 0 to 1: how far it is above its default."""
+    return np.asarray(np.maximum(strength - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH))
+
+
 def least_confidence(cleanup: float | np.ndarray) -> float | np.ndarray:
     """That a note needs, to be played."""
     return CONFIDENT - _DOUBT * (1 - cleanup)
@@ -126,7 +131,7 @@ def plan_of(performance: Performance, corpus: Corpus, settings: Settings, octave
     starts, lengths = performance.starts.copy(), performance.lengths.copy()
     is_hit, times = starts[:, KIND] == Kind.HIT, starts[:, TIME]
     notes = ~is_hit & (performance.confidences >= least_confidence(values_at(settings, "cleanup", times)))
-    handed = np.maximum(values_at(settings, "strength", times) - USUAL_STRENGTH, 0) / (1 - USUAL_STRENGTH)
+    handed = handed_over(values_at(settings, "strength", times))
     voices = np.minimum(np.rint((corpus.polyphony + SPARE_VOICES) / (handed + 1e-9)), settings.polyphony or np.inf)
     if voices.min(initial=np.inf) < MAX_VOICES:
         lengths[notes] = thinned(starts[notes], lengths[notes], voices[notes])

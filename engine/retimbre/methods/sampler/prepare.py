@@ -19,7 +19,7 @@ from retimbre.methods.resources import Resources
 from retimbre.methods.sampler.morph import morph
 from retimbre.methods.sampler.offline import Layer, from_start, play
 from retimbre.methods.sampler.plan import octaves_for, plan_of
-from retimbre.methods.sampler.speaking import listener_for, revoicing_by, singer_in, speak, speech_of, spoken_plan
+from retimbre.methods.sampler.speaking import hear_for, revoicing_by, singer_in, speak, speech_of, spoken_plan
 from retimbre.score.edited import edited_score
 from retimbre.score.events import MAX_VOICES
 from retimbre.score.model import STEP_S, Score
@@ -93,7 +93,7 @@ class Sampler:
             corpus_for(one, self.resources.cache, part(tick, n, len(styles))) for n, (one, _) in enumerate(styles)
         ]
         speech = speech_of(dry, rate) if not self.given and max(settings.values_of("words")) > 0 else None
-        hear = listener_for(settings.hear, speech)
+        hear = hear_for(settings.hear, speech)
         performance = self.given or self._heard(dry, rate, hear, stage(progress, "analysing", 0.1, 0.6))
         if self.edited is not None and not len(performance.starts):  # or the loudness match would raise what is left
             wet.pad(frames)

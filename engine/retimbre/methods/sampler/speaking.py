@@ -24,8 +24,8 @@ from retimbre.words.singer import Conversion, Speech, shapes_of, speech_in
 from retimbre.words.vocoder import Revoicing, Vocoder
 
 _LEAD_S = 3  # that the stage hears first, for its running averages
-_PAUSE_S = 0.1
-_SEAM_S = 0.02
+_PAUSE_S = 0.1  # of silence after that, in which its filters empty
+_SEAM_S = 0.02  # over which a loop's end crosses into its start
 
 
 def _gain_for(dry: DiskBuffer) -> np.float32:
@@ -40,7 +40,7 @@ def speech_of(dry: DiskBuffer, rate: int) -> Speech:
     return speech_in((whole.read(start, min(stop, len(whole))) * gain for start, stop in stretches.tolist()), rate)
 
 
-def listener_for(hear: str, speech: Speech | None) -> str:
+def hear_for(hear: str, speech: Speech | None) -> str:
     """Speech glides too fast to pass for a line by its pitch alone, but its words show that it is one."""
     return "line" if hear == "auto" and speech and speech.is_voice else hear
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 from retimbre.methods.voice.formants import POINTS, formants_of, reshaped
 from retimbre.system.progress import Tick
 
-_WIDTH = 64
+_WIDTH = 64  # channels
 _REACH = 1.5  # in the formants' units, which makes it 30 dB
 
 

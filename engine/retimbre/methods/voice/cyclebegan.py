@@ -22,14 +22,18 @@ from retimbre.methods.voice.neighbours import nearest_frames
 from retimbre.system.devices import seeded
 
 ITERATIONS = 500
-_BATCH, _CROP = 12, 48
-_PROBE_CROPS = 64
-_RATE = 5e-4
+_BATCH = 12  # crops of each singer
+_CROP = 48  # frames: half a second, which holds a syllable or two
+_PROBE_CROPS = 64  # more than a batch, so that the probe is steady
+_RATE = 5e-4  # Adam's learning rate
 _DIVERSITY = 0.9  # BEGAN's gamma: the share of the real voice's error at which the generated one's is held
-_BALANCE_RATE = 0.02
-_CYCLE_WEIGHT, _CHANGE_WEIGHT, _NEIGHBOUR_WEIGHT, _VARIANCE_WEIGHT = 0.3, 0.15, 2.0, 1.0
-_VARIANCE_COEFFICIENTS = 24
-_AVERAGING = 0.01
+_BALANCE_RATE = 0.02  # BEGAN's lambda
+_CYCLE_WEIGHT = 0.3  # of the way there and back, beside the adversarial loss
+_CHANGE_WEIGHT = 0.15  # of the distance from the input
+_NEIGHBOUR_WEIGHT = 2.0  # of the distance from the other singer's nearest frames
+_VARIANCE_WEIGHT = 1.0  # of the error in global variance
+_VARIANCE_COEFFICIENTS = 24  # of the cepstrum, whose variance is held
+_AVERAGING = 0.01  # by which the generators' running average moves in a step
 
 
 class Discriminator(nn.Module):

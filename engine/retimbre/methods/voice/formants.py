@@ -8,9 +8,9 @@ from retimbre.dsp.mel import BANDS, TOP_HZ, band_centres, band_widths
 from retimbre.dsp.pitch import pitch_of
 from retimbre.methods.mel.profile import density, zones
 
-POINTS = 48
+POINTS = 48  # on the mel scale. Presets depend on it.
 _DEPTH = 1e-7  # of a frame's total
-_HISS_HZ = 3500
+_HISS_HZ = 3500  # over which an "s" has its power
 _HISS_SHARE = 0.5  # of the power above that, from which a sound is wholly an "s"
 _RUMBLE_HZ = 1000  # An "s" has nothing of its own under this, and little in the octave above.
 

@@ -10,7 +10,8 @@ from retimbre.methods.voice.formants import cepstra_of
 
 _COEFFICIENTS = 10  # enough to tell vowels apart, and too few to tell singers apart
 _CONTEXT = (-8, -4, 0, 4, 8)  # frames
-_NEIGHBOURS, _HUB_NEIGHBOURS = 4, 8
+_NEIGHBOURS = 4  # whose mean a frame is paired with
+_HUB_NEIGHBOURS = 8  # whose mean similarity says how far a frame is near to everything
 _MOST_FRAMES = 4096  # on each side of a table of similarities
 
 
