@@ -16,17 +16,17 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = (
+    "settings.py",
     "synth/*.py",
-    "corpus/bank.py",
-    "dsp/recursive.py",
-    "dsp/stereo.py",
-    "score/events.py",
-    "styles/pins.py",
-    "score/pitch.py",
-    "score/live_line.py",
-    "score/live_pitch.py",
+    "live/kernels.py",
+    *(f"corpus/{name}.py" for name in ("bank", "takes", "unit")),
+    *(f"dsp/{name}.py" for name in ("recursive", "spectrum", "stereo")),
+    *(f"score/{name}.py" for name in ("events", "features", "general_midi", "line", "model", "performance")),
+    *(f"score/{name}.py" for name in ("pitch", "live_line", "live_pitch")),
+    *(f"styles/{name}.py" for name in ("examples", "pins")),
     *(f"words/{name}.py" for name in ("envelopes", "kernels", "scale", "shaping")),
 )
+"""The files of all compiled code, and of the constants that it reads, since compiling freezes those."""
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all that keeps infinity and NaN what they are
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False}
 
