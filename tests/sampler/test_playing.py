@@ -5,6 +5,7 @@ import pytest
 import soundfile
 from scipy.signal import hilbert
 
+import retimbre
 from playing import FIXTURES, beat, between, centroid_hz, cents_from, clip, hertz, line, pitch_curve, tone
 from sounds import AUDIO, RATE, band, decibels, envelope, melody, needs_audio, noise, strongest_hz
 
@@ -254,6 +255,12 @@ def test_strength_runs_smoothly_from_the_clip_to_the_example(played):
     assert decibels(outs[0] - dry) < decibels(dry) - 25 and decibels(outs[3] - outs[4]) < decibels(dry) - 30
     assert np.all(np.diff([decibels(band(out, 3000, 10_000)) for out in outs[:3] + outs[4:5]]) > 1)
     assert decibels(outs[5] - outs[4]) < decibels(dry) - 30
+
+
+def test_the_shortest_loop_is_morphed_at_a_low_rate():
+    dry = tone(45, 0.55, harmonics=4)[:800]
+    out = retimbre.stylize(dry, "supersaw", rate=8000, loop=True, strength=0.2).audio
+    assert out.shape == dry.shape and abs(decibels(out) - decibels(dry)) < 6
 
 
 DIAL_LINE = line([48, 55, 79], vibrato=0.4, decay=25)

@@ -22,7 +22,7 @@ def morph(dry: DiskBuffer, played: DiskBuffer, wet: DiskBuffer, rate: int, setti
     In between, both are filtered to one spectral envelope and crossfaded, so they fuse instead of sounding as two.
     """
     bands = band_weights(np.fft.rfftfreq(_WINDOW, 1 / rate), _CENTRES_HZ)
-    lead_in = np.zeros((0, wet.width), np.float32)
+    lead_in, seam = np.zeros((0, wet.width), np.float32), min(_WINDOW, len(played))
     for start, stop in spans(len(played), BLOCK):
         clip, styled = (stft(one.read(start - _MARGIN, stop + _MARGIN).T, _WINDOW, _HOP) for one in (dry, played))
         had, got = (smoothed(power_of(one).sum(0) @ bands.T, 6) + TINY for one in (clip, styled))
@@ -40,7 +40,7 @@ def morph(dry: DiskBuffer, played: DiskBuffer, wet: DiskBuffer, rate: int, setti
         spectra = filtered(styled, got, decibels * (amount - 1)) * np.sin(np.pi / 2 * amount)
         spectra += filtered(clip, had, decibels * amount) * np.cos(np.pi / 2 * amount)
         morphed = istft(spectra, _HOP, stop - start + _MARGIN).T
-        lead_in = morphed[_MARGIN - _WINDOW : _MARGIN] if not start else lead_in
+        lead_in = morphed[_MARGIN - seam : _MARGIN] if not start else lead_in
         wet.append(morphed[_MARGIN:])
     if wet.loop:  # its two ends lie on different grids of frames
-        wet.write(len(wet) - _WINDOW, crossfaded(wet.read(len(wet) - _WINDOW, len(wet)), lead_in))
+        wet.write(len(wet) - seam, crossfaded(wet.read(len(wet) - seam, len(wet)), lead_in))
