@@ -204,6 +204,33 @@ def test_a_bend_past_any_range_is_exported_at_the_widest():
     assert [one.value for one in written if one.is_cc(6)] == [96]
 
 
+@pytest.mark.parametrize(
+    ("edit", "arguments"),
+    [
+        ("quantized", (ALL, 0)),
+        ("snapped", (ALL, [])),
+        ("snapped", (ALL, [12])),
+        ("with_hit", (0, -1)),
+        ("on_drum", (ALL, 3)),
+    ],
+)
+def test_an_edit_that_means_nothing_is_refused(edit, arguments):
+    with pytest.raises(RetimbreError, match="Give"):
+        getattr(drawn((0, 1, 60)).with_hit(1, 0), edit)(*arguments)
+
+
+def test_notes_that_could_not_be_read_back_do_not_replace_their_file(tmp_path):
+    drawn((0, 1, 60)).save(path := tmp_path / "tune.notes")
+    with pytest.raises(RetimbreError, match="Cannot save these notes: a note's length"):
+        drawn((0, 1e6, 60)).save(path, force=True)
+    assert read_notes(path).rows["length"].tolist() == [1]
+
+
+def test_the_notes_of_a_file_that_ends_on_its_only_tick_are_saved(sampler_engine, tmp_path):
+    sampler_engine.transcribe(midi_file(tmp_path / "kick.mid", key(36, 0, 0, channel=9)), {}).save(tmp_path / "a.notes")
+    assert read_notes(tmp_path / "a.notes").rows["drum"].tolist() == [0]
+
+
 def test_a_method_without_notes_says_that_it_leaves_them_out(tune, play):
     assert any("edited notes are left out" in one for one in play(tune, TUNE[:9000], method="gram-time", steps=1).notes)
 

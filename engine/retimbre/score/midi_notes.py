@@ -9,7 +9,7 @@ from retimbre.score.general_midi import KIT_KEYS, is_key_of, pad_of, pan_gains
 from retimbre.score.interpreter import as_hit
 from retimbre.score.midi_reading import notes_in
 from retimbre.score.note_curves import BEND, LEVEL, PAN
-from retimbre.score.note_list import PITCHED, ROW, NoteList
+from retimbre.score.note_list import PITCHED, ROW, SHORTEST_S, NoteList
 
 _STEP_S = 0.005  # between the points of a note whose channel moves
 _STILL_STEP_S = 0.02  # of one whose channel does not
@@ -38,7 +38,8 @@ def note_list_from(events: list[Event], seconds: float) -> NoteList:
         first += len(points)
     points = np.concatenate(curves)
     spreads = np.tile(np.array([[1, 1], [0, 0]], np.float32), (len(rows), 1, 1))
-    return NoteList(rows, np.c_[points[:, :PAN], pan_gains(points[:, PAN])].astype(np.float32), spreads, seconds)
+    panned = np.c_[points[:, :PAN], pan_gains(points[:, PAN])].astype(np.float32)
+    return NoteList(rows, panned, spreads, seconds or SHORTEST_S)  # a file may end on its only tick
 
 
 def events_of(notes: NoteList, *, kit: bool) -> list[Event]:

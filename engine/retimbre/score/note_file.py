@@ -41,7 +41,8 @@ class _Header(BaseModel):
 
 
 def to_bytes(notes: NoteList) -> bytes:
-    """The same notes always give the same bytes."""
+    """The same notes always give the same bytes. Those that could not be read back are refused."""
+    _check(notes, "save")
     notes, header = notes.packed(), _Header(version=VERSION, seconds=notes.seconds, tuning=notes.tuning)
     arrays = {name: notes.rows[name] for name in ROW.names or ()} | {"curves": notes.curves, "spreads": notes.spreads}
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -57,8 +58,7 @@ def notes_from(given: NoteList | Path) -> NoteList:
     """Checked, and read if they are a file."""
     if not isinstance(given, NoteList):
         return read_notes(given)
-    if problem := _fault_in(given):
-        raise RetimbreError("bad_score", f"Cannot play these notes: {problem}. Change them by the list's own methods.")
+    _check(given, "play")
     return given
 
 
@@ -88,11 +88,18 @@ def read_notes(path: Path) -> NoteList:
     return notes
 
 
+def _check(notes: NoteList, verb: str) -> None:
+    if problem := _fault_in(notes):
+        raise RetimbreError("bad_score", f"Cannot {verb} these notes: {problem}. Make them by the list's own methods.")
+
+
 def _fault_in(notes: NoteList) -> str | None:
     """What would keep it from being played, if anything."""
     rows, curves, spreads = notes.rows, notes.curves, notes.spreads
     if curves.ndim != 2 or curves.shape[1] <= PAN or spreads.shape != (len(rows), 2, curves.shape[1] - PAN):
         return "its tables do not match"
+    if not (0 < notes.seconds <= MAX_SECONDS and abs(notes.tuning) <= 0.5):
+        return "its length or its tuning is out of range"
     for name, (low, high) in _RANGES.items():
         if not ((low <= rows[name]) & (rows[name] <= high)).all():
             return f"a note's {name} is not from {low:g} to {high:g}"

@@ -1,5 +1,6 @@
 """A score's notes and hits as a value that can be edited. An edit gives a new list, and takes milliseconds."""
 
+import math
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from retimbre.errors import RetimbreError
 from retimbre.score.note_curves import BEND, LEVEL, PAN, Curves, centre_of, resized
 from retimbre.system.files import write_whole
 
@@ -35,6 +37,10 @@ Its curves are `count` points from `first` on, one each `step`. They were record
 Table = NDArray[Any]
 Which = ArrayLike | slice
 """Indices into the rows, or a mask of them."""
+
+
+def _refused(problem: str) -> RetimbreError:
+    return RetimbreError("bad_request", problem)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,6 +200,8 @@ class NoteList:
 
         Some notes are tuned to the rest of the clip, and all of them together to A = 440 Hz.
         """
+        if not len(pitch_classes) or not set(pitch_classes) <= set(range(12)):
+            raise _refused(f"The pitch classes cannot be {list(pitch_classes)}. Give some from 0 for C to 11 for B.")
         at, rows = self._notes(which), self.rows.copy()
         tuning = 0.0 if len(at) == self.pitched.sum() else self.tuning
         keys = np.array([key for key in range(HIGHEST_KEY + 1) if key % 12 in pitch_classes])
@@ -205,6 +213,8 @@ class NoteList:
 
         Where notes of a run would meet on one line, the longest takes it, and the others keep their order beside it.
         """
+        if not 0 < step < math.inf:
+            raise _refused(f"A grid's step cannot be {step!r}. Give seconds, over 0.")
         at, rows = self._indices(which), self.rows.copy()
         starts, ends, pitched = rows["start"][at], self.ends[at], self.pitched[at]
         lines = np.minimum(np.rint(starts / step), max((self.seconds - SHORTEST_S) // step, 0)) * step
@@ -239,6 +249,8 @@ class NoteList:
 
     def _usual_hit(self, drum: int) -> tuple[float, float]:
         """The key and the length of one whose key is the commonest."""
+        if drum not in range(len(_DRAWN_HITS)):
+            raise _refused(f"There is no drum {drum!r}. Give 0 for a kick, 1 for a snare or 2 for a hat.")
         if not len(own := self.rows[self.rows["drum"] == drum]):
             return _DRAWN_HITS[drum]
         _, firsts, counts = np.unique(own["key"].round(), return_index=True, return_counts=True)
