@@ -19,7 +19,7 @@ from retimbre_bridge.server.arguments import MAX_TEXT_BYTES
 from retimbre_bridge.server.midi import MAX_LISTENERS
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = ("first-steps.md", "settings.md", "osc.md", "midi.md")
+PAGES = sorted(path.name for path in DOCS.glob("*.md") if "<!-- /" in path.read_text("utf-8"))
 MOST_LISTED = 8  # options of one controller; more would fill the page
 
 

@@ -121,7 +121,7 @@ class Sampler:
             played = styled if rate == RATE else buffers.enter_context(wet.blank(wet.width))
             playing = stage(progress, "stylizing", 0.6, played_share)
             if stolen := play(layers, performance, settings, played, length, playing):
-                remarks.append(f"{stolen} of the notes were cut short, to keep within {MAX_VOICES} voices.")
+                remarks.append(f"{stolen} of the notes were cut short, as only {MAX_VOICES} can sound at once.")
             if rate != RATE:
                 resample(played, styled, frames / length if dry.loop else rate / RATE, frames)
             if speech:
