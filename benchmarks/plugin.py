@@ -7,7 +7,6 @@ All are at 48 kHz, and live ones at 128 frames. It exits non-zero if a target is
 """
 
 import argparse
-import os
 import re
 import subprocess
 import sys
@@ -19,10 +18,9 @@ from pathlib import Path
 
 import mido
 import numpy as np
-import platformdirs
-import psutil
 from ardours import Ardour, Change
 from dummy_jack import RATE, jack_server
+from users import new_user, plugin_engine
 
 from live import BLOCK, TARGETS_MS, Studio, delays, song
 from retimbre.home import home
@@ -93,7 +91,7 @@ def load(minutes: float) -> bool:
             return
         with closing(Studio()) as studio:
             studio.connect(_MASTER)
-            engine = psutil.Process(int(re.findall(r"as process (\d+)", (home() / "engine.log").read_text())[-1]))
+            engine = plugin_engine()
             before, studio.xruns, spent = missed(), 0, sum(engine.cpu_times()[:2])
             levels = [studio.play(np.zeros(RATE, np.float32)).std() for _ in range(round(60 * minutes))]
             share, xruns = (sum(engine.cpu_times()[:2]) - spent) / 60 / minutes, studio.xruns
@@ -125,10 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["line", "load", "bounce"])
     parser.add_argument("--minutes", type=float, default=5)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as user:
-        Path(user, ".cache").mkdir()
-        Path(user, ".cache/retimbre").symlink_to(platformdirs.user_cache_path("retimbre", ensure_exists=True))
-        os.environ.update(HOME=user, RETIMBRE_HOME=f"{user}/data")
+    with new_user():
         install.install("plugin")
         parts = {"line": line, "load": lambda: load(given.minutes), "bounce": bounce}
         sys.exit(not all([parts[name]() for name in given.parts]))  # noqa: C419

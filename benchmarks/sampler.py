@@ -24,10 +24,9 @@ from unittest.mock import patch
 
 import mido
 import numpy as np
-import soundfile
+from copies import Copies
 
 import retimbre
-from retimbre.audio.decode import read_audio
 from retimbre.score.events import MAX_VOICES
 from retimbre_bridge.client import Client
 from retimbre_bridge.protocol import JobFolder, Message, new_id
@@ -41,23 +40,6 @@ MOST_BLOCK_SHARE = 1 / 3
 MOST_GROWTH = 1.25  # from the shortest clip to the longest, in memory and in time for each minute
 MIX_S, SHORT_S = 30, 5
 _HERE = Path(__file__).resolve().parent
-
-
-class Files:
-    """Copies of a recording that differ in their samples, so that no cache holds any of them yet."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._numbers = folder, itertools.count(1)
-
-    def fresh(self, source: Path, seconds: float | None = None) -> Path:
-        """One frame later than the copy before it, and repeated or cut to `seconds`."""
-        clip, number = read_audio(source), next(self._numbers)
-        samples, path = np.roll(clip.samples, number, 0), self._folder / f"{number}.wav"
-        frames = round(seconds * clip.rate) if seconds else len(samples)
-        with soundfile.SoundFile(path, "w", clip.rate, samples.shape[1], "PCM_16") as file:
-            for start in range(0, frames, len(samples)):
-                file.write(samples[: frames - start].clip(-1, 1))
-        return path
 
 
 @dataclass(frozen=True)
@@ -92,7 +74,7 @@ def exported_baseline(folder: Path, method: str) -> Version:
     return Version(method, tuple(folder / "baseline" / name for name in ("engine", "bridge", "evaluation")))
 
 
-def warm(version: Version, files: Files, mix: Path, example: Path, other: Path, repeats: int) -> list[float]:
+def warm(version: Version, files: Copies, mix: Path, example: Path, other: Path, repeats: int) -> list[float]:
     """A new clip in a known style; that clip in another known style; and that clip in a new style."""
     jobs = [(files.fresh(mix, SHORT_S), style) for style in (example, other)]
     for _ in range(repeats):
@@ -124,7 +106,7 @@ def cold(version: Version, clip: Path, example: Path, repeats: int) -> float:
     return median(seconds[1:])
 
 
-def resident(version: Version, files: Files, mix: Path, example: Path, repeats: int) -> tuple[list[float], bool]:
+def resident(version: Version, files: Copies, mix: Path, example: Path, repeats: int) -> tuple[list[float], bool]:
     """Seconds from the launch to the first result, then by OSC for the same job and for a new clip, once it has loaded.
 
     Also whether the first result came before any model was in memory.
@@ -192,7 +174,7 @@ def row(label: str, now: float, before: float | None, unit: str = "s") -> None:
 
 
 def main(given: argparse.Namespace, folder: Path) -> bool:
-    versions, files = (Version(given.method, ()), exported_baseline(folder, given.method)), Files(folder)
+    versions, files = (Version(given.method, ()), exported_baseline(folder, given.method)), Copies(folder)
     mix, example, other = (path.absolute() for path in (given.mix, given.example, given.other_example))
     short = files.fresh(mix, SHORT_S)
     print(f"{'':52}{given.method:>11} {'0.5.0':>11} {'ratio':>8}")
