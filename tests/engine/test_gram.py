@@ -7,7 +7,7 @@ import torch
 from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.errors import Cancelled
-from retimbre.methods.gram.matching import GramMatching
+from retimbre.methods.gram.matching import GramMatching, _Gram
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
 from retimbre_evaluation.measures import features_of, score
@@ -65,6 +65,12 @@ def test_only_the_gram_over_time_brings_the_styles_partials_at_their_own_heights
         return made[:, partials].median() / made[:, partials.roll(12)].median()
 
     assert standing_out(True) > 5 * standing_out(False)
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (2, 5, 3)])
+def test_the_gram_matrix_has_its_true_gradient(shape):
+    draw = {"dtype": torch.float64, "generator": torch.Generator().manual_seed(0)}
+    assert torch.autograd.gradcheck(_Gram.apply, (torch.rand(shape, **draw).requires_grad_(), torch.rand(5, 1, **draw)))
 
 
 def test_a_preset_can_store_the_method_and_a_blend_lies_between_its_styles(engine):

@@ -7,6 +7,7 @@ It runs on the CPU, where the gradients, and so the takes, are repeatable.
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,6 +48,33 @@ def _spectrogram(mel: Tensor) -> tuple[Tensor, Tensor]:
     return (mel / (_KNEE * floored)).log1p().T.contiguous(), (level / floored)[:, 0].square()
 
 
+def _stretched(grid: Tensor, bands: int, frames: int) -> Tensor:
+    """Bilinear, one axis at a time, since torch's own gradient of both at once takes three times as long."""
+    tall = functional.interpolate(grid.T[None], bands, mode="linear").mT
+    return functional.interpolate(tall, frames, mode="linear").squeeze(0)
+
+
+def _in_squares(images: Tensor) -> Tensor:
+    """(count, 1, rows, frames) -> (count, 4, rows / 2, frames / 2), with each square's four pixels as channels."""
+    return functional.pixel_unshuffle(images, 2).contiguous(memory_format=torch.channels_last)
+
+
+class _Gram(torch.autograd.Function):
+    """(..., places, channels) of features and (places, 1) shares -> (..., channels, channels).
+
+    Autograd would take the gradient through each factor, and not see that the two are the same.
+    """
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, shares: Tensor) -> Tensor:
+        context.save_for_backward(weighted := features * shares)
+        return weighted.mT @ features
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.saved_tensors[0] @ (gradient + gradient.mT), None
+
+
 class GramMatching:
     """Change each window until its features correlate as the style's do, while staying near its own.
 
@@ -73,7 +101,8 @@ class GramMatching:
             filters = torch.randn(outputs, inputs, 4, 4, generator=generator) / (8 * inputs) ** 0.5
             knots = _BIAS * torch.randn(1, outputs, _BIAS_KNOTS, generator=generator)
             biases = functional.interpolate(knots, BANDS >> depth, mode="linear")[..., None]
-            self._layers.append((filters, biases))
+            filters = _in_squares(filters) if depth == 1 else filters.contiguous(memory_format=torch.channels_last)
+            self._layers.append((filters, biases.contiguous(memory_format=torch.channels_last)))
         self._wanted = [torch.zeros(()) for _ in self._layers]
         for windows, share in styles:
             for spectrogram, frame_weights in map(_spectrogram, windows):
@@ -91,20 +120,25 @@ class GramMatching:
         return styled
 
     def _features(self, spectrogram: Tensor) -> list[Tensor]:
-        """Each layer's (rows, frames, channels), at half the size of the one before."""
-        layers, hidden = [], (spectrogram[None, None] - 1).contiguous(memory_format=torch.channels_last)
+        """Each layer's (rows, frames, channels), at half the size of the one before.
+
+        The first layer takes its strides of 2 as squares: on one channel, torch would not keep the channels last.
+        """
+        padded = functional.pad(spectrogram - 1, (1, 1 - spectrogram.shape[1] % 2, 1, 1))
+        layers, hidden = list[Tensor](), _in_squares(padded[None, None])
         for filters, biases in self._layers:
-            hidden = functional.conv2d(hidden, filters, stride=2, padding=1).add_(biases).relu_()
-            layers.append(hidden[0].permute(1, 2, 0))
+            stride, padding = (2, 1) if layers else (1, 0)
+            hidden = functional.conv2d(hidden, filters, None, stride, padding).add_(biases).relu_()
+            layers.append(hidden.permute(0, 2, 3, 1).squeeze(0))
         return layers
 
     def _grams(self, layers: Sequence[Tensor], frame_weights: Tensor) -> list[Tensor]:
         grams = []
         for features in layers:
             shares = functional.adaptive_avg_pool1d(frame_weights[None], features.shape[1]).T
-            weighted = features * (shares / shares.sum()).sqrt()
-            gram = weighted.mT @ weighted
-            grams.append(gram if self._over_time else gram.mean(0))
+            if not self._over_time:
+                features, shares = features.flatten(0, 1), shares.repeat(len(features), 1)
+            grams.append(_Gram.apply(features, shares / shares.sum()))  # type: ignore[no-untyped-call, unused-ignore]
         return grams
 
     @torch.enable_grad()
@@ -112,7 +146,7 @@ class GramMatching:
         """The change is a sum of grids from fine to coarse. Pixels alone would be slow to move a tone."""
         kept = self._features(content)[_CONTENT_LAYER]
         grids = [
-            content.new_zeros(1, 1, len(content) // bands, -(-content.shape[1] // frames), requires_grad=True)
+            content.new_zeros(len(content) // bands, -(-content.shape[1] // frames), requires_grad=True)
             for bands, frames in _GRIDS
         ]
         optimizer = torch.optim.LBFGS(
@@ -122,7 +156,7 @@ class GramMatching:
 
         def spectrogram() -> Tensor:
             changes = (
-                functional.interpolate(grid, content.shape, mode="bilinear")[0, 0] * (bands * frames) ** _GRID_LEAN
+                _stretched(grid * (bands * frames) ** _GRID_LEAN, *content.shape)
                 for grid, (bands, frames) in zip(grids, _GRIDS, strict=True)
             )
             return sum(changes, content)
