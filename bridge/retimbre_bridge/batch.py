@@ -33,7 +33,8 @@ _FATAL = frozenset({
 _FILE_BYTES = 100_000  # of audio that take about as long as starting and finishing a render
 _WORTH_WORKERS_BYTES = 2**22  # A smaller batch is done before they have started.
 _WORKER_BYTES = 400 * 2**20
-_REPORT_EVERY_S, _EXIT_S = 0.1, 10
+_REPORT_EVERY_S = 0.1  # between a worker's reports of progress
+_EXIT_S = 10  # that a worker has to leave before it is killed
 
 
 def _takes(stylize: Stylize, request: RenderRequest, takes: int, progress: Progress) -> Iterator[Outcome]:

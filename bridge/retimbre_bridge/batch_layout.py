@@ -15,7 +15,10 @@ from retimbre.system.files import unlimited
 
 
 class BatchItem(NamedTuple):
-    """`name` stands for the clip in its result's name, where the usual one would be another clip's too."""
+    """A clip and its output folder.
+
+    `name` stands for the clip in its result's name, where the usual one would be another clip's too.
+    """
 
     clip: Path
     output: Path

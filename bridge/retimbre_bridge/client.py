@@ -44,14 +44,21 @@ from retimbre_bridge.reports import JobReport, Loss, Overview
 T = TypeVar("T")
 Style = str | Path | tuple[str | Path, float]
 """A preset's name, or a path to audio, a folder or a preset file; either may come with its weight in a blend."""
-_POLL_S, _PATIENCE_S, _START_S = 0.004, 30, 120
-_POLLS_PER_CHECK, _CHECKS_PER_PROBE = 25, 20
-_OVERVIEW, _JOB = TypeAdapter(Overview), TypeAdapter(JobReport)
-_LOSSES, _NAMES = TypeAdapter(list[Loss]), TypeAdapter(list[str])
+_POLL_S = 0.004  # between looks for a reply
+_PATIENCE_S = 30  # for a first reply, or for the engine to stop
+_START_S = 120  # for an engine's first heartbeat
+_POLLS_PER_CHECK = 25  # of the heartbeat
+_CHECKS_PER_PROBE = 20  # of an unchanged heartbeat, before trying whether the disk is full
+_OVERVIEW = TypeAdapter(Overview)
+_JOB = TypeAdapter(JobReport)
+_LOSSES = TypeAdapter(list[Loss])
+_NAMES = TypeAdapter(list[str])
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """What an engine last wrote to show that it runs."""
+
     time: int
     state: str
     port: int
@@ -135,7 +142,7 @@ class Client:
         raise self._failed_to_start()
 
     def stop(self) -> bool:
-        """Return once the engine has gone, or False if none ran. A training run keeps its place."""
+        """Return once the engine has gone, or False if none ran. A training run saves its checkpoint."""
         if not (beat := self.heartbeat()):
             return False
         try:

@@ -18,7 +18,10 @@ _FAULTS_NAMED = 3
 
 @dataclass(frozen=True)
 class Reading(Generic[M]):
-    """`settings` has the good values, or is None if nothing could be read. `problem` is a line to show."""
+    """What could be read of a file.
+
+    `settings` has the good values, or is None if nothing could be read. `problem` is a line to show.
+    """
 
     settings: M | None
     problem: str | None = None

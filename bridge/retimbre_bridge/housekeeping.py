@@ -34,6 +34,8 @@ _RENDER = re.compile(r"[^.].*_[0-9]+\.wav", re.DOTALL)  # a render that its user
 
 @dataclass(frozen=True)
 class Item:
+    """A file that can be removed."""
+
     kind: str
     path: Path
     size: int

@@ -14,7 +14,8 @@ from typing import TextIO
 from retimbre.errors import RetimbreError, writing_to
 
 MAX_BYTES = 2**20
-_START, _ERROR = "--- Starting the engine", "Error: "
+_START = "--- Starting the engine"
+_ERROR = "Error: "
 
 
 def open_log(path: Path, *, starting: bool = False) -> TextIO:

@@ -24,7 +24,9 @@ ACTIONS: dict[Action, str] = {
 ANY_METHOD = "any_method"
 """A second controller for `method`. The first has its four values, and this one a fixed slot for every method."""
 CONTROLLABLE = (*(setting.name for setting in SOUND_SETTINGS), ANY_METHOD)
-_ANY_METHOD_CONTROLLER, _SLOT_WIDTH, _FIRST_METHODS = 119, 8, 4
+_ANY_METHOD_CONTROLLER = 119
+_SLOT_WIDTH = 8  # positions of that controller for each method
+_FIRST_METHODS = 4  # that the controller of `method` reaches
 TARGETS: tuple[str, ...] = (*CONTROLLABLE, *get_args(Action))
 _FIRST_NOTE = 36  # the first pad of a drum rack
 FIXED_PROGRAMS = dict(
@@ -43,7 +45,10 @@ _Number = Annotated[int, Field(ge=0, le=127)]
 
 
 class MidiMap(BaseModel):
-    """`channel` is 1 to 16, or None for all. A program that is not in `programs` counts through the library."""
+    """The content of `midi.json`.
+
+    `channel` is 1 to 16, or None for all. A program that is not in `programs` counts through the library.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 

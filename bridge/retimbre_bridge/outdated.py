@@ -12,7 +12,10 @@ BACKBONE = "compact"
 
 
 class Outdated(NamedTuple):
-    """`learners` has each style that can be learned again, by name. `left_alone` has a sentence on each other one."""
+    """A library's outdated styles.
+
+    `learners` has each style that can be learned again, by name. `left_alone` has a sentence on each other one.
+    """
 
     learners: dict[str, str]
     left_alone: list[str]

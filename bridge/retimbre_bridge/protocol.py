@@ -29,6 +29,8 @@ Argument = str | int | float
 
 
 class Message(NamedTuple):
+    """A request or a reply, in OSC's terms, whichever way it travels."""
+
     address: str
     arguments: tuple[Argument, ...]
 
@@ -107,6 +109,8 @@ def discard(path: Path) -> None:
 
 @dataclass(frozen=True)
 class JobFolder:
+    """The paths of `<home>/bridge`."""
+
     home: Path
 
     @property

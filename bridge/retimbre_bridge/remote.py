@@ -74,9 +74,9 @@ class Remote:
     def train(
         self, request: TrainRequest, progress: Progress, on_steps: Callable[[list[Step], Sequence[str]], object]
     ) -> Trained:
-        """`progress` follows the run until its first step. Then `on_steps` gets the new steps, and all notes so far.
+        """`progress` follows the run until its first step. Then `on_steps` gets the new steps, and all remarks so far.
 
-        After Ctrl-C this waits until the run has kept its place, so that the next one can resume it.
+        After Ctrl-C this waits until the run has saved its checkpoint, so that the next one can resume it.
         """
         client, seen, looked = self._client, 0, 0.0
 

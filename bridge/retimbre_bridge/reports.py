@@ -18,11 +18,12 @@ JobState = Literal["queued", "running", "done", "cancelled", "error"]
 
 @dataclass(frozen=True)
 class JobReport:
-    """`clip` is the input's file name, or a run's first example's. `style` is the styles, or the preset being learned.
+    """A job as a client sees it.
 
+    `clip` is the input's file name, or a run's first example's. `style` is the styles, or the preset being learned.
     `origin` is the request's `from`, or else OSC, job folder or MIDI. `created` is in Unix seconds. `output` is the
-    path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`:
-    for a run it has the fields of `retimbre.results.Trained`. `notes` is what a run has had to say so far.
+    path, or the preset's name, once the job is done. `details` comes only from `Client.job` and `Client.wait`: for a
+    run it has the fields of `retimbre.results.Trained`. `notes` is what a run has had to say so far.
     """
 
     id: str
@@ -84,9 +85,10 @@ class Control:
 
 @dataclass(frozen=True)
 class MidiReport:
-    """`problem` says why the port is not open, or what is wrong with the map's file.
+    """The state of the engine's MIDI input.
 
-    `controls` has settings by name, and `style`. `last` describes the latest message, to show that something arrives.
+    `problem` says why the port is not open, or what is wrong with the map's file. `controls` has settings by name, and
+    `style`. `last` describes the latest message, to show that something arrives.
     """
 
     map: MidiMap
@@ -99,7 +101,10 @@ class MidiReport:
 
 @dataclass(frozen=True)
 class Overview:
-    """`resident` is the backbones in memory. `memory_bytes` is the engine's RAM. `jobs` has the oldest first."""
+    """The state of the engine.
+
+    `resident` is the backbones in memory. `memory_bytes` is the engine's RAM. `jobs` has the oldest first.
+    """
 
     version: str
     state: State

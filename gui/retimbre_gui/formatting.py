@@ -9,11 +9,7 @@ from retimbre_bridge.reports import JobReport
 def clock(seconds: float, decimals: int = 0) -> str:
     """Minutes and seconds, as in 1:07.25."""
     minutes, rest = divmod(round(seconds, decimals), 60)
-    return f"{int(minutes)}:{rest:0{2 + decimals + bool(decimals)}.{decimals}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{int(minutes)}:{rest:0{3 + decimals if decimals else 2}.{decimals}f}"
 
 
 def spoken(value: Value) -> str:

@@ -150,7 +150,7 @@ def test_a_folder_is_stepped_through_and_rendered_as_a_batch(user, tmp_path, mon
     (loops / "b.wav").write_text("not audio")
     (loops / "notes.txt").touch()
     user.open(loops)
-    assert view.batch.place.text() == "Clip 1 of 3" and "notes.txt" in view.sound.remarks.toPlainText()
+    assert view.batch.counter.text() == "Clip 1 of 3" and "notes.txt" in view.sound.remarks.toPlainText()
     user.click(view.batch.later)
     user.sees("b.wav")
     user.press("Ctrl+Down")

@@ -105,7 +105,7 @@ def test_a_drawn_curve_is_rendered_recalled_and_left_with_its_clip(user, tmp_pat
     user.until(lambda: view.editor.isVisible() and view.editor.width() == view.timeline.width())
 
     def at(time, value):
-        return view.editor.place_of(time, value).toPoint()
+        return view.editor.position_of(time, value).toPoint()
 
     for point in (1.5, 1), (0.5, 0), (1, 0.5):
         QTest.mouseClick(view.editor, LEFT, pos=at(*point))

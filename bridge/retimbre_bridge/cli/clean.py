@@ -10,6 +10,7 @@ import typer
 
 from retimbre.errors import RetimbreError
 from retimbre_bridge.cli.console import complain, say
+from retimbre_bridge.wording import counted
 
 if TYPE_CHECKING:
     from retimbre_bridge.housekeeping import Item
@@ -50,12 +51,17 @@ def clean(
         for kind, meaning in KINDS.items():
             some = [item for item in items if item.kind == kind]
             busy = sum(item.in_use for item in some)
-            say(f"  {kind:12}{_size(some):>9}{_count(some):>13}   {meaning}" + f" ({busy} in use)" * bool(busy))
+            say(
+                f"  {kind:12}{_size(some):>9}{counted(len(some), 'file'):>13}   {meaning}"
+                + (f" ({busy} in use)" if busy else "")
+            )
         say(f"Nothing was removed. To free some, add any of {', '.join(f'--{kind}' for kind in KINDS)}.")
         return
     renders = [item for item in items if wanted[item.kind] and item.kind in RENDERS and not item.in_use]
     if renders and not yes and _in_terminal():
-        typer.confirm(f"A project may still point at these renders. Remove {_count(renders)} for good?", abort=True)
+        typer.confirm(
+            f"A project may still point at these renders. Remove {counted(len(renders), 'file')} for good?", abort=True
+        )
         agreed = {item.path for item in items}
         items = [item for item in look() if item.path in agreed]  # a job may have come meanwhile
     chosen = [kind for kind in KINDS if wanted[kind]]
@@ -64,6 +70,7 @@ def clean(
 
 
 def _in_terminal() -> bool:
+    """Wider than `can_ask`, so that a pipe after the command does not remove renders unasked."""
     return bool(sys.stdin and sys.stdin.isatty())
 
 
@@ -79,7 +86,10 @@ def _free(kind: str, items: Sequence["Item"]) -> int:
                 removed.append(item)
         except RetimbreError as error:
             complain(error)
-    say(f"{kind}: freed {_size(removed)} in {_count(removed)}." + f" Kept {_count(busy)} in use." * bool(busy))
+    say(
+        f"{kind}: freed {_size(removed)} in {counted(len(removed), 'file')}."
+        + (f" Kept {counted(len(busy), 'file')} in use." if busy else "")
+    )
     return len(items) - len(removed) - len(busy)
 
 
@@ -87,7 +97,3 @@ def _size(items: Sequence["Item"]) -> str:
     from rich.filesize import decimal
 
     return decimal(sum(item.size for item in items))
-
-
-def _count(items: Sequence["Item"]) -> str:
-    return f"{len(items):,} file{'s' * (len(items) != 1)}"

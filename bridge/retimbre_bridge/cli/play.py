@@ -39,7 +39,7 @@ def _usual_port(folder: Path) -> str:
 
 def _state(keyboard: "Keyboard") -> list[str]:
     output = keyboard.output
-    sources = [keyboard.port] * keyboard.input.connected + [output.source] * (not output.input_problem)
+    sources = keyboard.port if keyboard.input.connected else None, None if output.input_problem else output.source
     if keyboard.style and output.is_open and (names := " and ".join(repr(one) for one in sources if one)):
         return [*keyboard.problems, f"Playing {keyboard.style!r} from {names}. Ctrl-C stops."]
     return keyboard.problems

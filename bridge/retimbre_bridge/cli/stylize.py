@@ -109,7 +109,7 @@ class _Report:
         self.results: list[Result] = []
         self.failures: list[tuple[object, RetimbreError]] = []
         self.said: Sequence[str] = ()
-        """Notes that every result has, and that have been printed."""
+        """Remarks that every result has, and that have been printed."""
 
     def add(self, source: object, outcome: "Result | RetimbreError") -> None:
         if isinstance(outcome, RetimbreError):

@@ -13,6 +13,7 @@ from retimbre.methods.registry import USUAL_LEARNER, learners
 from retimbre.system.progress import Progress
 from retimbre_bridge.cli.console import Backbone, Device, complain, progress_bar, remark, say
 from retimbre_bridge.cli.resident import running_engine
+from retimbre_bridge.wording import counted
 
 if TYPE_CHECKING:
     from retimbre.request import TrainRequest
@@ -118,14 +119,14 @@ def _learn(request: "TrainRequest", device: str) -> None:
     report.tell(trained.notes)
     how, measure = (f"on {trained.backbone}", "Probe loss") if trained.backbone else ("by CycleBEGAN", "Convergence")
     say(
-        f"Learned {trained.name!r} {how} from {trained.clips} clip{'s' * (trained.clips != 1)} "
+        f"Learned {trained.name!r} {how} from {counted(trained.clips, 'clip')} "
         f"({trained.seconds:.1f} s) in {trained.iterations} steps. "
         f"{measure}: {trained.first_loss:.4f} to {trained.loss:.4f}."
     )
 
 
 class _Report:
-    """Prints each of a run's notes once, as it comes, and knows how far the run has got."""
+    """Prints each of a run's remarks once, as it comes, and knows how far the run has got."""
 
     def __init__(self) -> None:
         self.step: Step | None = None

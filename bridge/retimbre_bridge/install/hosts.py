@@ -20,10 +20,11 @@ from retimbre_bridge.install.machine import STORE_CURE
 
 @dataclass(frozen=True)
 class Host:
-    """`find` gives the host's own folder, and `inside` is where our `files` go in it. `elsewhere` has any others.
+    """A DAW, and how Retimbre's part goes into it.
 
-    `hook` is given that place, and makes the host aware of it or unaware. Where projects `refer` to our files by path,
-    what an earlier install left stays until it is undone.
+    `find` gives the host's own folder, and `inside` is where our `files` go in it. `elsewhere` has any others. `hook`
+    is given that folder, and makes the host aware of it or unaware. Where projects `refer` to our files by path, what
+    an earlier install left stays until it is undone.
     """
 
     title: str
@@ -37,7 +38,7 @@ class Host:
     refer: bool = False
     elsewhere: Callable[[], dict[str, bytes]] = dict
 
-    def placed(self, root: Path) -> dict[Path, bytes]:
+    def files_under(self, root: Path) -> dict[Path, bytes]:
         own = {root / self.inside / file: data for file, data in self.files().items()}
         return own | {root / file: data for file, data in self.elsewhere().items()}
 
@@ -81,7 +82,10 @@ HOSTS = {
 
 @dataclass(frozen=True)
 class Status:
-    """`stale` means that a file is missing, or is not what this release would install. `text` is for people."""
+    """The state of a host's install.
+
+    `stale` means that a file is missing, or is not what this release would install. `text` is for people.
+    """
 
     state: Literal["absent", "current", "stale"]
     folder: Path | None
@@ -89,9 +93,10 @@ class Status:
 
 
 class _Record(BaseModel):
-    """`digests` has each file of ours that is on the disk, of this install or an earlier one, by its whole path.
+    """What an install wrote.
 
-    Where the hook has changed one, as signing does, `unhooked` has its digest from before that.
+    `digests` has each file of ours that is on the disk, of this install or an earlier one, by its whole path. Where the
+    hook has changed one, as signing does, `unhooked` has its digest from before that.
     """
 
     format: Literal[1] = 1
@@ -114,8 +119,8 @@ def install(name: str, folder: Path | None = None) -> list[str]:
         raise RetimbreError("no_host", f"{host.title} does not run on this system. For one under Wine, {cure}")
     if not root.is_dir():
         raise RetimbreError("no_host", f"{root} is not a folder. Start {host.title} once, or {cure}")
-    place, lines = root / host.inside, []
-    files = host.placed(root)
+    target, lines = root / host.inside, []
+    files = host.files_under(root)
     ours = former.digests if former else {}
     earlier = {path: digest for path, digest in ours.items() if path not in files and path.is_file()}
     if former and former.folder != root:
@@ -133,7 +138,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     for path, data in files.items():
         if not path.is_file() or path.read_bytes() != data:  # Windows cannot replace what a host has loaded
             write_whole(path, data, replace=True)
-    host.hook(place, True)
+    host.hook(target, True)
     if changed := [path for path, data in files.items() if not record.is_current(path, data)]:
         record.unhooked = {path: _digest(files[path]) for path in changed}
         record.digests |= {path: _digest(path.read_bytes()) for path in changed}
@@ -141,7 +146,7 @@ def install(name: str, folder: Path | None = None) -> list[str]:
     if hidden := _redirected(root, host):
         uninstall(name)
         raise RetimbreError("hidden_install", hidden)
-    return [f"Installed in {place}", *lines, host.next_step]
+    return [f"Installed in {target}", *lines, host.next_step]
 
 
 def uninstall(name: str) -> list[str]:
@@ -160,14 +165,14 @@ def status(name: str) -> Status:
     host, record = _host(name), _recorded(name)
     if not record:
         return Status("absent", None, f"not installed; `retimbre install {name}` adds it to {host.title}")
-    place = record.folder / host.inside
-    for path, data in host.placed(record.folder).items():
+    target = record.folder / host.inside
+    for path, data in host.files_under(record.folder).items():
         if not (there := path.is_file()) or not record.is_current(path, data):
             problem = "is out of date" if there else "is missing"
-            return Status("stale", place, f"{path} {problem}. {Cure.UPDATE.format(name)}")
+            return Status("stale", target, f"{path} {problem}. {Cure.UPDATE.format(name)}")
     if hidden := _redirected(record.folder, host):
-        return Status("stale", place, hidden)
-    return Status("current", place, f"installed in {place}")
+        return Status("stale", target, hidden)
+    return Status("current", target, f"installed in {target}")
 
 
 def require_sound(name: str) -> str:

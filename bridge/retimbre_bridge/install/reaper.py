@@ -52,9 +52,9 @@ def effects() -> dict[str, bytes]:
     return {"Effects/Retimbre.jsfx": "\n".join([*lines, ""]).encode()}
 
 
-def hook(place: Path, wanted: bool) -> None:
+def hook(scripts_folder: Path, wanted: bool) -> None:
     """Add or remove our one line in the user's `__startup.lua`, and leave every other byte as it is."""
-    named = place.parent / "__startup.lua"
+    named = scripts_folder.parent / "__startup.lua"
     startup = named.resolve()
     with writing_to(startup):
         before = startup.read_bytes() if startup.exists() else b""

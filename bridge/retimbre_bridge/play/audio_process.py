@@ -93,7 +93,10 @@ class Downmix:
 
 
 class AudioProcess:
-    """If its input cannot be opened, it plays keys without one."""
+    """An open audio device, and the `Stream` that plays on it.
+
+    If its input cannot be opened, it plays keys without one.
+    """
 
     def __init__(self, output: str, block: int, cure: str, source: str = "") -> None:
         self.refusal: RetimbreError | None = None

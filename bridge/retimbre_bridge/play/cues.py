@@ -14,7 +14,7 @@ _CLICK_DECAY = 7  # nepers in its length
 
 
 class Preview(NamedTuple):
-    """(frames, 2) within full scale, to be played once."""
+    """A sample to be heard beside the notes. (frames, 2) within full scale, to be played once."""
 
     samples: Samples
     rate: float

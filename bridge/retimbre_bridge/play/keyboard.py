@@ -22,14 +22,17 @@ from retimbre_bridge.transports.midi_input import MidiInput
 BLOCK = 256
 _PLAYED = ("note_on", "note_off", "control_change", "pitchwheel", "sysex")
 _LET_GO = (121, 123)  # reset all controllers, which lifts the pedal, and all notes off
-_POLL_S, _CHECK_S, _RETRY_NO_MIDI_S = 0.001, 0.5, 2
+_POLL_S = 0.001  # between looks for MIDI messages
+_CHECK_S = 0.5  # between looks at whether the input is plugged in
+_RETRY_NO_MIDI_S = 2  # the same where the system has no MIDI
 _IDLE_S = 0.05  # between polls while no input is connected
 
 
 class Keyboard:
-    """Any thread may call it. `changed` is called, from another, whenever there is something new to show.
+    """A style that is being played live.
 
-    `cure` says how this interface chooses another output. With a `source`, that audio input is played too.
+    Any thread may call it. `changed` is called, from another, whenever there is something new to show. `cure` says how
+    this interface chooses another output. With a `source`, that audio input is played too.
     """
 
     def __init__(

@@ -35,9 +35,10 @@ class Report(NamedTuple):
 
 
 class Output:
-    """`changed` is called, from another thread, when a problem or `is_open` does. It has no problem while it opens.
+    """The audio process, as its parent holds it.
 
-    With a `source`, which is part of an audio input's name, that input is open too.
+    `changed` is called, from another thread, when a problem or `is_open` does. It has no problem while it opens. With a
+    `source`, which is part of an audio input's name, that input is open too.
     """
 
     def __init__(self, name: str, block: int, cure: str, changed: Callable[[], object], source: str = "") -> None:
@@ -132,12 +133,12 @@ class Output:
 
     def _follow(self, process: subprocess.Popen[bytes]) -> str | None:
         """Until it ends, and return why it did. None is no problem: there are other devices to open now."""
-        earlier, ended, outdated = self.dropouts, threading.Event(), threading.Event()
+        earlier, ended, superseded = self.dropouts, threading.Event(), threading.Event()
 
         def look(default: str | None, awaits_input: bool) -> None:
             while not ended.wait(_LOOK_S):
                 if (default and _default_has_left(default)) or self._input_is_back(awaited=awaits_input):
-                    outdated.set()
+                    superseded.set()
                     stop(process)
                     return
 
@@ -164,7 +165,7 @@ class Output:
                         self._changed()
         finally:
             ended.set()
-        return None if outdated.is_set() else _STOPPED
+        return None if superseded.is_set() else _STOPPED
 
     def _input_is_back(self, *, awaited: bool) -> bool:
         """Whether an `awaited` one opens now, or a silent one would sound if it were opened again."""

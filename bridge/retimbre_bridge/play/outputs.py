@@ -18,7 +18,8 @@ from typing import Any, BinaryIO
 from retimbre.errors import RetimbreError
 from retimbre_bridge.processes import NO_CONSOLE, ONE_THREAD, python_command
 
-OPENING_S, _STALLED_S = 60, 5
+OPENING_S = 60  # that a device has to open
+_STALLED_S = 5  # after which a driver is taken to hang
 _LEAVING_S = 2  # that a process has to close its device
 _LOOKING_S = 15  # after which a look at the devices is given up
 _CALLBACK_ONLY = "Windows WDM-KS"  # it takes no blocking writes, and WASAPI lists the same devices
@@ -57,6 +58,8 @@ def ask(module: str, *arguments: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Parent:
+    """The pipe on which an audio process answers the one that started it."""
+
     pipe: BinaryIO
 
     def tell(self, **facts: Any) -> None:

@@ -10,10 +10,14 @@ _PART_BYTES = 2**16
 
 
 class _Room(NamedTuple):
+    """The announcement of an array, whose bytes follow."""
+
     size: int
 
 
 class _Whole(NamedTuple):
+    """A value's last part: its pickle, and how many arrays came before."""
+
     pickled: bytes
     buffers: int
 
@@ -29,6 +33,8 @@ def parts_of(value: object) -> Iterator[object]:
 
 
 class Assembly:
+    """The receiving end of `parts_of`."""
+
     def __init__(self) -> None:
         self._buffers: list[np.ndarray] = []
         self._filled = 0

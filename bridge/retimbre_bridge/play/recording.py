@@ -51,7 +51,7 @@ class Tape(NamedTuple):
 
 
 class Recorder:
-    """The file starts on the first beat after the count-in, as the player heard it.
+    """One recording under way. The file starts on the first beat after the count-in, as the player heard it.
 
     The audio thread calls `process`, which touches no file. A thread of its own writes.
     """
@@ -98,7 +98,8 @@ class Recorder:
 
     def _write(self) -> None:
         order, stamp = self._order, time.strftime("%Y-%m-%d-%H%M%S")
-        names = (f"{order.name}-{stamp}{f'_{number}' * (number > 1)}.wav" for number in itertools.count(1))
+        endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+        names = (f"{order.name}-{stamp}{ending}.wav" for ending in endings)
         metadata = Metadata(tempo=Tempo(order.bpm, meter=(order.beats_per_bar, 4)))
         try:
             file = GrowingWav(order.folder, names, self._rate, metadata)

@@ -29,7 +29,10 @@ _NICENESS = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5)  # under the host'
 
 
 class Analyser:
-    """Any thread may call it, and waits its turn. A process that has died is replaced at the next call."""
+    """The hold on that process.
+
+    Any thread may call it, and waits its turn. A process that has died is replaced at the next call.
+    """
 
     def __init__(self, home: Path) -> None:
         self._home, self._turn, self._instruments = home, threading.RLock(), Cache()

@@ -14,9 +14,10 @@ Identity = tuple[int, int]
 
 
 class Door:
-    """The key has two halves. The plug-in shows one, and only then does the engine show the other.
+    """A loopback port that admits only those who know its key.
 
-    A program that takes a dead engine's port so learns half of a key that no engine has any more.
+    The key has two halves. The plug-in shows one, and only then does the engine show the other. A program that takes a
+    dead engine's port so learns half of a key that no engine has any more.
     """
 
     def __init__(self, home: Path) -> None:

@@ -18,7 +18,7 @@ _LOG = logging.getLogger(__name__)
 
 
 class Instance:
-    """It reads the project's styles from `link`."""
+    """One plug-in on a track. It reads the project's styles from `link`."""
 
     def __init__(self, link: socket.socket, analyser: Analyser, home: Path) -> None:
         (size,) = SIZE.unpack(received(link, SIZE.size).data)

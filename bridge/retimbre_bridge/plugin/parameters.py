@@ -48,7 +48,10 @@ _SWITCHES = {"register": "Keep register", "drums": "Mute drums"}
 
 
 class Parameter(NamedTuple):
-    """Its positions run from 0 to `last`. Each stands for one of `choices`, or else for `low + step * position`."""
+    """A VST3 parameter.
+
+    Its positions run from 0 to `last`. Each stands for one of `choices`, or else for `low + step * position`.
+    """
 
     id: int
     name: str

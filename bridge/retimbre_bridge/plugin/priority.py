@@ -6,15 +6,18 @@ import sys
 from contextlib import suppress
 
 _LINUX_PRIORITY = 40  # under JACK's and PipeWire's own threads
-_MAC_INTERACTIVE, _MAC_DEFAULT = 0x21, 0x15  # quality-of-service classes
-_WINDOWS_TIME_CRITICAL, _WINDOWS_NORMAL = 15, 0
+_MAC_INTERACTIVE = 0x21  # a quality-of-service class, as is the next
+_MAC_DEFAULT = 0x15
+_WINDOWS_TIME_CRITICAL = 15
+_WINDOWS_NORMAL = 0
 
 
 def set_real_time(*, on: bool) -> None:
     """For the calling thread, as far as the system allows it."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_FIFO if on else os.SCHED_OTHER, os.sched_param(_LINUX_PRIORITY * on))
+            policy, priority = (os.SCHED_FIFO, _LINUX_PRIORITY) if on else (os.SCHED_OTHER, 0)
+            os.sched_setscheduler(0, policy, os.sched_param(priority))
     elif sys.platform == "darwin":
         ctypes.CDLL(None).pthread_set_qos_class_self_np(_MAC_INTERACTIVE if on else _MAC_DEFAULT, 0)
     elif sys.platform == "win32":

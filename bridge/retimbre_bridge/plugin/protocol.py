@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 VERSION = 1
 """Of these messages and of the parameters' meanings. A plug-in of another version is told to update."""
 PROOF_BYTES = 32
-MAX_FRAMES, MAX_EVENTS = 8192, 4096  # in one block
+MAX_FRAMES = 8192  # in one block
+MAX_EVENTS = 4096  # in one block
 MAX_STYLES_BYTES = 2**29
 MAX_LATENCY = 2**18  # frames, which is more than any look-ahead at the highest rate
 Bytes = NDArray[np.uint8]

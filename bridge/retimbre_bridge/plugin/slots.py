@@ -23,9 +23,10 @@ _ROOM_BYTES = MAX_STYLES_BYTES - 2**17  # which leaves enough for the menu
 
 
 class Slots:
-    """A slot plays the project's copy. Without one, it takes a copy from the library. An empty one plays the first.
+    """The styles that an instance's Style parameter chooses among.
 
-    `run` does all that is slow, and is the only one to change `stored`. The other calls return at once.
+    A slot plays the project's copy. Without one, it takes a copy from the library. An empty one plays the first. `run`
+    does all that is slow, and is the only one to change `stored`. The other calls return at once.
     """
 
     def __init__(self, data: Bytes, analyser: Analyser) -> None:
@@ -62,7 +63,7 @@ class Slots:
                     self._change.wait_for(lambda: self._closed or (not self._choice and slot in self._outcomes))
         return self._outcomes.get(slot)
 
-    def note_played(self, slot: int) -> None:
+    def mark_played(self, slot: int) -> None:
         if self._played[-1:] != [slot]:
             self._played = [*(other for other in self._played if other != slot), slot][-MAX_PLAYED:]
 

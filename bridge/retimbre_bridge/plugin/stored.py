@@ -17,7 +17,10 @@ _MAX_MENU_BYTES = 2**16
 
 
 class Stored(NamedTuple):
-    """`menu` has each slot's name, or "". `held` has the preset files of some slots, the latest at the end."""
+    """The styles in a project.
+
+    `menu` has each slot's name, or "". `held` has the preset files of some slots, the latest at the end.
+    """
 
     menu: tuple[str, ...] = (*FACTORY_MENU, *[""] * (SLOTS - len(FACTORY_MENU)))
     held: tuple[tuple[int, Bytes], ...] = ()

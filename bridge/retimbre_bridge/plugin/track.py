@@ -51,6 +51,8 @@ class Shape(NamedTuple):
 
 @dataclass
 class Block:
+    """A host's block of audio, with the events in it."""
+
     shape: Shape
     resets: bool
     is_rolling: bool
@@ -87,7 +89,10 @@ def joined(blocks: Iterator[Block]) -> list[Block]:
 
 
 class Track:
-    """Live, it is silent until its style is loaded. A bounce waits for that, and raises if it cannot be."""
+    """The `Stream` of one instance.
+
+    Live, it is silent until its style is loaded. A bounce waits for that, and raises if it cannot be.
+    """
 
     def __init__(self, slots: Slots) -> None:
         self._slots, self._positions = slots, {id_: one.default for id_, one in PARAMETERS.items()}
@@ -151,7 +156,7 @@ class Track:
                 raise outcome or ConnectionError("the plug-in has gone")
             return
         if block.is_rolling or shape.is_offline:
-            self._slots.note_played(slot)
+            self._slots.mark_played(slot)
         if not self._stream:
             self._begin(outcome, shape)
         elif outcome is not self._instrument:

@@ -7,7 +7,7 @@ from retimbre_bridge.protocol import JobFolder, discard
 
 
 class Key:
-    """New at each start, in a file that only the owner can read."""
+    """The secret that an OSC request must carry. New at each start, in a file that only the owner can read."""
 
     def __init__(self, folder: JobFolder) -> None:
         self.path = folder.key

@@ -59,9 +59,10 @@ def split_reply_port(values: Sequence[object]) -> tuple[list[object], int | None
 
 
 class Arguments:
-    """Take what the address needs with `fixed` and `take`, and then call `finish`, which refuses what is left.
+    """The arguments of one request.
 
-    `fixed` also checks the key, so a handler calls it before it looks at anything of the owner's.
+    Take what the address needs with `fixed` and `take`, and then call `finish`, which refuses what is left. `fixed`
+    also checks the key, so a handler calls it before it looks at anything of the owner's.
     """
 
     def __init__(self, id_: str, values: Sequence[object], key: Key, *, in_folder: bool, needs_key: bool) -> None:

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Job:
+    """An accepted request, with its progress and its listeners."""
+
     id: str
     request: messages.Request
     origin: str
@@ -113,7 +115,10 @@ class Job:
 
 
 class Jobs:
-    """At most one render and one training run are with the worker. A run starts only when no render waits."""
+    """The queue.
+
+    At most one render and one training run are with the worker. A run starts only when no render waits.
+    """
 
     def __init__(self, command: Callable[[messages.Command], None], pins: Pins) -> None:
         self._command, self._pins = command, pins

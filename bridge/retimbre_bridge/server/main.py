@@ -21,8 +21,12 @@ from retimbre_bridge.server.supervisor import Supervisor, WorkerDied
 from retimbre_bridge.transports.folder import STOPPED, FolderPort
 from retimbre_bridge.transports.osc import HOST, OscPort
 
-_TURN_S, _RENDERING_TURN_S, _BEAT_S, _SWEEP_S = 0.015, 0.005, 0.25, 60
-_HANDOVER_S, _WIND_DOWN_S = 2, 20
+_TURN_S = 0.015  # the longest wait for a datagram, before the worker and the job folder are polled
+_RENDERING_TURN_S = 0.005  # the same during a render, so that its end is told sooner
+_BEAT_S = 0.25  # between heartbeats
+_SWEEP_S = 60  # between removals of what clients have left
+_HANDOVER_S = 2  # for an engine that is stopping to let go of the home
+_WIND_DOWN_S = 20  # for the worker to save a run's checkpoint
 log = logging.getLogger(__name__)
 
 

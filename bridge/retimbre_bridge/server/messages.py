@@ -27,6 +27,8 @@ Request = RenderRequest | TrainRequest
 
 @dataclass(frozen=True)
 class Start:
+    """The order to do a job."""
+
     job: str
     request: Request
     baseline: Baseline | None = None
@@ -44,6 +46,8 @@ class Resume:
 
 @dataclass(frozen=True)
 class Loaded:
+    """The worker's device and models, sent once it is ready and after each job."""
+
     device: str
     resident: list[str]
     device_memory_bytes: int | None
@@ -58,6 +62,8 @@ class Progressed:
 
 @dataclass(frozen=True)
 class Stepped:
+    """A training run's new steps, and all of its remarks so far."""
+
     job: str
     losses: list[Loss]
     remarks: tuple[str, ...]
@@ -65,6 +71,8 @@ class Stepped:
 
 @dataclass(frozen=True)
 class Done:
+    """A finished job's path or preset name, and its result as JSON."""
+
     output: str
     seed: int
     details: dict[str, Any]

@@ -27,11 +27,14 @@ from retimbre_bridge.transports.peers import Peer
 
 LEASE_S = 60
 MAX_LISTENERS = 64
-_CHECK_EVERY_S, _RETRY_NO_MIDI_S = 0.5, 10
+_CHECK_EVERY_S = 0.5  # between looks at the map's file and the input
+_RETRY_NO_MIDI_S = 10  # between tries where the system has no MIDI
 log = logging.getLogger(__name__)
 
 
 class Listener(NamedTuple):
+    """An OSC client that has asked to hear of MIDI, with the id that it asked under."""
+
     peer: Peer
     id: str
 

@@ -27,7 +27,10 @@ _Note = tuple[float, float, int, int]
 
 @dataclass
 class _Clip:
-    """`header` is what all its pages state alike. Once it is whole, it keeps only its `last_page`, and has a `path`."""
+    """A clip whose pages are arriving.
+
+    `header` is what all its pages state alike. Once it is whole, it keeps only its `last_page`, and has a `path`.
+    """
 
     header: tuple[object, ...]
     notes: list[_Note] = field(default_factory=list)
@@ -64,7 +67,10 @@ def _midi(notes: list[_Note], tempo: float, beats: float, channel: int) -> bytes
 
 
 class Clips:
-    """It holds more files than can wait in the queue, and they go when the engine does."""
+    """The folder of MIDI files that were made from pages.
+
+    It holds more files than can wait in the queue, and they go when the engine does.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

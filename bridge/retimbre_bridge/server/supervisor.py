@@ -19,7 +19,7 @@ _CRASHED = "The rendering process died, perhaps for lack of memory. It is starti
 
 
 class WorkerDied(Exception):
-    """`failure` is what becomes of the jobs that it had."""
+    """The worker has gone. `failure` is what becomes of the jobs that it had."""
 
     def __init__(self, failure: Failure) -> None:
         self.failure = failure

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class _Dismissed(BaseException):
-    """The server has closed the pipe, or will. Unwinding removes a half-written file and keeps a run's place."""
+    """The server has closed the pipe, or will. Unwinding removes a half-written file and saves a run's checkpoint."""
 
 
 def work(pipe: Connection, home: Path, device: str, backbone: str | None) -> None:

@@ -17,7 +17,9 @@ from retimbre_bridge.protocol import ID, MAX_REQUEST_BYTES, NO_ID, JobFolder, Me
 
 STOPPED = "The engine stopped before this job had finished. Send it again."
 _FILES_PER_TURN = 16
-_WRITING_S, _REQUEST_LIFE_S, _REPLY_LIFE_S = 2, 60, 24 * 3600
+_WRITING_S = 2  # that a client has to finish a request that it writes in place
+_REQUEST_LIFE_S = 60  # after which a request from before the start is refused
+_REPLY_LIFE_S = 24 * 3600  # after which a reply that nobody took is removed
 _RESERVE_BYTES = 2**21  # a block for each of some 500 messages
 
 

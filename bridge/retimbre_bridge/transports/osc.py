@@ -16,7 +16,8 @@ from retimbre.errors import RetimbreError
 from retimbre_bridge.protocol import MAX_REPLY_BYTES, Message, checked
 
 HOST = "127.0.0.1"
-_BUNDLE, _BUNDLE_HEADER_BYTES = b"#bundle\0", 16
+_BUNDLE = b"#bundle\0"
+_BUNDLE_HEADER_BYTES = 16
 _DATAGRAMS_PER_TURN = 64
 _LONGEST_TEXT_BYTES = MAX_REPLY_BYTES - 256  # a reply has one long string at most; the rest of it fits in 256 bytes
 

@@ -6,7 +6,7 @@ from retimbre_bridge.protocol import Message
 
 
 class Peer(Protocol):
-    """Peers that stand for the same client are equal."""
+    """A client to reply to. Peers that stand for the same client are equal."""
 
     @property
     def in_folder(self) -> bool:

@@ -1,4 +1,4 @@
-"""The two places where an audition can be rendered. `run` blocks, so call it from a worker."""
+"""The two renderers of auditions. `run` blocks, so call it from a worker."""
 
 import threading
 from dataclasses import replace
@@ -25,6 +25,8 @@ _SETTLE_S = 0.25  # so that a dial on the move sends the engine one job, and not
 
 
 class Renderer(Protocol):
+    """Where a task is done."""
+
     def run(self, task: Task, stop: threading.Event) -> Result | NoteList | None:
         """Raises `Cancelled` soon after `stop` is set. A render's result holds its audio."""
         ...
@@ -33,7 +35,10 @@ class Renderer(Protocol):
 
 
 class OwnProcess:
-    """For the sampler. It is started by its first task, and again by the next if it dies."""
+    """A process of the window's own.
+
+    For the sampler. It is started by its first task, and again by the next if it dies.
+    """
 
     def __init__(self, home: Path, threads: int) -> None:
         self._options, self._closed = (home, threads), False
@@ -71,7 +76,7 @@ class OwnProcess:
 
 
 class ResidentEngine:
-    """For methods that run a model, of which there is memory for only one copy."""
+    """The engine that all clients share. For methods that run a model, of which there is memory for only one copy."""
 
     def __init__(self, home: Path) -> None:
         self._client = Client(home, ORIGIN)

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Render:
-    """`styles` has each preset's file, its weight, and a number that changes when the file does."""
+    """An audition to render.
+
+    `styles` has each preset's file, its weight, and a number that changes when the file does.
+    """
 
     clip: Path
     styles: tuple[tuple[Path, float, int], ...]
@@ -35,6 +38,8 @@ class Render:
 
 @dataclass(frozen=True)
 class Transcribe:
+    """A clip whose notes are to be heard."""
+
     clip: Path
     settings: tuple[tuple[str, Value], ...]
 

@@ -23,7 +23,10 @@ _BLOCKS_AHEAD = 3
 
 
 class Player(QObject):
-    """The device is held only while something plays, so a DAW can have it the rest of the time."""
+    """The window's audio output.
+
+    The device is held only while something plays, so a DAW can have it the rest of the time.
+    """
 
     changed = pyqtSignal()
     listed = pyqtSignal()

@@ -22,13 +22,17 @@ from retimbre.styles.format import read_preset
 
 _RANGE_DB = 80  # of a spectrogram
 _HEARD_S = 60  # of a style's examples
-_LEAST_HOP, _MOST_POINTS = 16, 400_000  # of a waveform
+_LEAST_HOP = 16  # frames for each point of a waveform
+_MOST_POINTS = 400_000  # of a waveform
 _COLOURS = [colour.rgb() for colour in pyqtgraph.colormap.get("magma").getLookupTable(nPts=256, mode="qcolor")]
 
 
 @dataclass(frozen=True, eq=False)
 class Sound:
-    """`samples` is (frames, 2) whatever `channels` the source has. Those of a file lie on scratch disk."""
+    """Decoded audio, perhaps with its pictures.
+
+    `samples` is (frames, 2) whatever `channels` the source has. Those of a file lie on scratch disk.
+    """
 
     name: str
     samples: Samples

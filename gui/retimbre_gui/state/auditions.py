@@ -27,11 +27,14 @@ CAPACITY_BYTES = 256 * 2**20
 MOST_AHEAD = 48
 _MOST_AHEAD_ON_ENGINE = 6  # Each is slow, and takes a place in the list of jobs that all clients share.
 MOST_PROCESSES = 2  # Each holds its own analysis of the clip, and of its share of the styles.
-_SMALL_BYTES, _FRAME_BYTES = 2**16, 8
+_SMALL_BYTES = 2**16  # that any entry of the cache counts for, beside its audio
+_FRAME_BYTES = 8  # of stereo floats
 
 
 @dataclass(frozen=True, eq=False)
 class Audition:
+    """A render that is ready to hear, with what it had to say."""
+
     patch: Patch
     remarks: list[str]
 
@@ -63,7 +66,10 @@ class _Slot:
 
 
 class Auditions(QObject):
-    """Give it a list of prefetches, the most urgent first. Work that has dropped off the list is cancelled."""
+    """The cache of auditions, and the renderers that fill it.
+
+    Give it a list of prefetches, the most urgent first. Work that has dropped off the list is cancelled.
+    """
 
     changed = pyqtSignal()
 

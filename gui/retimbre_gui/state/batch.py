@@ -17,7 +17,7 @@ from retimbre.request import RenderRequest
 from retimbre.results import Result
 from retimbre.settings import Value
 from retimbre_bridge.client import Client
-from retimbre_gui.formatting import counted
+from retimbre_bridge.wording import counted
 from retimbre_gui.state.controls import Weighted
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.note_store import edits_of
@@ -28,7 +28,10 @@ _ORIGIN = "Batch"
 
 
 class Batch(QObject):
-    """The engine gets one clip at a time, so a DAW's job waits for one at the most. Closing the window cancels it."""
+    """The open folder of clips.
+
+    The engine gets one clip at a time, so a DAW's job waits for one at the most. Closing the window cancels it.
+    """
 
     changed = pyqtSignal()
 
@@ -42,7 +45,7 @@ class Batch(QObject):
         self.fraction: float | None = None
         """How far the rendering is, while there is any."""
         self.report: list[str] = []
-        """What was left out, what failed, and every note, each with its clip's name."""
+        """What was left out, what failed, and every remark, each with its clip's name."""
 
     def open(self, inputs: Sequence[Path], then: Callable[[Path], object]) -> None:
         """`then` gets the first clip."""

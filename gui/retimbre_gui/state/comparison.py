@@ -14,7 +14,7 @@ from retimbre_gui.playback.ab_loop import ABLoop, Span, patch_over
 from retimbre_gui.playback.sound import Sound, demo_file
 from retimbre_gui.state.engine_connection import EngineConnection
 from retimbre_gui.state.prefetches import region_settings
-from retimbre_gui.state.runs import take_sound
+from retimbre_gui.state.runs import load_and_delete
 from retimbre_gui.state.worker import Worker
 
 _LONGEST_S = 12
@@ -41,7 +41,10 @@ def excerpt_of(sound: Sound, region: Span | None) -> Span:
 
 
 class Comparison(QObject):
-    """Side A of `ab_loop` is the instant style, and side B the learned one, at the same loudness."""
+    """The renders of a `Pair`.
+
+    Side A of `ab_loop` is the instant style, and side B the learned one, at the same loudness.
+    """
 
     changed = pyqtSignal()
 
@@ -99,8 +102,8 @@ class Comparison(QObject):
             self._failed(pair, next((job.error for job in jobs if job.error), "It was cancelled."))
 
     def _load(self, instant: Path, learned: Path) -> ABLoop:
-        ab_loop = ABLoop(take_sound(instant, self._home))
-        ab_loop.patch, ab_loop.on_b = patch_over(ab_loop.sound, take_sound(learned, self._home), 0), True
+        ab_loop = ABLoop(load_and_delete(instant, self._home))
+        ab_loop.patch, ab_loop.on_b = patch_over(ab_loop.sound, load_and_delete(learned, self._home), 0), True
         return ab_loop
 
     def _loaded(self, pair: Pair, ab_loop: ABLoop) -> None:

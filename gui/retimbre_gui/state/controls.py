@@ -37,7 +37,10 @@ def methods_for(styles: Sequence[Header]) -> list[str]:
 
 
 class Controls(QObject):
-    """`edited` is for what the user did, and `changed` also for what the library did."""
+    """What the next render will be asked for.
+
+    `edited` is for what the user did, and `changed` also for what the library did.
+    """
 
     edited = pyqtSignal()
     changed = pyqtSignal()
@@ -172,7 +175,7 @@ class Controls(QObject):
 
         styles, library = self.styles, Library(home)
         settings = self.settings_for(styles)
-        left_out = " A style holds no curves, so it has the dials' own values." * bool(self.curves)
+        left_out = " A style holds no curves, so it has the dials' own values." if self.curves else ""
         if self.problem:
             self._notices.warn(self.problem)
         else:

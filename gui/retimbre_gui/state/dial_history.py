@@ -18,7 +18,10 @@ class _Positions(NamedTuple):
 
 
 class DialHistory:
-    """Stepping through styles is no step. A style comes back only with the dials that changed along with it."""
+    """The recorder of the controls' steps.
+
+    Stepping through styles is no step. A style comes back only with the dials that changed along with it.
+    """
 
     def __init__(self, history: History, prefs: Prefs, controls: Controls) -> None:
         self._history, self._prefs, self._controls = history, prefs, controls

@@ -13,7 +13,7 @@ from retimbre_gui.state.worker import Worker
 
 
 class Download(QObject):
-    """`fraction` is None unless it is under way."""
+    """Riffusion's download. `fraction` is None unless it is under way."""
 
     changed = pyqtSignal()
 

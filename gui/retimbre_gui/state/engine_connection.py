@@ -24,7 +24,10 @@ _STATES = {"idle": "ready", "training": "learning"}
 
 
 class EngineConnection(QObject):
-    """`jobs` has every client's, the oldest first. It outlasts the engine, so that a run can be resumed."""
+    """The engine's last known state, and the way to ask it for more.
+
+    `jobs` has every client's, the oldest first. It outlasts the engine, so that a run can be resumed.
+    """
 
     changed = pyqtSignal()
     ended = pyqtSignal(JobReport)

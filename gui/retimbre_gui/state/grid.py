@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Grid:
-    """`bpm` counts quarter notes, whatever the `meter`."""
+    """A tempo and a meter. `bpm` counts quarter notes, whatever the `meter`."""
 
     bpm: float
     meter: tuple[int, int] = (4, 4)

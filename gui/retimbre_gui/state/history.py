@@ -11,9 +11,10 @@ Change = Callable[[], object]
 
 
 class History(QUndoStack):
-    """A step is a label, such as "Move notes", with a callable that undoes it and one that does it again.
+    """The undo stack.
 
-    Steps that name the same `gesture` merge while they follow each other closely, or while the mouse button is held.
+    A step is a label, such as "Move notes", with a callable that undoes it and one that does it again. Steps that name
+    the same `gesture` merge while they follow each other closely, or while the mouse button is held.
     """
 
     def __init__(self) -> None:

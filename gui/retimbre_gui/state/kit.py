@@ -46,7 +46,10 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Kit:
-    """`strokes` run from dull to bright. Each pad has its cut, if it has one, and the semitones that it is moved by."""
+    """A style's drum kit.
+
+    `strokes` run from dull to bright. Each pad has its cut, if it has one, and the semitones that it is moved by.
+    """
 
     examples: tuple[Example, ...]
     strokes: list[Cut]

@@ -31,7 +31,10 @@ class _Style:
 
 
 class KitSession(QObject):
-    """It follows the Try view's style while it `is_shown`. Each edit is saved in the preset, and can be undone."""
+    """The kit that is being edited.
+
+    It follows the Try view's style while it `is_shown`. Each edit is saved in the preset, and can be undone.
+    """
 
     changed = pyqtSignal()
 

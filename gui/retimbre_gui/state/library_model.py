@@ -65,7 +65,10 @@ def matching(entries: Sequence[Entry], search: str, tag: str | None) -> list[Ent
 
 
 class LibraryModel(QObject):
-    """`touched` names a style that the user has just made or changed."""
+    """The library's entries, and the changes that can be made to them.
+
+    `touched` names a style that the user has just made or changed.
+    """
 
     changed = pyqtSignal()
     touched = pyqtSignal(str)
@@ -112,7 +115,7 @@ class LibraryModel(QObject):
     def make(
         self, name: str | None, sources: Sequence[Path | Trimmed], then: Callable[[str, list[str]], object]
     ) -> None:
-        """Save an instant style, named after its first clip if `name` is None. `then` gets its name, and notes."""
+        """Save an instant style, named after its first clip if `name` is None. `then` gets its name and remarks."""
         first, remarks = sources[0], list[str]()
 
         def work() -> Entry:

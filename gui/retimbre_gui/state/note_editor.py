@@ -32,7 +32,10 @@ _LEGATO_S = 0.1  # Notes that overlap by less are still a line.
 
 
 class NoteEditor(QObject):
-    """`selection` indexes `notes`. Quantizing and snapping act on all notes while none is selected."""
+    """The notes in the piano roll.
+
+    `selection` indexes `notes`. Quantizing and snapping act on all notes while none is selected.
+    """
 
     changed = pyqtSignal()
     edited = pyqtSignal()
@@ -174,8 +177,8 @@ class NoteEditor(QObject):
         session, grid = self._session, self._session.grid
         if self.notes is not None and session.ab_loop:
             tempo, span = Tempo(grid.bpm, meter=grid.meter) if grid else None, session.region or (0, self.notes.seconds)
-            place = file or notes_file(session.folder).with_name(slug(session.ab_loop.sound.name))
-            write = partial(write_midi, self.notes, span, tempo, place, session.path, numbered=file is None)
+            target = file or notes_file(session.folder).with_name(slug(session.ab_loop.sound.name))
+            write = partial(write_midi, self.notes, span, tempo, target, session.path, numbered=file is None)
             self._worker.run(write, then)
 
     def _targets(self, notes: NoteList) -> Indices:

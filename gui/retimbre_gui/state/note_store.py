@@ -43,7 +43,10 @@ def edits_of(clip: Path, home: Path) -> Path | None:
 
 
 class NoteStore(QObject):
-    """By the clip's folder of takes. None stands for the notes as they are heard."""
+    """The edited notes in memory and on disk.
+
+    By the clip's folder of takes. None stands for the notes as they are heard.
+    """
 
     changed = pyqtSignal(Path)
 

@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 
 class PlaySession(QObject):
-    """It plays the Try view's style, and a program change chooses that. It goes on while another view is shown.
+    """The window's `Keyboard`.
 
-    The Try view's dials act on it too.
+    It plays the Try view's style, and a program change chooses that. It goes on while another view is shown. The Try
+    view's dials act on it too.
     """
 
     changed = pyqtSignal()

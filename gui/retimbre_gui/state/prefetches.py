@@ -18,7 +18,10 @@ from retimbre_gui.state.controls import Controls
 
 @dataclass(frozen=True)
 class Prefetch:
-    """`index` is the style's in the list, by which it goes to the process that has analysed it before."""
+    """A task that is wanted.
+
+    `index` is the style's in the list, by which it goes to the process that has analysed it before.
+    """
 
     task: Task
     style: str = ""

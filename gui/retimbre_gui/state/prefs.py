@@ -19,7 +19,7 @@ MOST_COUNT_IN = 2  # bars
 
 
 class Plan(BaseModel):
-    """None leaves the choice to the engine."""
+    """How a style is to be learned. None leaves the choice to the engine."""
 
     learner: str = USUAL_LEARNER
     iterations: int | None = None
@@ -36,7 +36,7 @@ class Mark(BaseModel):
 
 
 class Prefs(BaseModel):
-    """Fields that a later release adds are kept as they are."""
+    """The content of `window.json`. Fields that a later release adds are kept as they are."""
 
     model_config = ConfigDict(extra="allow")
 

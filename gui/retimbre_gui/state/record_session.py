@@ -11,7 +11,7 @@ from retimbre.audio.decode import open_audio
 from retimbre.errors import RetimbreError
 from retimbre_bridge.play.inputs import DEFAULT
 from retimbre_bridge.play.recording import FOLDER, Record, Tape
-from retimbre_gui.formatting import counted
+from retimbre_bridge.wording import counted
 from retimbre_gui.playback.player import Player
 from retimbre_gui.state.notices import Notices
 from retimbre_gui.state.play_session import PlaySession
@@ -32,7 +32,7 @@ class Recording(NamedTuple):
 
 
 class RecordSession(QObject):
-    """With no input open, it opens the last one, or else the system's own, for as long as it records."""
+    """The recorder. With no input open, it opens the last one, or else the system's own, for as long as it records."""
 
     changed = pyqtSignal()
     recorded = pyqtSignal(Path, str)
@@ -105,7 +105,7 @@ class RecordSession(QObject):
         if tape.path:
             self.recorded.emit(Path(tape.path), purpose)
         if tape.problem:
-            self._notices.warn(f"{tape.problem}{' What came before that is kept.' * bool(tape.path)}")
+            self._notices.warn(f"{tape.problem} What came before that is kept." if tape.path else tape.problem)
         elif dropouts and tape.path:
             self._notices.warn(f"The audio dropped out {counted(dropouts, 'time')}, so listen for gaps in {tape.path}")
 

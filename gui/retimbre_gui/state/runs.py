@@ -21,8 +21,11 @@ _PREVIEWS = "scratch/previews"
 
 
 @dataclass
-class History:
-    """`previews` is by step. `seen` is the job as it was when its losses were last fetched."""
+class RunHistory:
+    """What is known of one run.
+
+    `previews` is by step. `seen` is the job as it was when its losses were last fetched.
+    """
 
     losses: list[Loss] = field(default_factory=list)
     previews: dict[int, Sound] = field(default_factory=dict)
@@ -30,8 +33,8 @@ class History:
     seen: JobReport | None = None
 
 
-def take_sound(path: Path, home: Path) -> Sound:
-    """Load a render that was made only to be heard, and delete its file."""
+def load_and_delete(path: Path, home: Path) -> Sound:
+    """For a render that was made only to be heard."""
     sound = load_sound(path, home)
     path.unlink()
     return sound
@@ -54,11 +57,11 @@ class Runs(QObject):
         self._connection, self._worker = connection, worker
         self.folder = home / _PREVIEWS
         self.previewing = False
-        self._histories: dict[str, History] = {}
+        self._histories: dict[str, RunHistory] = {}
         self._watched: str | None = None
         self._sending: set[str] = set()
         self._fetching = False
-        self._preview: tuple[str | None, History, int] | None = None
+        self._preview: tuple[str | None, RunHistory, int] | None = None
         """The one under way: its job's id once that is known, its run's history, and the step."""
         connection.changed.connect(self._follow)
         connection.ended.connect(self._job_ended)
@@ -76,8 +79,8 @@ class Runs(QObject):
         return min(self.all, key=lambda job: (job.id != self._watched, job.state != "running"), default=None)
 
     @property
-    def history(self) -> History:
-        return self._histories.setdefault(job.id, History()) if (job := self.watched) else History()
+    def history(self) -> RunHistory:
+        return self._histories.setdefault(job.id, RunHistory()) if (job := self.watched) else RunHistory()
 
     def watch(self, job: str | None) -> None:
         self._watched = job
@@ -141,7 +144,7 @@ class Runs(QObject):
                 self._ask_for_preview(job, history, step)
         self.changed.emit()
 
-    def _ask_for_preview(self, run: JobReport, history: History, step: int) -> None:
+    def _ask_for_preview(self, run: JobReport, history: RunHistory, step: int) -> None:
         def sent(job: str | None) -> None:
             self._preview = (job, history, step) if job else None
             for report in self._connection.jobs:
@@ -158,12 +161,14 @@ class Runs(QObject):
             (_, history, step), self._preview = self._preview, None
             if job.output:
                 self._worker.run(
-                    partial(take_sound, Path(job.output), self._home), partial(self._keep, history, step), no_progress
+                    partial(load_and_delete, Path(job.output), self._home),
+                    partial(self._keep, history, step),
+                    no_progress,
                 )
         elif job.kind == "train" and job.state == "done":
             self._prefs.plans.pop(job.style, None)
             self._notices.say(" ".join([f"Learned “{job.output}”.", *job.notes]))
 
-    def _keep(self, history: History, step: int, sound: Sound) -> None:
+    def _keep(self, history: RunHistory, step: int, sound: Sound) -> None:
         history.previews[step] = sound
         self.changed.emit()

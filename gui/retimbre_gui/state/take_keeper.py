@@ -28,7 +28,7 @@ from retimbre_gui.state.worker import Worker
 
 
 class TakeKeeper(QObject):
-    """`arrived` carries a take that has been rendered, or brought back."""
+    """The takes of one clip. `arrived` carries a take that has been rendered, or brought back."""
 
     changed = pyqtSignal()
     arrived = pyqtSignal(Take)
@@ -93,8 +93,8 @@ class TakeKeeper(QObject):
         """In the format that `file` names. It is replaced, as the dialog has asked, unless it is a take or the clip."""
 
         def copy() -> str:
-            place = file.resolve()
-            is_take = place.exists() and any(is_same_file(takes_root(self._home), above) for above in place.parents)
+            target = file.resolve()
+            is_take = target.exists() and any(is_same_file(takes_root(self._home), above) for above in target.parents)
             if is_take or any(is_same_file(file, read) for read in (self._clip, take.path)):
                 raise RetimbreError("exists", f"{file} is the clip or one of the takes. Choose another name.")
             if file.suffix.lower() == take.path.suffix:

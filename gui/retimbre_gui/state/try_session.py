@@ -34,7 +34,10 @@ _Stamp = tuple[int, int] | None
 
 
 class TrySession(QObject):
-    """Side B is the chosen `take`, or with none the audition of the controls as they stand."""
+    """The open clip, as side A of a loop.
+
+    Side B is the chosen `take`, or with none the audition of the controls as they stand.
+    """
 
     changed = pyqtSignal()
     recalled = pyqtSignal(Take)

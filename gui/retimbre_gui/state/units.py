@@ -18,13 +18,18 @@ from retimbre.styles.examples import Example
 from retimbre.styles.format import read_preset
 
 ROOTS = {key_name(key): key for key in range(HIGHEST_ROOT, LOWEST_ROOT - 1, -1)}
-_LEVEL, _FADE_S, _REST_S = 0.5, 0.003, 0.25
-_TONE_S, _TONE_HARMONICS = 0.35, 4
+_LEVEL = 0.5  # the peak at which a unit is heard
+_FADE_S = 0.003  # at each cut
+_REST_S = 0.25  # before it is repeated
+_TONE_S = 0.35  # of the tone on a root
+_TONE_HARMONICS = 4  # so that a low root is heard on small speakers
 _ENVELOPE_POINTS = 48
 
 
 @dataclass(frozen=True, eq=False)
 class UnitRow:
+    """A unit as the Library lists it."""
+
     found: Found
     part: Example
     """The stretch of the example that it was cut from."""
@@ -32,7 +37,7 @@ class UnitRow:
     """Its peaks from 0 to 1, to draw."""
 
     @property
-    def place(self) -> tuple[int, int, float | None]:
+    def identity(self) -> tuple[int, int, float | None]:
         """It names the unit, and no correction changes it."""
         return self.found.example, self.found.detected.start, self.found.detected.heard
 

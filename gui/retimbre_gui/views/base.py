@@ -12,6 +12,8 @@ from retimbre_gui.widgets.files import AUDIO_FILES, ask_for_files, ask_to_save
 
 
 class View(QWidget):
+    """One tab of the window."""
+
     drop_hint = ""
     """What dropping files here does. A view with no hint takes none."""
     idle_hint = ""
@@ -24,7 +26,7 @@ class View(QWidget):
     def take_files(self, paths: Sequence[Path]) -> None:
         """Act on files that were dropped or opened."""
 
-    def take_drop(self, paths: Sequence[Path], place: QPoint) -> None:
+    def take_drop(self, paths: Sequence[Path], point: QPoint) -> None:
         self.take_files(paths)
 
     def play(self) -> None:
@@ -45,7 +47,7 @@ class View(QWidget):
 
 
 class InstrumentView(View):
-    """It plays the chosen style. Audio that is dropped on it becomes a style, which is then chosen."""
+    """A view that plays the chosen style. Audio that is dropped on it becomes a style, which is then chosen."""
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)

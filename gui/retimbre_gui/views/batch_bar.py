@@ -13,13 +13,13 @@ class BatchBar(QWidget):
     def __init__(self, app_state: AppState) -> None:
         super().__init__()
         self._app_state, self._batch = app_state, app_state.batch
-        self.clips, self.place, self.bar = Choice("The clip of this batch to listen to"), label(kind="muted"), Bar()
+        self.clips, self.counter, self.bar = Choice("The clip of this batch to listen to"), label(kind="muted"), Bar()
         self.earlier = button("Previous", "The clip before this one (Ctrl+Up)", partial(self.step, -1))
         self.later = button("Next", "The clip after this one (Ctrl+Down)", partial(self.step, 1))
         self.render_ = button("Render all…", "Give every clip this style, and save them in a folder", self._render)
         self.cancel = button("Cancel", "Stop rendering the batch", self._batch.cancel)
         steps = row(self.earlier, self.later, gap=2)
-        self.setLayout(row(self.place, (self.clips, 2), steps, (self.bar, 1), self.cancel, self.render_))
+        self.setLayout(row(self.counter, (self.clips, 2), steps, (self.bar, 1), self.cancel, self.render_))
         self.clips.activated.connect(lambda: app_state.session.open(self._batch.clips[str(self.clips.chosen)]))
         for signal in (self._batch.changed, app_state.session.changed):
             signal.connect(self._show)
@@ -47,7 +47,7 @@ class BatchBar(QWidget):
         names, fraction, at = list(self._batch.clips), self._batch.fraction, self._at
         self.setHidden(not names)
         self.clips.offer(names, names[at] if names else None)
-        self.place.setText(f"Clip {at + 1} of {len(names)}")
+        self.counter.setText(f"Clip {at + 1} of {len(names)}")
         self.earlier.setEnabled(at > 0)
         self.later.setEnabled(at + 1 < len(names))
         self.bar.fill(fraction or 0)

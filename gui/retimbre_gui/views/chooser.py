@@ -23,7 +23,10 @@ _HINT = "Step through the styles while your track plays, or drop any sample here
 
 
 class Chooser(QMainWindow):
-    """`choose` is given a style's name. It stays above the DAW, as a plug-in's own editor would."""
+    """A list of styles for one slot.
+
+    `choose` is given a style's name. It stays above the DAW, as a plug-in's own editor would.
+    """
 
     def __init__(self, home: Path, choose: Callable[[str], object]) -> None:
         super().__init__(None, Qt.WindowType.WindowStaysOnTopHint)

@@ -32,7 +32,10 @@ _LEARNERS = {learner.title: learner for learner in learners().values()}
 
 @dataclass(eq=False)
 class Example:
-    """`sound` is there once it has been looked at, which a folder never is."""
+    """A recording that is chosen for the new style.
+
+    `sound` is there once it has been looked at, which a folder never is.
+    """
 
     path: Path
     sound: Sound | None = None
@@ -78,12 +81,12 @@ class ExamplesPanel(QWidget):
         self.source = button("Source singer", "Choose a folder of the singer to convert from", self._browse_source)
         self.source_name = Line("muted")
         options = QGridLayout()
-        for place, (title, field) in enumerate(
+        for index, (title, field) in enumerate(
             {"Learner": self.learner, "Steps": self.steps, "Backbone": self.backbone}.items()
         ):
-            options.addWidget(label(title, "muted"), 0, place)
-            options.addWidget(field, 1, place)
-            options.setColumnStretch(place, 5 if field is self.learner else 3)
+            options.addWidget(label(title, "muted"), 0, index)
+            options.addWidget(field, 1, index)
+            options.setColumnStretch(index, 5 if field is self.learner else 3)
             field.setAccessibleName(title)
         options.setVerticalSpacing(3)
         options_box = framed(column(options, row(self.source, (self.source_name, 1))))

@@ -10,8 +10,8 @@ from PyQt6.QtWidgets import QGridLayout
 from retimbre.score.general_midi import PADS
 from retimbre.styles.examples import EXAMPLE_RATE
 from retimbre.styles.pins import PAD_NAMES, PadName
+from retimbre_bridge.wording import counted
 from retimbre_gui.cures import for_window
-from retimbre_gui.formatting import counted
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.views.base import InstrumentView
 from retimbre_gui.views.trim_panel import TrimPanel
@@ -25,7 +25,9 @@ _KEYS: dict[str, PadName] = {
     "1": "kick", "2": "snare", "3": "clap", "4": "closed hat", "5": "open hat",
     "6": "low tom", "7": "mid tom", "8": "high tom", "9": "crash", "0": "ride",
 }  # fmt: skip
-_PAD_COLUMNS, _STROKE_COLUMNS, _STROKE_ROWS = 5, 6, 4
+_PAD_COLUMNS = 5
+_STROKE_COLUMNS = 6
+_STROKE_ROWS = 4
 _NO_STROKES = (
     "This style has no drum strokes, so its pads play short notes. Drop a drum loop here to cut a kit from it."
 )
@@ -52,20 +54,20 @@ class KitView(InstrumentView):
         self.beatbox = button("Beatbox", "Play this kit from a microphone", self.beatbox_pressed.emit)
         self.export = button("Export SFZ", "Save this kit for any sampler", self.export_chosen)
         self.pads, pads = {name: PadTile() for name in _KEYS.values()}, QGridLayout()
-        for place, (key, name) in enumerate(_KEYS.items()):
+        for index, (key, name) in enumerate(_KEYS.items()):
             tile, notes = self.pads[name], PADS[PAD_NAMES.index(name)].keys
             tile.corner = key
             tile.setToolTip(tip(f"MIDI note {', '.join(map(str, notes))}"))
             tile.pressed.connect(partial(self._hit, name))
             tile.dropped.connect(partial(self._put, name))
-            pads.addWidget(tile, *divmod(place, _PAD_COLUMNS))
+            pads.addWidget(tile, *divmod(index, _PAD_COLUMNS))
         self.strokes, self._grid, self._count = list[StrokeTile](), QGridLayout(), label(kind="heading")
         for grid in (pads, self._grid):
             grid.setSpacing(6)
-        for place in range(_STROKE_COLUMNS):
-            self._grid.setColumnStretch(place, 1)
-        for place in range(_STROKE_ROWS):
-            self._grid.setRowStretch(place, 1)
+        for index in range(_STROKE_COLUMNS):
+            self._grid.setColumnStretch(index, 1)
+        for index in range(_STROKE_ROWS):
+            self._grid.setRowStretch(index, 1)
         self.put = button("", "Pin the chosen stroke to the chosen pad", lambda: self._put(self.pad, self._stroke))
         self.leave_out = toggle("Leave out", "No pad then chooses this stroke by itself", self._leave_out)
         self.trimmer = TrimPanel(app_state)
@@ -189,4 +191,4 @@ def _caption(cut: "Cut | None", shift: float) -> str:
         return "Auto · a short note"
     if not cut.found:
         return f"Pinned · {(cut.end - cut.start) / EXAMPLE_RATE:.2f} s"
-    return f"Auto · {cut.title}" + f", {shift:+.0f} st" * bool(shift)
+    return f"Auto · {cut.title}, {shift:+.0f} st" if shift else f"Auto · {cut.title}"

@@ -14,8 +14,8 @@ from retimbre.audio.encode import slug
 from retimbre.settings import SETTINGS, Value
 from retimbre.styles.format import MAX_NAME, SUFFIX, check_name
 from retimbre.styles.library import Entry
+from retimbre_bridge.wording import counted
 from retimbre_gui.cures import for_window
-from retimbre_gui.formatting import counted
 from retimbre_gui.playback.ab_loop import ABLoop
 from retimbre_gui.playback.sound import Sound, example_of, load_sound
 from retimbre_gui.state.app_state import AppState

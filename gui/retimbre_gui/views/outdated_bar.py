@@ -7,7 +7,7 @@ from PyQt6.QtWidgets import QWidget
 
 from retimbre_bridge.outdated import BACKBONE, Outdated, outdated_among
 from retimbre_bridge.protocol import MAX_WAITING
-from retimbre_gui.formatting import counted
+from retimbre_bridge.wording import counted
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import Plan
 from retimbre_gui.widgets.basic import Line, button, row

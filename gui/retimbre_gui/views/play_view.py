@@ -62,7 +62,9 @@ class PlayView(InstrumentView):
         for signal in (self.style_.activated, self.source.activated, self.port.activated, self.power.clicked):
             signal.connect(lambda: self.piano.setFocus())
         self.piano.struck.connect(lambda key, velocity: playing.send("note_on", note=key, velocity=velocity))
-        self.piano.pedalled.connect(lambda down: playing.send("control_change", control=_SUSTAIN, value=127 * down))
+        self.piano.pedalled.connect(
+            lambda down: playing.send("control_change", control=_SUSTAIN, value=127 if down else 0)
+        )
         self.wheel.valueChanged.connect(lambda value: playing.send("pitchwheel", pitch=value - _WHEEL))
         self.wheel.sliderReleased.connect(lambda: self.wheel.setValue(_WHEEL))
         self.wheel.actionTriggered.connect(self._ignore_clicks)

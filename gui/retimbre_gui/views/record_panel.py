@@ -8,7 +8,8 @@ from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QWidget
 
-from retimbre_gui.formatting import clock, counted
+from retimbre_bridge.wording import counted
+from retimbre_gui.formatting import clock
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.state.prefs import CLICK_BPMS, MOST_BEATS, MOST_COUNT_IN
 from retimbre_gui.state.record_session import Purpose, Recording

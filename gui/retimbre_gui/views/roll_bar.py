@@ -120,7 +120,7 @@ class RollBar(QWidget):
         groups: list[list[_Command]] = [
             [("Split", "Ctrl+E", self._split), ("Join", "Ctrl+J", editor.join)],
             [("Quantize", "Q", editor.quantize), ("Snap to the scale", "S", self._snap)],
-            [("Paste", "Ctrl+V", lambda: editor.paste(self._place())), ("Select all", "Ctrl+A", editor.select_all)],
+            [("Paste", "Ctrl+V", lambda: editor.paste(self._time())), ("Select all", "Ctrl+A", editor.select_all)],
             [("Zoom in", "+; =", partial(roll.zoom, 2)), ("Zoom out", "-", partial(roll.zoom, -2))],
             [("Zoom to fit", "Z", roll.fit)],
         ]
@@ -158,14 +158,14 @@ class RollBar(QWidget):
         for name, own in self.tools.items():
             own.setChecked(name == tool)
 
-    def _place(self) -> float:
+    def _time(self) -> float:
         """Where a command acts: under the pointer, or else at the playhead."""
         roll = self._roll
         return roll.axes.time_at(roll.pointer.x()) if roll.pointer else roll.timeline.playhead
 
     def _split(self) -> None:
         under = self._roll.sound_at(self._roll.pointer)[0] if self._roll.pointer else None
-        self._editor.split(self._place(), None if under is None or under in self._editor.selection else [under])
+        self._editor.split(self._time(), None if under is None or under in self._editor.selection else [under])
 
     def _snap(self) -> None:
         self._editor.snap_to(list(self._roll.scale))

@@ -29,7 +29,7 @@ class RunPanel(QWidget):
         self._app_state, runs = app_state, app_state.runs
         self.comparison = comparison = Comparison(app_state.home, runs.folder, app_state.connection, app_state.worker())
         self.title, self.status, self.bar, self.remarks = Line("title"), label(kind="muted"), Bar(), Remarks()
-        self.remarks.setAccessibleName("Notes on this run")
+        self.remarks.setAccessibleName("Remarks on this run")
         self.cancel = button("Cancel", "Stop the run. It keeps its place", runs.cancel)
         self.resume = button("Resume", "Go on from where it stopped", runs.resume)
         self.try_ = button("Try it", "Use this style on your clip", self._try, "primary")

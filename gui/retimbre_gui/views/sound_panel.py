@@ -7,7 +7,8 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 from retimbre.curves import BLEND
 from retimbre.settings import SETTINGS, Setting
 from retimbre.styles.format import MAX_NAME
-from retimbre_gui.formatting import counted, progress_of
+from retimbre_bridge.wording import counted
+from retimbre_gui.formatting import progress_of
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import (
     Bar,

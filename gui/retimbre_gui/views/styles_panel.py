@@ -23,7 +23,7 @@ _STEPS = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}
 
 
 class StylesPanel(QWidget):
-    """As an event filter, it gives the up and down keys of other widgets to the list."""
+    """The list of styles. As an event filter, it gives the up and down keys of other widgets to the list."""
 
     add_pressed = pyqtSignal()
 

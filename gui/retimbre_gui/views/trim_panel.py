@@ -117,7 +117,7 @@ class TrimPanel(QWidget):
         if sound and span and (zooms or span[1] < timeline.view[0] or span[0] > timeline.view[1]):
             timeline.view = max(span[0] - _AROUND_S, 0), min(span[1] + _AROUND_S, sound.seconds)
         self.title.setText(self._pad.capitalize())
-        self.hint.say("Drag an edge to trim it, or across any other part. Scroll to zoom." * bool(sound))
+        self.hint.say("Drag an edge to trim it, or across any other part. Scroll to zoom." if sound else "")
         self.trim.display(span, sound.seconds if sound else 0)
         self.pin.setEnabled(bool(self._cut))
         self.pin.setChecked(is_pinned)

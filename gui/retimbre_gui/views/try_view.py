@@ -80,8 +80,8 @@ class TryView(View):
         if clips := [path for path in paths if path not in presets]:
             self.app_state.batch.open(clips, self.app_state.session.open)
 
-    def take_drop(self, paths: Sequence[Path], place: QPoint) -> None:
-        if self.styles.rect().contains(self.styles.mapFrom(self, place)):
+    def take_drop(self, paths: Sequence[Path], point: QPoint) -> None:
+        if self.styles.rect().contains(self.styles.mapFrom(self, point)):
             self.app_state.library_model.add(paths)
         else:
             self.take_files(paths)

@@ -8,7 +8,8 @@ from PyQt6.QtGui import QColor, QIcon, QPainter, QPixmap, QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from retimbre.styles.library import Entry
-from retimbre_gui.formatting import blend_name, counted
+from retimbre_bridge.wording import counted
+from retimbre_gui.formatting import blend_name
 from retimbre_gui.state.app_state import AppState
 from retimbre_gui.widgets.basic import Choice, Switch, button, column, framed, label, row, tip, toggle
 from retimbre_gui.widgets.icons import GREY
@@ -40,7 +41,10 @@ def _cells(unit: "UnitRow | str") -> list[str]:
 
 
 class UnitsPanel(QWidget):
-    """A style is analysed only while this is on the screen. `changed` is for another `current`, or way to hear it."""
+    """The table of units.
+
+    A style is analysed only while this is on the screen. `changed` is for another `current`, or way to hear it.
+    """
 
     changed = pyqtSignal()
     kit_pressed = pyqtSignal()
@@ -54,7 +58,9 @@ class UnitsPanel(QWidget):
         self.units: list[UnitRow] = []
         self.current: UnitRow | None = None
         self.table: Table[UnitRow | str] = Table(
-            {"Root": 104, "Unit": 160, "Length": 0}, "", key=lambda unit: unit if isinstance(unit, str) else unit.place
+            {"Root": 104, "Unit": 160, "Length": 0},
+            "",
+            key=lambda unit: unit if isinstance(unit, str) else unit.identity,
         )
         self.table.setAccessibleName("Units")
         self.table.setIconSize(_WAVEFORM)
@@ -106,8 +112,8 @@ class UnitsPanel(QWidget):
                 self.table.say(
                     "It has no notes to correct." if rows else "It is a steady noise, with nothing to correct."
                 )
-                place = self.current and self.current.place
-                self._choose(next((unit for unit in self.units if unit.place == place), None))
+                identity = self.current and self.current.identity
+                self._choose(next((unit for unit in self.units if unit.identity == identity), None))
 
         def failed(entry: Entry, _: BaseException) -> None:
             if entry is self._entry:  # the view says why, as it loads the example

@@ -14,7 +14,10 @@ from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.style_list import StyleModel, paint_star
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
-_LEAST_WIDTH, _MOST_COLUMNS, _CAPTION, _MARGIN = 160, 6, 46, 5
+_LEAST_WIDTH = 160  # pixels
+_MOST_COLUMNS = 6
+_CAPTION = 46  # pixels
+_MARGIN = 5  # pixels
 _STAR = 28  # pixels
 _SPECTROGRAM_ASPECT = 0.45
 _THUMBNAIL = QSize(320, 160)
@@ -28,7 +31,7 @@ def _thumbnail(path: Path) -> QImage | None:
 
 
 class Cards(QListView):
-    """Spectrograms are made one at a time, and only for cards that are being drawn."""
+    """A grid of styles. Spectrograms are made one at a time, and only for cards that are being drawn."""
 
     chosen = pyqtSignal()
     play_pressed = pyqtSignal()

@@ -12,12 +12,13 @@ from retimbre.settings import curve_ranges
 from retimbre_gui.widgets.theme import ACCENT, SCREEN
 from retimbre_gui.widgets.timeline import Timeline
 
-_EDGE, _GRIP = 8, 8  # pixels
+_EDGE = 8  # pixels above and below the curve
+_GRIP = 8  # pixels within which a point is picked up
 _HINT = "click to add a point, drag to move it, and right-click to remove it."
 
 
 class CurveEditor(QWidget):
-    """`edited` carries the setting's name and its points, which may be none."""
+    """A breakpoint editor. `edited` carries the setting's name and its points, which may be none."""
 
     edited = pyqtSignal(str, tuple)
 
@@ -37,7 +38,7 @@ class CurveEditor(QWidget):
             self._name, self._points, self._level = name, list(points), level
             self.update()
 
-    def place_of(self, time: float, value: float) -> QPointF:
+    def position_of(self, time: float, value: float) -> QPointF:
         low, high = curve_ranges()[self._name]
         return QPointF(self._timeline.x_of(time), _EDGE + (high - value) / (high - low) * (self.height() - 2 * _EDGE))
 
@@ -45,12 +46,14 @@ class CurveEditor(QWidget):
         """A setting in semitones moves in whole ones."""
         low, high = curve_ranges()[self._name]
         value = high - (event.position().y() - _EDGE) / (self.height() - 2 * _EDGE) * (high - low)
-        return round(self._timeline.time_under(event), 3), round(min(max(value, low), high), 2 * (high - low <= 10))
+        return round(self._timeline.time_under(event), 3), round(
+            min(max(value, low), high), 2 if high - low <= 10 else 0
+        )
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if not event:
             return
-        gaps = [(self.place_of(*point) - event.position()).manhattanLength() for point in self._points]
+        gaps = [(self.position_of(*point) - event.position()).manhattanLength() for point in self._points]
         near = gaps.index(min(gaps)) if gaps and min(gaps) <= _GRIP else None
         if event.button() == Qt.MouseButton.LeftButton:
             if near is None:
@@ -74,11 +77,11 @@ class CurveEditor(QWidget):
     def paintEvent(self, event: QPaintEvent | None) -> None:
         if not self._name:
             return
-        places = [self.place_of(*point) for point in self._points]
-        ends = places or [self.place_of(0, self._level)]
+        dots = [self.position_of(*point) for point in self._points]
+        ends = dots or [self.position_of(0, self._level)]
         line = [
             QPointF(min(ends[0].x(), 0), ends[0].y()),
-            *places,
+            *dots,
             QPointF(max(ends[-1].x(), self.width()), ends[-1].y()),
         ]
         shown = "" if self._held is None else "  {1:g} at {0:.2f} s".format(*self._points[self._held])
@@ -87,15 +90,13 @@ class CurveEditor(QWidget):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(SCREEN))
             painter.drawRoundedRect(QRectF(self.rect()), 5, 5)
-            painter.setPen(QPen(QColor(ACCENT), 1.6, Qt.PenStyle.SolidLine if places else Qt.PenStyle.DashLine))
+            painter.setPen(QPen(QColor(ACCENT), 1.6, Qt.PenStyle.SolidLine if dots else Qt.PenStyle.DashLine))
             painter.drawPolyline(QPolygonF(line))
-            for place in places:
-                painter.drawEllipse(place, 4, 4)
+            for dot in dots:
+                painter.drawEllipse(dot, 4, 4)
             painter.setPen(QColor(255, 255, 255, 190))
             box, flags = QRectF(self.rect()).adjusted(10, 0, -10, 0), Qt.AlignmentFlag
             clear = flags.AlignTop if line[0].y() > self.height() / 3 else flags.AlignBottom  # of the curve's start
-            painter.drawText(
-                box.adjusted(0, 6, 0, -6), clear, label_of(self._name) + (shown if places else f": {_HINT}")
-            )
+            painter.drawText(box.adjusted(0, 6, 0, -6), clear, label_of(self._name) + (shown if dots else f": {_HINT}"))
             for value, side in zip(curve_ranges()[self._name], (flags.AlignBottom, flags.AlignTop), strict=True):
                 painter.drawText(box.adjusted(0, _EDGE, 0, -_EDGE), flags.AlignRight | side, f"{value:g}")

@@ -18,7 +18,7 @@ _MUSICAL = ("scale", "attack", "release", "formant", "room", "width")  # and the
 
 
 class Dials(QWidget):
-    """`edited` carries a setting's name and its new value, or None to let it go back."""
+    """A grid of dials. `edited` carries a setting's name and its new value, or None to let it go back."""
 
     edited = pyqtSignal(str, object)
 

@@ -12,7 +12,7 @@ from retimbre_gui.widgets.basic import button, row, tip
 
 
 class HistoryButtons(QWidget):
-    """Its `actions` hold the platform's shortcuts, and `keys` names them."""
+    """Undo and redo. Its `actions` hold the platform's shortcuts, and `keys` names them."""
 
     def __init__(self, history: History, say: Callable[[str], object]) -> None:
         """`say` is told of each step, which may lie in a view that is not shown."""

@@ -13,7 +13,10 @@ from retimbre_gui.widgets.theme import colour
 
 
 class LossPlot(QWidget):
-    """Single steps are far noisier than the fall that matters, so the scale follows the steady line alone."""
+    """A plot of the probe loss.
+
+    Single steps are far noisier than the fall that matters, so the scale follows the steady line alone.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -14,12 +14,16 @@ from retimbre_gui.widgets.theme import ACCENT, colour
 
 _FLOOR_DB = -48
 _FALL_DB_PER_S = 20 / 1.7  # as IEC 60268-18 has it
-_HOLD_S, _TEXT_WIDTH = 3, 58
+_HOLD_S = 3  # for which a peak's figure stays
+_TEXT_WIDTH = 58  # pixels
 _ZONES = ((-math.inf, -6, "#4fc48b"), (-6, 0, ACCENT))
 
 
 class Meter(QWidget):
-    """`held` is the highest recent peak, in dBFS. One over full scale stays until the meter is clicked."""
+    """Two bars and a figure.
+
+    `held` is the highest recent peak, in dBFS. One over full scale stays until the meter is clicked.
+    """
 
     def __init__(self, subject: str = "what you hear", floor_db: float = _FLOOR_DB) -> None:
         super().__init__()

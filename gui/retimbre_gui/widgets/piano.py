@@ -9,14 +9,18 @@ from PyQt6.QtWidgets import QWidget
 from retimbre_gui.widgets.theme import ACCENT
 
 _KEYS = range(36, 97)
-_PLACES = (0, 0.62, 1, 1.78, 2, 3, 3.6, 4, 4.7, 5, 5.8, 6)  # of each key's left edge in an octave, in white keys
-_WHITES, _BLACK_WIDTH, _BLACK_LENGTH = 36, 0.6, 0.62
+_LEFT_EDGES = (0, 0.62, 1, 1.78, 2, 3, 3.6, 4, 4.7, 5, 5.8, 6)  # of each key's left edge in an octave, in white keys
+_WHITES = 36  # keys
+_BLACK_WIDTH = 0.6  # of a white key's
+_BLACK_LENGTH = 0.62  # of a white key's
 _LETTERS = "AWSEDFTGYHUJKOLP"  # as in Live: two rows, from C
-_OCTAVES, _VELOCITIES, _PEDAL = {"Z": -12, "X": 12}, {"C": -20, "V": 20}, " "
+_OCTAVES = {"Z": -12, "X": 12}
+_VELOCITIES = {"C": -20, "V": 20}
+_PEDAL = " "
 
 
 def _is_black(key: int) -> bool:
-    return bool(_PLACES[key % 12] % 1)
+    return bool(_LEFT_EDGES[key % 12] % 1)
 
 
 def _letter(event: QKeyEvent) -> str:
@@ -27,7 +31,10 @@ def _letter(event: QKeyEvent) -> str:
 
 
 class Piano(QWidget):
-    """`struck` carries a key and its velocity, which is 0 as it comes up. A click nearer the front is louder."""
+    """Five octaves of keys.
+
+    `struck` carries a key and its velocity, which is 0 as it comes up. A click nearer the front is louder.
+    """
 
     struck = pyqtSignal(int, int)
     pedalled = pyqtSignal(bool)
@@ -54,7 +61,7 @@ class Piano(QWidget):
         white = self.width() / _WHITES
         width, length = (_BLACK_WIDTH, _BLACK_LENGTH) if _is_black(key) else (1, 1)
         return QRectF(
-            (7 * ((key - _KEYS[0]) // 12) + _PLACES[key % 12]) * white, 0, width * white, length * self.height() - 1
+            (7 * ((key - _KEYS[0]) // 12) + _LEFT_EDGES[key % 12]) * white, 0, width * white, length * self.height() - 1
         )
 
     def _hold(self, holder: int | None, key: int | None, velocity: int = 0) -> None:
@@ -66,9 +73,9 @@ class Piano(QWidget):
             self._down[holder] = key
             self.struck.emit(key, velocity)
 
-    def _point(self, place: QPointF) -> None:
-        key = max((key for key in _KEYS if self.box_of(key).contains(place)), key=_is_black, default=None)
-        self._hold(None, key, round(40 + 87 * place.y() / self.box_of(key).height()) if key else 0)
+    def _point(self, point: QPointF) -> None:
+        key = max((key for key in _KEYS if self.box_of(key).contains(point)), key=_is_black, default=None)
+        self._hold(None, key, round(40 + 87 * point.y() / self.box_of(key).height()) if key else 0)
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if event:

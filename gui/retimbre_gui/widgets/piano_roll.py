@@ -14,9 +14,12 @@ from retimbre_gui.widgets.roll_canvas import RollCanvas
 from retimbre_gui.widgets.timeline import Timeline
 
 Tool = Literal["select", "draw", "split"]
-_GRIP, _REACH, _SLACK = 6, 2, 4  # pixels: of a note's edge, around a note, and that a click may move
+_GRIP = 6  # pixels of a note's edge that resize it
+_REACH = 2  # pixels around a note that still pick it
+_SLACK = 4  # pixels that a click may move
 _FREE_LENGTH_S = 0.25  # of a note that is drawn with no grid
-_SCROLL_MS, _SCROLL_SHARE = 30, 0.3  # A drag past an edge scrolls this often, by this much of its distance.
+_SCROLL_MS = 30  # between scrolls while a drag is past an edge
+_SCROLL_SHARE = 0.3  # of its distance past the edge, each time
 _Modifier = Qt.KeyboardModifier
 _Cursor = Qt.CursorShape
 _Drag = Callable[[QPointF, _Modifier], tuple[str, NoteList, Indices]]
@@ -49,11 +52,11 @@ class PianoRoll(RollCanvas):
         self._scrolling.stop()
         self.display(self._editor.notes, self._editor.selection)
 
-    def sound_at(self, place: QPointF) -> tuple[int | None, int]:
+    def sound_at(self, point: QPointF) -> tuple[int | None, int]:
         """Its index, and whether that is its start (-1), its body (0) or its end (1)."""
         if self.notes is None:
             return None, 0
-        x, y, boxes = place.x(), place.y(), self.axes.boxes(self.notes)
+        x, y, boxes = point.x(), point.y(), self.axes.boxes(self.notes)
         near = (boxes.touching(x - reach, y, x + reach, y) for reach in (0, _REACH))
         if (under := next((found for found in near if len(found)), None)) is None:
             return None, 0
@@ -62,27 +65,27 @@ class PianoRoll(RollCanvas):
         grip = min(_GRIP, (right - left) / 4) if self.notes.pitched[index] else -np.inf
         return index, 1 if x >= right - grip else -1 if x <= left + grip else 0
 
-    def time_at(self, place: QPointF, held: _Modifier) -> float:
+    def time_at(self, point: QPointF, held: _Modifier) -> float:
         """On the grid, unless snap is off or Alt is held."""
-        time, step = self.axes.time_at(place.x()), self._snap_step(held)
+        time, step = self.axes.time_at(point.x()), self._snap_step(held)
         return round(time / step) * step if step else time
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if not event or (notes := self._editor.notes) is None:
             return
-        self._pressed = self.pointer = place = event.position()
+        self._pressed = self.pointer = point = event.position()
         if event.button() != Qt.MouseButton.LeftButton:
             return
-        (index, edge), held, selection = self.sound_at(place), event.modifiers(), self._editor.selection
+        (index, edge), held, selection = self.sound_at(point), event.modifiers(), self._editor.selection
         adds = bool(held & (_Modifier.ShiftModifier | _Modifier.ControlModifier))
         if index is None and self.tool == "draw":
-            self._begin_drawing(notes, place, held)
+            self._begin_drawing(notes, point, held)
         elif index is None:
-            self._begin(self._surrounding(notes, place, selection if adds else NONE), selection if adds else NONE)
+            self._begin(self._surrounding(notes, point, selection if adds else NONE), selection if adds else NONE)
         elif self.tool == "split":
-            time = self.time_at(place, held)
+            time = self.time_at(point, held)
             is_inside = notes.rows["start"][index] < time < notes.ends[index]
-            self._editor.split(time if is_inside else self.axes.time_at(place.x()), [index])
+            self._editor.split(time if is_inside else self.axes.time_at(point.x()), [index])
         else:
             clicked = np.setxor1d(selection, [index]) if adds else np.array([index])
             self._editor.select(selection if index in selection else clicked)
@@ -168,8 +171,8 @@ class PianoRoll(RollCanvas):
             self.lit_key = key
             self.keyboard.update()
 
-    def _key_at(self, place: QPointF) -> int:
-        return min(max(round(self.axes.key_at(place.y())), 0), HIGHEST_KEY)
+    def _key_at(self, point: QPointF) -> int:
+        return min(max(round(self.axes.key_at(point.y())), 0), HIGHEST_KEY)
 
     def _snap_step(self, held: _Modifier) -> float | None:
         return self._editor.step if self.timeline.snaps and not held & _Modifier.AltModifier else None
@@ -178,8 +181,8 @@ class PianoRoll(RollCanvas):
         """How far a drag from here takes a note's edge: onto a line of the grid, or by whole steps of it."""
         began = self.axes.time_at(self._pressed.x())
 
-        def travel(place: QPointF, held: _Modifier) -> float:
-            seconds, step = self.axes.time_at(place.x()) - began, self._snap_step(held)
+        def travel(point: QPointF, held: _Modifier) -> float:
+            seconds, step = self.axes.time_at(point.x()) - began, self._snap_step(held)
             if abs(seconds) <= _SLACK * self.axes.pixel_s:  # so that a change of key alone keeps the timing
                 return 0
             if not step:
@@ -194,13 +197,13 @@ class PianoRoll(RollCanvas):
         at, travel, pressed = self._editor.selection, self._travel(notes.rows["start"][index]), self._pressed
         key, drum = self.axes.key_at(pressed.y()), int(notes.rows["drum"][index])
 
-        def move(place: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
-            seconds, rows = travel(place, held), round(self.axes.key_at(place.y()) - key)
+        def move(point: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
+            seconds, rows = travel(point, held), round(self.axes.key_at(point.y()) - key)
             if not notes.pitched[index]:
-                lane = self.axes.drum_at(max(place.y(), self.axes.keys_height))
+                lane = self.axes.drum_at(max(point.y(), self.axes.keys_height))
                 rows = 0 if lane is None or notes.pitched[at].any() else lane - drum
             if held & _Modifier.ShiftModifier:
-                way = place - pressed
+                way = point - pressed
                 seconds, rows = (seconds, 0) if abs(way.x()) > abs(way.y()) else (0, rows)
             if held & _Modifier.ControlModifier and (seconds or rows):
                 copies = np.arange(len(at)) + len(notes)
@@ -212,33 +215,33 @@ class PianoRoll(RollCanvas):
     def _resizing(self, notes: NoteList, index: int, edge: int) -> _Drag:
         at, travel = self._editor.selection, self._travel((notes.ends if edge > 0 else notes.rows["start"])[index])
 
-        def resize(place: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
-            seconds = travel(place, held)
+        def resize(point: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
+            seconds = travel(point, held)
             return "Resize notes", notes.resized(at, end=seconds) if edge > 0 else notes.resized(at, start=seconds), at
 
         return resize
 
-    def _begin_drawing(self, notes: NoteList, place: QPointF, held: _Modifier) -> None:
+    def _begin_drawing(self, notes: NoteList, point: QPointF, held: _Modifier) -> None:
         """A note starts in the grid's cell under the pointer, and a drag sets its end."""
-        start, step, drum = self.axes.time_at(place.x()), self._snap_step(held), self.axes.drum_at(place.y())
+        start, step, drum = self.axes.time_at(point.x()), self._snap_step(held), self.axes.drum_at(point.y())
         start = (start + _SLACK * self.axes.pixel_s) // step * step if step else start
-        key, new = self._key_at(place) + notes.tuning, np.array([len(notes)])
+        key, new = self._key_at(point) + notes.tuning, np.array([len(notes)])
         length = min(self._editor.step or _FREE_LENGTH_S, notes.seconds - start)
         drawn = notes.with_note(start, length, key) if drum is None else notes.with_hit(start, drum)
 
-        def draw(place: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
-            end = max(self.time_at(place, held), start + (self._snap_step(held) or 0))
+        def draw(point: QPointF, held: _Modifier) -> tuple[str, NoteList, Indices]:
+            end = max(self.time_at(point, held), start + (self._snap_step(held) or 0))
             return "Draw a note", drawn.resized(new, end=end - start - length), new
 
         self._begin(draw, new)
         self._label = "Draw a note"
         self.display(drawn, new)
 
-    def _surrounding(self, notes: NoteList, place: QPointF, kept: Indices) -> _Drag:
-        time, scroll, in_keys = self.axes.time_at(place.x()), self.axes.scroll, self.axes.drum_at(place.y()) is None
+    def _surrounding(self, notes: NoteList, point: QPointF, kept: Indices) -> _Drag:
+        time, scroll, in_keys = self.axes.time_at(point.x()), self.axes.scroll, self.axes.drum_at(point.y()) is None
 
         def surround(now: QPointF, _: _Modifier) -> tuple[str, NoteList, Indices]:
-            corner = QPointF(self.timeline.x_of(time), place.y() - (self.axes.scroll - scroll if in_keys else 0))
+            corner = QPointF(self.timeline.x_of(time), point.y() - (self.axes.scroll - scroll if in_keys else 0))
             self.marquee = box = QRectF(corner, now).normalized()
             inside = self.axes.boxes(notes).touching(box.left(), box.top(), box.right(), box.bottom())
             return "", notes, np.union1d(kept, inside)

@@ -11,7 +11,10 @@ from retimbre_gui.widgets.timeline import SHORTEST_S, Timeline
 
 
 class RegionFields(QWidget):
-    """`edited` carries the region, whether it was typed or dragged. None is the whole clip."""
+    """Fields for a start and an end.
+
+    `edited` carries the region, whether it was typed or dragged. None is the whole clip.
+    """
 
     edited = pyqtSignal(object)
 

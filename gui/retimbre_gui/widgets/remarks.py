@@ -17,7 +17,7 @@ class Remarks(QTextEdit):
         super().__init__()
         self.lines: Sequence[str] = ()
         self.setObjectName("remarks")
-        self.setAccessibleName("Notes on this sound")
+        self.setAccessibleName("Remarks on this sound")
         self.setReadOnly(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hide()
@@ -29,7 +29,7 @@ class Remarks(QTextEdit):
                 self.clear()
             cursor = QTextCursor(self.document())
             cursor.movePosition(QTextCursor.MoveOperation.End)
-            cursor.insertText("\n\n" * bool(known) + "\n\n".join(map(for_window, lines[known:])))
+            cursor.insertText(("\n\n" if known else "") + "\n\n".join(map(for_window, lines[known:])))
             self.lines = lines
             self.setVisible(bool(lines))
             self._fit()

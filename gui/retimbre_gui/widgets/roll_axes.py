@@ -12,7 +12,8 @@ from retimbre_gui.playback.ab_loop import Span
 DRUM_NAMES = ("Kick", "Snare", "Hat")
 ROW_HEIGHTS = (5, 32)  # pixels: the least and the most that zooming gives
 _FITTED_HEIGHTS = (9, 20)
-_HIT_WIDTH, _LEAST_WIDTH = 7, 2  # pixels
+_HIT_WIDTH = 7  # pixels
+_LEAST_WIDTH = 2  # pixels of a note
 _MARGIN_KEYS = 2
 Values = NDArray[np.floating]
 
@@ -31,7 +32,10 @@ class Boxes(NamedTuple):
 
 @dataclass(frozen=True)
 class Axes:
-    """Keys are `row` pixels tall, and scrolled by `scroll` from the highest. The drums' lanes stay at the bottom."""
+    """A piano roll's coordinates.
+
+    Keys are `row` pixels tall, and scrolled by `scroll` from the highest. The drums' lanes stay at the bottom.
+    """
 
     width: int = 1
     height: int = 1

@@ -16,7 +16,9 @@ from retimbre_gui.widgets.sound_painting import SHADE
 from retimbre_gui.widgets.theme import ACCENT
 from retimbre_gui.widgets.timeline import Timeline
 
-_KEYS_WIDTH, _LANE, _TALL_LANE = 38, 16, 48  # pixels
+_KEYS_WIDTH = 38  # pixels
+_LANE = 16  # pixels of a drum's lane
+_TALL_LANE = 48  # the same where there are only drums
 _NOTCH = 120  # of a mouse wheel, in eighths of a degree
 _NOTCH_PIXELS = 48
 _ZOOM = 1.25  # for each notch
@@ -26,7 +28,10 @@ _Modifier = Qt.KeyboardModifier
 
 
 class RollCanvas(QWidget):
-    """Its owner lays out `keyboard` at its left, `keys_bar` at its right and `time_bar` under it."""
+    """A view of notes that scrolls and zooms.
+
+    Its owner lays out `keyboard` at its left, `keys_bar` at its right and `time_bar` under it.
+    """
 
     def __init__(self, timeline: Timeline) -> None:
         super().__init__()
@@ -103,7 +108,7 @@ class RollCanvas(QWidget):
         self._set_axes(scroll=self._axes.scroll + down)
 
     def zoom(self, notches: float, x: float | None = None) -> None:
-        """In time, about a place, or else about the selection or the middle."""
+        """In time, about `x`, or else about the selection or the middle."""
         if x is None and self.notes is not None and len(self.selection):
             x = float(self.axes.x_of(self.notes.rows["start"][self.selection]).mean().clip(0, self.width()))
         self.timeline.zoom(_ZOOM**-notches, self.width() / 2 if x is None else x)

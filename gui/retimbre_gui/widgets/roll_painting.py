@@ -15,12 +15,19 @@ from retimbre_gui.state.grid import Grid
 from retimbre_gui.widgets.roll_axes import DRUM_NAMES, Axes
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN
 
-_IN_SCALE, _OFF_SCALE, _DRUM_LANE = QColor("#1f222b"), QColor("#13151b"), QColor("#191b22")
-_NOTE, _STRAY, _PITCH = QColor("#58c7d8"), QColor("#d98ad4"), QColor(255, 255, 255, 215)
-_IVORY, _EBONY = QColor("#d9dbe2"), QColor("#2a2c35")
-_SHADES, _SHADE_DB = 4, 6  # A note is a shade darker for each so many dB under the loudest.
+_IN_SCALE = QColor("#1f222b")
+_OFF_SCALE = QColor("#13151b")
+_DRUM_LANE = QColor("#191b22")
+_NOTE = QColor("#58c7d8")
+_STRAY = QColor("#d98ad4")
+_PITCH = QColor(255, 255, 255, 215)
+_IVORY = QColor("#d9dbe2")
+_EBONY = QColor("#2a2c35")
+_SHADES = 4
+_SHADE_DB = 6  # under the loudest note, for each darker shade
 _MOST_DETAILED = 200  # notes in view, up to which each has its pitch curve and its name
-_LEAST_GRID, _LEAST_NAMED_ROW = 7, 11  # pixels
+_LEAST_GRID = 7  # pixels between two lines
+_LEAST_NAMED_ROW = 11  # pixels of a row whose notes are named
 _STEADY = 0.08  # semitones
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 

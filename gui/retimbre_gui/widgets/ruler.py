@@ -26,7 +26,7 @@ def draw_ruler(painter: QPainter, view: Span, grid: Grid | None, box: QRectF, x_
     for time in _multiples(step, view):
         if (x := x_of(time)) < box.right() - 40:
             painter.drawLine(QLineF(x + 0.5, box.top(), x + 0.5, box.top() + 12))
-            name = grid.name_of(time) if grid else clock(time, (step < 1) + (step < 0.1))
+            name = grid.name_of(time) if grid else clock(time, 2 if step < 0.1 else 1 if step < 1 else 0)
             painter.drawText(QPointF(x + 5, box.top() + 11), name)
 
 

@@ -22,7 +22,9 @@ class Shelf:
         return has_tag and not (self.own and entry.factory) and (entry.starred or not self.starred)
 
 
-ALL, _STARRED, _OWN = Shelf("All styles"), Shelf("Starred", starred=True), Shelf("Yours", own=True)
+ALL = Shelf("All styles")
+_STARRED = Shelf("Starred", starred=True)
+_OWN = Shelf("Yours", own=True)
 
 
 class Shelves(Table[Shelf]):

@@ -13,12 +13,18 @@ from retimbre.score.note_list import NoteList
 from retimbre_gui.playback.sound import Sound
 
 SHADE = QColor(5, 4, 9, 150)
-_WAVE, _OVER, _HEARD = QColor("#8f9bc4"), QColor("#ff5a52"), QColor("#6ff3ff")
-_WAVE_SHARE, _TALLEST_WAVE = 0.26, 80
+_WAVE = QColor("#8f9bc4")
+_OVER = QColor("#ff5a52")
+_HEARD = QColor("#6ff3ff")
+_WAVE_SHARE = 0.26  # of a lane's height
+_TALLEST_WAVE = 80  # pixels
 _TICKS_HZ = {1000: "1 kHz", 100: "100 Hz", 10_000: "10 kHz", 30: "30 Hz"}  # the later ones give way
-_TAG_WIDTH, _TAG_HEIGHT = 42, 12
-_LEAST_FOR_TAGS, _LEAST_LANE = 260, 40  # pixels
-_LEAST_NAMED, _MOST_NAMED = 16, 150  # the pixels that a note needs for its name, and how many have one
+_TAG_WIDTH = 42  # pixels of a frequency's label
+_TAG_HEIGHT = 12
+_LEAST_FOR_TAGS = 260  # pixels of width
+_LEAST_LANE = 40  # pixels of height, for a spectrogram
+_LEAST_NAMED = 16  # pixels that a note needs for its name
+_MOST_NAMED = 150  # notes
 _DRUMS_HZ = (50, 1500, 12_000)  # where a kick, a snare and a hat are drawn
 
 
@@ -39,7 +45,7 @@ def draw_sound(
     scale: float,
     wave_share: float | None = None,
 ) -> None:
-    """`x_of` gives the place of a time, and the sound begins at the time `start`. A sample of `scale` is at the top."""
+    """`x_of` gives the pixel of a time, and the sound begins at the time `start`. A sample of `scale` is at the top."""
     left, right = x_of(start), x_of(start + sound.seconds)
     wave = QRectF(0, box.top(), box.width(), wave_height(box, wave_share))
     spectrum = box.adjusted(0, wave.height(), 0, 0)

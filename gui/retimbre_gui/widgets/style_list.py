@@ -11,7 +11,9 @@ from retimbre_gui.widgets.basic import paint_placeholder, tip
 from retimbre_gui.widgets.icons import icon
 from retimbre_gui.widgets.theme import ACCENT, colour
 
-_HEIGHT, _INDENT, _LEAST_FOR_TAGS = 24, 22, 36
+_HEIGHT = 24  # pixels
+_INDENT = 22  # pixels
+_LEAST_FOR_TAGS = 36  # pixels beside a name
 _STAR = 22  # pixels at the end of a line
 
 
@@ -45,7 +47,7 @@ class StyleModel(QAbstractListModel):
 
 
 class StyleList(QListView):
-    """`picked` carries the name of a style that the user has clicked, or moved to with the keys."""
+    """A list of styles. `picked` carries the name of a style that the user has clicked, or moved to with the keys."""
 
     picked = pyqtSignal(str)
     star_pressed = pyqtSignal(str)

@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Table(QTreeWidget, Generic[T]):
-    """`columns` gives widths, and the last one takes what is left. `chosen` is signalled only by the user."""
+    """Rows of any type, as cells of text.
+
+    `columns` gives widths, and the last one takes what is left. `chosen` is signalled only by the user.
+    """
 
     chosen = pyqtSignal(object)
 
@@ -52,9 +55,9 @@ class Table(QTreeWidget, Generic[T]):
         for index, texts in enumerate(self._cells):
             if (icon_of or before[index : index + 1] != [texts]) and (item := self.topLevelItem(index)) is not None:
                 whole = hint(rows[index]) if hint else ""
-                for place, text in enumerate(texts):
-                    item.setText(place, text)
-                    item.setToolTip(place, tip(whole or text))
+                for column, text in enumerate(texts):
+                    item.setText(column, text)
+                    item.setToolTip(column, tip(whole or text))
                 if icon_of:
                     item.setIcon(0, icon_of(rows[index]))
         wanted = None if chosen is None else self._key(chosen)

@@ -13,7 +13,8 @@ from retimbre_gui.widgets.drag_button import drag_out
 from retimbre_gui.widgets.table import Table
 
 _COLUMNS = {"★": 30, "Take": 48, "Name": 200, "Settings": 0}
-STAR, NAME = 0, 2
+STAR = 0  # a column, as is the next
+NAME = 2
 
 
 class TakeList(Table[Take]):
@@ -64,7 +65,10 @@ class TakeList(Table[Take]):
 
 
 class _Naming(QStyledItemDelegate):
-    """The name goes to the take that the typing began on, even if a new one has pushed that down the list."""
+    """The field in which a take is named.
+
+    The name goes to the take that the typing began on, even if a new one has pushed that down the list.
+    """
 
     def __init__(self, takes: TakeList) -> None:
         super().__init__(takes)

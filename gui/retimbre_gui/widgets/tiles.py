@@ -22,7 +22,8 @@ from retimbre_gui.widgets.icons import GREY
 from retimbre_gui.widgets.theme import ACCENT, colour
 
 STROKE_TYPE = "application/x-retimbre-stroke"
-_MARGIN, _LINE = 7, 15  # pixels
+_MARGIN = 7  # pixels
+_LINE = 15  # pixels of a line of text
 
 
 def draw_envelope(painter: QPainter, peaks: Sequence[float], box: QRectF, ink: QColor) -> None:
@@ -34,7 +35,7 @@ def draw_envelope(painter: QPainter, peaks: Sequence[float], box: QRectF, ink: Q
 
 
 class Tile(QAbstractButton):
-    """It sounds as it is `pressed`. A `lit` waveform has the accent's colour."""
+    """A button with a waveform. It sounds as it is `pressed`. A `lit` waveform has the accent's colour."""
 
     def __init__(self, least: QSize) -> None:
         super().__init__()
@@ -67,19 +68,19 @@ class Tile(QAbstractButton):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setOpacity(1 if self.isEnabled() else 0.45)
-            painter.setPen(QPen(colour(role.Link if is_marked or self.hasFocus() else role.Mid), 1 + is_marked))
+            painter.setPen(QPen(colour(role.Link if is_marked or self.hasFocus() else role.Mid), 2 if is_marked else 1))
             painter.setBrush(colour(role.Highlight if self.isDown() or self._is_aimed_at else role.Button))
             painter.drawRoundedRect(box, 6, 6)
             wave = inner.adjusted(0, _LINE + 2, 0, -_LINE - 2 if self.caption else 0)
             draw_envelope(painter, self._peaks, wave, QColor(ACCENT if self._lit else GREY))
-            for text, ink, place in (
+            for text, ink, alignment in (
                 (self.text(), role.Text, flags.AlignTop),
                 (self.corner, role.PlaceholderText, flags.AlignTop | flags.AlignRight),
                 (self.caption, role.PlaceholderText, flags.AlignBottom),
             ):
                 painter.setPen(colour(ink))
                 shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, round(inner.width()))
-                painter.drawText(inner, place, shown)
+                painter.drawText(inner, alignment, shown)
 
 
 class StrokeTile(Tile):

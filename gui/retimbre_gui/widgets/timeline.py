@@ -14,8 +14,11 @@ from retimbre_gui.widgets.ruler import GRID_PIXELS, draw_grid, draw_ruler
 from retimbre_gui.widgets.sound_painting import SHADE, draw_sound, wave_height
 from retimbre_gui.widgets.theme import ACCENT, ON_ACCENT, SCREEN, colour
 
-_RULER, _GAP, _GRIP = 20, 4, 6
-_LEAST_HEIGHT, _SLIM = 110, 72  # pixels
+_RULER = 20  # pixels of its height
+_GAP = 4  # pixels between lanes
+_GRIP = 6  # pixels within which a region's end is picked up
+_LEAST_HEIGHT = 110  # pixels
+_SLIM = 72  # pixels
 _LEAST_VIEW_S = 0.25
 SHORTEST_S = 0.05
 _HEADROOM = 1.5
@@ -24,7 +27,7 @@ _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 @dataclass(frozen=True)
 class Lane:
-    """`hint` stands in for a missing sound, and a `lit` lane is the one that is heard."""
+    """One sound of a timeline. `hint` stands in for a missing sound, and a `lit` lane is the one that is heard."""
 
     title: str = ""
     sound: Sound | None = None
@@ -37,7 +40,10 @@ class Lane:
 
 
 class Timeline(QWidget):
-    """The first lane sets the length. Drag for a region, click to move the playhead, and scroll to zoom."""
+    """Lanes, one above the other.
+
+    The first lane sets the length. Drag for a region, click to move the playhead, and scroll to zoom.
+    """
 
     selected = pyqtSignal(object)
     sought = pyqtSignal(float)

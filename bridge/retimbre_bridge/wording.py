@@ -1,0 +1,5 @@
+"""Wording that the command line and the window share."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
