@@ -1,4 +1,4 @@
-"""An instance's styles as a project stores them, which docs/plugin.md lays out. No project is trusted."""
+"""An instance's styles as a project stores them, which docs/formats.md lays out. No project is trusted."""
 
 import struct
 from typing import NamedTuple
