@@ -154,13 +154,3 @@ def bell(rng: Generator) -> Player:
         return audio
 
     return synthesizer(tone, 0.001, rng.uniform(0.05, 0.4))
-
-
-def sampler(rng: Generator, sound: Signal) -> Player:
-    """A recording, sped up or slowed down so that its strongest partial is the note, give or take octaves."""
-    root_hz = 40 + np.abs(np.fft.rfft(sound, RATE))[40:4000].argmax()
-    period = RATE / root_hz * 2 ** np.clip(np.round(np.log2(root_hz / 370)), -1, 2)
-    places = np.arange(len(sound))
-    return synthesizer(
-        lambda _hertz, phase, _age: np.interp(phase * period, places, sound, right=0), 0.001, rng.uniform(0.02, 0.15)
-    )

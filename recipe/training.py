@@ -84,7 +84,12 @@ def _loss(model: Compact, latents: Tensor, first_tokens: Tensor, batch: int) -> 
     # Timesteps lean to the noisy end, where only the draft and the word can help, and where a render decides the sound.
     timesteps = (torch.rand(batch) ** 0.5 * 1200).long().clamp(max=999).to(model.device)
     noise = torch.randn(clean.shape).to(model.device)
-    like = excerpt.where(((tokens > 0) & chance(_LIKE_THE_EXAMPLE))[:, None, None, None].to(model.device), clean)
+    is_texture = (
+        (latents[group, SIDE * score + sound] == latents[group, DRAFTS + SIDE * score + sound]).flatten(1).all(1)
+    )
+    like = excerpt.where(
+        ((tokens > 0) & (is_texture | chance(_LIKE_THE_EXAMPLE)))[:, None, None, None].to(model.device), clean
+    )
     return model.loss(clean, content, noise, timesteps, model.embed(words), like=like)
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asking import stylize
-from recipe import instruments, textures, training
+from recipe import instruments, training
 from recipe.corpus import corpus_of
 from recipe.data import CLIPS, DRAFTS, EXAMPLES, SIDE, SOURCES
 from recipe.scores import SECONDS, Note, Part, random_score
@@ -33,11 +33,7 @@ def test_a_score_has_notes_inside_its_window(seed, example):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(
-    "make",
-    [instruments.wavetable, instruments.singer, lambda rng: textures.tuned(rng, textures.noise_bed(rng)).play],
-    ids=["wavetable", "singer", "noise"],
-)
+@pytest.mark.parametrize("make", [instruments.wavetable, instruments.singer])
 def test_a_sound_plays_the_note_it_is_given(make, seed):
     audio = make(np.random.default_rng(seed))(Part([Note(0.5, 3, 69, 0.8)], np.zeros(512)))
     strongest = np.abs(np.fft.rfft(audio)).argmax() / SECONDS

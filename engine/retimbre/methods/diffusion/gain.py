@@ -1,4 +1,7 @@
-"""Applying a model's spectrogram to the draft as a bounded gain, which keeps its phase, tuning, image and highs."""
+"""Applying a model's spectrogram to the draft as a bounded gain, which keeps its phase, tuning, image and highs.
+
+What the gain leaves wanting is made up by `additions`.
+"""
 
 import functools
 import math
@@ -15,8 +18,9 @@ from torch.nn import functional
 from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, resample, spans
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.framing import LEAD, fade_in
-from retimbre.dsp.mel import BANDS, HOP, TOP_HZ, band_centres
+from retimbre.dsp.mel import BANDS, HOP, RATE, TOP_HZ, WINDOW, band_centres, band_widths
 from retimbre.dsp.series import ramps
+from retimbre.methods.diffusion.additions import Additions, gates_of, power_of
 from retimbre.methods.diffusion.dynamics import level_gains
 from retimbre.methods.mel.windows import WindowTransform, analyse, in_whole_hops, stylize_windows
 from retimbre.system.devices import signal_device
@@ -47,6 +51,13 @@ def _band_pooling(rate: int, size: int) -> Banded:
     return Banded(torch.cat([weights, (torch.arange(BANDS) >= BANDS - _AIR_BANDS)[:, None]], 1))
 
 
+@functools.cache
+def _bin_scales(rate: int, size: int) -> Tensor:
+    """For noise, the power of each bin of the filter's transform over that of the mel bands that it hears."""
+    white = math.pi / 4 * WINDOW * RATE / rate * band_widths().square()
+    return size / (white @ _band_pooling(rate, size))
+
+
 def _gaps(draft: Samples, rate: int) -> Samples:
     """For each sample, 1 in a silence or just ahead of an attack, into which a filter would smear the sound beside."""
     size = 2 ** round(math.log2(rate * _GRAIN_S))
@@ -73,12 +84,17 @@ def _bounds(levels: Tensor, spacing_hz: float) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class GainRenderer:
-    """Its clip is the draft. `amount` scales the gain in dB, and `level_amount` the part that all bands share."""
+    """It is given the draft, and `clip` is what that was played from.
+
+    `amount` scales the gain in dB, and what is added. `level_amount` scales what changes a note's shape: the gain that
+    all bands share, and the ring.
+    """
 
     transform: WindowTransform
     device: torch.device
     amount: float = 1.0
     level_amount: float = 1.0
+    clip: DiskBuffer | None = None
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
@@ -90,7 +106,10 @@ class GainRenderer:
             stylize_windows(drafted, styled, self.transform, stage(progress, "stylizing", 0.2, 0.85))
             before, after = (bool(margin.any()) for margin in dry.margins)
             levels = self.amount * self.level_amount * level_gains(drafted, styled, (before, after))
-            filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount)
+            additions = Additions(
+                dry, rate, self.amount * self.level_amount, self.amount, gates_of(dry, self.clip, rate)
+            )
+            filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount, additions)
             for start, stop in spans(len(dry), BLOCK, stage(progress, "finishing", 0.85, 1)):
                 wet.append(filtered(start, stop))
             if dry.loop:  # it is no whole number of the filter's hops long, so the sides of the seam differ a little
@@ -111,6 +130,7 @@ class _Filter:
     rate: int
     pace: float
     amount: float
+    additions: Additions
 
     @property
     def size(self) -> int:
@@ -122,22 +142,34 @@ class _Filter:
         first, last = start // hop - _MARGIN_FRAMES, -(-stop // hop) + _MARGIN_FRAMES
         draft = self.draft.read(first * hop, last * hop)
         rows = np.round(np.arange(first, last + 1) * hop * self.pace + (LEAD - 1) / 2).astype(int)
-        had, wanted = (mel.read(rows[0], rows[-1] + 1)[rows - rows[0]] for mel in (self.drafted, self.styled))
-        spectra = torch.stft(torch.from_numpy(draft).T, size, hop, window=window, return_complex=True)
-        gains = self._gains(torch.from_numpy(had), torch.from_numpy(wanted)).T
-        power = (spectra.real.square() + spectra.imag.square()).sum(0) + 1e-30
-        spectra *= gains * (power.sum(0) / (power * gains.square()).sum(0)).sqrt()  # each frame keeps its power
-        samples = torch.istft(spectra, size, hop, window=window, length=len(draft)).T.numpy()
-        samples += (draft - samples) * (gaps := _gaps(draft, self.rate))[:, None]
+        had, wanted = (
+            torch.from_numpy(mel.read(rows[0], rows[-1] + 1)[rows - rows[0]]) for mel in (self.drafted, self.styled)
+        )
+        spectra, reverberation = (
+            torch.stft(audio, size, hop, window=window, return_complex=True)
+            for audio in (torch.from_numpy(draft).T, self.additions.reverberation(first * hop, last * hop))
+        )
+        peak, pooling = had.amax().clamp(min=1e-30), _band_pooling(self.rate, size)
+        before, after = ((mel / peak).clamp(max=1e6).square() @ pooling for mel in (had, wanted))
+        gains, power = self._gains(before, after).T, power_of(spectra)
+        gains = gains * (power.sum(0) / (power * gains.square()).sum(0)).sqrt()  # each frame keeps its power
         coming = self.levels.take(rows + np.arange(_ATTACK_FRAMES)[:, None], mode="wrap" if self.draft.loop else "clip")
+        given = (gains * torch.from_numpy(coming[0]).float()).square()
+        lack = (after - before * given[: before.shape[1]].T).clamp(min=0) * _bin_scales(self.rate, size) * peak**2
+        samples, added = (
+            torch.istft(one, size, hop, window=window, length=len(draft)).T.numpy()
+            for one in (spectra * gains, self.additions.spectra(reverberation, power * given, lack.T, first))
+        )
+        samples += (draft - samples) * (gaps := _gaps(draft, self.rate))[:, None]
         levels, least = (ramps(curve.astype(np.float32), hop) for curve in (coming[0], coming.min(0)))
         levels += (least - levels) * gaps  # what leads up to an attack is never raised by more than the attack is
-        return np.asarray((samples * levels[:, None])[start - first * hop : stop - first * hop])
+        added *= self.additions.gate(first * hop, last * hop)[:, None]
+        return np.asarray((samples * levels[:, None] + added)[start - first * hop : stop - first * hop])
 
-    def _gains(self, had: Tensor, wanted: Tensor) -> Tensor:
-        """(frames, BANDS) magnitudes -> (frames, bins) gains, apart from the change in each frame's level."""
-        peak, pooling = had.amax(1, keepdim=True).clamp(min=1e-30), _band_pooling(self.rate, self.size)
-        before, after = ((mel / peak).clamp(max=1e6).square() @ pooling + 1e-12 for mel in (had, wanted))
+    def _gains(self, before: Tensor, after: Tensor) -> Tensor:
+        """From the power that each bin has and should have: (frames, bins) gains, apart from a frame's level."""
+        floor = 1e-12 * before.amax(1, keepdim=True) + 1e-30
+        before, after = before + floor, after + floor
 
         def total(power: Tensor) -> Tensor:
             return power[:, :-1].sum(1, keepdim=True)

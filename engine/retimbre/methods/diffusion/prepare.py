@@ -47,7 +47,8 @@ class Stages:
             with one_blas_thread():
                 remarks = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
             draft.margins = dry.margins
-            self.model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
+            model = replace(self.model, clip=dry) if isinstance(self.model, GainRenderer) else self.model
+            model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
         return [*self.remarks, *remarks]
 
 

@@ -43,7 +43,7 @@ class Compact(Backbone):
             self.style_encoder = self._adopt(StyleEncoder(folder / "style_encoder/model.safetensors"))
         weights = load_file(folder / "unet/model.safetensors")
         self.fingerprint = fingerprint_of(weights["down.0.weight"], weights["out.weight"])
-        self.unet.load_state_dict(weights)
+        self.unet.load(weights)
         self.unet.to(memory_format=layout_for(device))
 
     def encode(self, spectrograms: Tensor) -> Tensor:

@@ -4,11 +4,13 @@ The partials are not coded. Decoding lays the envelopes over those of a spectrog
 sharp as they were there.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retimbre.dsp.mel import BANDS
+from retimbre.dsp.mel import BANDS, HOP, RATE
 
 CELL = (8, 4)
 """The mel bands and the frames in one latent."""
@@ -17,17 +19,24 @@ UNIT_DB = 8.0
 """What a latent's 1 stands for: about the usual difference between a draft and the true performance."""
 FEATURES = 9
 """For each row, from `describe`."""
+LONGEST_RING_S = 2.0
+"""The reverberation time of the longest ring that can be added."""
 _FLOOR = 3e-3  # of the spectrogram's RMS magnitude, which is -50 dB
 _PER_NEPER = 8.686 / UNIT_DB
 _LEAST_CONTRAST = 0.4  # Where the two envelopes nearly meet, as in noise, no band counts as a peak or a valley.
 _MOST = 9.0  # No spectrogram has a latent this large, and a wild estimate must not overflow.
 _LONG_LAG = 5  # columns
+_COLUMN_S = CELL[1] * HOP / RATE
+_RING_DB = -5  # of a ring, beside a steady sound that feeds it
+
+
+def _rms(spectrograms: Tensor) -> Tensor:
+    return (1 - spectrograms).square().square().square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20)
 
 
 def _magnitudes(spectrograms: Tensor) -> Tensor:
     """Against their RMS, and with the floor added."""
-    magnitudes = (1 - spectrograms).square().square()
-    return magnitudes / magnitudes.square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20) + _FLOOR
+    return (1 - spectrograms).square().square() / _rms(spectrograms) + _FLOOR
 
 
 def _upper(magnitudes: Tensor) -> Tensor:
@@ -48,15 +57,33 @@ def encode(spectrograms: Tensor) -> Tensor:
     return _envelopes(magnitudes, magnitudes.log() * _PER_NEPER)
 
 
+def _reverberant(power: Tensor, step_s: float, seconds: float) -> Tensor:
+    """The power of the reverberation of a power, along its last axis. It falls by 60 dB in so many seconds."""
+    steps = torch.arange(power.shape[-1], device=power.device)
+    kept = 10 ** (-6 * step_s / seconds)
+    return power @ ((1 - kept) * kept ** (steps - steps[:, None]).abs()).triu()
+
+
+def _with_ring(magnitudes: Tensor, upper: Tensor) -> Tensor:
+    """Where they fall short of the `upper` envelope, the partials that sounded before ring on, as far as it takes."""
+    power = magnitudes.square()
+    fallen = (_reverberant(power, HOP / RATE, LONGEST_RING_S) - power).clamp(min=0)
+    lack = (upper * (2 / _PER_NEPER)).exp() - functional.avg_pool2d(power, CELL)
+    return (power + _spread((lack / (functional.avg_pool2d(fallen, CELL) + _FLOOR**2)).clamp(0, 1)) * fallen).sqrt()
+
+
 def decode(latents: Tensor, spectrograms: Tensor) -> Tensor:
-    """`spectrograms`, with their peaks moved to the upper envelope and their valleys to the lower one."""
-    magnitudes = _magnitudes(spectrograms)
+    """`spectrograms` with their ring, the peaks moved to the upper envelope, and the valleys to the lower one."""
+    latents, plain = latents.clamp(-_MOST, _MOST), _magnitudes(spectrograms)
+    magnitudes = _with_ring(plain, latents[:, :1])
     levels = magnitudes.log() * _PER_NEPER
     own = _envelopes(magnitudes, levels)
-    (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents.clamp(-_MOST, _MOST) - own).chunk(2, 1)
+    (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents - own).chunk(2, 1)
     peakiness = ((levels - lower + _LEAST_CONTRAST / 2) / (upper - lower + _LEAST_CONTRAST)).clamp(-0.25, 1)
-    gains = (down.lerp(up, peakiness) / (4 * _PER_NEPER)).exp()
-    return 1 - (1 - spectrograms) * gains
+    gains = (down.lerp(up, peakiness) / _PER_NEPER).exp()
+    # A rise lifts the floor too, so that it can fill a silence.
+    moved = (magnitudes * gains - _FLOOR * gains.clamp(max=1)).clamp(min=0)
+    return 1 - (moved * _rms(spectrograms)).sqrt().sqrt()
 
 
 def equalized(latents: Tensor, decibels: Tensor) -> Tensor:
@@ -64,6 +91,28 @@ def equalized(latents: Tensor, decibels: Tensor) -> Tensor:
     magnitudes = ((latents / _PER_NEPER).exp() - _FLOOR).clamp(min=0) * 10 ** (decibels[..., None] / 20)
     rms = magnitudes[:, :1].square().mean((2, 3), keepdim=True).sqrt().clamp(min=1e-20)
     return (magnitudes / rms + _FLOOR).log() * _PER_NEPER
+
+
+def loudness_of(latents: Tensor) -> Tensor:
+    """(batch, 1, 1, columns): about the level of all rows together."""
+    return (2 * latents[:, :1]).logsumexp(2, keepdim=True) / 2
+
+
+def ring_of(latents: Tensor, seconds: float) -> Tensor:
+    """The latents of their reverberation, which falls by 60 dB in so many seconds."""
+    power = _reverberant((latents * (2 / _PER_NEPER)).exp(), _COLUMN_S, seconds)
+    return power.log() * (_PER_NEPER / 2) + _RING_DB / UNIT_DB
+
+
+def noise_in(description: Tensor) -> Tensor:
+    """(batch, 1, ROWS, 1): the lower envelope of what `describe` described, against its `loudness_of`."""
+    tone, contrast = (description[:, 0] - 1) * 2, (description[:, 1] + 1) / 2
+    return (tone - contrast - math.log(ROWS) / 2)[:, None, :, None]
+
+
+def raised_by(latents: Tensor, added: Tensor) -> Tensor:
+    """How far they rise when the power of another sound's is added."""
+    return functional.softplus(added - latents, 2 / _PER_NEPER)
 
 
 def describe(latents: Tensor) -> Tensor:
