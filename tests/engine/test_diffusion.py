@@ -1,12 +1,17 @@
+import shutil
+
 import librosa
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from asking import stylize
 from retimbre import Clip, RetimbreError
 from retimbre.dsp.mel import band_centres, mel_from, spectrogram_of
 from retimbre.errors import Cancelled
+from retimbre.methods.diffusion.backbones.catalog import COMPACT_FOLDER, compact_fingerprint
+from retimbre.methods.diffusion.backbones.loading import load_backbone
 from retimbre.methods.diffusion.solver import schedule, stylize_latents
 from retimbre.methods.diffusion.transform import filled
 from retimbre.methods.mel.examples import example_windows
@@ -96,6 +101,19 @@ def test_a_word_of_one_token_from_other_weights_renders_its_style_without_audio(
 
     for tone, least_db in ((0, 2), (0.9, 6)):  # the word alone, and with the tone match
         assert brightness("supersaw", tone) > brightness("guitar", tone) + least_db
+
+
+def test_weights_that_a_user_trained_before_compact_could_add_play_as_they_did(tmp_path):
+    """They lack two input channels and three gates. A network in which those are zero is the one that they were."""
+    shutil.copytree(COMPACT_FOLDER, tmp_path / "old")
+    weights = load_file(file := tmp_path / "old/unet/model.safetensors")
+    weights["down.0.weight"] = weights["down.0.weight"][:, :5].contiguous()
+    save_file(weights | {name: weights[name][:16].contiguous() for name in ("out.weight", "out.bias")}, file)
+    old, new = (load_backbone(one, torch.device("cpu"), torch.float32) for one in (tmp_path / "old", COMPACT_FOLDER))
+    for unused in (new.unet.down[0].weight[:, 5:], new.unet.out.weight[16:], new.unet.out.bias[16:]):
+        unused.zero_()
+    assert torch.equal(sample(old, 2, guidance=1), sample(new, 2, guidance=1))
+    assert old.fingerprint == compact_fingerprint(tmp_path / "old")
 
 
 def test_the_first_token_means_what_it_did_in_stored_words(compact):

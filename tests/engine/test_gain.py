@@ -1,29 +1,31 @@
-"""A model's spectrogram as a gain on the draft, and Compact's codec."""
+"""A model's spectrogram as a gain on the draft, what is added to that, and Compact's codec."""
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal.windows import tukey
 
 from retimbre.audio.buffer import DiskBuffer
-from retimbre.dsp.mel import band_centres
+from retimbre.dsp.mel import band_centres, mel_from, spectrogram_of
+from retimbre.methods.diffusion.additions import MOST_NOISE_DB, Additions
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.gain import BOOST_DB, GainRenderer
 from retimbre.system.progress import no_progress
-from sounds import RATE, band, decibels, noise, note, roughness
+from sounds import RATE, band, decibels, noise, note, roughness, strongest_hz
 
 
 @pytest.fixture
 def gained(tmp_path):
-    def render(draft, change, *, rate=RATE, loop=False, **amounts):
+    def render(draft, change, *, rate=RATE, loop=False, is_the_clip=False, **amounts):
         def transform(mels, *_):
             return change(mels)
 
         transform.batch_size, draft = 2, draft.reshape(len(draft), -1)
         with DiskBuffer(draft.shape[1], tmp_path, loop=loop) as dry, dry.blank(dry.width) as wet:
             dry.append(draft)
-            renderer = GainRenderer(transform, torch.device("cpu"), **amounts)
+            renderer = GainRenderer(transform, torch.device("cpu"), clip=dry if is_the_clip else None, **amounts)
             renderer(dry, wet, rate=rate, frames=len(dry), progress=no_progress)
             return wet.read(0, len(wet)).squeeze()
 
@@ -48,12 +50,14 @@ def test_the_gain_is_the_models_and_goes_on_above_its_top(gained, asked, amount,
         assert decibels(band(out, low, high)) - decibels(band(draft, low, high)) == pytest.approx(got, abs=1)
 
 
-def test_no_gain_buries_a_note_under_what_was_faint(gained):
+def test_no_gain_buries_a_note_under_what_was_faint(gained, monkeypatch):
     draft = note(220, 2, harmonics=2) + noise(2) / 10
-    before, after = (
-        decibels(band(x, 3000, 8000)) - decibels(band(x, 200, 240)) for x in (draft, gained(draft, shelf(80)))
+    whole = gained(draft, shelf(80))
+    monkeypatch.setattr(Additions, "gate", lambda _, start, stop: np.zeros(stop - start, np.float32))
+    before, after, with_additions = (
+        decibels(band(x, 3000, 8000)) - decibels(band(x, 200, 240)) for x in (draft, gained(draft, shelf(80)), whole)
     )
-    assert 5 < after - before < BOOST_DB[1]
+    assert 5 < after - before < BOOST_DB[1] and after < with_additions < MOST_NOISE_DB
 
 
 def test_a_note_under_louder_noise_is_not_cut_away(gained):
@@ -99,6 +103,54 @@ def test_a_loop_of_any_length_joins_itself(gained):
     draft = note(330 * RATE / frames, frames / RATE)
     out = gained(draft, lambda mels: shelf(-12, 900)(mels) * (2 + torch.sin(torch.arange(512) / 7))[:, None], loop=True)
     assert roughness(np.tile(out, 2)) < 1e-3 * np.abs(out).max()
+
+
+def ringing(mels):
+    """Each band falls by 20 dB a second at the fastest."""
+    decay = 10 ** (-torch.arange(512) / 100)[:, None]
+    return (mels / decay).cummax(1).values * decay
+
+
+def hissing(mels):
+    """All bands are at least 40 dB under the window's peak, even in a silence."""
+    return mels.maximum(mels.amax((1, 2), keepdim=True) / 100)
+
+
+STACCATO = np.pad(note(330, 0.5) * tukey(RATE // 2, 0.04), (RATE // 2, RATE)).astype(np.float32)
+
+
+def test_a_note_rings_on_at_its_own_pitch_and_in_its_own_place_and_nothing_leads_it(gained):
+    left, right = gained(np.outer(STACCATO, [1, 0]).astype(np.float32), ringing).T
+    ring = left[RATE + 4000 : RATE + 16_000]
+    assert -20 < decibels(ring) - decibels(STACCATO[RATE // 2 : RATE]) < -3
+    assert strongest_hz(ring) == pytest.approx(330, abs=4) and not right.any()
+    assert decibels(left[: RATE // 2 - 40]) < decibels(ring) - 50
+
+
+def test_a_dial_that_shapes_the_notes_leaves_them_no_ring(gained):
+    ring, without = (gained(STACCATO, ringing, level_amount=amount)[RATE + 4000 :] for amount in (1, 0))
+    assert decibels(without) < decibels(ring) - 20
+
+
+def test_noise_is_added_between_the_partials_and_stays_under_them(gained):
+    draft = note(880, 2, harmonics=2)
+    asked, wild = (gained(draft, change) for change in (hissing, lambda mels: hissing(mels).clamp(min=mels.amax())))
+    between, partial = (decibels(band(asked, low, low + 300)[RATE // 2 : -4000]) for low in (1200, 730))
+    assert -40 < between - partial < -20 and decibels(band(draft, 1200, 1500)[RATE // 2 : -4000]) < partial - 70
+    assert np.corrcoef(wild, draft)[0, 1] > 0.75
+
+
+def test_nothing_is_added_where_the_clip_is_silent_too(gained):
+    out = gained(STACCATO, lambda mels: hissing(ringing(mels)), is_the_clip=True)
+    assert decibels(out[RATE + 2000 :]) < decibels(out) - 90 and roughness(out) < 0.1 * np.abs(out).max()
+
+
+def test_the_codec_lets_partials_ring_where_the_upper_envelope_asks_for_it():
+    mels = torch.zeros(1, 512, 512)
+    mels[0, :100, 20] = 1
+    spectrograms = spectrogram_of(mels)
+    tail = mel_from(envelopes.decode(envelopes.encode(spectrogram_of(ringing(mels))), spectrograms))[0, 120]
+    assert tail.argmax() == 20 and tail[20] > 10 * tail[[17, 23]].max()
 
 
 def spectrogram(seed):

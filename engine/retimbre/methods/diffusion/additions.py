@@ -78,12 +78,12 @@ def power_of(spectra: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Additions:
-    """`ring` and `noise` scale their amplitudes, and `gates` is from `gates_of`."""
+    """`amount` scales their amplitude, and `lingering` that of what outlasts a note. `gates` is from `gates_of`."""
 
     draft: DiskBuffer
     rate: int
-    ring: float
-    noise: float
+    amount: float
+    lingering: float
     gates: Samples
 
     def reverberation(self, start: int, stop: int) -> Tensor:
@@ -105,6 +105,8 @@ class Additions:
         ring = lack.minimum((10 ** (MOST_RING_DB / 10) * power - had).clamp(min=0))
         noise = (lack - ring).minimum((10 ** (-_NOISE_UNDER_DB / 10) * power.amax(0) - had - ring).clamp(min=0))
         noise *= (10 ** (MOST_NOISE_DB / 10) * power.sum(0) / (noise.sum(0) + _TINY)).clamp(max=1)
+        outlasting = (1 - had.sum(0) / power.sum(0)).clamp(min=0)  # the share of the reverberation
+        ring, noise = ring * self.lingering**2, noise * (1 - outlasting * (1 - self.lingering**2))
         ring_gains, noise_gains = ring / power, noise / instant[: top + 1]
         air, above = slice(top - top // 8, top), (len(instant) - top, -1)
         ring_gains, noise_gains = (
@@ -112,7 +114,7 @@ class Additions:
             for gains, added in ((ring_gains, ring), (noise_gains, noise))
         )
         phases = _phases(len(instant))[:, (first_frame + torch.arange(instant.shape[1])) % _PHASE_FRAMES]
-        return reverberation * (self.ring * ring_gains + self.noise * noise_gains * phases)
+        return reverberation * self.amount * (ring_gains + noise_gains * phases)
 
     def gate(self, start: int, stop: int) -> Samples:
         positions = np.arange(start, stop)

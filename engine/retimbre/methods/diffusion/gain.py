@@ -45,7 +45,7 @@ _MARGIN_FRAMES = 16
 def _band_pooling(rate: int, size: int) -> Banded:
     """(BANDS, bins up to TOP_HZ and one for all above): the mel bands that each bin of the filter's transform hears."""
     centres, spacing = band_centres(), rate / size
-    hertz = torch.arange(min(int(TOP_HZ / spacing), size // 2) + 1) * spacing
+    hertz = torch.arange(min(int(TOP_HZ / spacing) + 1, size // 2)) * spacing
     distances = (centres[:, None] - hertz) / torch.gradient(centres)[0].clamp(min=0.8 * spacing)[:, None]
     weights = torch.exp(-distances.square() / 2) * (distances.abs() < 4)
     return Banded(torch.cat([weights, (torch.arange(BANDS) >= BANDS - _AIR_BANDS)[:, None]], 1))
@@ -70,6 +70,11 @@ def _gaps(draft: Samples, rate: int) -> Samples:
     return np.interp(np.arange(len(draft)), (np.arange(len(power)) + 0.5) * size, shares).astype(np.float32)
 
 
+def _raisable(hertz: Tensor) -> Tensor:
+    """From 0 for rumble to 1."""
+    return (hertz / _RUMBLE_HZ - 1).clamp(0, 1)
+
+
 def _bounds(levels: Tensor, spacing_hz: float) -> tuple[Tensor, Tensor]:
     """How far each of (frames, bins) levels in dB may be cut, and raised. The last bin stands for all above it."""
     hertz = torch.arange(levels.shape[1]) * spacing_hz
@@ -79,7 +84,7 @@ def _bounds(levels: Tensor, spacing_hz: float) -> tuple[Tensor, Tensor]:
     salience -= 6 * (hertz / _FUNDAMENTALS_HZ).clamp(min=1).log2()
     depth, faintness = ((x[:, :-1].amax(1, keepdim=True) - x).clamp(min=0) for x in (levels, salience))
     cut = (CUT_DB[0] * depth.minimum(faintness)).clamp(max=CUT_DB[1])
-    return cut, (BOOST_DB[0] * depth).clamp(max=BOOST_DB[1]) * (hertz / _RUMBLE_HZ - 1).clamp(0, 1)
+    return cut, (BOOST_DB[0] * depth).clamp(max=BOOST_DB[1]) * _raisable(hertz)
 
 
 @dataclass(frozen=True)
@@ -106,9 +111,7 @@ class GainRenderer:
             stylize_windows(drafted, styled, self.transform, stage(progress, "stylizing", 0.2, 0.85))
             before, after = (bool(margin.any()) for margin in dry.margins)
             levels = self.amount * self.level_amount * level_gains(drafted, styled, (before, after))
-            additions = Additions(
-                dry, rate, self.amount * self.level_amount, self.amount, gates_of(dry, self.clip, rate)
-            )
+            additions = Additions(dry, rate, self.amount, self.level_amount, gates_of(dry, self.clip, rate))
             filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount, additions)
             for start, stop in spans(len(dry), BLOCK, stage(progress, "finishing", 0.85, 1)):
                 wet.append(filtered(start, stop))
@@ -156,6 +159,7 @@ class _Filter:
         coming = self.levels.take(rows + np.arange(_ATTACK_FRAMES)[:, None], mode="wrap" if self.draft.loop else "clip")
         given = (gains * torch.from_numpy(coming[0]).float()).square()
         lack = (after - before * given[: before.shape[1]].T).clamp(min=0) * _bin_scales(self.rate, size) * peak**2
+        lack *= _raisable(torch.arange(lack.shape[1]) * self.rate / size).square()
         samples, added = (
             torch.istft(one, size, hop, window=window, length=len(draft)).T.numpy()
             for one in (spectra * gains, self.additions.spectra(reverberation, power * given, lack.T, first))

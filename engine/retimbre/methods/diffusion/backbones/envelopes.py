@@ -68,7 +68,7 @@ def _with_ring(magnitudes: Tensor, upper: Tensor) -> Tensor:
     """Where they fall short of the `upper` envelope, the partials that sounded before ring on, as far as it takes."""
     power = magnitudes.square()
     fallen = (_reverberant(power, HOP / RATE, LONGEST_RING_S) - power).clamp(min=0)
-    lack = (upper * (2 / _PER_NEPER)).exp() - functional.avg_pool2d(power, CELL)
+    lack = functional.avg_pool2d(power, CELL) * ((upper - _upper(magnitudes)) * (2 / _PER_NEPER)).expm1()
     return (power + _spread((lack / (functional.avg_pool2d(fallen, CELL) + _FLOOR**2)).clamp(0, 1)) * fallen).sqrt()
 
 
@@ -81,9 +81,8 @@ def decode(latents: Tensor, spectrograms: Tensor) -> Tensor:
     (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents - own).chunk(2, 1)
     peakiness = ((levels - lower + _LEAST_CONTRAST / 2) / (upper - lower + _LEAST_CONTRAST)).clamp(-0.25, 1)
     gains = (down.lerp(up, peakiness) / _PER_NEPER).exp()
-    # A rise lifts the floor too, so that it can fill a silence.
-    moved = (magnitudes * gains - _FLOOR * gains.clamp(max=1)).clamp(min=0)
-    return 1 - (moved * _rms(spectrograms)).sqrt().sqrt()
+    added = (magnitudes - plain) * gains + _FLOOR * (gains - 1).clamp(min=0)  # A rise lifts the floor of a silence too.
+    return 1 - ((1 - spectrograms).square().square() * gains + added * _rms(spectrograms)).sqrt().sqrt()
 
 
 def equalized(latents: Tensor, decibels: Tensor) -> Tensor:
