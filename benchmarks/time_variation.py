@@ -47,7 +47,7 @@ def words_of(style: Preset, engine: Engine) -> Iterator[tuple[tuple[str, int], P
             losses = [trainer.advance() for _ in range(ITERATIONS[model.name])]
         facts = Learned(
             learner=learner,
-            backbone=model.name,
+            backbone="compact",
             fingerprint=model.fingerprint,
             iterations=len(losses),
             first_loss=losses[0],

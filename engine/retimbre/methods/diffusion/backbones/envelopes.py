@@ -65,11 +65,14 @@ def _reverberant(power: Tensor, step_s: float, seconds: float) -> Tensor:
 
 
 def _with_ring(magnitudes: Tensor, upper: Tensor) -> Tensor:
-    """Where they fall short of the `upper` envelope, the partials that sounded before ring on, as far as it takes."""
+    """Where the `upper` envelope falls more slowly than they do, the partials that sounded before ring on."""
     power = magnitudes.square()
     fallen = (_reverberant(power, HOP / RATE, LONGEST_RING_S) - power).clamp(min=0)
-    lack = functional.avg_pool2d(power, CELL) * ((upper - _upper(magnitudes)) * (2 / _PER_NEPER)).expm1()
-    return (power + _spread((lack / (functional.avg_pool2d(fallen, CELL) + _FLOOR**2)).clamp(0, 1)) * fallen).sqrt()
+    had = functional.avg_pool2d(power, CELL)
+    wanted = had * ((upper - _upper(magnitudes)) * (2 / _PER_NEPER)).exp()
+    gain = _reverberant(wanted, _COLUMN_S, LONGEST_RING_S) / _reverberant(had, _COLUMN_S, LONGEST_RING_S)  # of late
+    shares = (wanted / gain - had) / (functional.avg_pool2d(fallen, CELL) + _FLOOR**2)
+    return (power + _spread(shares.clamp(0, 1)) * fallen).sqrt()
 
 
 def decode(latents: Tensor, spectrograms: Tensor) -> Tensor:

@@ -91,9 +91,9 @@ class Refiner(nn.Module):
 
     def load(self, weights: dict[str, Tensor]) -> None:
         """Weights from before the network could add lack those channels. As zeros, they change nothing."""
-        inputs, outputs = self.down[0].in_channels, self.out.out_channels
-        for name, axis, size in (("down.0.weight", 1, inputs), ("out.weight", 0, outputs), ("out.bias", 0, outputs)):
-            weight = weights[name].movedim(axis, -1)
+        own = self.state_dict()
+        for name, axis in (("down.0.weight", 1), ("out.weight", 0), ("out.bias", 0)):
+            weight, size = weights[name].movedim(axis, -1), own[name].shape[axis]
             weights[name] = functional.pad(weight, (0, size - weight.shape[-1])).movedim(-1, axis)
         self.load_state_dict(weights)
 
