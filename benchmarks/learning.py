@@ -6,7 +6,6 @@ python benchmarks/learning.py PLAYERS [--only NAME]... [--ablations] [--backbone
 
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -19,11 +18,10 @@ from retimbre.styles.format import Preset
 from retimbre_evaluation.systems import learning_controls
 
 Variants = dict[str, tuple[str, dict[str, Value]]]
-"""For each name, a key of what `presets_of` returns, and the settings."""
+"""For each name, which preset plays, and the settings."""
 HEADLINE: Variants = {"learned": ("learned", {}), "learned, with no verdict": ("learned", {"method": "diffusion"})}
 ABLATIONS: Variants = {
     "no inversion": ("instant", {"method": "diffusion"}),
-    "no studies": ("pairs", {"method": "diffusion"}),
     "guidance 3": ("learned", {"method": "diffusion", "guidance": 3}),
     "quality paper": ("learned", {"method": "diffusion", "quality": "paper"}),
 }
@@ -37,14 +35,6 @@ def learned(style: Preset, engine: Engine) -> Preset:
     return engine.library.load(style.name)
 
 
-def presets_of(style: Preset, engine: Engine, ablations: bool) -> dict[str, Preset]:
-    presets = {"instant": style, "learned": learned(style, engine)}
-    if ablations:
-        with patch("retimbre.methods.diffusion.learning.LEARNED_STUDIES", ()):
-            presets["pairs"] = learned(style, engine)
-    return presets
-
-
 def main(
     folders: list[Path],
     only: list[str] | None = None,
@@ -55,7 +45,7 @@ def main(
     material = material_in(folders, only, every)
     styles, variants = styles_of(material), HEADLINE | ABLATIONS if ablations else HEADLINE
     with engine_on(backbone) as engine:
-        presets = {style: presets_of(style, engine, ablations) for style in styles}
+        presets = {style: {"instant": style, "learned": learned(style, engine)} for style in styles}
         controls = learning_controls(engine, {})
         systems = controls | {
             name: playing({style: presets[style][key] for style in styles}, engine, settings)

@@ -3,7 +3,8 @@
 python benchmarks/time_variation.py CLIPS STYLES [--only NAME]... [--every N] [--backbone FOLDER]
 python benchmarks/time_variation.py PLAYERS [--only NAME]... [--backbone FOLDER]
 
-Both words are learned over the whole noise schedule, as Compact was, and not only where a render in one step needs
+`ti` is constant, `tve-word` varies, and `tve` has an adapter too.
+All are learned over the whole noise schedule, as Compact was, and not only where a render in one step needs
 them. A seed decides the encoder's first weights, the batches and the render's noise.
 """
 
@@ -22,11 +23,11 @@ from learned_styles import engine_on, material_in, playing, scored, styles_of
 from retimbre.engine import Engine
 from retimbre.methods.diffusion import inversion
 from retimbre.methods.diffusion.backbones.catalog import ITERATIONS
-from retimbre.methods.diffusion.material import LEARNED_SHIFTS, LEARNED_STUDIES, pairs_of, studies_of
-from retimbre.styles.format import Learned, Preset
+from retimbre.methods.diffusion.learning import inversions_of
+from retimbre.styles.format import Learned, Preset, fields_of
 from retimbre.system.devices import seeded
 
-LEARNERS, SEEDS, STEPS = ("tve-word", "ti"), (0, 1, 2), (1, 4, 16)
+LEARNERS, SEEDS, STEPS = ("ti", "tve-word", "tve"), (0, 1, 2), (1, 4, 16)
 _SKEW = 0.5  # of the timesteps, as in the recipe
 
 
@@ -37,13 +38,10 @@ def _seeded_by(seed: int, number: int, device: torch.device) -> object:
 def words_of(style: Preset, engine: Engine) -> Iterator[tuple[tuple[str, int], Preset]]:
     """For each learner and seed, the style with its word."""
     model = engine.backbone("compact")
-    pairs, studies = (
-        pairs_of(style, LEARNED_SHIFTS, engine.resources),
-        studies_of(style, LEARNED_STUDIES, engine.resources),
-    )
+    start = inversions_of(style, model, engine.resources)
     for learner, seed in product(LEARNERS, SEEDS):
         with patch.multiple(inversion, seeded=partial(_seeded_by, seed), _REFINER_SKEW=_SKEW):
-            trainer = inversion.Inversion(model, pairs, learner, studies)
+            trainer = start(learner)
             losses = [trainer.advance() for _ in range(ITERATIONS[model.name])]
         facts = Learned(
             learner=learner,
@@ -53,7 +51,8 @@ def words_of(style: Preset, engine: Engine) -> Iterator[tuple[tuple[str, int], P
             first_loss=losses[0],
             loss=losses[-1],
         )
-        yield (learner, seed), replace(style, learned=facts, embedding=trainer.bake()["words"].numpy())
+        tensors = fields_of({name: tensor.numpy() for name, tensor in trainer.bake().items()})
+        yield (learner, seed), replace(style, learned=facts, **tensors)
 
 
 def main(folders: list[Path], only: list[str] | None = None, every: int = 1, backbone: str = "compact") -> None:

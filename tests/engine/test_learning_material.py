@@ -13,7 +13,7 @@ from retimbre import Clip
 from retimbre.dsp.mel import FRAMES, HOP, RATE
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
 from retimbre.methods.diffusion.judge import Judge, log_mel_distance
-from retimbre.methods.diffusion.material import HELD_OUT, JUDGED_STUDIES, LEARNED_STUDIES, Window, _window, sounding
+from retimbre.methods.diffusion.material import HELD_OUT, JUDGED_STUDIES, LEARNED_STUDIES, Window, _window, repeated
 from retimbre.methods.diffusion.studies import study
 from retimbre.score.transcribe import score_of
 from retimbre.system.devices import seeded
@@ -63,13 +63,9 @@ def test_the_same_part_of_an_example_is_held_out_at_every_pitch(seconds, semiton
     assert window.held_out[inside & clear].all() and not window.held_out[outside & clear].any()
 
 
-def test_an_examples_long_decay_and_what_was_not_chosen_do_not_count():
-    levels = 10 ** (-(torch.arange(FRAMES) % 256) / 100)  # 20 dB a second
-    mel = levels[:, None] * torch.tensor([1.0, 0.0]).repeat(FRAMES, 1)
-    mel[256:] = 9 * mel[256:].flip(1)
-    heard = sounding(mel, torch.arange(FRAMES) < 256)
-    assert heard.shape == mel.shape and not heard[:, 1].any()
-    assert heard[:, 0].max() == 1 and 0.1 < heard[:, 0].min() < 0.3
+def test_the_chosen_frames_alone_fill_a_window():
+    frames = torch.arange(FRAMES)
+    assert repeated(frames[:, None], frames % 200 == 3)[:, 0].tolist() == ([3, 203, 403] * FRAMES)[:FRAMES]
 
 
 def test_studies_are_music_and_the_judged_ones_are_not_learned_from():

@@ -102,13 +102,31 @@ def test_an_odd_example_is_learned_and_judged(engine, example):
 def test_nothing_is_learned_from_the_part_that_is_held_out(compact):
     [window] = windows_of(Preset("a", gather([Clip(melody(5), RATE)])[0]))
     assert 0.15 < window.held_out.float().mean() < 0.25
-    first, second = (Inversion(compact, [replace(window, draft=window.truth)], "tve", [study(0)]) for _ in range(2))
+    first, second = (Inversion(compact, [window], "tve", pairs=[replace(window, draft=window.truth)]) for _ in range(2))
     second.clean = second.clean + 3 * ~second.learnt[:, None, None]
     assert first.advance() == pytest.approx(second.advance(), abs=1e-6)
     assert torch.allclose(first.bake()["adapter"], second.bake()["adapter"], atol=1e-4)
     inside = np.repeat((window.held_out.roll(6) & window.held_out.roll(-6)).numpy(), HOP)  # a frame is 10 hops wide
-    muted = Inversion(compact, [replace(window, truth=window.truth * ~inside)], "tve", [study(0)])
-    assert torch.equal(muted.like, first.like) and torch.equal(muted.encoder.first, first.encoder.first)
+    whole, muted = (
+        Inversion(compact, [replace(window, truth=truth)], "tve", studies=[study(0)])
+        for truth in (window.truth, window.truth * ~inside)
+    )
+    assert torch.equal(muted.like, whole.like) and torch.equal(muted.encoder.first, whole.encoder.first)
+
+
+@pytest.mark.usefixtures("quick_probes")
+def test_an_instrument_learns_from_pairs_and_a_texture_from_studies(engine):
+    cello, water = (train(engine, name).learner for name in ("solo-cello", "water"))
+    assert cello.like is None and not torch.equal(cello.clean, cello.content)
+    assert water.like is not None and torch.equal(water.clean, water.content)
+
+
+def test_the_first_word_describes_the_example_at_its_own_pitch(engine, compact):
+    """Transposed copies would blur its resonances."""
+    windows = windows_of(Preset("a", gather(EXAMPLE)[0]))
+    assert torch.equal(
+        train(engine, "a", EXAMPLE).learner.encoder.first, Inversion(compact, windows, "tve").encoder.first
+    )
 
 
 def test_step_0_is_the_instant_style_and_the_table_is_the_encoder(compact):
@@ -163,7 +181,7 @@ def test_other_clips_or_a_damaged_checkpoint_start_afresh(engine):
 @pytest.mark.usefixtures("quick_probes")
 def test_a_run_stops_early_and_keeps_its_best(engine, monkeypatch):
     run = train(engine, "a", EXAMPLE, iterations=200)
-    for name in ("clean", "content", "learnt", "studies", "like"):
+    for name in ("clean", "content", "learnt"):
         setattr(run.learner, name, getattr(run.learner, name)[..., :8])
     losses, tables = iter([1, 0.8, 0.9, 0.8, 0.85, 0.9]), []
     monkeypatch.setattr(run.learner, "probe", lambda: tables.append(run.learner.bake()) or next(losses))

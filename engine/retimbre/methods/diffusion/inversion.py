@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from retimbre.audio.buffer import Samples
-from retimbre.dsp.mel import mel_of_window, spectrogram_of
+from retimbre.dsp.mel import FRAMES, mel_of_window, spectrogram_of
 from retimbre.errors import not_finite
 from retimbre.methods.diffusion.backbones.base import Backbone
 from retimbre.methods.diffusion.encoders import ENCODERS
-from retimbre.methods.diffusion.material import Window, repeated, sounding
+from retimbre.methods.diffusion.material import Window, repeated
 from retimbre.styles.format import TIMESTEPS
 from retimbre.system.devices import is_out_of_memory, out_of_memory, seeded
 
@@ -23,27 +23,32 @@ _REFINER_SKEW = 0.08  # A refiner decides the sound at the noisy end, so timeste
 
 
 class Inversion:
-    """`clean` is the windows' latents, and `content` their drafts'. `learnt` is False for a column that is held out.
+    """It starts from the word that describes the example's `windows`, and learns from them if it has nothing else.
 
-    `studies` are drafts with no right answer. Each is to stay as it is, and yet have the statistics of the example.
+    `pairs` are windows with a draft. Of `studies`, each is to stay as it is, and yet have the example's statistics.
+    `clean` is the latents of the right answers, and `content` of the drafts. `learnt` is False for a held-out column.
     """
 
     settles = True
 
     def __init__(
-        self, backbone: Backbone, windows: Sequence[Window], learner: str, studies: Sequence[Samples] = ()
+        self,
+        backbone: Backbone,
+        windows: Sequence[Window],
+        learner: str,
+        *,
+        pairs: Sequence[Window] = (),
+        studies: Sequence[Samples] = (),
     ) -> None:
         self.backbone, self.step, self.batch_size = backbone, 0, backbone.batch_size
-        mels, learnt = [mel_of_window(window.truth) for window in windows], [~window.held_out for window in windows]
-        self.clean = self.content = self._encoded(mels)
-        if drafts := [mel_of_window(window.draft) for window in windows if window.draft is not None]:
+        heard = [repeated(mel_of_window(window.truth), ~window.held_out) for window in windows]
+        self.like = self._encoded(heard) if studies else None
+        lessons = [Window(draft, torch.zeros(FRAMES, dtype=torch.bool)) for draft in studies] or pairs or windows
+        self.clean = self.content = self._encoded([mel_of_window(lesson.truth) for lesson in lessons])
+        if drafts := [mel_of_window(lesson.draft) for lesson in lessons if lesson.draft is not None]:
             self.content = self._encoded(drafts)
-        self.learnt = torch.stack(learnt).unflatten(1, (self.clean.shape[3], -1)).all(2).to(backbone.device)
-        self.studies = None
-        if studies:
-            self.studies = self._encoded(list(map(mel_of_window, studies)))
-            self.like = self._encoded(list(map(sounding, mels, learnt)))
-        heard = list(map(repeated, mels, learnt))
+        learnt = ~torch.stack([lesson.held_out for lesson in lessons])
+        self.learnt = learnt.unflatten(1, (self.clean.shape[3], -1)).all(2).to(backbone.device)
         kind, rate = ENCODERS[learner]
         with seeded(0, self.backbone.device), torch.no_grad():
             first_word = backbone.first_word(spectrogram_of(torch.stack(heard)).to(backbone.device))
@@ -128,12 +133,9 @@ class Inversion:
         )
         noise, timesteps = noise.to(backbone.device), timesteps.to(backbone.device)
         context = backbone.embed(encoder(timesteps), self.adapter)
-        loss = backbone.loss(
-            self.clean[windows], self.content[windows], noise, timesteps, context, self.learnt[windows]
-        )
-        if self.studies is not None:
-            drafts = self.studies[torch.randint(len(self.studies), windows.shape)]
-            loss = (loss + backbone.loss(drafts, drafts, noise, timesteps, context, like=self.like[windows])) / 2
+        like = None if self.like is None else self.like[torch.randint(len(self.like), windows.shape)]
+        clean, content, learnt = self.clean[windows], self.content[windows], self.learnt[windows]
+        loss = backbone.loss(clean, content, noise, timesteps, context, learnt, like)
         if loss.isfinite():
             return loss
         if backbone.use_full_precision():

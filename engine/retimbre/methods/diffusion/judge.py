@@ -10,7 +10,7 @@ from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import mel_of_window, spectrogram_of
 from retimbre.methods.diffusion.backbones import envelopes
 from retimbre.methods.diffusion.backbones.statistics import unlikeness
-from retimbre.methods.diffusion.material import Window, sounding
+from retimbre.methods.diffusion.material import Window, repeated
 from retimbre.system.devices import seeded
 
 _BANDS, _RANGE_DB = 64, 60
@@ -44,7 +44,7 @@ class Judge:
             assert pair.draft is not None
             truth = mel_of_window(pair.truth)
             truths.append(truth[pair.held_out])
-            like.append(sounding(truth, pair.held_out))
+            like.append(repeated(truth, pair.held_out))
             played.append(mel_of_window(refine(pair.draft))[pair.held_out])
         music = [mel_of_window(refine(draft)) for draft in self.studies]
         got, wanted = (envelopes.encode(spectrogram_of(torch.stack(mels))) for mels in (music, like))

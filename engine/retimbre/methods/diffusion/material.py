@@ -8,7 +8,6 @@ import numpy as np
 import soxr
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from retimbre.audio.buffer import Samples
 from retimbre.dsp.mel import FRAMES, HOP, RATE
@@ -28,7 +27,6 @@ LEARNED_SHIFTS = (*JUDGED_SHIFTS, 1, -1, 2, -2, 3, -3, 4, -4, 0.5)
 LEARNED_STUDIES, JUDGED_STUDIES = range(8), range(8, 11)
 _SHORTEST_S = 0.3  # A part of any less would be under a latent's width, so some of its repeats are held out.
 _GOLDEN = 0.618  # Steps of this share of a long example spread any number of windows evenly over it.
-_LOUD, _RING_FRAMES, _RISE_FRAMES = 0.25, 32, 4  # the first is of the power of the loudest frames
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,6 @@ class Window:
 def repeated(mel: Tensor, chosen: Tensor) -> Tensor:
     """A window that is filled with the chosen frames."""
     return mel[chosen][torch.arange(FRAMES) % chosen.sum()]
-
-
-def sounding(mel: Tensor, chosen: Tensor) -> Tensor:
-    """As `repeated`, with only those near a loud one. Music leaves no room for an example's long decays and pauses."""
-    power = mel.double().square().sum(1) * chosen
-    near = functional.pad(power, (_RING_FRAMES, _RISE_FRAMES)).unfold(0, _RING_FRAMES + _RISE_FRAMES + 1, 1).amax(1)
-    return repeated(mel, chosen & (near >= _LOUD * power[chosen].quantile(0.95)))
 
 
 def windows_of(preset: Preset) -> list[Window]:

@@ -11,7 +11,7 @@ from retimbre.methods.registry import TUNINGS
 
 COMPACT_FOLDER = Path(__file__).parent / "compact_weights"
 NAMES = tuple(TUNINGS)
-ITERATIONS = {"compact": 120, "riffusion": 3000}
+ITERATIONS = {"compact": 60, "riffusion": 3000}
 
 
 def folder_of(backbone: str, home: Path) -> Path:
