@@ -52,8 +52,10 @@ def _phases(bins: int) -> Tensor:
 
 def _sounding(audio: DiskBuffer) -> NDArray[np.bool_]:
     """For each grain."""
-    blocks = (np.abs(block).max(1) for block in audio.blocks())
-    peaks = np.concatenate([np.maximum.reduceat(block, range(0, len(block), _GRAIN)) for block in blocks])
+    size = _GRAIN * audio.width
+    peaks = np.concatenate(
+        [np.maximum.reduceat(np.abs(one).ravel(), range(0, one.size, size)) for one in audio.blocks()]
+    )
     return np.asarray(peaks > _SILENT * peaks.max())
 
 

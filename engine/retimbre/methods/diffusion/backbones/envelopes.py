@@ -25,6 +25,7 @@ _FLOOR = 3e-3  # of the spectrogram's RMS magnitude, which is -50 dB
 _PER_NEPER = 8.686 / UNIT_DB
 _LEAST_CONTRAST = 0.4  # Where the two envelopes nearly meet, as in noise, no band counts as a peak or a valley.
 _MOST = 9.0  # No spectrogram has a latent this large, and a wild estimate must not overflow.
+_LEAST_LIFT = 2  # A greater gain lifts the floor, and so fills a silence. A lesser one is the model's error.
 _LONG_LAG = 5  # columns
 _COLUMN_S = CELL[1] * HOP / RATE
 _RING_DB = -5  # of a ring, beside a steady sound that feeds it
@@ -84,7 +85,7 @@ def decode(latents: Tensor, spectrograms: Tensor) -> Tensor:
     (upper, lower), (up, down) = _spread(own).chunk(2, 1), _spread(latents - own).chunk(2, 1)
     peakiness = ((levels - lower + _LEAST_CONTRAST / 2) / (upper - lower + _LEAST_CONTRAST)).clamp(-0.25, 1)
     gains = (down.lerp(up, peakiness) / _PER_NEPER).exp()
-    added = (magnitudes - plain) * gains + _FLOOR * (gains - 1).clamp(min=0)  # A rise lifts the floor of a silence too.
+    added = (magnitudes - plain) * gains + _FLOOR * (gains - _LEAST_LIFT).clamp(min=0)
     return 1 - ((1 - spectrograms).square().square() * gains + added * _rms(spectrograms)).sqrt().sqrt()
 
 
