@@ -127,6 +127,12 @@ def test_a_note_rings_on_at_its_own_pitch_and_in_its_own_place_and_nothing_leads
     assert decibels(left[: RATE // 2 - 40]) < decibels(ring) - 50
 
 
+def test_the_last_notes_ring_does_not_swell_ahead_of_the_next(gained):
+    draft = np.concatenate([STACCATO[: RATE + RATE // 4], STACCATO[RATE // 2 :]])
+    out = gained(draft, lambda mels: shelf(30, 900)(mels))
+    assert decibels(out[RATE + RATE // 8 : RATE + RATE // 4 - 40]) < decibels(out) - 50
+
+
 def test_a_dial_that_shapes_the_notes_leaves_them_no_ring(gained):
     ring, without = (gained(STACCATO, ringing, level_amount=amount)[RATE + 4000 :] for amount in (1, 0))
     assert decibels(without) < decibels(ring) - 20

@@ -5,21 +5,22 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from scipy.signal import fftconvolve
 
 import retimbre
 from asking import stylize, train
-from retimbre import Clip, RetimbreError
+from retimbre import Clip, RetimbreError, demo
 from retimbre import training as run_module
 from retimbre.dsp.mel import HOP, band_centres
 from retimbre.engine import Engine
 from retimbre.methods.diffusion.encoders import TimeVaryingEncoder
 from retimbre.methods.diffusion.inversion import Inversion
 from retimbre.methods.diffusion.material import windows_of
-from retimbre.methods.diffusion.studies import study
+from retimbre.methods.diffusion.studies import STAND_INS, study
 from retimbre.methods.mel.examples import example_windows
 from retimbre.styles.examples import gather
 from retimbre.styles.format import Preset
-from sounds import RATE, band, decibels, melody, noise, note, save
+from sounds import RATE, band, decibels, envelope, melody, noise, note, save
 
 EXAMPLE = [Clip(note(220, 1), RATE)]
 
@@ -65,17 +66,37 @@ def breathy(tmp_path_factory):
     return trained, *(stylize(engine, clip, ["breathy"], None, {"method": method}) for method in ("sampler", None))
 
 
-def test_learning_wins_its_verdict_and_brings_out_the_breath(breathy):
+def test_learning_wins_its_verdict_and_brings_the_breath_nearer_to_the_instruments(breathy):
+    """The sampler moves the breath with the note's pitch, and lets it die with the note."""
     trained, instant, learned = breathy
     assert trained.closer > 0 and "closer than the instant style" in trained.notes[-1] and learned.method == "diffusion"
-    assert decibels(band(learned.audio, 4000, 7000)) > decibels(band(instant.audio, 4000, 7000)) + 1
+    real = demo.play([(0, 1, 64)], demo.keys, 1).samples + 0.2 * band(noise(1), 3000, 8000)
+    bands = ((2200, 2800), (4000, 6000), (7000, 8000))
+    wanted, before, after = (
+        np.array([envelope(band(audio, *edges), RATE // 3) - decibels(audio) for edges in bands])
+        for audio in (real, instant.audio, learned.audio)
+    )
+    assert np.abs(after - wanted).mean() < np.abs(before - wanted).mean() - 3
 
 
-@pytest.mark.xfail(strict=True, reason="Learning closes 8 %: frame by frame, the draft leaves it nothing to gain.")
-def test_learning_finds_what_the_sampler_misses(breathy):
-    trained, instant, learned = breathy
-    assert trained.closer > 0.1
-    assert decibels(band(learned.audio, 4000, 7000)) > decibels(band(instant.audio, 4000, 7000)) + 3
+@pytest.mark.xfail(strict=True, reason="Learning closes 5 %: the draft of an example's own notes is its own audio.")
+def test_learning_closes_a_tenth_of_a_breathy_examples_distance(breathy):
+    assert breathy[0].closer > 0.1
+
+
+def test_a_style_rings_on_only_if_its_example_does(engine):
+    def tune(keys):
+        notes = [(0.6 * at, 0.35, key) for at, key in enumerate(keys)]
+        return demo.play(notes, STAND_INS[0], 0.6 * len(keys)).samples
+
+    room = 0.1 * noise(2) * 10 ** (-2 * np.arange(2 * RATE) / RATE)
+    dry, clip = tune((60, 64, 67, 62, 65, 69, 64, 60)), Clip(tune((62, 66)) + noise(1.2) / 300, RATE)
+    hall = (dry + 2 * fftconvolve(dry, room)[: len(dry)]).astype(np.float32)
+    drafted, rung, damped = (
+        decibels(stylize(engine, clip, [Clip(example, RATE)], None, {"method": method}).audio[-RATE // 10 :])
+        for example, method in ((hall, "sampler"), (hall, "diffusion"), (dry, "diffusion"))
+    )
+    assert rung > max(drafted, damped) + 10
 
 
 @pytest.mark.usefixtures("quick_probes")

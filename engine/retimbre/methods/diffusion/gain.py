@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
@@ -38,7 +38,8 @@ _AIR_BANDS = 24  # the top ones, whose gain goes on above them
 _GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
 _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
 _ATTACK_FRAMES = 6  # of the mel spectrogram, from a gap to the body of the attack that ends it
-_MARGIN_FRAMES = 16
+_LEAD_FRAMES = 9  # of the filter's transform: half a mel window and a latent's width
+_MARGIN_FRAMES = 20
 
 
 @functools.cache
@@ -158,8 +159,7 @@ class _Filter:
         gains = gains * (power.sum(0) / (power * gains.square()).sum(0)).sqrt()  # each frame keeps its power
         coming = self.levels.take(rows + np.arange(_ATTACK_FRAMES)[:, None], mode="wrap" if self.draft.loop else "clip")
         given = (gains * torch.from_numpy(coming[0]).float()).square()
-        lack = (after - before * given[: before.shape[1]].T).clamp(min=0) * _bin_scales(self.rate, size) * peak**2
-        lack *= _raisable(torch.arange(lack.shape[1]) * self.rate / size).square()
+        lack = self._lack(before * given[: before.shape[1]].T, after) * peak**2
         samples, added = (
             torch.istft(one, size, hop, window=window, length=len(draft)).T.numpy()
             for one in (spectra * gains, self.additions.spectra(reverberation, power * given, lack.T, first))
@@ -169,6 +169,18 @@ class _Filter:
         levels += (least - levels) * gaps  # what leads up to an attack is never raised by more than the attack is
         added *= self.additions.gate(first * hop, last * hop)[:, None]
         return np.asarray((samples * levels[:, None] + added)[start - first * hop : stop - first * hop])
+
+    def _lack(self, given: Tensor, wanted: Tensor) -> Tensor:
+        """(frames, bins), in the power of the filter's own transform.
+
+        The mel window hears an attack coming. So the lack is that of the softest of the last frames, and none leads it.
+        """
+        levels = wanted.sum(1, keepdim=True) + 1e-30
+        softest = torch.from_numpy(minimum_filter1d(levels, _LEAD_FRAMES, 0, origin=_LEAD_FRAMES // 2))
+        scales = (
+            _bin_scales(self.rate, self.size) * _raisable(torch.arange(wanted.shape[1]) * self.rate / self.size) ** 2
+        )
+        return (wanted - given).clamp(min=0) * scales * (softest / levels)
 
     def _gains(self, before: Tensor, after: Tensor) -> Tensor:
         """From the power that each bin has and should have: (frames, bins) gains, apart from a frame's level."""
