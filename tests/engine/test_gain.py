@@ -146,6 +146,13 @@ def test_noise_is_added_between_the_partials_and_stays_under_them(gained):
     assert np.corrcoef(wild, draft)[0, 1] > 0.75
 
 
+def test_a_boost_that_the_gain_withholds_from_a_partial_does_not_come_as_noise_around_it(gained):
+    draft = note(880, 2, harmonics=1) + note(1760, 2, harmonics=1) / 30
+    out = gained(draft, shelf(15, 1300))
+    skirt, partial = (decibels(band(out, *edges)[RATE // 2 : -RATE // 4]) for edges in ((1800, 1900), (1740, 1780)))
+    assert skirt < partial - 40
+
+
 def test_nothing_is_added_where_the_clip_is_silent_too(gained):
     out = gained(STACCATO, lambda mels: hissing(ringing(mels)), is_the_clip=True)
     assert decibels(out[RATE + 2000 :]) < decibels(out) - 90 and roughness(out) < 0.1 * np.abs(out).max()

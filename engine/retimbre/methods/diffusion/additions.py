@@ -96,16 +96,17 @@ class Additions:
         whole = scipy.fft.irfft(scipy.fft.rfft(draft, size) * scipy.fft.rfft(response, size), size)
         return torch.from_numpy(whole[:, len(response) : draft.shape[1]])
 
-    def spectra(self, reverberation: Tensor, had: Tensor, lack: Tensor, first_frame: int) -> Tensor:
-        """What makes up the `lack` of power, as far as it may. `had` is the power that the gain gave.
+    def spectra(self, reverberation: Tensor, had: Tensor, lacks: Tensor, first_frame: int) -> Tensor:
+        """What makes up a lack of power, as far as it may. `had` is the power that the gain gave.
 
-        All are (bins, frames). `lack` has one bin for all that lie above the model's top.
+        All are (bins, frames). `lacks` are the whole one and the noise floor's, with one bin for all over the top.
         """
+        lack, floor_lack = lacks
         top, instant = len(lack) - 1, power_of(reverberation)
         padded = functional.pad(instant[: top + 1], (_SMOOTHING // 2,) * 2, "replicate")
         power, had = functional.avg_pool1d(padded, _SMOOTHING, 1), had[: top + 1]
         ring = lack.minimum((10 ** (MOST_RING_DB / 10) * power - had).clamp(min=0))
-        noise = (lack - ring).minimum((10 ** (-_NOISE_UNDER_DB / 10) * power.amax(0) - had - ring).clamp(min=0))
+        noise = (floor_lack.minimum(10 ** (-_NOISE_UNDER_DB / 10) * power.amax(0) - had) - ring).clamp(min=0)
         noise *= (10 ** (MOST_NOISE_DB / 10) * power.sum(0) / (noise.sum(0) + _TINY)).clamp(max=1)
         outlasting = (1 - had.sum(0) / power.sum(0)).clamp(min=0)  # the share of the reverberation
         ring, noise = ring * self.lingering**2, noise * (1 - outlasting * (1 - self.lingering**2))

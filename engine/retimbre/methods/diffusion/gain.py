@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import grey_opening, maximum_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
@@ -39,6 +39,7 @@ _GRAIN_S, _LOCAL_GRAINS, _REACH_GRAINS = 0.001, 12, 35
 _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left as it is, and where it wholly is
 _ATTACK_FRAMES = 6  # of the mel spectrogram, from a gap to the body of the attack that ends it
 _LEAD_FRAMES = 9  # of the filter's transform: half a mel window and a latent's width
+_PARTIAL_BINS = 13  # A peak that is any narrower is a partial, and noise in its shape would make the note hoarse.
 _MARGIN_FRAMES = 20
 
 
@@ -162,7 +163,7 @@ class _Filter:
         lack = self._lack(before * given[: before.shape[1]].T, after) * peak**2
         samples, added = (
             torch.istft(one, size, hop, window=window, length=len(draft)).T.numpy()
-            for one in (spectra * gains, self.additions.spectra(reverberation, power * given, lack.T, first))
+            for one in (spectra * gains, self.additions.spectra(reverberation, power * given, lack.mT, first))
         )
         samples += (draft - samples) * (gaps := _gaps(draft, self.rate))[:, None]
         levels, least = (ramps(curve.astype(np.float32), hop) for curve in (coming[0], coming.min(0)))
@@ -171,16 +172,17 @@ class _Filter:
         return np.asarray((samples * levels[:, None] + added)[start - first * hop : stop - first * hop])
 
     def _lack(self, given: Tensor, wanted: Tensor) -> Tensor:
-        """(frames, bins), in the power of the filter's own transform.
+        """(2, frames, bins), in the power of the filter's own transform: the whole lack, and that of the noise floor.
 
         The mel window hears an attack coming. So the lack is that of the softest of the last frames, and none leads it.
         """
+        floor = torch.from_numpy(grey_opening(wanted, (1, _PARTIAL_BINS)))
         levels = wanted.sum(1, keepdim=True) + 1e-30
         softest = torch.from_numpy(minimum_filter1d(levels, _LEAD_FRAMES, 0, origin=_LEAD_FRAMES // 2))
         scales = (
             _bin_scales(self.rate, self.size) * _raisable(torch.arange(wanted.shape[1]) * self.rate / self.size) ** 2
         )
-        return (wanted - given).clamp(min=0) * scales * (softest / levels)
+        return (torch.stack([wanted, floor]) - given).clamp(min=0) * scales * (softest / levels)
 
     def _gains(self, before: Tensor, after: Tensor) -> Tensor:
         """From the power that each bin has and should have: (frames, bins) gains, apart from a frame's level."""
