@@ -3,8 +3,7 @@
 python benchmarks/time_variation.py CLIPS STYLES [--only NAME]... [--every N] [--backbone FOLDER]
 python benchmarks/time_variation.py PLAYERS [--only NAME]... [--backbone FOLDER]
 
-`ti` is constant, `tve-word` varies, and `tve` has an adapter too.
-All are learned over the whole noise schedule, as Compact was, and not only where a render in one step needs
+Both words are learned over the whole noise schedule, as Compact was, and not only where a render in one step needs
 them. A seed decides the encoder's first weights, the batches and the render's noise.
 """
 
@@ -24,10 +23,10 @@ from retimbre.engine import Engine
 from retimbre.methods.diffusion import inversion
 from retimbre.methods.diffusion.backbones.catalog import ITERATIONS
 from retimbre.methods.diffusion.learning import inversions_of
-from retimbre.styles.format import Learned, Preset, fields_of
+from retimbre.styles.format import Learned, Preset
 from retimbre.system.devices import seeded
 
-LEARNERS, SEEDS, STEPS = ("ti", "tve-word", "tve"), (0, 1, 2), (1, 4, 16)
+LEARNERS, SEEDS, STEPS = ("ti", "tve"), (0, 1, 2), (1, 4, 16)
 _SKEW = 0.5  # of the timesteps, as in the recipe
 
 
@@ -51,8 +50,7 @@ def words_of(style: Preset, engine: Engine) -> Iterator[tuple[tuple[str, int], P
             first_loss=losses[0],
             loss=losses[-1],
         )
-        tensors = fields_of({name: tensor.numpy() for name, tensor in trainer.bake().items()})
-        yield (learner, seed), replace(style, learned=facts, **tensors)
+        yield (learner, seed), replace(style, learned=facts, embedding=trainer.bake()["words"].numpy())
 
 
 def main(folders: list[Path], only: list[str] | None = None, every: int = 1, backbone: str = "compact") -> None:

@@ -130,7 +130,7 @@ class Settings:
         "How much the style's character is exaggerated.",
         1, 10, automatic=True, moves=True, controller=21, order=1)] = 1.0
     steps: Annotated[int, Setting(
-        "How many passes diffusion or a Gram method makes. More are slower.",
+        "How many passes diffusion or a Gram method makes. More are slower, and no better on Compact.",
         1, 100, automatic=True, controller=22, order=2)] = 1
     seed: Annotated[int, Setting(
         "Each seed gives another take; the same seed gives the same one.",

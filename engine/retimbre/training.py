@@ -150,11 +150,12 @@ class TrainingRun:
             return
         try:
             state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
-            trainer, self._best, self.probes = state["trainer"], state["best"], state["probes"]
+            best, probes = state["best"], state["probes"]
+            self.learner.restore(state["trainer"])
         except Exception:  # a damaged archive fails in many ways
             self.remarks.append(
                 "An earlier run's checkpoint was damaged or of another release, so this one started afresh."
             )
             return
-        self.learner.restore(trainer)
+        self._best, self.probes = best, probes
         self.remarks.append(f"Resumed from step {self.learner.step}.")

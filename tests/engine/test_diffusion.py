@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import librosa
 import numpy as np
@@ -114,6 +115,15 @@ def test_weights_that_a_user_trained_before_compact_could_add_play_as_they_did(t
         unused.zero_()
     assert torch.equal(sample(old, 2, guidance=1), sample(new, 2, guidance=1))
     assert old.fingerprint == compact_fingerprint(tmp_path / "old")
+
+
+def test_a_stored_adapter_acts_on_the_weights_that_it_was_learned_on(engine, compact):
+    facts = Learned(
+        learner="tve", backbone="compact", fingerprint=compact.fingerprint, iterations=1, first_loss=1, loss=1
+    )
+    plain = replace(engine.library.load("erhu"), learned=facts, embedding=np.full((1000, 4, 192), 0.01, np.float32))
+    adapted = replace(plain, adapter=np.full(compact.adapter_size, 0.3, np.float32))
+    assert not np.allclose(*(stylize(engine, CLIP, [style]).audio for style in (plain, adapted)), atol=1e-3)
 
 
 def test_the_first_token_means_what_it_did_in_stored_words(compact):

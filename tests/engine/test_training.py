@@ -50,7 +50,7 @@ def test_each_learner_lowers_the_loss_and_stores_what_it_learns(engine, learner)
     trained = finish(train(engine, "water", learner=learner, iterations=8))
     assert trained.loss < trained.first_loss
     preset = engine.library.load("water")
-    assert "nature" in preset.tags and preset.examples and (preset.adapter is not None) == (learner == "tve")
+    assert "nature" in preset.tags and preset.examples and preset.adapter is None
     assert (np.ptp(preset.embedding, axis=0).max() > 1e-5) == (learner != "ti")
     learned = stylize(engine, clip, ["water"], None, quick).audio
     assert not np.allclose(learned, instant, atol=1e-3)
@@ -102,7 +102,9 @@ def test_a_style_rings_on_only_if_its_example_does(engine):
 @pytest.mark.usefixtures("quick_probes")
 def test_a_style_that_learning_makes_worse_stays_on_the_sampler_until_it_wins(engine, monkeypatch):
     run, clip = train(engine, "a", EXAMPLE, iterations=1), Clip(melody(0.5), RATE)
-    run.learner.adapter.data.normal_(generator=torch.Generator().manual_seed(0))
+    wild = torch.randn(4, 192, generator=torch.Generator().manual_seed(0)).repeat(1000, 1, 1) / 4
+    monkeypatch.setattr(run.learner, "bake", lambda: {"words": wild})
+    monkeypatch.setattr(run, "_best", run.learner.bake())
     trained, preset = finish(run), engine.library.load("a")
     assert trained.closer < 0 and trained.stays_instant and "did not make it better" in trained.notes[-1]
     assert preset.settings == {"method": "sampler"} and preset.embedding is not None
@@ -126,7 +128,7 @@ def test_nothing_is_learned_from_the_part_that_is_held_out(compact):
     first, second = (Inversion(compact, [window], "tve", pairs=[replace(window, draft=window.truth)]) for _ in range(2))
     second.clean = second.clean + 3 * ~second.learnt[:, None, None]
     assert first.advance() == pytest.approx(second.advance(), abs=1e-6)
-    assert torch.allclose(first.bake()["adapter"], second.bake()["adapter"], atol=1e-4)
+    assert torch.allclose(first.bake()["words"], second.bake()["words"], atol=1e-4)
     inside = np.repeat((window.held_out.roll(6) & window.held_out.roll(-6)).numpy(), HOP)  # a frame is 10 hops wide
     whole, muted = (
         Inversion(compact, [replace(window, truth=truth)], "tve", studies=[study(0)])
@@ -153,11 +155,11 @@ def test_the_first_word_describes_the_example_at_its_own_pitch(engine, compact):
 def test_step_0_is_the_instant_style_and_the_table_is_the_encoder(compact):
     inversion = Inversion(compact, windows_of(Preset("a", gather(EXAMPLE)[0])), "tve")
     start = inversion.bake()
-    assert torch.equal(start["words"], inversion.encoder.first.expand(1000, -1, -1)) and not start["adapter"].any()
+    assert torch.equal(start["words"], inversion.encoder.first.expand(1000, -1, -1))
     inversion.advance()
     times = torch.tensor([3, 800])
     assert torch.allclose(inversion.bake()["words"][times], inversion.encoder(times), atol=1e-6)
-    assert inversion.probe() == inversion.probe() and not start["adapter"].any()
+    assert inversion.probe() == inversion.probe() and torch.equal(start["words"][0], inversion.encoder.first)
     assert not any(weight.requires_grad for weight in compact.unet.parameters())
 
 

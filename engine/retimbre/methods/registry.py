@@ -83,9 +83,9 @@ METHODS: dict[str, Method] = {
             plays_midi=True,
             uses_torch=True,
             learners=(
-                Learner("tve", "Time-varying", "a time-varying word, with an adapter on Compact", _INVERSION),
-                Learner("tve-word", "Time-varying, no adapter", "that word alone, as in the paper", _INVERSION),
-                Learner("ti", "Constant", "one constant word", _INVERSION),
+                Learner("tve", "Time-varying", "a word that varies with the timestep, as in the paper", _INVERSION),
+                Learner("tve-word", "Time-varying", "another name for tve", _INVERSION),
+                Learner("ti", "Constant", "one constant word, which does as well on Compact", _INVERSION),
             ),
             instant_rank=1,
             implied_by={"guidance": None, "steps": None, "quality": "paper"},

@@ -40,6 +40,7 @@ _GAP_DB = (9, 15)  # under its surroundings, where the draft starts to be left a
 _ATTACK_FRAMES = 6  # of the mel spectrogram, from a gap to the body of the attack that ends it
 _LEAD_FRAMES = 9  # of the filter's transform: half a mel window and a latent's width
 _PARTIAL_BINS = 13  # A peak that is any narrower is a partial, and noise in its shape would make the note hoarse.
+_WITHHELD = 2  # in power. A lack of less is a boost that the bounds held back, and no reason for a ring.
 _MARGIN_FRAMES = 20
 
 
@@ -182,7 +183,7 @@ class _Filter:
         scales = (
             _bin_scales(self.rate, self.size) * _raisable(torch.arange(wanted.shape[1]) * self.rate / self.size) ** 2
         )
-        return (torch.stack([wanted, floor]) - given).clamp(min=0) * scales * (softest / levels)
+        return torch.stack([wanted - _WITHHELD * given, floor - given]).clamp(min=0) * scales * (softest / levels)
 
     def _gains(self, before: Tensor, after: Tensor) -> Tensor:
         """From the power that each bin has and should have: (frames, bins) gains, apart from a frame's level."""

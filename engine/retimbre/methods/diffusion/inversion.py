@@ -1,4 +1,4 @@
-"""Fitting a word, and an adapter beside it, to a style's latents on the backbone's own denoising loss."""
+"""Fitting a word to a style's latents on the backbone's own denoising loss."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,8 +17,6 @@ from retimbre.system.devices import is_out_of_memory, out_of_memory, seeded
 
 _PROBE_SIZE = 16
 _PROBE_SEED = 2**31
-_ADAPTED = "tve"  # the learner that has an adapter, where the backbone takes one
-_ADAPTER_RATE, _ADAPTER_DECAY = 1.5e-2, 0.3
 _REFINER_SKEW = 0.08  # A refiner decides the sound at the noisy end, so timesteps lean to it by this power.
 
 
@@ -53,12 +51,7 @@ class Inversion:
         with seeded(0, self.backbone.device), torch.no_grad():
             first_word = backbone.first_word(spectrogram_of(torch.stack(heard)).to(backbone.device))
             self.encoder = kind(first_word).to(backbone.device)
-        groups: list[dict[str, Any]] = [{"params": self.encoder.parameters(), "lr": rate}]
-        self.adapter = None
-        if learner == _ADAPTED and backbone.adapter_size:
-            self.adapter = nn.Parameter(torch.zeros(backbone.adapter_size, device=backbone.device))
-            groups.append({"params": [self.adapter], "lr": _ADAPTER_RATE, "weight_decay": _ADAPTER_DECAY})
-        self.optimizer = torch.optim.AdamW(groups)
+        self.optimizer = torch.optim.AdamW(self.encoder.parameters(), rate)
         self.scaler = torch.amp.GradScaler(backbone.device.type, 1024, enabled=backbone.dtype == torch.float16)
 
     def advance(self) -> float:
@@ -103,20 +96,17 @@ class Inversion:
     def bake(self) -> dict[str, Tensor]:
         """Without dropout the encoder depends on the timestep alone, so a table replaces it exactly."""
         words = self.encoder.eval()(torch.arange(TIMESTEPS, device=self.backbone.device))
-        learned = {"words": words} | ({} if self.adapter is None else {"adapter": self.adapter})
-        return {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in learned.items()}
+        return {"words": words.detach().to("cpu", copy=True).contiguous()}
 
     def state(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("encoder", "optimizer", "scaler")}
-        return parts | {"step": self.step, "adapter": self.adapter}
+        return parts | {"step": self.step}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])  # first, as it refuses another release's
         self.encoder.load_state_dict(state["encoder"])
-        self.optimizer.load_state_dict(state["optimizer"])
         if state["scaler"]:  # a run in full precision has none
             self.scaler.load_state_dict(state["scaler"])
-        if self.adapter is not None:
-            self.adapter.data.copy_(state["adapter"])
         self.step = state["step"]
 
     @torch.no_grad()
@@ -132,7 +122,7 @@ class Inversion:
             (positions ** (_REFINER_SKEW if backbone.refines else 1) * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
         )
         noise, timesteps = noise.to(backbone.device), timesteps.to(backbone.device)
-        context = backbone.embed(encoder(timesteps), self.adapter)
+        context = backbone.embed(encoder(timesteps))
         like = None if self.like is None else self.like[torch.randint(len(self.like), windows.shape)]
         clean, content, learnt = self.clean[windows], self.content[windows], self.learnt[windows]
         loss = backbone.loss(clean, content, noise, timesteps, context, learnt, like)

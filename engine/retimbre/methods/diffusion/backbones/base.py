@@ -25,7 +25,7 @@ class Backbone(ABC):
     refines: ClassVar[bool] = False
     """Whether it sees the draft at every step. It then learns from pairs of a draft and the true sound."""
     adapter_size: ClassVar[int] = 0
-    """The values that can be learned beside a word."""
+    """The values that a preset may hold beside its word. No learner fits any."""
     unet: Any
     predicts_velocity: bool
     tokens: int
