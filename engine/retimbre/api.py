@@ -149,8 +149,8 @@ def train(
         clips: The examples, each an audio file, a folder of them, a `Clip` or an array. Left out, the preset `name` is
             learned from the audio that it holds.
         rate: The sample rate in Hz of every bare array.
-        learner: "tve" for time-varying inversion with an adapter, "tve-word" for that without one, "ti" for plain
-            textual inversion, or "cyclebegan" for a voice.
+        learner: "tve" (or "tve-word") for time-varying inversion, "ti" for plain textual inversion, which does as well
+            on Compact, or "cyclebegan" for a voice.
         source: For "cyclebegan" only: recordings of the singer to convert from.
         iterations: The most training steps to take. Left out, the learner and the backbone decide.
         backbone: The diffusion model: "compact", "riffusion" or a folder. Left out, it is Riffusion if that is
