@@ -133,6 +133,22 @@ def test_an_audition_on_the_engine_gives_way_to_a_daw(user, client, tmp_path):
     user.until(lambda: not running() and not list((user.home / "scratch").iterdir()))
 
 
+def test_nothing_is_rendered_ahead_while_someone_waits_for_a_render(user, client, tmp_path):
+    state = user.app_state
+
+    def ready():
+        return [one.style for one in state.session.prefetches if state.auditions.outcome(one.task) is not None]
+
+    job = client.stylize(save(tmp_path / "daw.wav", melody(0.5)), ["erhu"], None, {"seed": HELD_SEED})
+    user.until(lambda: any(one.id == job for one in state.connection.jobs))
+    user.open(save(tmp_path / "clip.wav", melody(0.5)))
+    user.audition()
+    user.until(lambda: not state.auditions.busy)
+    assert len(ready()) == 1 < len(state.session.prefetches)
+    client.cancel(job)
+    user.until(lambda: len(ready()) == len(state.session.prefetches))
+
+
 def test_a_sound_dropped_on_the_list_becomes_the_style_and_a_search_narrows_the_steps(alone, tmp_path):
     styles = alone.go("Try").styles
     alone.type(styles.search, "glass bel")

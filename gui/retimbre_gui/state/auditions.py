@@ -129,11 +129,15 @@ class Auditions(QObject):
         self._dispatch()
 
     def _share_of(self, slot: _Slot) -> list[Task]:
-        """On the engine, an audition gives way to anyone's render, and all but the first to a training run too."""
-        if slot is not self._engine:
-            own = (prefetch for prefetch in self._prefetches if not prefetch.needs_engine)
-            return [prefetch.task for prefetch in own if self._own[prefetch.index % len(self._own)] is slot]
+        """Rendering ahead gives way to a render that someone waits for, which it can slow twentyfold.
+
+        On the engine, even the first audition gives way to that, and all but the first to a training run too.
+        """
         busy = {job.kind for job in self._connection.jobs if not job.ended and job.origin != ORIGIN}
+        if slot is not self._engine:
+            awaited = "stylize" in busy or any(self._engine.task == one.task for one in self._prefetches[:1])
+            due = (one for at, one in enumerate(self._prefetches) if not (awaited and at and one.style))
+            return [one.task for one in due if not one.needs_engine and self._own[one.index % len(self._own)] is slot]
         if not self._connection.overview or "stylize" in busy:
             return []
         considered = self._prefetches[: 1 if busy else None]
