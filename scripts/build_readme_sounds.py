@@ -52,7 +52,7 @@ def main() -> None:
         "voice": (voice(), ("solo-cello", "birds", "water")),
         "speech": (speech(), ("talking-choir", "robot-voice")),
         "guitar": (faded(sonic_pi("guit_em9"), 5, 1), ("string-section", "wood-marimba")),
-        "drums": (np.tile(sonic_pi("loop_breakbeat"), 2), ("machine-kit", "body-percussion")),
+        "drums": (sonic_pi("loop_compus"), ("machine-kit", "body-percussion")),
     }
     for name, (samples, styles) in clips.items():
         clip = (samples / np.abs(samples).max()).astype(np.float32)
