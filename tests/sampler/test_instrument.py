@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from playing import FIXTURES, beat, between, cents_from, clip, line, tone
-from retimbre.corpus import audition
+from retimbre.corpus import checking
 from retimbre.corpus.survey import corpus_of
 from retimbre.styles.examples import gather
 from sounds import AUDIO, RATE, band, decibels, melody, needs_audio, noise
@@ -83,12 +83,12 @@ def test_drums_give_strokes_and_noise_gives_a_bed():
 def test_a_unit_with_a_wrong_root_is_left_out_when_it_is_heard_back():
     [good] = instrument(tone(60, 1)).units
     wrong = replace(good, partials=replace(good.partials, ratios=good.partials.ratios * 2 ** (1.5 / 12)))
-    kept, warnings = audition.checked([wrong, good, wrong])
+    kept, warnings = checking.checked([wrong, good, wrong])
     assert [unit.partials for unit in kept] == [good.partials] and "only 1 of its 3" in warnings[0]
 
 
 def test_an_instrument_that_is_all_out_of_tune_falls_back_and_says_so(rendered, monkeypatch):
-    monkeypatch.setattr(audition, "_IN_TUNE", 0)
+    monkeypatch.setattr(checking, "_IN_TUNE", 0)
     result = rendered(tone(57, 1), tone(61.3, 1.1))
     assert "did not play back in tune" in result.notes[0]
     assert abs(cents_from(result.audio[:, 0], 57)) < 10
