@@ -55,7 +55,9 @@ class Comparison(QObject):
         self.ab_loop: ABLoop | None = None
         self.problem = ""
         self._jobs: list[str] = []
+        self._abandoned = set[str]()
         connection.changed.connect(self._collect)
+        connection.changed.connect(self._sweep)
 
     def want(self, pair: Pair | None) -> None:
         if pair == self.pair:
@@ -80,9 +82,19 @@ class Comparison(QObject):
         ]
 
     def _cancel(self, jobs: list[str]) -> None:
+        self._abandoned.update(jobs)
         for job in self._connection.jobs:
             if job.id in jobs and not job.ended:
                 self._connection.cancel(job)
+        self._sweep()
+
+    def _sweep(self) -> None:
+        """A render may finish before it hears that it was cancelled."""
+        for job in self._connection.jobs:
+            if job.ended and job.id in self._abandoned:
+                self._abandoned.remove(job.id)
+                if job.output:
+                    self._worker.run(partial(Path(job.output).unlink, missing_ok=True))
 
     def _sent(self, pair: Pair, jobs: list[str]) -> None:
         if pair is self.pair:
