@@ -140,10 +140,10 @@ def test_a_held_note_gains_no_flutter_where_windows_meet(engine):
     assert np.ptp((envelope(refined, RATE // 20) - envelope(draft, RATE // 20))[20:-20]) < 1.5
 
 
-def test_a_short_clip_is_repeated_to_fill_its_window_once_it_has_had_time_to_ring():
+def test_a_short_clip_is_repeated_to_fill_its_window():
     mels = torch.rand(2, 512, 4) + 1
     mels[0, 100:], mels[1, 10:20] = 0, 0
-    assert torch.equal(filled(mels)[0, 200:400], mels[0, :200]) and torch.equal(filled(mels)[1], mels[1])
+    assert torch.equal(filled(mels)[0, 200:300], mels[0, :100]) and torch.equal(filled(mels)[1], mels[1])
 
 
 def test_the_second_order_solver_is_nearer_the_exact_answer(compact, monkeypatch):

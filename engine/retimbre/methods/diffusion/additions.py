@@ -11,7 +11,7 @@ import numpy as np
 import scipy.fft
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import convolve1d, minimum_filter1d
+from scipy.ndimage import convolve1d, maximum_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
@@ -31,6 +31,8 @@ _PHASE_FRAMES = 509  # after which the noise's phases come again
 _SILENT = 3e-5  # of the clip's peak
 _GRAIN = 256  # samples
 _CLOSING_S = 0.06  # in which the additions fade before a silence
+_ATTACK = 3  # times the peak of the last _AHEAD_S, that the next one's reaches
+_AHEAD_S = 0.025  # a cycle of the lowest notes
 _TINY = 1e-30
 
 
@@ -50,21 +52,29 @@ def _phases(bins: int) -> Tensor:
     return torch.polar(torch.tensor(2.0), angles)
 
 
-def _sounding(audio: DiskBuffer) -> NDArray[np.bool_]:
-    """For each grain."""
-    size = _GRAIN * audio.width
-    peaks = np.concatenate(
-        [np.maximum.reduceat(np.abs(one).ravel(), range(0, one.size, size)) for one in audio.blocks()]
-    )
-    return np.asarray(peaks > _SILENT * peaks.max())
+def _peaks(audio: DiskBuffer) -> Samples:
+    """Of each grain, beside the highest."""
+    size, blocks = _GRAIN * audio.width, audio.blocks()
+    peaks = np.concatenate([np.maximum.reduceat(np.abs(one).ravel(), range(0, one.size, size)) for one in blocks])
+    return np.asarray(peaks / (peaks.max() + _TINY))
+
+
+def _ahead_of_attacks(peaks: Samples, rate: int, loop: bool) -> NDArray[np.bool_]:
+    reach = max(round(_AHEAD_S * rate / _GRAIN), 1)
+    passed = maximum_filter1d(peaks, reach, origin=(reach - 1) // 2, mode="wrap" if loop else "nearest")
+    return np.asarray(passed.take(np.arange(len(peaks)) + reach, mode="wrap" if loop else "clip") > _ATTACK * passed)
 
 
 def gates_of(draft: DiskBuffer, clip: DiskBuffer | None, rate: int) -> Samples:
-    """How much may be added in each grain. It is nothing where the draft and its clip are silent, or as a tail ends."""
-    if not clip:
+    """How much may be added in each grain.
+
+    It is nothing where the draft and its clip are silent, just ahead of the clip's attacks, and as a tail ends.
+    """
+    if clip is None:
         return np.ones(1, np.float32)
-    drafted, heard = _sounding(draft), _sounding(clip)
-    is_open = drafted | np.pad(heard, (0, len(drafted) - len(heard)), "edge")
+    drafted, heard = _peaks(draft), _peaks(clip or draft)  # MIDI has an empty one
+    given = np.pad(heard, (0, len(drafted) - len(heard)), "edge")
+    is_open = (np.maximum(drafted, given) > _SILENT) & ~_ahead_of_attacks(given, rate, draft.loop)
     size = 2 * round(_CLOSING_S * rate / _GRAIN / 2) + 1
     closing, smooth = (partial(one, mode="wrap" if draft.loop else "nearest") for one in (minimum_filter1d, convolve1d))
     gates = smooth(closing(is_open.astype(np.float32), size + 2), np.full(size, 1 / size))
@@ -86,6 +96,7 @@ class Additions:
     rate: int
     amount: float
     lingering: float
+    background: float
     gates: Samples
 
     def reverberation(self, start: int, stop: int) -> Tensor:
@@ -99,15 +110,16 @@ class Additions:
     def spectra(self, reverberation: Tensor, had: Tensor, lacks: Tensor, first_frame: int) -> Tensor:
         """What makes up a lack of power, as far as it may. `had` is the power that the gain gave.
 
-        All are (bins, frames). `lacks` are the whole one and the noise floor's, with one bin for all over the top.
+        All are (bins, frames). `lacks` are the whole one, the noise floor's and that floor, with one bin for the top.
         """
-        lack, floor_lack = lacks
+        lack, floor_lack, floor = lacks
         top, instant = len(lack) - 1, power_of(reverberation)
         padded = functional.pad(instant[: top + 1], (_SMOOTHING // 2,) * 2, "replicate")
         power, had = functional.avg_pool1d(padded, _SMOOTHING, 1), had[: top + 1]
         ring = lack.minimum((10 ** (MOST_RING_DB / 10) * power - had).clamp(min=0))
         noise = (floor_lack.minimum(10 ** (-_NOISE_UNDER_DB / 10) * power.amax(0) - had) - ring).clamp(min=0)
         noise *= (10 ** (MOST_NOISE_DB / 10) * power.sum(0) / (noise.sum(0) + _TINY)).clamp(max=1)
+        noise += self.background * floor
         outlasting = (1 - had.sum(0) / power.sum(0)).clamp(min=0)  # the share of the reverberation
         ring, noise = ring * self.lingering**2, noise * (1 - outlasting * (1 - self.lingering**2))
         ring_gains, noise_gains = ring / power, noise / instant[: top + 1]

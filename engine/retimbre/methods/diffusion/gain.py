@@ -18,7 +18,7 @@ from torch.nn import functional
 from retimbre.audio.buffer import BLOCK, DiskBuffer, Samples, resample, spans
 from retimbre.dsp.banded import Banded
 from retimbre.dsp.framing import LEAD, fade_in
-from retimbre.dsp.mel import BANDS, HOP, RATE, TOP_HZ, WINDOW, band_centres, band_widths
+from retimbre.dsp.mel import BANDS, FRAMES, HOP, RATE, TOP_HZ, WINDOW, band_centres, band_widths
 from retimbre.dsp.series import ramps
 from retimbre.methods.diffusion.additions import Additions, gates_of, power_of
 from retimbre.methods.diffusion.dynamics import level_gains
@@ -41,6 +41,7 @@ _ATTACK_FRAMES = 6  # of the mel spectrogram, from a gap to the body of the atta
 _LEAD_FRAMES = 9  # of the filter's transform: half a mel window and a latent's width
 _PARTIAL_BINS = 13  # A peak that is any narrower is a partial, and noise in its shape would make the note hoarse.
 _WITHHELD = 2  # in power. A lack of less is a boost that the bounds held back, and no reason for a ring.
+_REST = 1e-15  # a mel magnitude that is nothing, but for not being 0
 _MARGIN_FRAMES = 20
 
 
@@ -95,13 +96,14 @@ class GainRenderer:
     """It is given the draft, and `clip` is what that was played from.
 
     `amount` scales the gain in dB, and what is added. `level_amount` scales what changes a note's shape: the gain that
-    all bands share, and the ring.
+    all bands share, and the ring. `background` is how many times the model's noise floor is added in any case.
     """
 
     transform: WindowTransform
     device: torch.device
     amount: float = 1.0
     level_amount: float = 1.0
+    background: float = 0.0
     clip: DiskBuffer | None = None
 
     def __call__(
@@ -111,10 +113,14 @@ class GainRenderer:
         with dry.blank(dry.width) as slow, dry.blank(BANDS) as drafted, dry.blank(BANDS) as styled:
             resample(dry, slow, ratio, length, stage(progress, "stylizing", 0, 0.05))
             analyse(slow, drafted, signal_device(self.device), stage(progress, "stylizing", 0.05, 0.2))
+            for start, stop in spans(len(drafted), FRAMES):  # so that a rest is not taken for padding, and may ring
+                drafted.write(start, np.maximum(drafted.read(start, stop), _REST))
             stylize_windows(drafted, styled, self.transform, stage(progress, "stylizing", 0.2, 0.85))
             before, after = (bool(margin.any()) for margin in dry.margins)
             levels = self.amount * self.level_amount * level_gains(drafted, styled, (before, after))
-            additions = Additions(dry, rate, self.amount, self.level_amount, gates_of(dry, self.clip, rate))
+            additions = Additions(
+                dry, rate, self.amount, self.level_amount, self.background, gates_of(dry, self.clip, rate)
+            )
             filtered = _Filter(dry, drafted, styled, 10 ** (levels / 20), rate, ratio / HOP, self.amount, additions)
             for start, stop in spans(len(dry), BLOCK, stage(progress, "finishing", 0.85, 1)):
                 wet.append(filtered(start, stop))
@@ -173,7 +179,7 @@ class _Filter:
         return np.asarray((samples * levels[:, None] + added)[start - first * hop : stop - first * hop])
 
     def _lack(self, given: Tensor, wanted: Tensor) -> Tensor:
-        """(2, frames, bins), in the power of the filter's own transform: the whole lack, and that of the noise floor.
+        """(3, frames, bins), in the filter's own power: the whole lack, that of the noise floor, and that floor.
 
         The mel window hears an attack coming. So the lack is that of the softest of the last frames, and none leads it.
         """
@@ -183,7 +189,9 @@ class _Filter:
         scales = (
             _bin_scales(self.rate, self.size) * _raisable(torch.arange(wanted.shape[1]) * self.rate / self.size) ** 2
         )
-        return torch.stack([wanted - _WITHHELD * given, floor - given]).clamp(min=0) * scales * (softest / levels)
+        return (
+            torch.stack([wanted - _WITHHELD * given, floor - given, floor]).clamp(min=0) * scales * (softest / levels)
+        )
 
     def _gains(self, before: Tensor, after: Tensor) -> Tensor:
         """From the power that each bin has and should have: (frames, bins) gains, apart from a frame's level."""

@@ -27,6 +27,7 @@ from retimbre.system.parallel import one_blas_thread
 from retimbre.system.progress import Progress, within
 
 _DRAFT_SHARE = 0.4  # of the progress
+_LET_IN = 3  # times its noise floor, that is added at `cleanup` 0, since the model takes out what that dial lets in
 _KEPT_FORMANT = 3  # semitones, from which the model leaves the draft's tone alone
 
 
@@ -75,7 +76,8 @@ def prepare(
     level_amount = min(1, (1 - settings.follow_level) / (1 - Settings.follow_level))
     if settings.attack is not None or settings.release is not None:
         level_amount = 0
-    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount), remarks)
+    background = _LET_IN * (1 - settings.cleanup)
+    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount, background), remarks)
 
 
 def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> Diffusion:

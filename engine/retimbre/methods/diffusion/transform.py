@@ -12,17 +12,12 @@ from retimbre.methods.diffusion.solver import stylize_latents, window_noise
 from retimbre.system.devices import is_out_of_memory, out_of_memory
 from retimbre.system.progress import Tick, part
 
-_RING_FRAMES = 100
-
 
 def filled(mels: Tensor) -> Tensor:
-    """Each window with its sound repeated over the silence that ends it, as no model has learned from such padding.
-
-    The sound is left time to ring.
-    """
+    """Each window with its sound repeated over the silence that ends it, as no model has learned from such padding."""
     frames = torch.arange(mels.shape[1])
-    lengths = ((mels.amax(2) > 0) * (frames + 1)).amax(1, keepdim=True) + _RING_FRAMES
-    return mels if lengths.min() >= len(frames) else mels.take_along_dim((frames % lengths)[..., None], 1)
+    lengths = ((mels.amax(2) > 0) * (frames + 1)).amax(1, keepdim=True).clamp(min=1)
+    return mels if lengths.min() == len(frames) else mels.take_along_dim((frames % lengths)[..., None], 1)
 
 
 @dataclass(frozen=True)
