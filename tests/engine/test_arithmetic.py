@@ -116,7 +116,10 @@ def test_any_value_is_legal_or_refused_with_the_range(setting, value):
         assert setting.span in str(error) and "\n" not in str(error)
     else:
         assert type(parsed) is setting.kind
-        assert parsed in setting.choices if setting.choices else setting.low <= parsed <= setting.high
+        if setting.name == "curve":
+            assert setting.parse(parsed) == parsed
+        else:
+            assert parsed in setting.choices if setting.choices else setting.low <= parsed <= setting.high
 
 
 def test_a_flag_beats_quality_which_beats_the_preset_which_beats_the_backbone():
