@@ -37,11 +37,14 @@ def state_of(styles, values=()):
     return struct.pack("<4s3I", b"RTMB", 1, len(values), len(data)) + pairs + data
 
 
-def bounced(studio, state):
+def bounced(studio, state, listed=()):
+    """Saving waits for the style that plays and not for the menu, so this waits for the `listed` own styles."""
     with Plugin(studio.binary) as plugin:
         assert plugin.load(state)
         latency = plugin.start()
-        return plugin.process(sung()), latency, plugin.save()
+        played = plugin.process(sung())
+        until(lambda: all(plugin.text("Style", slot / 127) == name for slot, name in enumerate(listed, OWN)))
+        return played, latency, plugin.save()
 
 
 @pytest.fixture
@@ -70,9 +73,9 @@ def test_a_project_sounds_the_same_when_the_library_has_changed(studio, library)
         assert plugin.is_dirty and TITLES_CHANGED in plugin.restarts
     library.save(own_style(mine.name, 12), overwrite=True)
     library.save(own_style("Added before it", 3))
-    played, latency, again = bounced(studio, state)
+    played, latency, again = bounced(studio, state, listed := (mine.name, "Added before it"))
     assert is_same(played, streamed(sung(), latency, mine, tone=0.333))
-    assert styles_in(again).menu[OWN : OWN + 2] == (mine.name, "Added before it")
+    assert styles_in(again).menu[OWN : OWN + 2] == listed
     library.delete(mine.name)
     assert is_same(bounced(studio, again)[0], played)
 
