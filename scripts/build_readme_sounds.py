@@ -15,6 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 
 import retimbre
 from retimbre.demo import RATE, Wave
+from retimbre.dsp.spectrum import hertz_of
 
 FOLDER = Path(__file__).parents[1] / "docs" / "audio"
 _TUNE = ((57, 1), (60, 1), (62, 1), (64, 3), (67, 1), (64, 1), (62, 2), (60, 1), (55, 1), (57, 4))  # key, beats
@@ -32,7 +33,7 @@ def voice() -> Wave:
     time = np.arange(len(keys)) / RATE
     depth = gaussian_filter1d(np.clip(ages - 0.25, 0, 0.35), RATE / 50)
     keys = gaussian_filter1d(keys, RATE / 50) + depth * np.sin(2 * np.pi * 5.4 * time) + 0.05 * drift(rng, time, 3)
-    phase = 2 * np.pi * np.cumsum(440 * 2 ** ((keys - 69) / 12)) / RATE
+    phase = 2 * np.pi * np.cumsum(hertz_of(keys)) / RATE
     source = sum(np.sin(n * phase) / n for n in range(1, 30)) + 0.02 * noise(rng, len(keys), 500, 8000)
     sung = 0.15 * source + sum(bandpassed(source, 0.9 * hertz, 1.1 * hertz, 1) for hertz in _FORMANTS_HZ)
     swell = np.minimum(time / 0.08, 1) * np.minimum(time[::-1] / 0.3, 1) * (1 + 0.2 * drift(rng, time, 1))

@@ -22,6 +22,8 @@ class Learner:
     entry: str
     takes_source: bool = False
     """Whether it also needs recordings of the sound to convert from."""
+    is_alias: bool = False
+    """Whether it is only another name that presets and scripts use, which menus leave out."""
 
     def set_up(self, *arguments: Any) -> Any:
         return pkgutil.resolve_name(self.entry)(*arguments)
@@ -84,7 +86,7 @@ METHODS: dict[str, Method] = {
             uses_torch=True,
             learners=(
                 Learner("tve", "Time-varying", "a word that varies with the timestep, as in the paper", _INVERSION),
-                Learner("tve-word", "Time-varying", "another name for tve", _INVERSION),
+                Learner("tve-word", "Time-varying", "another name for tve", _INVERSION, is_alias=True),
                 Learner("ti", "Constant", "one constant word, which does as well on Compact", _INVERSION),
             ),
             instant_rank=1,

@@ -27,7 +27,7 @@ from retimbre_gui.widgets.region import RegionFields
 from retimbre_gui.widgets.table import Table
 from retimbre_gui.widgets.timeline import Lane, Timeline
 
-_LEARNERS = {learner.title: learner for learner in learners().values() if learner.name != "tve-word"}
+_LEARNERS = {learner.title: learner for learner in learners().values() if not learner.is_alias}
 
 
 @dataclass(eq=False)
