@@ -1,7 +1,6 @@
-"""Running the networks over a clip, a chunk at a time."""
+"""Running the networks over a clip at RATE, a chunk at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,23 +9,16 @@ from scipy.special import expit
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.spectrum import Floats, band_weights, ear_weights, power_of, stft
 from retimbre.score import features, networks
-from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
+from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, KEYS, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_CENTRES_HZ
+from retimbre.system.parallel import in_parallel
+from retimbre.system.progress import Tick
 
 SPECTRA_AT_ONCE = 96  # frames: few enough to stay in the processor's cache
 _NOTE_BLOCK = 256  # frames, likewise
 _HERTZ = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
 _BAND_WEIGHTS = band_weights(_HERTZ, BAND_CENTRES_HZ) * ear_weights(_HERTZ) * (_HERTZ > 0)
-_MARGIN = round(features.REFERENCE_S * RATE / NOTE_HOP)
-
-
-@dataclass(frozen=True)
-class Activations:
-    """`notes` is (2, KEYS, frames), `hits` is (4, 2 * frames), both of probability. `bands` is as in a `Score`."""
-
-    notes: NDArray[np.float16]
-    hits: Floats
-    bands: Floats
+_CHUNK_S = 15.36  # that one thread takes at a time: three blocks
 
 
 def spectra_at(audio: DiskBuffer, first: int, last: int, window: int, hop: int, step: int = 1) -> NDArray[np.complex64]:
@@ -46,23 +38,50 @@ def _run(logits: Callable[..., Floats], name: str, spectrogram: Floats, frames: 
     return np.asarray(expit(output[..., 0, frames.start - first : frames.stop - first]))
 
 
-def activations_of(audio: DiskBuffer, first: int, last: int) -> Activations:
-    """For the note frames from `first` up to `last` of audio at RATE. They are the same however a clip is cut up."""
-    context = networks.NEAR_DILATION + sum(networks.NOTE_DILATIONS)
-    start, stop = first - _MARGIN - context, last + _MARGIN + context
-    if not audio.loop:
-        start, stop = max(start, -context), min(stop, len(audio) // NOTE_HOP + 1 + context)
-    long = np.concatenate([power.sum(0) for power in _powers(audio, start, stop, LONG_WINDOW, NOTE_HOP)])
-    parts = [(p.sum(0), p @ _BAND_WEIGHTS.T) for p in _powers(audio, 2 * start, 2 * stop, SHORT_WINDOW, HIT_HOP)]
-    short, bands = (np.concatenate(one, -2) for one in zip(*parts, strict=True))
-    first, last = first - start, last - start
-    note_spectrogram = features.normalized(features.note_spectrogram(long, short[::2]), NOTE_HOP)
-    hit_spectrogram = features.normalized(features.hit_spectrogram(short), HIT_HOP)
-    blocks = [slice(at, min(at + _NOTE_BLOCK, last)) for at in range(first, last, _NOTE_BLOCK)]
-    notes = np.concatenate(
-        [_run(networks.note_logits, "note", note_spectrogram, block, context)[:2] for block in blocks], -1
-    )
-    hits = _run(
-        networks.hit_logits, "hit", hit_spectrogram, slice(2 * first, 2 * last), 1 + sum(networks.HIT_DILATIONS)
-    )
-    return Activations(notes.astype(np.float16), hits, bands[:, 2 * first : 2 * last].swapaxes(0, 1))
+def _widened(audio: DiskBuffer, span: tuple[int, int], hop: int, context: int) -> tuple[int, int]:
+    """With all the frames that bear on those of the span, so that they are the same however a clip is cut up."""
+    margin = round(features.REFERENCE_S * RATE / hop) + context
+    start, stop = span[0] - margin, span[1] + margin
+    return (start, stop) if audio.loop else (max(start, -context), min(stop, len(audio) // hop + 1 + context))
+
+
+def hit_activations(audio: DiskBuffer, frames: int, tick: Tick) -> tuple[Floats, Floats]:
+    """The (1 + DRUMS, frames) probabilities of any hit and of each drum, and the `bands` of a `Score`."""
+    context = 1 + sum(networks.HIT_DILATIONS)
+    hits = np.empty((1 + len(networks.DRUMS), frames), np.float32)
+    bands = np.empty((frames, audio.width, len(BAND_CENTRES_HZ)), np.float32)
+
+    def fill(span: tuple[int, int]) -> None:
+        start, stop = _widened(audio, span, HIT_HOP, context)
+        powers = _powers(audio, start, stop, SHORT_WINDOW, HIT_HOP)
+        parts = [(features.hit_spectrogram(one.sum(0)).T, one @ _BAND_WEIGHTS.T) for one in powers]
+        spectrogram, own_bands = (np.concatenate(one, -2) for one in zip(*parts, strict=True))
+        own = slice(span[0] - start, span[1] - start)
+        hits[:, slice(*span)] = _run(
+            networks.hit_logits, "hit", features.normalized(spectrogram.T, HIT_HOP), own, context
+        )
+        bands[slice(*span)] = own_bands[:, own].swapaxes(0, 1)
+
+    in_parallel(fill, list(spans(frames, round(_CHUNK_S * RATE / HIT_HOP))), tick)
+    return hits, bands
+
+
+def note_activations(audio: DiskBuffer, wanted: NDArray[np.bool_], tick: Tick) -> NDArray[np.float16]:
+    """The (2, KEYS, frames) probabilities of a note and of an onset, for the chunks in which a frame is `wanted`."""
+    context, notes = networks.NEAR_DILATION + sum(networks.NOTE_DILATIONS), np.zeros((2, KEYS, len(wanted)), np.float16)
+
+    def fill(span: tuple[int, int]) -> None:
+        start, stop = _widened(audio, span, NOTE_HOP, context)
+        long, short = (
+            np.concatenate([power.sum(0) for power in _powers(audio, start, stop, window, NOTE_HOP)])
+            for window in (LONG_WINDOW, SHORT_WINDOW)
+        )
+        spectrogram = features.normalized(features.note_spectrogram(long, short), NOTE_HOP)
+        for first in range(*span, _NOTE_BLOCK):
+            last = min(first + _NOTE_BLOCK, span[1])
+            own = slice(first - start, last - start)
+            notes[..., first:last] = _run(networks.note_logits, "note", spectrogram, own, context)[:2]
+
+    chunks = spans(len(wanted), round(_CHUNK_S * RATE / NOTE_HOP))
+    in_parallel(fill, [span for span in chunks if wanted[slice(*span)].any()], tick)
+    return notes

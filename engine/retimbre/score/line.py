@@ -36,8 +36,8 @@ _CLEAN = 0.01  # the aperiodicity of a clean note
 UNPITCHED = 0.3  # and that at which no pitch is left
 _LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
-_STROKE_S = 0.5  # of such evidence that a drum is: an onset with no clear pitch, which dies within _STROKE_FRAMES
-_STROKE_FRAMES = 12  # 0.12 s
+_HIT_S = 0.5  # of such evidence that a drum hit is
+_BLIP_FRAMES = 13  # A noise may have a chance pitch for half of this.
 _LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
 _PHRASE_S = 3  # Levels are judged beside the loudest within this time.
 BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
@@ -91,18 +91,15 @@ class Line:
         breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
         return local_maxima(self.rises * (1 + 2 * breaks), RISE_DB, 2 * _RISE_FRAMES - 1)
 
-    def sections(self) -> Mask:
-        """For each frame, whether the clip is a single line there."""
+    def sections(self, hits: NDArray[np.intp]) -> Mask:
+        """For each frame, whether the clip is a single line there. `hits` are the frames at which drums seem to be."""
         track, power = self.track, self.track.power + TINY
         clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([_CLEAN, UNPITCHED]), [1, -1])
         clarity[track.fundamental < _LEAST_FUNDAMENTAL] = -1
-        seconds = clarity * STEP_S
-        for onset in self.onsets.tolist():
-            struck, later = slice(onset, onset + _STROKE_FRAMES // 2), power[onset + _STROKE_FRAMES :][:_GAP_FRAMES]
-            if np.average(clarity[struck], weights=power[struck]) < 0 and later.sum() < power[struck].max() / 4:
-                seconds[onset + power[struck].argmax()] = -_STROKE_S
-        evidence = seconds * np.sqrt(self.share) / _CHANGE_OVER_S
-        unpitched = median_filter(clarity < -0.5, _STROKE_FRAMES + 1) & (decibels(power / power.max()) > BACKGROUND_DB)
+        weights = np.sqrt(self.share) / _CHANGE_OVER_S
+        evidence = clarity * STEP_S * weights
+        evidence[hits] = -_HIT_S * maximum_filter1d(weights, 2 * _RISE_FRAMES + 1)[hits]
+        unpitched = median_filter(clarity < -0.5, _BLIP_FRAMES) & (decibels(power / power.max()) > BACKGROUND_DB)
         noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
         rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
         chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(_CHORD_FRAMES))

@@ -116,7 +116,7 @@ class Score:
     silences: list[list[float]]
     """The start and the end of each stretch of digital silence."""
     line_share: float = 0
-    """Of its length, that was heard as a single line. There it may have no `bands`."""
+    """Of its length, that was heard as a single line."""
     heard_loud: float = 0
     """An edited score keeps the `loud` that was heard, so that an edit to one note leaves the others as they are."""
 

@@ -6,20 +6,18 @@ from pathlib import Path
 from tempfile import gettempdir
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from retimbre.audio.buffer import DiskBuffer, resample, spans
+from retimbre.audio.buffer import DiskBuffer, resample
 from retimbre.audio.decode import Source, open_audio
 from retimbre.dsp.series import decaying_peak, runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
-from retimbre.score.activations import Activations, activations_of
-from retimbre.score.features import KEYS, NOTE_HOP, RATE
-from retimbre.score.hits import hits_of
+from retimbre.score.activations import hit_activations, note_activations
+from retimbre.score.features import NOTE_HOP, RATE
+from retimbre.score.hits import hit_frames, hits_of
 from retimbre.score.line import line_of, notes_on
 from retimbre.score.model import (
-    BAND_CENTRES_HZ,
     BAND_STEP_S,
     CONFIDENT,
     GRAIN_S,
@@ -31,15 +29,12 @@ from retimbre.score.model import (
     Score,
     spread_of,
 )
-from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
-from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick, no_progress, part
 
 _GRAIN = round(GRAIN_S * RATE)
 _SILENT = 1e-9  # of the highest power
-_CHUNK_FRAMES = 768  # 15 s, which one thread takes at a time
 _SEAM_S = 0.03  # from a loop's ends, within which a note meets its seam
 _SEAM_RISE = 1.25  # of amplitude. A note that rises more at the seam is struck again.
 _EXPLAINED_SHARE = 0.2  # A frame whose notes and hits have this share of its power needs nothing more.
@@ -93,49 +88,36 @@ def joined_at_seam(notes: list[Note], seconds: float) -> list[Note]:
     return sorted(notes, key=lambda note: note.start)
 
 
-def _activations(audio: DiskBuffer, wanted: NDArray[np.bool_], tick: Tick) -> Activations:
-    """The networks run only on the chunks in which a frame is `wanted`."""
-    count = -(-len(audio) // NOTE_HOP)
-    notes, hits = np.zeros((2, KEYS, count), np.float16), np.zeros((1 + len(DRUMS), 2 * count), np.float32)
-    bands = np.zeros((2 * count, audio.width, len(BAND_CENTRES_HZ)), np.float32)
-
-    def fill(span: tuple[int, int]) -> None:
-        chunk, halves = activations_of(audio, *span), slice(2 * span[0], 2 * span[1])
-        notes[..., slice(*span)], hits[:, halves], bands[halves] = chunk.notes, chunk.hits, chunk.bands
-
-    chunks = [span for span in spans(count, _CHUNK_FRAMES) if wanted[2 * span[0] : 2 * span[1]].any()]
-    in_parallel(fill, chunks, tick)
-    return Activations(notes, hits, bands)
-
-
 def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str = "auto") -> Score:
     """`hear` is the setting's value. With `auto`, the line listener takes the stretches that are a single line."""
     seconds, length = len(clip) / rate, max(round(len(clip) * RATE / rate), 1)
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
-        is_line, notes = np.zeros(2 * -(-length // NOTE_HOP), bool), []
-        line_power = np.zeros(len(is_line), np.float32)
+        count, notes = 2 * -(-length // NOTE_HOP), []
+        is_line, line_power = np.full(count, hear == "line"), np.zeros(count, np.float32)
+        struck, bands = hit_activations(audio, count, part(tick, 1, 10))
         if hear in ("auto", "line"):
-            line = line_of(audio, part(tick, 1, 10))
+            line = line_of(audio, part(tick, 2, 10))
             frames = len(line.covariance)
-            is_line[:frames] = line.sections() if hear == "auto" else True
+            if hear == "auto":
+                is_line[:frames] = line.sections(hit_frames(struck[:, :frames]))
             is_line[frames:], line_power[:frames] = is_line[frames - 1], line.track.power
             notes = notes_on(line, audio, is_line[:frames])
 
         def is_left(time: float) -> bool:
             return not is_line[min(round(time / BAND_STEP_S) + 2, len(is_line) - 1)]
 
-        heard = _activations(audio, ~is_line, lambda done: tick(0.2 + 0.6 * done))
-        bands, struck, total = heard.bands, heard.hits, heard.bands.sum((1, 2))
-        tracks = [] if hear == "drums" else [one for one in tracks_of(heard.notes) if is_left(one.onset * STEP_S)]
-        del heard  # its notes take a megabyte for each minute
+        total, wanted = bands.sum((1, 2)), ~is_line.reshape(-1, 2).all(1) & (hear != "drums")
+        tracks = tracks_of(note_activations(audio, wanted, lambda done: tick(0.3 + 0.5 * done)))
+        tracks = [one for one in tracks if is_left(one.onset * STEP_S)]
         notes = _merged(notes, notes_of(audio, tracks, total[::2], part(tick, 4, 5)))
         pitched = power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
-        hits = [hit for hit in hits_of(audio, struck, bands, pitched) if is_left(hit.start)]
+        frames_left = [frame for frame in hit_frames(struck).tolist() if is_left(frame * BAND_STEP_S)]
+        hits = list(hits_of(audio, frames_left, struck, bands, pitched))
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
         notes = joined_at_seam(notes, seconds)
-    unexplained = _unexplained(total, pitched, hits) * ~is_line
+    unexplained = _unexplained(total, pitched, hits) * (~is_line & (hear != "drums"))
     heard_power = np.where(is_line, line_power, total)
     return Score(seconds, notes, hits, bands, heard_power, unexplained, spread, power, silences, float(is_line.mean()))
 
