@@ -229,7 +229,7 @@ def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: 
 def labelled_beat(seed: int, fonts: Sequence[Recordings], drums: Drums, _: Sequence[Signal]) -> LabelledBeat:
     """A kit or a beatboxer, mostly alone."""
     rng = np.random.default_rng([seed, 2])
-    beat = beatbox(rng) if rng.random() < 0.5 else drums.beat(rng)
+    beat = (beatbox, drums.beat, drums.booming_beat)[rng.choice(3, p=[0.4, 0.35, 0.25])](rng)
     mix = beat[0]
     if rng.random() < 0.2:
         times = np.array([0, *(time for time, _ in beat[1])])

@@ -1,6 +1,7 @@
 """Random kits and beats, from the fonts' drums, Sonic Pi's one-shots and synthesis."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,24 @@ def _synthetic(rng: Generator, drum: int) -> Signal:
     return trimmed(unit((1, rng.random(), 0)[drum] * unit(body) + (0.1 * rng.random(), 1, 1)[drum] * unit(noise)))
 
 
+def _knock(rng: Generator, length: int, band_hz: tuple[float, float], decay_s: float) -> Signal:
+    """A burst of noise, at a level of 1."""
+    noise = lfilter(*butter(2, band_hz, "bandpass", fs=RATE), rng.standard_normal(length))
+    return np.asarray(unit(noise) * np.exp(-np.arange(length) / RATE / decay_s), np.float32)
+
+
+def _boom(rng: Generator, starts: Sequence[float]) -> Signal:
+    """A drum machine's long kick, which is a bass line too. Each stroke cuts the last one off."""
+    audio, drive, decay_s = np.zeros(SAMPLES, np.float32), log_uniform(rng, 0.2, 5), log_uniform(rng, 0.15, 2)
+    sweep, sweep_s, home_hz = rng.uniform(0.3, 3), log_uniform(rng, 0.005, 0.03), log_uniform(rng, 36, 62)
+    for first, last in pairwise([*(round(at * RATE) for at in starts), SAMPLES]):
+        age = np.arange(last - first) / RATE
+        hertz = home_hz * 2 ** (rng.choice([0, 0, 0, -2, 3, 5]) / 12) * (1 + sweep * np.exp(-age / sweep_s))
+        wave = np.sin(2 * np.pi * hertz.cumsum() / RATE) * np.exp(-age / decay_s) * np.minimum(age[::-1] / 0.004, 1)
+        audio[first:last] = np.tanh(drive * wave) / np.tanh(drive)
+    return audio
+
+
 def sixteenths(rng: Generator) -> NDArray[np.float64]:
     """Their times at some tempo, straight or swung."""
     step = 15 / rng.uniform(60, 170)
@@ -69,13 +88,16 @@ class Drums:
         shots = self._shots[drum][int(rng.random() < 0.4)]
         shot = soxr.resample(shots[rng.integers(len(shots))], RATE, RATE * rng.lognormal(0, 0.15), "LQ")
         if drum == 2 and rng.random() < 0.5:  # A microphone near a hat hears the stick and the stand as well.
-            knock = trimmed(
-                lfilter(
-                    *butter(2, log_uniform(rng, 200, 600) * np.array([1, 4]), "bandpass", fs=RATE),
-                    rng.standard_normal(len(shot)),
-                )
-            )
-            shot[: len(knock)] += knock * np.exp(-np.arange(len(knock)) / RATE / 0.03) * log_uniform(rng, 0.05, 0.6)
+            low_hz = log_uniform(rng, 200, 600)
+            shot += _knock(rng, len(shot), (low_hz, 4 * low_hz), 0.03) * log_uniform(rng, 0.05, 0.6)
+        if drum == 0 and rng.random() < 0.6:  # A real kick has a beater and a shell, and makes the snare's wires buzz.
+            beater_hz, shell_hz = log_uniform(rng, 800, 4000), log_uniform(rng, 130, 400)
+            for band_hz, decay_s, level in (
+                ((beater_hz, 3 * beater_hz), log_uniform(rng, 0.003, 0.02), 0.6),
+                ((shell_hz, 3 * shell_hz), log_uniform(rng, 0.01, 0.06), 0.6),
+                ((1500, 9000), log_uniform(rng, 0.03, 0.12), 0.1),
+            ):
+                shot += _knock(rng, len(shot), band_hz, decay_s) * level * log_uniform(rng, 0.08, 1)
         return np.asarray(shot * np.exp(-np.arange(len(shot)) / RATE / log_uniform(rng, 0.04, ring_s)), np.float32)
 
     def beat(self, rng: Generator, kick_s: float = _RING_S) -> Beat:
@@ -98,3 +120,9 @@ class Drums:
                 span += shot[: len(span)] * np.float32(min(rng.lognormal(0, 0.35), 1.5))
                 hits.append((at, int(drum)))
         return unit(audio), hits
+
+    def booming_beat(self, rng: Generator) -> Beat:
+        """Its kicks ring on under the other drums, and may be far louder."""
+        audio, hits = self.beat(rng, 0.05)
+        boom = _boom(rng, sorted(at for at, drum in hits if not drum))
+        return unit(audio + boom * np.float32(log_uniform(rng, 1, 25))), hits
