@@ -6,7 +6,7 @@ import pytest
 from playing import beat, between, cents_from, clip, hertz, line, tone
 from retimbre.score.transcribe import score_of
 from retimbre_evaluation.recordings import in_a_room
-from sounds import AUDIO, RATE, band, needs_audio, noise
+from sounds import AUDIO, RATE, band, decibels, needs_audio, noise
 
 
 def heard(samples, hear="auto"):
@@ -143,3 +143,37 @@ def test_in_a_room_a_note_ends_before_its_ring_and_the_next_leaves_no_hole():
 def test_a_note_starts_after_the_noise_of_its_key():
     [note] = heard(np.concatenate([0.1 * noise(0.05), tone(60, 0.5, decay=20)])).notes
     assert note.start == pytest.approx(0.25, abs=0.005)
+
+
+def over_a_boom(names):
+    """Each second has a kick that rings all through it, far louder than the drums over it."""
+    drums, age = beat(names), np.arange(RATE) / RATE
+    boom = (
+        np.sin(2 * np.pi * np.cumsum(49 + 70 * np.exp(-age / 0.015)) / RATE)
+        * np.exp(-age)
+        * np.minimum(100 * age[::-1], 1)
+    )
+    return 0.7 * np.resize(boom, len(drums)) + 0.3 * drums
+
+
+def test_drums_over_a_booming_kick_are_heard():
+    names = ["hat", "snare", "hat", "hat"] * 3
+    score = heard(over_a_boom(names)[: 3 * RATE])
+    starts = np.array([hit.start - 0.2 for hit in score.hits])
+    assert score.line_share == 0 and all(np.abs(starts - n / 4).min() < 0.02 for n in range(12))
+    assert [hit.start - 0.2 for hit in score.hits if hit.drum == 1] == pytest.approx([0.5, 1.5, 2.5], abs=0.02)
+
+
+def test_hear_drums_plays_nothing_of_what_lies_between_the_hits(played):
+    out = played(np.float32(over_a_boom(["hat"] * 3)), beat(["kick", "snare", "hat"]), hear="drums")
+    assert decibels(between(out, 0.92, 0.99)) < decibels(out) - 20
+
+
+@pytest.mark.parametrize(("cents", "harmonics"), [((-20, -4, 7, 18), 3), ((-14, 3, 11), 2)])
+def test_a_chorus_does_not_play_its_note_again_at_every_beat(cents, harmonics):
+    assert keys_of(heard(sum(tone(55 + one / 100, 3, harmonics=harmonics) for one in cents))) == [55]
+
+
+def test_a_struck_sound_stays_on_its_key_under_a_scoop(played):
+    out = played(tone(62, 1.1, bend=ramp([(0, 0), (0.08, -2.5), (0.25, 0)], 1.1)), tone(62, 1.5, decay=15))
+    assert all(abs(cents_from(between(out, at, at + 0.05), 62)) < 20 for at in np.arange(0.02, 1, 0.07))

@@ -10,7 +10,7 @@ import torch
 from playing import beat, clip, line, tone
 from recipe.notes.training import NETWORKS
 from retimbre import Clip
-from retimbre.score import networks, transcribe
+from retimbre.score import activations, networks
 from retimbre.score.features import BINS, HIT_BANDS, LIVE_HIT_BANDS
 from retimbre.score.midi_writing import midi_of
 from retimbre.score.transcribe import score_of
@@ -82,7 +82,7 @@ def test_gain_rate_and_polarity_do_not_change_the_notes():
 def test_cutting_a_clip_into_chunks_changes_nothing(monkeypatch):
     samples = line([60, 62, 64, 65, 67, 69, 71, 72, 71, 69, 67, 65])
     whole = heard(samples)
-    monkeypatch.setattr(transcribe, "_CHUNK_FRAMES", 61)
+    monkeypatch.setattr(activations, "_CHUNK_S", 1.22)
     for cut, one in zip(heard(samples), whole, strict=True):
         assert (cut.start, cut.length, cut.key) == pytest.approx((one.start, one.length, one.key), abs=1e-3)
 

@@ -161,3 +161,9 @@ def test_a_soft_hat_on_a_loud_kick_does_not_duck_the_chord_to_its_own_level(play
         return decibels(between(out, 0.975, 0.99)) - decibels(between(out, 0.5, 0.8))
 
     assert dip(0.5) > dip(0) - 3
+
+
+def test_a_held_note_that_was_cut_out_of_a_phrase_starts_with_no_click(keys):
+    phrase = tone(57, 2, harmonics=6, bend=np.interp(np.arange(2 * RATE) / RATE, [0.3, 0.31], [0, 5]))
+    out = np.concatenate(keys(preset(phrase), (62, 100), (62, 100), (70, 100), (72, 100)))[RATE * 9 // 10 :]
+    assert np.abs(band(out, 9000, 20_000)).max() < 1.5e-4 * np.abs(out).max()

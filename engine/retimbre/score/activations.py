@@ -1,6 +1,6 @@
 """Running the networks over a clip at RATE, a chunk at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.special import expit
 from retimbre.audio.buffer import DiskBuffer, spans
 from retimbre.dsp.spectrum import Floats, band_weights, ear_weights, power_of, stft
 from retimbre.score import features, networks
-from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, KEYS, LONG_WINDOW, NOTE_HOP, RATE, SHORT_WINDOW
+from retimbre.score.features import HANN_BANDWIDTH, HIT_HOP, KEYS, LONG_WINDOW, LOWEST_KEY, NOTE_HOP, RATE, SHORT_WINDOW
 from retimbre.score.model import BAND_CENTRES_HZ
 from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick
@@ -18,6 +18,8 @@ SPECTRA_AT_ONCE = 96  # frames: few enough to stay in the processor's cache
 _NOTE_BLOCK = 256  # frames, likewise
 _HERTZ = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
 _BAND_WEIGHTS = band_weights(_HERTZ, BAND_CENTRES_HZ) * ear_weights(_HERTZ) * (_HERTZ > 0)
+_NOTE_CONTEXT = networks.NEAR_DILATION + sum(networks.NOTE_DILATIONS)
+_GLANCE = 10  # frames to each side, by which one onset is judged
 _CHUNK_S = 15.36  # that one thread takes at a time: three blocks
 
 
@@ -66,22 +68,37 @@ def hit_activations(audio: DiskBuffer, frames: int, tick: Tick) -> tuple[Floats,
     return hits, bands
 
 
+def _note_chances(audio: DiskBuffer, span: tuple[int, int], heard: tuple[int, int]) -> Floats:
+    """(2, KEYS, frames) of the span, by the frames that are `heard` around it."""
+    long, short = (
+        np.concatenate([power.sum(0) for power in _powers(audio, *heard, window, NOTE_HOP)])
+        for window in (LONG_WINDOW, SHORT_WINDOW)
+    )
+    spectrogram, offset = features.normalized(features.note_spectrogram(long, short), NOTE_HOP), span[0] - heard[0]
+    blocks = (slice(offset + first, offset + last) for first, last in spans(span[1] - span[0], _NOTE_BLOCK))
+    return np.concatenate(
+        [_run(networks.note_logits, "note", spectrogram, one, _NOTE_CONTEXT)[:2] for one in blocks], -1
+    )
+
+
 def note_activations(audio: DiskBuffer, wanted: NDArray[np.bool_], tick: Tick) -> NDArray[np.float16]:
     """The (2, KEYS, frames) probabilities of a note and of an onset, for the chunks in which a frame is `wanted`."""
-    context, notes = networks.NEAR_DILATION + sum(networks.NOTE_DILATIONS), np.zeros((2, KEYS, len(wanted)), np.float16)
+    notes = np.zeros((2, KEYS, len(wanted)), np.float16)
 
     def fill(span: tuple[int, int]) -> None:
-        start, stop = _widened(audio, span, NOTE_HOP, context)
-        long, short = (
-            np.concatenate([power.sum(0) for power in _powers(audio, start, stop, window, NOTE_HOP)])
-            for window in (LONG_WINDOW, SHORT_WINDOW)
-        )
-        spectrogram = features.normalized(features.note_spectrogram(long, short), NOTE_HOP)
-        for first in range(*span, _NOTE_BLOCK):
-            last = min(first + _NOTE_BLOCK, span[1])
-            own = slice(first - start, last - start)
-            notes[..., first:last] = _run(networks.note_logits, "note", spectrogram, own, context)[:2]
+        notes[..., slice(*span)] = _note_chances(audio, span, _widened(audio, span, NOTE_HOP, _NOTE_CONTEXT))
 
     chunks = spans(len(wanted), round(_CHUNK_S * RATE / NOTE_HOP))
     in_parallel(fill, [span for span in chunks if wanted[slice(*span)].any()], tick)
     return notes
+
+
+def onset_chances(audio: DiskBuffer, onsets: Sequence[tuple[float, float]]) -> list[float]:
+    """How likely a note is to start near each time and key. It listens only around them."""
+
+    def chance(onset: tuple[float, float]) -> float:
+        frame, row = round(onset[0] * RATE / NOTE_HOP), min(max(round(onset[1]) - LOWEST_KEY, 1), KEYS - 2)
+        starting = _note_chances(audio, (frame - 2, frame + 3), (frame - _GLANCE, frame + _GLANCE))[1]
+        return float(starting[row - 1 : row + 2].max())
+
+    return in_parallel(chance, onsets) if onsets else []

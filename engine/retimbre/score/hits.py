@@ -1,6 +1,6 @@
 """From the hit network's probabilities to drum hits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,16 +58,10 @@ def drums_of_hit(
         yield drum, float(np.sqrt(covariance.trace())), Placement(pan[None], spread_of(covariance))
 
 
-def hit_frames(activations: Floats) -> NDArray[np.intp]:
-    return local_maxima(activations[0], STRUCK, 3)
-
-
-def hits_of(
-    audio: DiskBuffer, frames: Iterable[int], activations: Floats, bands: Floats, pitched: Floats
-) -> Iterator[Hit]:
+def hits_of(audio: DiskBuffer, activations: Floats, bands: Floats, pitched: Floats) -> Iterator[Hit]:
     """`pitched` is the power of the notes in each frame, whose partials must not count toward a hit's level."""
     hertz = np.fft.rfftfreq(SHORT_WINDOW, 1 / RATE)
-    for frame in frames:
+    for frame in local_maxima(activations[0], STRUCK, 3).tolist():
         start = sharpest_attack(audio, RATE, frame * BAND_STEP_S, _REACH_S)
         before, after = spectra_at(audio, frame - 3, frame + 2, SHORT_WINDOW, HIT_HOP, step=4).swapaxes(0, 1)
         power = power_of(after).sum(0) + TINY

@@ -1,30 +1,18 @@
-"""The line listener: a solo as one continuous pitch curve, cut into notes at its onsets and its steps."""
+"""The line listener: a solo as one continuous pitch curve, with its onsets, and where a clip is one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import (
-    binary_closing,
-    binary_dilation,
-    binary_opening,
-    grey_opening,
-    maximum_filter1d,
-    median_filter,
-    minimum_filter1d,
-)
+from scipy.ndimage import binary_dilation, binary_opening, maximum_filter1d, median_filter, minimum_filter1d
 
 from retimbre.audio.biquads import Biquads
 from retimbre.audio.buffer import DiskBuffer, spans
-from retimbre.dsp.onsets import sharpest_attack
-from retimbre.dsp.series import decaying_peak, local_maxima, runs_of, smoothed, weighted_median
+from retimbre.dsp.series import local_maxima
 from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_filter
 from retimbre.dsp.stereo import polarity
 from retimbre.score.features import RATE
-from retimbre.score.model import AUDIBLE_RING, LEAST_STEP, RING_S, Note, placement_of, spread_of
 from retimbre.score.pitch import HOP, MARGIN, PitchTrack, cheapest_path, track_pitch
 from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick
@@ -32,30 +20,20 @@ from retimbre.system.progress import Tick
 STEP_S = HOP / RATE
 _CHUNK = 800  # frames that are tracked at once
 _RUN_IN = 24  # frames in which the Viterbi path settles
-_CLEAN = 0.01  # the aperiodicity of a clean note
+CLEAN = 0.01  # the aperiodicity of a clean note
 UNPITCHED = 0.3  # and that at which no pitch is left
-_LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
+LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
 _CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
-_HIT_S = 0.5  # of such evidence that a drum hit is
+_HIT_S = 0.4  # of such evidence that a frame with a sure hit is. A hit has two or three.
+_DOUBT = 8  # the power of its probability by which it counts, since a consonant or a pluck may get 0.9
 _BLIP_FRAMES = 13  # A noise may have a chance pitch for half of this.
 _LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
-_PHRASE_S = 3  # Levels are judged beside the loudest within this time.
+PHRASE_S = 3  # Levels are judged beside the loudest within this time.
 BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
-_GAP_FRAMES = 4  # A pitch may be lost for this long, as between two notes.
-RISE_DB = 6  # within _RISE_FRAMES, at an onset
-_RISE_FRAMES = 3  # 30 ms
-_PLATEAU = 0.07  # semitones a frame: a pitch that moves faster is on its way, and says little of a note's key
-_NOTE_COST = 2.0  # frames of a pitch that is a semitone or more off, for which a new note is begun
-_RELEASED_DB = 9  # under a peak follower that falls by _DECAY_DB_PER_S: a note that stays there has been let go
-_DECAY_DB_PER_S = 30  # of that follower, which a plucked note keeps up with
-_LEAP = 3  # semitones in a frame
-_STRAY_FRAMES = 8  # for which the tracker may slip to another octave
-_USUAL_LEAP = 4  # semitones. A pitch that is further from the melody needs more evidence, by the square.
-_SURE = 25  # evidence that is always enough: 0.1 s of a clean note
-_CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
-_SPEAKING_FRAMES = 15  # that a pitch may take to come clear, behind a pick's thump or the room's ring of the last note
-_FAINT = 0.01  # of the power that a note reaches in that time: it has not begun while it has less
-_ALIKE = 4  # the ratio of power within which two frames have one level, or one tone
+RISE_DB = 6  # within RISE_FRAMES, at an onset
+RISE_FRAMES = 3  # 30 ms
+STRAY_FRAMES = 8  # for which the tracker may slip to another octave
+CHORD_FRAMES = 32  # Two notes that sound together for longer are a chord, and not a change of note.
 Mask = NDArray[np.bool_]
 
 
@@ -70,15 +48,15 @@ class Line:
     def share(self) -> Floats:
         """Each frame's power, beside the highest in its phrase."""
         power = self.track.power + np.float32(TINY)
-        return np.asarray(power / maximum_filter1d(power, 2 * round(_PHRASE_S / STEP_S) + 1, mode="nearest"))
+        return np.asarray(power / maximum_filter1d(power, 2 * round(PHRASE_S / STEP_S) + 1, mode="nearest"))
 
     @cached_property
     def rises(self) -> NDArray[np.float64]:
         """In dB: the jump in level or in brightness from each frame on, if it had stopped rising."""
         rises = []
         for power in (self.track.power, self.track.treble):
-            level = decibels(np.r_[np.zeros(2 * _RISE_FRAMES), power, np.zeros(_RISE_FRAMES)] + 1e-7 * power.max())
-            before, after = level[2 * _RISE_FRAMES - 1 : -_RISE_FRAMES - 1], level[3 * _RISE_FRAMES - 1 : -1]
+            level = decibels(np.r_[np.zeros(2 * RISE_FRAMES), power, np.zeros(RISE_FRAMES)] + 1e-7 * power.max())
+            before, after = level[2 * RISE_FRAMES - 1 : -RISE_FRAMES - 1], level[3 * RISE_FRAMES - 1 : -1]
             rises.append((after - before) * (before < level[: len(power)] + RISE_DB / 2))
         # A consonant is a jump in brightness too, but the level does not keep up.
         return np.asarray(np.maximum(rises[0], np.minimum(rises[1] / 2, rises[0] + RISE_DB)))
@@ -86,25 +64,25 @@ class Line:
     @cached_property
     def onsets(self) -> NDArray[np.intp]:
         """A smaller rise will do where the waveform breaks off between two clean stretches."""
-        roughness = np.log10(self.track.aperiodicity + _CLEAN / 10)
+        roughness = np.log10(self.track.aperiodicity + CLEAN / 10)
         before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
         breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
-        return local_maxima(self.rises * (1 + 2 * breaks), RISE_DB, 2 * _RISE_FRAMES - 1)
+        return local_maxima(self.rises * (1 + 2 * breaks), RISE_DB, 2 * RISE_FRAMES - 1)
 
-    def sections(self, hits: NDArray[np.intp]) -> Mask:
-        """For each frame, whether the clip is a single line there. `hits` are the frames at which drums seem to be."""
+    def sections(self, hits: Floats) -> Mask:
+        """For each frame, whether the clip is a single line there. `hits` has the probability of a drum hit."""
         track, power = self.track, self.track.power + TINY
-        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([_CLEAN, UNPITCHED]), [1, -1])
-        clarity[track.fundamental < _LEAST_FUNDAMENTAL] = -1
-        weights = np.sqrt(self.share) / _CHANGE_OVER_S
-        evidence = clarity * STEP_S * weights
-        evidence[hits] = -_HIT_S * maximum_filter1d(weights, 2 * _RISE_FRAMES + 1)[hits]
-        unpitched = median_filter(clarity < -0.5, _BLIP_FRAMES) & (decibels(power / power.max()) > BACKGROUND_DB)
+        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([CLEAN, UNPITCHED]), [1, -1])
+        clarity[track.fundamental < LEAST_FUNDAMENTAL] = -1
+        audible = decibels(power / power.max()) > BACKGROUND_DB
+        seconds = clarity * STEP_S - _HIT_S * np.r_[0, hits[:-1]] ** _DOUBT * audible  # it is loudest a frame later
+        evidence = seconds * np.sqrt(self.share) / _CHANGE_OVER_S
+        unpitched = median_filter(clarity < -0.5, _BLIP_FRAMES) & audible
         noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
-        rootless = median_filter((track.fundamental < _LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
-        chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(_CHORD_FRAMES))
+        rootless = median_filter((track.fundamental < LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
+        chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(CHORD_FRAMES))
         # A chord outweighs any change-over, so what is doubtful beside it goes with it.
-        evidence[binary_dilation(chord, iterations=_STRAY_FRAMES)] = -1
+        evidence[binary_dilation(chord, iterations=STRAY_FRAMES)] = -1
         return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~noise)
 
 
@@ -122,127 +100,3 @@ def line_of(audio: DiskBuffer, tick: Tick) -> Line:
 
     tracks, covariances = zip(*in_parallel(chunk, list(spans(-(-len(audio) // HOP), _CHUNK)), tick), strict=True)
     return Line(PitchTrack(*np.concatenate(tracks, 1)), np.concatenate(covariances))
-
-
-def _steps(keys: Floats, weights: NDArray[np.float64]) -> list[int]:
-    """The frames at which a pitch curve goes over to another note, with its first and its end."""
-    candidates = np.arange(np.floor(keys.min()), keys.max() + 0.5, 0.25)
-    costs = np.clip(1.5 * np.abs(keys[:, None] - candidates) - 0.3, 0, 1) * weights[:, None]
-    path = cheapest_path(costs, step=_NOTE_COST, leap=_NOTE_COST)
-    edges = [0]
-    for first, last in pairwise([*(np.flatnonzero(np.diff(path)) + 1).tolist(), len(keys)]):
-        before, after = (
-            np.average(keys[own], weights=weights[own] + TINY) for own in (slice(edges[-1], first), slice(first, last))
-        )
-        if abs(after - before) > LEAST_STEP:
-            edges.append(first)
-    return [*edges, len(keys)]
-
-
-@dataclass
-class _Span:
-    first: int
-    last: int
-    key: float
-    struck: bool
-
-
-def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
-    """Notes, in frames. One that is not `struck` takes over from the last."""
-    power, last_key = line.track.power + np.float32(TINY), 0.0
-    ringing = ~_is_held(power) & (np.roll(power, -2 * _GAP_FRAMES) < power / 2)
-    steady = np.exp(-np.square(np.gradient(np.r_[keys, keys[-1]])[:-1] / _PLATEAU))
-    weights, heard = (0.1 + steady) * pitched * ~ringing, pitched & ~ringing & (decibels(line.share) > BACKGROUND_DB)
-    for start, stop in runs_of(binary_closing(np.pad(pitched, _GAP_FRAMES), np.ones(_GAP_FRAMES + 1))[_GAP_FRAMES:]):
-        near = line.onsets[slice(*line.onsets.searchsorted([start - 2 * _GAP_FRAMES, stop - _GAP_FRAMES]))].tolist()
-        cuts = [at for at in near if at > start + _GAP_FRAMES]
-        for first, last in pairwise([near[-len(cuts) - 1] if len(near) > len(cuts) else start, *cuts, stop]):
-            struck, is_first = first <= start + _GAP_FRAMES or line.rises[first] > RISE_DB, True
-            for begin, end in pairwise(first + at for at in _steps(keys[first:last], weights[first:last])):
-                own = heard[begin:end] & _is_held(grey_opening(power[begin:end], _GAP_FRAMES + 1, mode="constant"))
-                if own.sum() >= _RISE_FRAMES:
-                    key = weighted_median(keys[begin:end], own * np.sqrt(power[begin:end]) + TINY)
-                    struck = struck or (is_first and abs(key - last_key) < LEAST_STEP)
-                    onset = first if is_first else begin
-                    if struck:  # a key's noise or a breath may come first
-                        opening = power[onset : min(onset + _SPEAKING_FRAMES, end)]
-                        onset += max(int(np.argmax(opening > _FAINT * opening.max())) - 1, 0)
-                    yield _Span(onset, begin + int(np.flatnonzero(own)[-1]) + 1, key, struck)
-                    struck, is_first, last_key = False, False, key
-
-
-def _is_held(power: Floats) -> Mask:
-    """Whether each frame's level is still near that of those before it."""
-    return np.asarray(decibels(decaying_peak(power + TINY, _DECAY_DB_PER_S * STEP_S) / (power + TINY)) < _RELEASED_DB)
-
-
-def _believed(track: PitchTrack, clear: Mask) -> Mask:
-    """Without each run of a pitch that is too brief and rough for its distance from the melody, as a hiss's is."""
-    evidence = np.log(UNPITCHED / (track.aperiodicity + _CLEAN / 10)).clip(0) * clear
-    runs = np.cumsum(np.r_[True, (np.abs(np.diff(track.keys)) > _LEAP) | np.diff(clear)])
-    melody = smoothed(track.keys, _PHRASE_S / STEP_S / 10, evidence**2 * track.power)
-    doubt = np.minimum(np.square((track.keys - melody) / _USUAL_LEAP), _SURE)
-    return np.asarray(clear & (np.bincount(runs, evidence)[runs] > doubt))
-
-
-def _keys_of(line: Line, within: Mask) -> tuple[Floats, Mask]:
-    """The pitch curve, and where there is one. A note has begun once its level and tone are there, before its pitch."""
-    track = line.track
-    clear = binary_opening((track.aperiodicity < UNPITCHED) & within & (line.share > 1e-7), np.ones(_RISE_FRAMES))
-    if not clear.any() or not (clear := _believed(track, clear)).any():
-        return track.keys, clear
-    keys, pitched = median_filter(_filled(track.keys, clear), 3, mode="nearest"), clear.copy()
-    # Two notes that overlap repeat at a pitch far under both. The later one is taken to have begun.
-    for first, last in runs_of(clear & (median_filter(track.fundamental, 5) < _LEAST_FUNDAMENTAL)):
-        if last - first < _CHORD_FRAMES and keys[first:last].max() < keys[later := min(last + 3, len(keys) - 1)] - 11:
-            keys[max(first - 2, 0) : later] = keys[later]
-    for first, last in runs_of(~clear)[: None if clear[-1] else -1]:
-        early, own = slice(max(first, last - _SPEAKING_FRAMES), last), slice(last, last + 2 * _GAP_FRAMES)
-        levels, trebles = (values[early] / (values[own].mean() + TINY) for values in (track.power, track.treble))
-        alike = np.minimum.accumulate(((levels > 1 / _ALIKE) & (trebles < _ALIKE * levels) & within[early])[::-1])[::-1]
-        pitched[early], keys[early] = alike, np.where(alike, keys[last], keys[early])
-    return keys, pitched
-
-
-def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
-    """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
-    (keys, pitched), power = _keys_of(line, within), line.track.power + np.float32(TINY)
-    found, notes = list(_spans(line, keys, pitched)), list[Note]()
-    for span, following in zip(found, [*found[1:], None], strict=False):
-        slurred = following and not following.struck and following.first - span.last <= 2 * _GAP_FRAMES
-        if following and not following.struck and not slurred:
-            following.struck = True
-        last = following.first if following and slurred else min(span.last, following.first if following else span.last)
-        after = power[last - 1 : following.first if following else None]
-        rest = np.minimum.accumulate(after[: round(RING_S / STEP_S)])[1:]
-        level = np.sqrt(np.r_[power[span.first : last], rest[rest > AUDIBLE_RING * power[span.first : last].max()]])
-        bend = np.pad(_without_strays(keys[span.first : last] - span.key), (0, len(level) - last + span.first), "edge")
-        attack = sharpest_attack(audio, RATE, (span.first + 0.5) * STEP_S, 2.5 * STEP_S) if span.struck else None
-        start = max(span.first * STEP_S if attack is None else attack, 0)
-        own = line.covariance[span.first : span.first + len(level)]
-        placement = placement_of(smoothed(own, 1), spread_of(own.sum(0, np.float64)), clear=True)
-        note = Note(start, max(last * STEP_S - start, STEP_S), span.key, bend, level, placement, step=STEP_S)
-        notes.append(_centred(note if span.struck or not notes else replace(note, slurred_from=notes[-1].key)))
-    return notes
-
-
-def _without_strays(bend: Floats) -> Floats:
-    """A few frames that a leap parts from the rest of a note are a slip of the tracker, so the note's pitch goes on."""
-    edges = [0, *np.flatnonzero(np.abs(np.diff(bend)) > _LEAP) + 1, len(bend)]
-    kept = np.concatenate(
-        [np.full(b - a, np.abs(bend[a:b]).min() < 1 or b - a > _STRAY_FRAMES) for a, b in pairwise(edges)]
-    )
-    return _filled(bend, kept) if kept.any() else bend
-
-
-def _filled(keys: Floats, known: Mask) -> Floats:
-    """Each that is not `known` takes the nearest that is."""
-    sure = np.flatnonzero(known)
-    return keys[sure[np.rint(np.interp(np.arange(len(keys)), sure, np.arange(len(sure)))).astype(np.intp)]]
-
-
-def _centred(note: Note) -> Note:
-    """A vibrato's median leans to one of its sides, so the key is the mean of what lies around it."""
-    weights = np.square(note.level) * (np.abs(note.bend) < 1.5) + TINY
-    centre = float(np.average(note.bend, weights=weights * np.hanning(len(weights) + 2)[1:-1]))
-    return replace(note, key=note.key + centre, bend=note.bend - np.float32(centre))

@@ -12,7 +12,7 @@ from retimbre.dsp.spectrum import TINY, decibels, key_of
 from retimbre.score import events as column
 from retimbre.score.events import EVERY_PART, MIX, Event, Kind, Rows, rows_of
 from retimbre.score.midi_reading import notes_in
-from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, GRAIN_S, Hit, Note, Placement, Score
+from retimbre.score.model import BAND_CENTRES_HZ, BAND_STEP_S, GRAIN_S, STEP_S, Hit, Note, Placement, Score
 
 SLUR_LEAD_S = 0.01
 """A slurred note starts this early, so that it has half taken over when its time comes."""
@@ -121,9 +121,9 @@ def _moves_of(notes: list[Note | None], starts: Rows, loud: float, index: int) -
     if note.bend.any():
         slide = smoothed(note.bend, SLIDE_S / note.step)
         rows[:, column.TRANSITION] = np.clip(2 - 2 * np.minimum(ages, note.length - ages) / _TRANSITION_S, 0, 1)
-        # A run of keys that was heard as one note is melody, which no setting flattens.
-        keys = median_filter(np.where(np.abs(slide) > 0.75, np.rint(slide), 0), round(_KEY_S / note.step) * 2 + 1)
-        rows[:, column.BEND] = keys * (1 - rows[:, column.TRANSITION])
+        if note.step == STEP_S:  # Among chords, a run of keys may be one note. It is melody, which no setting flattens.
+            keys = median_filter(np.where(np.abs(slide) > 0.75, np.rint(slide), 0), round(_KEY_S / STEP_S) * 2 + 1)
+            rows[:, column.BEND] = keys * (1 - rows[:, column.TRANSITION])
         rows[:, column.SLIDE], rows[:, column.VIBRATO] = slide - rows[:, column.BEND], note.bend - slide
         depth = np.square(rows[:, column.VIBRATO] / FULL_VIBRATO)
         rows[:, column.BUSY] = np.sqrt(np.minimum(smoothed(depth, 2.5 * SLIDE_S / note.step), 1))

@@ -15,8 +15,9 @@ from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
 from retimbre.score.activations import hit_activations, note_activations
 from retimbre.score.features import NOTE_HOP, RATE
-from retimbre.score.hits import hit_frames, hits_of
-from retimbre.score.line import line_of, notes_on
+from retimbre.score.hits import hits_of
+from retimbre.score.line import line_of
+from retimbre.score.line_notes import notes_on
 from retimbre.score.model import (
     BAND_STEP_S,
     CONFIDENT,
@@ -100,20 +101,19 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
             line = line_of(audio, part(tick, 2, 10))
             frames = len(line.covariance)
             if hear == "auto":
-                is_line[:frames] = line.sections(hit_frames(struck[:, :frames]))
+                is_line[:frames] = line.sections(struck[0, :frames])
             is_line[frames:], line_power[:frames] = is_line[frames - 1], line.track.power
             notes = notes_on(line, audio, is_line[:frames])
 
         def is_left(time: float) -> bool:
             return not is_line[min(round(time / BAND_STEP_S) + 2, len(is_line) - 1)]
 
-        total, wanted = bands.sum((1, 2)), ~is_line.reshape(-1, 2).all(1) & (hear != "drums")
+        total, wanted = bands.sum((1, 2)), ~(is_line[::2] & is_line[1::2]) & (hear != "drums")
         tracks = tracks_of(note_activations(audio, wanted, lambda done: tick(0.3 + 0.5 * done)))
         tracks = [one for one in tracks if is_left(one.onset * STEP_S)]
         notes = _merged(notes, notes_of(audio, tracks, total[::2], part(tick, 4, 5)))
         pitched = power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
-        frames_left = [frame for frame in hit_frames(struck).tolist() if is_left(frame * BAND_STEP_S)]
-        hits = list(hits_of(audio, frames_left, struck, bands, pitched))
+        hits = [hit for hit in hits_of(audio, struck, bands, pitched) if is_left(hit.start)]
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
         notes = joined_at_seam(notes, seconds)
