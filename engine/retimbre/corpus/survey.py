@@ -19,7 +19,7 @@ from retimbre.corpus.song import phrases_of
 from retimbre.corpus.texture import QUIET_BED, Texture, texture_of
 from retimbre.corpus.unit import RATE, Corpus, Segment, Stroke, Unit
 from retimbre.dsp.spectrum import TINY, Floats
-from retimbre.score.model import BAND_STEP_S, Score
+from retimbre.score.model import BAND_STEP_S, Note, Score
 from retimbre.score.transcribe import score_of
 from retimbre.styles.examples import Example
 from retimbre.system.progress import Tick, no_progress
@@ -49,6 +49,21 @@ def _is_pitched(score: Score) -> bool:
     share = 1 if notes and score.line_share > 0.5 else share
     high = bool(notes) and np.average([n.key for n in notes], weights=[n.energy for n in notes]) > _CHIRP_KEY
     return share > (_CHIRP_SHARE if high else _PITCHED_SHARE)
+
+
+def _heard(excerpt: Excerpt) -> Score:
+    """A line on one key may be one note that beats. The note network tells that from repeated notes, so it decides."""
+    clip = Clip(excerpt.audio[0], RATE)
+    score = score_of(clip)
+    if score.line_share and len(notes := score.confident_notes()) > 1 and _is_on_one_key(notes):
+        other = score_of(clip, hear="chords")
+        if 0 < len(fewer := other.confident_notes()) < len(notes) and _is_on_one_key([*notes, *fewer]):
+            return replace(other, line_share=score.line_share)
+    return score
+
+
+def _is_on_one_key(notes: Sequence[Note]) -> bool:
+    return bool(np.ptp([note.key for note in notes]) < 1)
 
 
 def _on_its_root(score: Score, root: float | None) -> Score:
@@ -174,7 +189,7 @@ def _survey(examples: Sequence[Example], excerpts: Sequence[Excerpt], tick: Tick
     """It is pitched if at least half of the excerpts have notes, and some of those play back in tune."""
     segments, drums, polyphonies = list[Segment](), list[Stroke](), list[int]()
     for index, excerpt in enumerate(excerpts):
-        score = _on_its_root(score_of(Clip(excerpt.audio[0], RATE)), examples[excerpt.example].root)
+        score = _on_its_root(_heard(excerpt), examples[excerpt.example].root)
         if _is_pitched(score) and (notes := excerpt.located(segments_of(excerpt.audio, score))):
             level_db = 20 * np.log10(examples[excerpt.example].peak or 1)
             segments += [replace(segment, stereo=excerpt.width > 0, level_db=level_db) for segment in notes]

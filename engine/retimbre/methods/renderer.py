@@ -8,6 +8,7 @@ from retimbre.audio.loudness import gated_power
 from retimbre.methods.resources import Resources
 from retimbre.settings import Settings
 from retimbre.styles.blend import Blend
+from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Progress
 
 _UNHEARD_DB = 30  # under the clip's loudness. What a method hears, it plays within a few dB of that.
@@ -41,7 +42,7 @@ def or_unchanged(renderer: Renderer) -> Renderer:
         remarks = renderer(dry, wet, rate=rate, frames=frames, progress=progress)
         if not len(dry):  # a MIDI file's notes were played
             return remarks
-        had, got = (gated_power(one.blocks(), rate, one.width) for one in (dry, wet))
+        had, got = in_parallel(lambda one: gated_power(one.blocks(), rate, one.width), (dry, wet))
         if not got < had * 10 ** (-_UNHEARD_DB / 10):  # a NaN goes on, to be refused
             return remarks
         wet.change(lambda block, at: dry.read(at, at + len(block)))

@@ -92,20 +92,27 @@ def _spans(line: Line, keys: Floats, pitched: Mask) -> Iterator[_Span]:
                     struck, is_first, last_key = False, False, key
 
 
-def _is_doubtful(last: _Span, span: _Span, keys: Floats, power: Floats) -> bool:
-    """Whether a note may only be the last one going on: it has its pitch class, and is hardly louder."""
-    leap, join = span.key - last.key, keys[max(last.last - RISE_FRAMES, 0) : span.first + RISE_FRAMES]
-    is_alike = abs((leap + 6) % 12 - 6) < LEAST_STEP and (abs(leap) < 6 or np.abs(np.diff(join)).max() > _LEAP)
-    before, after = power[last.first : span.first][-_SPEAKING_FRAMES:], power[span.first :][:_SPEAKING_FRAMES]
-    return is_alike and span.first - last.last <= 2 * _GAP_FRAMES and after.max() < 2 * before.max(initial=0)
+def _is_doubtful(last: _Span, span: _Span, keys: Floats, track: PitchTrack) -> bool:
+    """Whether a note may only be the last one going on: its pitch class never broke off, and it is hardly louder."""
+    leap, join = span.key - last.key, slice(max(last.last - RISE_FRAMES, 0), span.first + RISE_FRAMES)
+    if abs((leap + 6) % 12 - 6) > LEAST_STEP or span.first - last.last > 2 * _GAP_FRAMES:
+        return False
+    before, after = (
+        track.power[last.first : span.first][-_SPEAKING_FRAMES:],
+        track.power[span.first :][:_SPEAKING_FRAMES],
+    )
+    is_unbroken = (
+        track.aperiodicity[join].max() < UNPITCHED if abs(leap) < 6 else np.abs(np.diff(keys[join])).max() > _LEAP
+    )
+    return bool(is_unbroken and after.max() < 2 * before.max(initial=0))
 
 
-def _tied(found: list[_Span], keys: Floats, power: Floats, audio: DiskBuffer) -> list[_Span]:
+def _tied(found: list[_Span], keys: Floats, track: PitchTrack, audio: DiskBuffer) -> list[_Span]:
     """A chorus or a room makes one note's level dip and its octave slip, as if it were played again.
 
     So a doubtful note is tied to the last if the note network hears no onset there, and its `keys` are mended.
     """
-    doubtful = {at: span for at, (last, span) in enumerate(pairwise(found), 1) if _is_doubtful(last, span, keys, power)}
+    doubtful = {at: span for at, (last, span) in enumerate(pairwise(found), 1) if _is_doubtful(last, span, keys, track)}
     chances = onset_chances(audio, [(span.first * STEP_S, span.key) for span in doubtful.values()])
     going_on, tied = {at for at, chance in zip(doubtful, chances, strict=True) if chance < _NO_ONSET}, []
     for first, last in pairwise([*(at for at in range(len(found)) if at not in going_on), len(found)]):
@@ -152,7 +159,7 @@ def _keys_of(line: Line, within: Mask) -> tuple[Floats, Mask]:
 def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
     """Those of the frames that are `within` a line. A note's curves go on as long as it rings."""
     (keys, pitched), power = _keys_of(line, within), line.track.power + np.float32(TINY)
-    found, notes = _tied(list(_spans(line, keys, pitched)), keys, power, audio), list[Note]()
+    found, notes = _tied(list(_spans(line, keys, pitched)), keys, line.track, audio), list[Note]()
     for span, following in zip(found, [*found[1:], None], strict=False):
         slurred = following and not following.struck and following.first - span.last <= 2 * _GAP_FRAMES
         if following and not following.struck and not slurred:

@@ -75,7 +75,15 @@ def cheapest_path(costs: NDArray[np.floating], *, step: float, leap: float) -> N
 
 
 def _energy(power: Floats) -> Energy:
-    return np.append(0, power.cumsum(dtype=np.float64))
+    _accumulate(power, energy := np.empty(len(power) + 1))
+    return energy
+
+
+@compiled
+def _accumulate(power: Floats, energy: Energy) -> None:
+    total = energy[0] = 0.0
+    for n in range(len(power)):
+        total = energy[n + 1] = total + power[n]
 
 
 @jitable

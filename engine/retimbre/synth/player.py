@@ -74,7 +74,7 @@ def _ticks(state: State, seconds: float) -> int:
 def _make_room(state: State) -> None:
     """Past MAX_VOICES, the faintest note that has been let go fades out, or else the oldest."""
     count, best, least = 0, 0, math.inf
-    for slot in range(SLOTS):
+    for slot in range(state.scalars[0].slots):
         voice = state.voices[slot]
         if voice.phase != Phase.FREE and voice.fade_step >= 0 and not voice.is_bed:
             count += 1
@@ -122,7 +122,7 @@ def _start_offset(state: State, take: Any, row: Rows) -> float:
 @jitable
 def _slurred_from(bank: Bank, state: State, row: Rows, new: Any) -> int:
     """The held voice that a slurred note comes from, or -1."""
-    for slot in range(SLOTS):
+    for slot in range(state.scalars[0].slots):
         voice, other = state.voices[slot], state.rows[slot]
         is_held = (
             voice.phase == Phase.HELD and voice.ticks > 0 and voice.fade_step >= 0 and int(other[KIND]) == Kind.START
@@ -144,6 +144,7 @@ def _start(bank: Bank, state: State, event: Rows, delay: int) -> int:
     voice.phase, voice.delay, voice.fade, voice.likeness, voice.duck = Phase.HELD.value, delay, 1, 1, 1
     voice.rise = 1
     voice.seed = 1000 * random(scalars.seed % 9973 + scalars.seed / 9973, scalars.notes % 9973)
+    voice.is_heard = scalars.notes % scalars.shares == scalars.share
     scalars.notes += int(row[KIND]) != Kind.NOISE
     voice.applied[0], offset_s = math.inf, 0.0
     stroke = choose_stroke(bank, row, voice.seed) if int(row[KIND]) == Kind.HIT else -1
@@ -207,7 +208,7 @@ def _move(state: State, slot: int, event: Rows) -> None:
 
 @jitable
 def _choke_open_hats(state: State) -> None:
-    for slot in range(SLOTS):
+    for slot in range(state.scalars[0].slots):
         if state.voices[slot].phase != Phase.FREE and state.rows[slot, PAD] == OPEN_HAT:
             fade_out(state, state.voices[slot], _CHOKE_S)
 
@@ -235,7 +236,7 @@ def _act(bank: Bank, state: State, event: Rows, delay: int) -> None:
     )
     if kind == Kind.MUTE:
         scalars.recent = scalars.hanging = 0
-    for slot in range(SLOTS):
+    for slot in range(state.scalars[0].slots):
         voice, row = state.voices[slot], state.rows[slot]
         if voice.phase == Phase.FREE:
             continue
@@ -257,7 +258,7 @@ def _follow_with_the_bed(bank: Bank, state: State) -> None:
     scalars.power = scalars.noise_power = 0
     noise, bend, is_held = 0.0, 0.0, False
     kernels.fill(state.steps[SLOTS], 0)
-    for slot in range(SLOTS):
+    for slot in range(state.scalars[0].slots):
         voice, row = state.voices[slot], state.rows[slot]
         if voice.phase != Phase.FREE and int(row[KIND]) == Kind.NOISE:
             scalars.noise_power += voice.amplitude**2
@@ -315,15 +316,17 @@ def play(bank: Bank, state: State, equalizer: Equalizer, events: Rows, out: Floa
             if dials[2, dial]:
                 value = dials[0, dial] + dials[1, dial]
                 dials[0, dial], dials[2, dial] = value if dial >= FORMANT else max(value, 0), dials[2, dial] - 1
-        for slot in range(SLOTS):
+        for slot in range(state.scalars[0].slots):
             if state.voices[slot].phase != Phase.FREE:
                 carry_on(bank, state, slot)
-        for slot in range(SLOTS):
+        for slot in range(state.scalars[0].slots):
             if state.voices[slot].phase != Phase.FREE:
                 advance(bank, state, equalizer, slot)
         _follow_with_the_bed(bank, state)
         gains = math.sqrt(weight), math.sqrt(dials[0, WEIGHT])
         for channel in range(len(out)):
             kernels.finish(equalizer, state.mix[channel], gains, (highs, dials[0, HIGHS]), out[channel, first:])
+        while scalars.slots and state.voices[scalars.slots - 1].phase == Phase.FREE:
+            scalars.slots -= 1
         scalars.tick += 1
     return done

@@ -31,7 +31,8 @@ class Phase(IntEnum):
 
 VOICE = np.dtype(
     [
-        *((name, np.int64) for name in ("phase", "take", "delay", "ramp_ticks", "ticks", "duck_ticks", "is_bed")),
+        *((name, np.int64) for name in ("phase", "take", "delay", "ramp_ticks", "ticks", "duck_ticks")),
+        *((name, np.int64) for name in ("is_bed", "is_heard")),
         *((name, np.float64) for name in ("position", "speed", "key", "age_s", "time_s", "level_db", "swell_db")),
         *((name, np.float64) for name in ("own_db", "fade", "fade_step", "likeness", "duck", "duck_step", "seed")),
         *((name, np.float64) for name in ("amplitude", "vibrato", "shift", "duck_floor")),
@@ -58,10 +59,11 @@ SCALARS = np.dtype(
     [
         *((name, np.float64) for name in ("rate", "seed", "power", "noise_power", "recent", "hanging", "ambience")),
         *((name, np.float64) for name in ("harmony", "last_end_s", "last_name")),
-        *((name, np.int64) for name in ("tick", "notes", "stolen")),
+        *((name, np.int64) for name in ("tick", "notes", "stolen", "slots", "share", "shares")),
     ],
     align=True,
 )
+"""Only the first `slots` can be in use. Of every so many `shares` notes, it sounds the one numbered `share`."""
 
 
 class State(NamedTuple):
@@ -80,9 +82,10 @@ class State(NamedTuple):
     scratch: Floats
 
 
-def new_state(rate: float, channels: int, seed: int, dials: list[float]) -> State:
+def new_state(rate: float, channels: int, seed: int, dials: list[float], share: tuple[int, int]) -> State:
     scalars, rows = np.zeros(1, SCALARS), np.zeros((SLOTS + 1, MIX + 2 * channels))
     scalars["rate"], scalars["seed"], scalars["last_name"] = rate, seed, np.nan
+    scalars["share"], scalars["shares"] = share
     mix, scratch = np.zeros((channels, AIR_TAPS - 1 + TICK), np.float32), np.zeros((6, SCRATCH), np.float32)
     values = np.array([dials, np.zeros(len(DIALS)), np.zeros(len(DIALS))])
     return State(scalars, np.zeros(SLOTS + 1, VOICE), rows, rows.copy(), values, mix, scratch)

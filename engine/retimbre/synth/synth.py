@@ -19,13 +19,24 @@ def dial(time: float, name: str, value: float | None, ramp: float = 0) -> Event:
 
 
 class Synth:
-    """It plays one style. Any size of block gives the same samples, `latency` frames after their events."""
+    """It plays one style. Any size of block gives the same samples, `latency` frames after their events.
+
+    With a `share` of (n, count), it follows every note but sounds only each count-th. So several make one, in parallel.
+    """
 
     latency = TICK + AIR_TAPS // 2
 
-    def __init__(self, bank: Bank, rate: float, channels: int, settings: Settings, weight: float = 1) -> None:
+    def __init__(
+        self,
+        bank: Bank,
+        rate: float,
+        channels: int,
+        settings: Settings,
+        weight: float = 1,
+        share: tuple[int, int] = (0, 1),
+    ) -> None:
         self.bank, self.rate, self.channels = bank, rate, channels
-        self._seed, self._equalizer = settings.seed, equalizer_for(rate)
+        self._seed, self._share, self._equalizer = settings.seed, share, equalizer_for(rate)
         values = (weight if name == "weight" else getattr(settings, name) for name in DIALS)
         self._dials = [LEFT_OUT if value is None else value for value in values]
         self.reset()
@@ -33,7 +44,7 @@ class Synth:
     def reset(self) -> None:
         self.frames = 0
         """How many it has given. Events are timed from the first."""
-        self._state = new_state(self.rate, self.channels, self._seed, self._dials)
+        self._state = new_state(self.rate, self.channels, self._seed, self._dials, self._share)
         self._waiting = np.zeros((0, MIX + 2 * self.channels))
         self._ready = np.zeros((self.channels, TICK), np.float32)
 

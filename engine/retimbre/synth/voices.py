@@ -117,6 +117,7 @@ def free_slot(state: State, keep: int) -> int:
     for slot in range(SLOTS):
         voice = state.voices[slot]
         if voice.phase == Phase.FREE:
+            state.scalars[0].slots = max(state.scalars[0].slots, slot + 1)
             return slot
         size = voice.amplitude if voice.fade_step < 0 else 1e9
         if slot != keep and size < least:
@@ -294,44 +295,12 @@ def carry_on(bank: Bank, state: State, slot: int) -> None:
 
 
 @jitable
-def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
-    """Add a voice's next tick to the mix."""
-    voice, row, steps, scalars = state.voices[slot], state.rows[slot], state.steps[slot], state.scalars[0]
-    take, tick_s, channels = bank.takes[voice.take], TICK / scalars.rate, len(state.mix)
-    moving, voice.ramp_ticks = voice.ramp_ticks > 0, max(voice.ramp_ticks - 1, -2)
-    if moving:
-        for column in range(BEND, len(row)):
-            row[column] = (
-                row[column] + steps[column] if abs(row[column] + steps[column]) > 1e-6 * abs(steps[column]) else 0
-            )
-
-    if take.role <= Role.STRUCK:
-        follow = state.dials[0, FOLLOW_PITCH]
-        own = min((1 - follow) / (1 - _BOTH_AT), 1) * (
-            1 - min(follow / _BOTH_AT, 1) * row[BUSY] * (1 - handed_over(state))
-        )
-        voice.key = played_key(state, row, take)
-        if voice.settled:
-            voice.key += voice.settled * (row[KEY] + row[TRANSPOSE] + row[BEND] - voice.key)
-        voice.vibrato = (own if bank.pitched else 1) * frame_at(bank, take, voice.position / SAMPLES_PER_FRAME, 1)
-    speed = speed_of(state, voice.key + voice.vibrato - take.key)
-    voice.age_s += tick_s
-    voice.time_s += tick_s
-    voice.level_db = _level_db(bank, state, voice, row)
-    if voice.level_db < _SILENT_DB and (voice.phase == Phase.RELEASED or int(row[KIND]) == Kind.HIT):
-        fade_out(state, voice, DECLICK_S)
-    voice.duck_ticks -= 1
-    if voice.duck_ticks == 0:
-        voice.duck_step = (1 - voice.duck) / 2
-    voice.duck = min(max(voice.duck + voice.duck_step, voice.duck_floor), 1)
-    amplitude = row[LEVEL] * row[GAIN] * math.exp(voice.level_db / _DB_PER_NEPER) * voice.duck**2 * _fade_gain(voice)
-    if voice.rise < 1:
-        if voice.phase == Phase.HELD:
-            voice.rise = min(voice.rise + voice.rise_step, 1)
-        amplitude *= voice.rise
-    elif not voice.ticks and voice.fade == 1:
-        voice.amplitude = amplitude
-
+def _mix_in(
+    bank: Bank, state: State, equalizer: Equalizer, slot: int, speed: float, amplitude: float, moving: bool
+) -> None:
+    """A tick of a voice, over which it goes to this speed and amplitude. If it is `moving`, its place does too."""
+    voice, row, steps = state.voices[slot], state.rows[slot], state.steps[slot]
+    take, channels = bank.takes[voice.take], len(state.mix)
     padded, sound, other = state.scratch[2], state.scratch[3, : 2 * TICK], state.scratch[3, 2 * TICK : 3 * TICK]
     is_new = voice.applied[0] == math.inf
     changed = (is_new or voice.ticks % _RETUNE_TICKS == 0) and _retune(bank, state, equalizer, voice, row)
@@ -371,6 +340,48 @@ def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
                 kernels.add_ramped(mix, own_sound, take.scale * before, take.scale * amplitude * row[column])
     voice.is_widened = is_given
 
+
+@jitable
+def advance(bank: Bank, state: State, equalizer: Equalizer, slot: int) -> None:
+    """Add a voice's next tick to the mix."""
+    voice, row, steps, scalars = state.voices[slot], state.rows[slot], state.steps[slot], state.scalars[0]
+    take, tick_s = bank.takes[voice.take], TICK / scalars.rate
+    moving, voice.ramp_ticks = voice.ramp_ticks > 0, max(voice.ramp_ticks - 1, -2)
+    if moving:
+        for column in range(BEND, len(row)):
+            row[column] = (
+                row[column] + steps[column] if abs(row[column] + steps[column]) > 1e-6 * abs(steps[column]) else 0
+            )
+
+    if take.role <= Role.STRUCK:
+        follow = state.dials[0, FOLLOW_PITCH]
+        own = min((1 - follow) / (1 - _BOTH_AT), 1) * (
+            1 - min(follow / _BOTH_AT, 1) * row[BUSY] * (1 - handed_over(state))
+        )
+        voice.key = played_key(state, row, take)
+        if voice.settled:
+            voice.key += voice.settled * (row[KEY] + row[TRANSPOSE] + row[BEND] - voice.key)
+        voice.vibrato = (own if bank.pitched else 1) * frame_at(bank, take, voice.position / SAMPLES_PER_FRAME, 1)
+    speed = speed_of(state, voice.key + voice.vibrato - take.key)
+    voice.age_s += tick_s
+    voice.time_s += tick_s
+    voice.level_db = _level_db(bank, state, voice, row)
+    if voice.level_db < _SILENT_DB and (voice.phase == Phase.RELEASED or int(row[KIND]) == Kind.HIT):
+        fade_out(state, voice, DECLICK_S)
+    voice.duck_ticks -= 1
+    if voice.duck_ticks == 0:
+        voice.duck_step = (1 - voice.duck) / 2
+    voice.duck = min(max(voice.duck + voice.duck_step, voice.duck_floor), 1)
+    amplitude = row[LEVEL] * row[GAIN] * math.exp(voice.level_db / _DB_PER_NEPER) * voice.duck**2 * _fade_gain(voice)
+    if voice.rise < 1:
+        if voice.phase == Phase.HELD:
+            voice.rise = min(voice.rise + voice.rise_step, 1)
+        amplitude *= voice.rise
+    elif not voice.ticks and voice.fade == 1:
+        voice.amplitude = amplitude
+
+    if voice.is_heard:
+        _mix_in(bank, state, equalizer, slot, speed, amplitude, moving)
     voice.position += TICK * (voice.speed + speed) / 2
     voice.speed, voice.amplitude, voice.delay, voice.ticks = speed, amplitude, 0, voice.ticks + 1
     if (voice.fade == 0 and voice.fade_step < 0) or voice.position >= take.samples:

@@ -23,6 +23,7 @@ from retimbre.system.progress import Tick, no_progress
 
 _BLOCK = 2**17
 _LEAD_S = 16 * TICK / RATE  # before the first frame: a slurred note starts early
+_CROWD = 2  # notes at once, on average, from which two synths share them
 _SEAM = 2048  # frames over which a drone crosses into its own start
 TAIL_FADE = 0.4  # of what lies past the end
 _LONGEST_RING_S = 4  # after the last note, without a tail
@@ -49,10 +50,10 @@ def from_start(points: Points, start: float) -> Points:
     return ((0, float(np.interp(start, times, values))), *later)
 
 
-def _synth_for(layer: Layer, settings: Settings, channels: int) -> Synth:
+def _synth_for(layer: Layer, settings: Settings, channels: int, share: tuple[int, int]) -> Synth:
     curves = {name: from_start(one, settings.start) for name, one in settings.curves.items() if name in DIALS}
     begun = replace(settings, **{name: points[0][1] for name, points in curves.items()})  # type: ignore[arg-type]
-    synth = Synth(layer.bank, RATE, channels, begun, layer.weight[0][1])
+    synth = Synth(layer.bank, RATE, channels, begun, layer.weight[0][1], share)
     dials = [event for name, points in (curves | {"weight": layer.weight}).items() for event in _moving(name, points)]
     synth.send(_led(rows_of(dials, channels)))
     return synth
@@ -114,25 +115,27 @@ def play(
     fading = [Event(end_s - TAIL_FADE * extra_s, Kind.MUTE, EVERY_PART, ramp=TAIL_FADE * extra_s)]
     ending = rows_of(fading if extra_s > _LEAD_S else [], out.width)
     stops_s = [stop / RATE for _, stop in spans(total, _BLOCK)]
-    synths = [_synth_for(layer, settings, out.width) for layer in layers]
+    count = 2 if performance.lengths.sum() > _CROWD * performance.seconds else 1
+    synths = [[_synth_for(layer, settings, out.width, (n, count)) for n in range(count)] for layer in layers]
     others = (np.concatenate([_others_of(layer.plan, performance.seconds, settings), ending]) for layer in layers)
     batches = [_batches(layer, in_order(own), stops_s) for layer, own in zip(layers, others, strict=True)]
 
-    def render(frames: int, events: list[Rows]) -> np.ndarray:
-        for synth, own in zip(synths, events, strict=True):
-            synth.send(own)
-        return np.asarray(np.sum([synth.process(frames) for synth in synths], 0))
+    def render(synth: Synth, events: Rows, frames: int) -> np.ndarray:
+        synth.send(events)
+        return synth.process(frames)
 
-    with ThreadPoolExecutor(1) as thread:  # the synth plays a block while the next one's events are made
+    with ThreadPoolExecutor(2) as threads:  # the synths play a block while the next one's events are made
         events = list(map(next, batches))
         for start, stop in spans(total, _BLOCK, tick):
-            block = thread.submit(render, stop - start, events)
+            pairs = ((synth, own) for shares, own in zip(synths, events, strict=True) for synth in shares)
+            playing = [threads.submit(render, *pair, stop - start) for pair in pairs]
             events = [next(own, ending) for own in batches]
+            block = np.sum([one.result() for one in playing], 0)
             if out.loop:
-                _wrap_into(out, block.result(), start - skipped)
+                _wrap_into(out, block, start - skipped)
             else:
-                out.append(block.result()[max(skipped - start, 0) :])
-    return max(synth.stolen for synth in synths)
+                out.append(block[max(skipped - start, 0) :])
+    return max(shares[0].stolen for shares in synths)
 
 
 def _without_drones(layer: Layer, performance: Performance, settings: Settings, loop: DiskBuffer) -> Layer:
