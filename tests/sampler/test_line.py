@@ -1,5 +1,7 @@
 """The line listener, and how `hear` chooses one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from playing import beat, between, cents_from, clip, hertz, line, tone
 from retimbre.score.transcribe import score_of
 from retimbre_evaluation.recordings import in_a_room
 from sounds import AUDIO, RATE, band, decibels, needs_audio, noise
+
+BREAKBEAT = Path("/usr/share/sonic-pi/samples/loop_breakbeat.flac")
 
 
 def heard(samples, hear="auto"):
@@ -162,6 +166,12 @@ def test_drums_over_a_booming_kick_are_heard():
     starts = np.array([hit.start - 0.2 for hit in score.hits])
     assert score.line_share == 0 and all(np.abs(starts - n / 4).min() < 0.02 for n in range(12))
     assert [hit.start - 0.2 for hit in score.hits if hit.drum == 1] == pytest.approx([0.5, 1.5, 2.5], abs=0.02)
+
+
+@pytest.mark.skipif(not BREAKBEAT.exists(), reason="it needs sonic-pi-samples")
+def test_a_boom_that_is_heard_as_no_note_is_not_played_as_noise():
+    score = score_of(BREAKBEAT)
+    assert score.heard_as == "drums" and np.average(score.unexplained, weights=score.heard_power) < 0.002
 
 
 def test_hear_drums_plays_nothing_of_what_lies_between_the_hits(played):

@@ -53,8 +53,9 @@ def power_of_notes(notes: Sequence[Note], frames: int) -> Floats:
     return power
 
 
-def _unexplained(total: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
-    explained = pitched.copy()
+def _unexplained(bands: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
+    """The share of each frame that is played as noise. A kick's two bands never are, as a boom is no hiss."""
+    total, explained = bands.sum((1, 2)), pitched.copy()
     for hit in hits:
         span = explained[round(hit.start / BAND_STEP_S) :][: round(2 * hit.length / BAND_STEP_S)]
         span += hit.level**2 * 0.01 ** (np.arange(len(span)) * BAND_STEP_S / hit.length)
@@ -64,7 +65,7 @@ def _unexplained(total: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
         explained[:-1] = np.maximum(explained[:-1], explained[1:])
     share = np.maximum(1 - explained / (_EXPLAINED_SHARE * total + TINY), 0)
     share = np.maximum(share, left * median_filter(share, _AMBIENCE_FRAMES, mode="reflect"))
-    return np.asarray(np.minimum(smoothed(share, 4), 4 * share))
+    return np.asarray(np.minimum(smoothed(share, 4), 4 * share) * bands[..., 2:].sum((1, 2)) / (total + TINY))
 
 
 def _power_and_silences(audio: DiskBuffer) -> tuple[Floats, list[list[float]]]:
@@ -117,7 +118,7 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
         spread, (power, silences) = spread_of(covariance(audio.blocks())), _power_and_silences(audio)
     if clip.loop:
         notes = joined_at_seam(notes, seconds)
-    unexplained = _unexplained(total, pitched, hits) * (~is_line & (hear != "drums"))
+    unexplained = _unexplained(bands, pitched, hits) * (~is_line & (hear != "drums"))
     heard_power = np.where(is_line, line_power, total)
     return Score(seconds, notes, hits, bands, heard_power, unexplained, spread, power, silences, float(is_line.mean()))
 
