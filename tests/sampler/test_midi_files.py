@@ -48,7 +48,10 @@ def test_notes_start_on_time_and_in_tune_and_stay_in_their_octave(write, play, s
 def test_it_rings_out_at_the_stated_level_and_rate(write):
     result = retimbre.stylize(write(key(60, 0, 1), key(67, 1, 2)), ORGAN)
     assert (result.rate, result.channels) == (48_000, 2) and 2.05 < result.frames / 48_000 < 3
-    assert pyloudnorm.Meter(48_000).integrated_loudness(result.audio) == pytest.approx(-18, abs=0.2)
+    whole = result.audio[
+        : result.frames // 4800 * 4800
+    ]  # the standard drops an incomplete block, and pyloudnorm may not
+    assert pyloudnorm.Meter(48_000, "DeMan").integrated_loudness(whole) == pytest.approx(-18, abs=0.05)
     assert np.abs(result.audio[-48:]).max() < 1e-3
     assert retimbre.stylize(write(key(60, 0, 1), seconds=4), ORGAN, rate=32_000).frames == 4 * 32_000
 

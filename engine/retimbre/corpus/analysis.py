@@ -151,10 +151,7 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
 
 
 def _from_silence(segment: Segment, audio: Floats) -> Floats:
-    """Without a step where it was cut, which would be a click in every partial.
-
-    What rang before it is faded in. For a held note that is all of the sound, but a strike stays as it is.
-    """
+    """Without a step where it was cut. What rang before it is faded in, and for a held note that is all of it."""
     audio, before, count = audio.copy(), segment.before, min(_CUT, audio.shape[1])
     if before.shape[1] > 4 * _CUT and np.abs(before[:, -_CUT:]).max() > 1e-3 * np.abs(audio).max():
         sides = before[:, -2 * _CUT :].astype(np.float64)
@@ -179,7 +176,10 @@ def unit_of(segment: Segment) -> Unit:
     root, chirp, struck = float(hertz_of(segment.key)), segment.chirp, bool(segment.decay)
     span_s = 0.25 if chirp else max(LEVEL_S, 2 / root)
     audio, bend = _steadied(segment)
-    spectrum = Spectrum((audio := _from_silence(segment, audio))[0], root, struck=struck)
+    recording = _from_silence(segment, audio)
+    if not struck and not chirp:  # it keeps no click of its own, so the cut's would be in every partial
+        audio = recording
+    spectrum = Spectrum(audio[0], root, struck=struck)
     hertz = harmonics = spectrum.harmonics()
     if struck and not segment.interferers:
         hertz = np.r_[harmonics, spectrum.overtones(harmonics, segment.before[0])]
@@ -201,7 +201,7 @@ def unit_of(segment: Segment) -> Unit:
     attack, noise = _attack_and_noise(segment, rest[:, : frames * HOP], level, struck)
     if not chirp and (missing := round(LONG_LOOP_S / FRAME_S) - (frames - loop)) > 0:
         noise = extended(noise, loop * HOP, missing * HOP)
-    recording = audio[:, : frames * HOP] / ramps(np.r_[level, level[-1]], HOP)
+    recording = recording[:, : frames * HOP] / ramps(np.r_[level, level[-1]], HOP)
     bend = bend[:frames] if chirp else np.zeros(frames) if struck else _vibrato(bend[:frames], level**2)
     return Unit(
         key=float(key_of(root)),

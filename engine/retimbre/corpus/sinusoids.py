@@ -104,7 +104,7 @@ def separated(audio: Floats, hertz: NDArray[Any], widths: NDArray[Any]) -> tuple
 def _steps(envelopes: NDArray[np.complex64]) -> tuple[Floats, Floats]:
     """How far each phase advances in each frame, and how far that can be trusted."""
     ages = np.arange(1, envelopes.shape[1], dtype=np.float32) * np.float32(FRAME_S / _SETTLE_S)
-    settled = np.minimum(ages, 1) ** 4 / (1 + (ages / 3) ** 2)  # and a note is judged by its start
+    settled = np.minimum(ages, 1) ** 4 / (1 + (ages / 3) ** 4)  # and a note is judged by its start
     turns = envelopes[:, 1:] * envelopes[:, :-1].conj()
     return np.angle(turns), np.abs(turns) * settled + TINY
 
