@@ -72,7 +72,8 @@ def gates_of(draft: DiskBuffer, clip: DiskBuffer | None, rate: int) -> Samples:
     """
     if clip is None:
         return np.ones(1, np.float32)
-    drafted, heard = _peaks(draft), _peaks(clip or draft)  # MIDI has an empty one
+    drafted = _peaks(draft)
+    heard = _peaks(clip) if len(clip) else drafted  # MIDI has an empty one
     given = np.pad(heard, (0, len(drafted) - len(heard)), "edge")
     is_open = (np.maximum(drafted, given) > _SILENT) & ~_ahead_of_attacks(given, rate, draft.loop)
     size = 2 * round(_CLOSING_S * rate / _GRAIN / 2) + 1

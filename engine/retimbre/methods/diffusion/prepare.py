@@ -1,6 +1,6 @@
 """From styles and settings to a diffusion renderer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,23 +33,23 @@ _KEPT_FORMANT = 3  # semitones, from which the model leaves the draft's tone alo
 
 @dataclass(frozen=True)
 class Stages:
-    """A renderer in which `model` works on what `draft` has played, or on the clip if there is no draft."""
+    """A renderer in which a model works on what `draft` has played, or on the clip if there is no draft."""
 
     draft: Renderer | None
-    model: Renderer
+    model_for: Callable[[DiskBuffer], Renderer]
+    """It is given the clip."""
     remarks: Sequence[str] = ()
 
     def __call__(
         self, dry: DiskBuffer, wet: DiskBuffer, *, rate: int, frames: int, progress: Progress
     ) -> Sequence[str]:
         if not self.draft:
-            return [*self.remarks, *self.model(dry, wet, rate=rate, frames=frames, progress=progress)]
+            return [*self.remarks, *self.model_for(dry)(dry, wet, rate=rate, frames=frames, progress=progress)]
         with wet.blank(wet.width) as draft:
             with one_blas_thread():
                 remarks = self.draft(dry, draft, rate=rate, frames=frames, progress=within(progress, 0, _DRAFT_SHARE))
             draft.margins = dry.margins
-            model = replace(self.model, clip=dry) if isinstance(self.model, GainRenderer) else self.model
-            model(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
+            self.model_for(dry)(draft, wet, rate=rate, frames=frames, progress=within(progress, _DRAFT_SHARE, 1))
         return [*self.remarks, *remarks]
 
 
@@ -69,7 +69,7 @@ def prepare(
         from retimbre.methods.mel.renderer import MelRenderer  # scipy.signal is slow to import
 
         profile = None if paper else Profile.blend([styles.profile(one) for one in blend.presets], blend.weights)
-        return Stages(draft, MelRenderer(transform, profile, settings, resources.device), remarks)
+        return Stages(draft, lambda _: MelRenderer(transform, profile, settings, resources.device), remarks)
     # Where a dial has moved the draft away from the example, the model is not to move it back.
     amount = min(1, settings.strength / USUAL_STRENGTH) * min(1, settings.tone / Settings.tone) * (1 - settings.words)
     amount *= max(1 - abs(settings.formant) / _KEPT_FORMANT, 0)
@@ -77,7 +77,7 @@ def prepare(
     if settings.attack is not None or settings.release is not None:
         level_amount = 0
     background = _LET_IN * (1 - settings.cleanup)
-    return Stages(draft, GainRenderer(transform, resources.device, amount, level_amount, background), remarks)
+    return Stages(draft, partial(GainRenderer, transform, resources.device, amount, level_amount, background), remarks)
 
 
 def diffusion_of(styles: StyleEmbeddings, blend: Blend, settings: Settings) -> Diffusion:
