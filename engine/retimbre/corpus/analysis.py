@@ -41,9 +41,7 @@ _CUT = 384  # samples over which what rang into a recording is faded in
 _LEAST_CLICK = 0.1  # of a click's power that is kept, where earlier notes seem to explain it all
 _SOFTEST_HZ = 400  # No attack is eased in for longer than a cycle of this.
 _SPOKEN_S = 0.08  # by which a struck note's partials have all peaked
-_CROWDED_RING = 0.15  # of that noise that stays under a struck note, as its room would
-_CROWDED_NOISE = 0.55
-"""Of the noise's amplitude. Among other notes, what lies between the partials is theirs too."""
+_CROWDED_RING = 0.4  # of the noise among other notes, that stays under a struck one, as its room would
 
 
 def _warped(segment: Segment, bend: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
@@ -121,6 +119,11 @@ def _vibrato(bend: NDArray[Any], power: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(bend.clip(-widest, widest))
 
 
+def _own_share(segment: Segment) -> float:
+    """Of the amplitude of a click or a noise, which the notes that sound with it have too."""
+    return float((1 + sum(level**2 for _, level in segment.interferers)) ** -0.5)
+
+
 def _own_attack(segment: Segment, click: Floats) -> Floats:
     """A strike without the notes that rang before it or with it, and without the step at which it was cut out."""
     size = 4096
@@ -128,10 +131,7 @@ def _own_attack(segment: Segment, click: Floats) -> Floats:
     earlier = scipy.fft.rfft(before * np.exp(-np.square(np.arange(len(before)) / (_ATTACK_S * RATE))), size)
     power, earlier = (smoothed(power_of(one), 4) + TINY for one in (spectrum[0], earlier))
     spectrum *= np.sqrt(np.maximum(1 - earlier / power, _LEAST_CLICK))
-    click = (
-        scipy.fft.irfft(spectrum)[:, : click.shape[1]] / (1 + sum(level**2 for _, level in segment.interferers)) ** 0.5
-    )
-    return _eased_in(click)
+    return _eased_in(scipy.fft.irfft(spectrum)[:, : click.shape[1]] * _own_share(segment))
 
 
 def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struck: bool) -> tuple[Floats, Floats]:
@@ -140,9 +140,11 @@ def _attack_and_noise(segment: Segment, rest: Floats, level: NDArray[Any], struc
     attack = click * np.exp(-np.square(np.arange(click.shape[1], dtype=np.float32) / (_ATTACK_S * RATE)))
     click -= attack
     attack = _own_attack(segment, attack) if struck else attack
-    noise = without_peaks(rest, 4096) * np.float32(_CROWDED_NOISE) if segment.interferers else without_peaks(rest)
+    noise = without_peaks(rest, 4096) * np.float32(_own_share(segment)) if segment.interferers else without_peaks(rest)
     if struck and segment.interferers:  # a string makes no noise of its own once it has been struck
-        noise *= _CROWDED_RING + np.exp(-np.arange(noise.shape[1], dtype=np.float32) / (_SCRATCH_S * RATE))
+        noise *= _CROWDED_RING + (1 - _CROWDED_RING) * np.exp(
+            -np.arange(noise.shape[1], dtype=np.float32) / (_SCRATCH_S * RATE)
+        )
     noise /= ramps(np.r_[level, level[-1]], HOP)
     # After the attack, a burst in it is another instrument's, or would come round with every loop.
     power = level_of(noise)

@@ -8,7 +8,7 @@ import numpy as np
 from retimbre.corpus.noise import without_peaks
 from retimbre.corpus.texture import stroke_of
 from retimbre.corpus.unit import FRAME_S, HOP, RATE, SHORTEST_S, Segment, Stroke, level_of
-from retimbre.dsp.spectrum import Floats
+from retimbre.dsp.spectrum import Floats, hertz_of
 from retimbre.score.model import LEAST_STEP, TOGETHER_S, Note, Score
 
 _LONGEST_S = 3.0  # of a note that is kept. Its loop carries it on.
@@ -17,6 +17,7 @@ _AUDIBLE = 0.12  # of a note's level: an interferer under it is left in
 _OVERTONE = 0.3  # of a note's energy: what starts with it and has less may be one of its overtones
 _SURE = 0.6  # A doubtful note would only cut a real one short, or pass for its interferer.
 _BEFORE_S = 0.1  # of audio that shows what rang into a note
+_SOFT_ATTACK_S = 0.03  # that a tongue or a bow takes, before a note is heard
 _WIDEST_BEND = 3  # semitones
 _RELEASE_S = (0.015, 0.25)
 _SLOWEST_DECAY = -3  # dB a second. A note that falls more slowly is held.
@@ -63,10 +64,19 @@ def _release_s(note: Note, others: list[Note]) -> float | None:
 
 
 def _start_of(audio: Floats, note: Note) -> int:
-    """In samples. The silence before a slow attack is skipped, so that the unit speaks on time."""
-    first = max(round(note.start * RATE) - 16, 0)
+    """In samples. The silence before a slow attack is skipped, so that the unit speaks on time.
+
+    A soft attack is heard late, so one that is alone is taken back to the dip before it.
+    """
+    first, lead = max(round(note.start * RATE) - 16, 0), round(_SOFT_ATTACK_S / FRAME_S)
     level = level_of(audio[:, first : first + max(round(min(note.length, 0.4) * RATE), HOP)], FRAME_S)
-    return first + HOP * max(int(np.argmax(level > 0.005 * level.max())) - 1, 0)
+    first += HOP * max(int(np.argmax(level > 0.005 * level.max())) - 1, 0)
+    if note.share < 1 or note.slurred_from is not None or _decay_of(note) or first < lead * HOP:
+        return first
+    rising = level_of(audio[:, first - lead * HOP : first + lead * HOP], max(3 * FRAME_S, 1 / hertz_of(note.key)))[
+        : lead + 1
+    ]
+    return first - HOP * int(np.argmax(rising[::-1] < max(1.2 * rising.min(), 0.005 * level.max())))
 
 
 def segments_of(audio: Floats, score: Score) -> Iterator[Segment]:

@@ -37,9 +37,9 @@ def layer_db(level: float) -> float:
 
 
 @jitable
-def softer_db(level_db: float) -> float:
-    """How far a level under the one that was recorded counts toward a duller tone."""
-    return min(max(level_db, _SOFTEST_DB), 0)
+def soft_tilt(level_db: float) -> float:
+    """In dB an octave, for a level beside the one that was recorded."""
+    return _SOFT_TILT * min(max(level_db, _SOFTEST_DB), 0)
 
 
 @jitable
@@ -121,7 +121,7 @@ def set_tone(bank: Bank, voice: Any, key: float, level: float, formants: float) 
             if weight > 0.01 and index != take.unit:
                 _add_moved(curve, other, key, formants, evenness * weight)
                 _add_moved(curve, own, key, formants, -evenness * weight)
-    tilt = _SOFT_TILT * softer_db(level_db - layer)
+    tilt = soft_tilt(level_db - layer)
     for n in range(len(GRID)):
         ripple = _RIPPLE_DB * (random(voice.seed, n // 3) - 0.5)
         curve[n] = min(max(curve[n], -_MOST_DB), _MOST_DB) + ripple + tilt * octaves_above(GRID[n], key)

@@ -32,7 +32,7 @@ from retimbre.settings import USUAL_STRENGTH, Settings
 from retimbre.synth import kernels
 from retimbre.synth.equalizer import AIR_TAPS, TICK, Equalizer
 from retimbre.synth.placing import widened
-from retimbre.synth.selection import choose_note, curve_at, level_through, octaves_above, random, set_tone, softer_db
+from retimbre.synth.selection import choose_note, curve_at, level_through, octaves_above, random, set_tone, soft_tilt
 from retimbre.synth.state import (
     FOLLOW_LEVEL,
     FOLLOW_PITCH,
@@ -56,7 +56,6 @@ DECLICK_S = 0.005
 _BOTH_AT = Settings.follow_pitch  # Here the clip's slides are whole, and a steady note has all of the take's vibrato.
 _USUAL_TONE = Settings.tone
 _TONE_TILT_DB = 3.0  # an octave, over the whole range of `tone`
-_DIP_TILT = 0.3  # dB an octave for each dB that a held note falls by: a reed or a string loses its top first
 _MOST_BOOST_DB = 30.0  # by which a take is raised to follow the clip's level
 _SILENT_DB = -54.0  # under a note's peak, where its release ends
 _DB_PER_NEPER = 20 / math.log(10)
@@ -238,7 +237,7 @@ def _retune(bank: Bank, state: State, equalizer: Equalizer, voice: Any, row: Row
     take, wanted, curve = bank.takes[voice.take], state.scratch[1, : len(GRID)], state.scratch[0, : len(GRID)]
     tilt = row[TILT] + _TONE_TILT_DB * (state.dials[0, TONE] - _USUAL_TONE)
     if take.role == Role.HELD:
-        tilt += _DIP_TILT * softer_db(voice.level_db - voice.own_db)
+        tilt += soft_tilt(voice.level_db - voice.own_db)
     change = 0.0
     for n in range(len(GRID)):
         if take.role <= Role.STRUCK:
