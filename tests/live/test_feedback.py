@@ -31,9 +31,12 @@ def performed(sung, loop_db, *, guarded=True, style="erhu", **settings):
 
 @pytest.mark.parametrize("settings", [{}, {"mix": 0}, {"style": "drawbar-organ", "transpose": 7, "words": 1}], ids=str)
 def test_feedback_is_caught_and_muted(settings):
-    assert decibels(performed(PHRASE, 4, guarded=False, **settings)[0][-RATE:]) > -30
-    out, guard = performed(PHRASE, 4, **settings)
-    assert guard.trim_db and decibels(out[-RATE:]) < -60
+    """A loop through a synth is chaotic, and may die by itself at any one gain."""
+    howls = {db: decibels(performed(PHRASE, db, guarded=False, **settings)[0][-RATE:]) > -30 for db in (4, 6, 8)}
+    assert sum(howls.values()) >= 2
+    for loop_db, is_howl in howls.items():
+        out, guard = performed(PHRASE, loop_db, **settings)
+        assert (guard.trim_db or not is_howl) and decibels(out[-RATE:]) < -60, loop_db
 
 
 def test_a_singer_is_heard_again_after_a_catch_and_softer():
