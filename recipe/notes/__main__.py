@@ -24,13 +24,13 @@ _SAMPLES = Path("/usr/share/sonic-pi/samples")
 
 
 @app.command()
-def clips(work: Work, count: int = 5000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+def clips(work: Work, count: int = 7000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
     """Synthesize labelled clips of 5 s. The default paths are those of Debian's packages."""
     _store(labelled_clip, work, count, soundfont, samples)
 
 
 @app.command()
-def beats(work: Work, count: int = 1500, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+def beats(work: Work, count: int = 3000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
     """Synthesize labelled clips of 5 s of a kit or a beatboxer."""
     _store(labelled_beat, work, count, soundfont, samples)
 

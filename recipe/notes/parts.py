@@ -78,18 +78,9 @@ def bass_line(rng: Generator, lowest: int = 23) -> Part:
     return _around(_line(rng), rng.uniform(lowest, 44))
 
 
-def _kind(rng: Generator) -> int:
-    return int(rng.choice(8, p=[0.13, 0.05, 0.23, 0.2, 0.13, 0.06, 0.12, 0.08]))
-
-
-def is_strummed(seed: int) -> bool:
-    """Whether `random_parts` begins with guitar chords or power chords, from a new generator with this seed."""
-    return _kind(np.random.default_rng(seed)) > 5
-
-
 def random_parts(rng: Generator) -> list[Part]:
     """What the pitched instruments of one clip play. It may be nothing."""
-    kind = _kind(rng)
+    kind = rng.choice(8, p=[0.13, 0.05, 0.23, 0.2, 0.13, 0.06, 0.12, 0.08])
     if kind == 0:
         parts = [_around(_line(rng), np.clip(rng.normal(65, 14), 36, 100))]
     elif kind == 1:

@@ -12,14 +12,14 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from safetensors.torch import load_file
+from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 from torch.nn import functional
 
 from recipe.notes.data import UNLABELLED
 from recipe.notes.optimizing import RATE, Layers, blocks, initial_weights, optimize
-from recipe.notes.parts import is_strummed
 from retimbre.score import networks
-from retimbre.score.features import BINS_PER_KEY, HIT_BANDS, KEYS, LIVE_HIT_BANDS, LIVE_NOTE_DELAY, RANGE_DB
+from retimbre.score.features import BINS_PER_KEY, BOTTOM_KEY, HIT_BANDS, KEYS, LIVE_HIT_BANDS, LIVE_NOTE_DELAY, RANGE_DB
 from retimbre.score.networks import COMPETITORS, DRUMS, HARMONICS, HIT_DILATIONS, LIVE_HIT_DILATIONS, NOTE_DILATIONS
 
 _NOTE_WIDTH, _HIT_WIDTH, _PROJECTION_WIDTH = 32, 64, 6
@@ -77,6 +77,19 @@ NETWORKS = {
 }
 
 
+def _low_cut(rows: int, rng: Generator) -> NDArray[np.float64]:
+    """In dB. A cello's body hardly sounds its lowest fundamentals, which does not make its note a power chord."""
+    under = np.maximum(rng.uniform(36, 56) - BOTTOM_KEY - np.arange(rows) / BINS_PER_KEY, 0)
+    return np.asarray(np.minimum(under * rng.uniform(0.7, 2), 25) * (rng.random() < 0.35))
+
+
+def _rumble(shape: torch.Size, rng: Generator) -> Tensor:
+    """In dB under the loudest bin: a building's or a bow's, at the bottom of the keyboard, in each of the three views."""
+    away = np.abs(BOTTOM_KEY + np.arange(shape[1]) / BINS_PER_KEY - rng.uniform(15, 27))
+    levels = -rng.uniform(12, 40) - np.square(away / np.array([[1.8], [6], [0.2]]))
+    return torch.tensor(levels[..., None] + gaussian_filter1d(rng.normal(0, 8, shape[2]), 3), dtype=torch.float32)
+
+
 def _crop(network: Network, spectrogram: NDArray[Any], labels: NDArray[Any], rng: Generator) -> tuple[Tensor, Tensor]:
     """Under its own equalizer, and transposed."""
     room = labels.shape[-1] - network.frames
@@ -89,7 +102,10 @@ def _crop(network: Network, spectrogram: NDArray[Any], labels: NDArray[Any], rng
     if network.has_keys:  # A real body's and a room's resonances make a partial's level poor evidence of a note.
         knots = rng.integers(20, 70)
         equalizer += np.interp(np.arange(rows), np.linspace(0, rows, knots), rng.normal(0, rng.uniform(0, 7), knots))
+        equalizer -= _low_cut(rows, rng)
     x = (x - 255) / 2 + torch.tensor(equalizer, dtype=torch.float32)[:, None]
+    if network.has_keys and rng.random() < 0.3:
+        x = x.maximum(x.max() + _rumble(x.shape, rng))
     # The reference is somewhere between the crop's loudest bin and the whole clip's. Live, it knows only the past.
     reference = x.max() - rng.random() ** 2 * x.max().clamp(max=0)
     if network.live:
@@ -137,11 +153,11 @@ def fit(
 ) -> Path:
     """From random weights, or from those in the file `start`. For `live_note`, that may be the `note` network's."""
     network = NETWORKS[name]
-    # Power chords teach it to hear a cello's low note as two. That is worth it only live, where guitars are usual.
-    clips = [seed for seed in range(len(spectrograms)) if name != "note" or not is_strummed(seed)]
 
     def loss_of(weights: networks.Weights, rng: Generator) -> Tensor:
-        crops = [_crop(network, spectrograms[at], labels[at], rng) for at in rng.choice(clips, network.batch)]
+        crops = [
+            _crop(network, spectrograms[at], labels[at], rng) for at in rng.choice(len(spectrograms), network.batch)
+        ]
         x, y = (torch.stack(one, -2) for one in zip(*crops, strict=True))
         return _loss(network, network.logits(torch, weights, x), y)
 

@@ -149,6 +149,14 @@ def test_a_note_starts_after_the_noise_of_its_key():
     assert note.start == pytest.approx(0.25, abs=0.005)
 
 
+@pytest.mark.parametrize("root", [40, 45])
+def test_a_distorted_power_chord_is_its_two_notes(root):
+    assert sorted(keys_of(heard(band(np.tanh(12 * (tone(root, 0.8) + tone(root + 7, 0.8))), 70, 5000) / 4))) == [
+        root,
+        root + 7,
+    ]
+
+
 def over_a_boom(names):
     """Each second has a kick that rings all through it, far louder than the drums over it."""
     drums, age = beat(names), np.arange(RATE) / RATE
