@@ -84,7 +84,7 @@ def _low_cut(rows: int, rng: Generator) -> NDArray[np.float64]:
 
 
 def _rumble(shape: torch.Size, rng: Generator) -> Tensor:
-    """In dB under the loudest bin: a building's or a bow's, at the bottom of the keyboard, in each of the three views."""
+    """In dB under the loudest bin: a building's, at the bottom of the keyboard, in each of the three views."""
     away = np.abs(BOTTOM_KEY + np.arange(shape[1]) / BINS_PER_KEY - rng.uniform(15, 27))
     levels = -rng.uniform(12, 40) - np.square(away / np.array([[1.8], [6], [0.2]]))
     return torch.tensor(levels[..., None] + gaussian_filter1d(rng.normal(0, 8, shape[2]), 3), dtype=torch.float32)

@@ -64,7 +64,8 @@ def test_sfizz_plays_each_kind_of_style(export, sampler_engine, style, tmp_path)
     assert decibels(sound[-RATE // 10 :]) < -90 and np.abs(sound).max() < 1
     if style in HELD:
         assert np.ptp(envelope(between(sound, 2, 10), 2 * RATE)) < 1.5 and decibels(between(sound, 9, 10)) > -45
-        own = stylize(sampler_engine, midi_file(tmp_path / "a.mid", key(61, 0, 10)), [style], None, {"rate": RATE})
+        same_key = {"rate": RATE, "register": "clip"}  # or birds would move up, and the export does not
+        own = stylize(sampler_engine, midi_file(tmp_path / "a.mid", key(61, 0, 10)), [style], None, same_key)
         assert sharpest_step(between(sound, 1, 10)) < 1.5 * sharpest_step(between(own.audio.mean(1), 1, 10))
     else:
         assert decibels(between(sound, 3, 4)) < decibels(between(sound, 0, 0.5)) - 12
