@@ -62,8 +62,12 @@ def test_keep_holds_the_drums_at_the_clips_loudness(engine, method):
 
 
 def test_mute_takes_them_out_and_the_dry_side_of_mix_has_them(engine):
-    muted, half = (rendered(engine, drums="mute", mix=mix, transpose=APART) for mix in (1, 0.5))
-    assert shares_db(muted, MIX, DRUMS, BASS)[0] < -30
+    # A restyled bass falls into phase with a kick by chance. Only what comes from the clip turns over with it.
+    muted, half = (
+        sum(sign * rendered(engine, sign * MIX, drums="mute", mix=mix, transpose=APART) for sign in (1, -1)) / 2
+        for mix in (1, 0.5)
+    )
+    assert decibels(muted) < decibels(DRUMS) - 30
     assert shares_db(half, MIX, DRUMS, BASS)[0] == pytest.approx(-6, abs=2)
     assert decibels(rendered(engine, DRUMS, drums="mute")) < decibels(DRUMS) - 15
 

@@ -23,6 +23,7 @@ from retimbre.score.model import (
     CONFIDENT,
     GRAIN_S,
     LEAST_STEP,
+    RING_S,
     STEP_S,
     TOGETHER_S,
     Hit,
@@ -30,6 +31,7 @@ from retimbre.score.model import (
     Score,
     spread_of,
 )
+from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
 from retimbre.score.tracking import tracks_of
 from retimbre.system.progress import Tick, no_progress, part
@@ -54,9 +56,11 @@ def power_of_notes(notes: Sequence[Note], frames: int) -> Floats:
 
 
 def _unexplained(bands: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
-    """The share of each frame that is played as noise. A kick's two bands never are, as a boom is no hiss."""
+    """The share of each frame that is played as noise. What is in a kick's bands for a while after it is its boom."""
     total, explained = bands.sum((1, 2)), pitched.copy()
+    booming = np.zeros(len(total), bool)
     for hit in hits:
+        booming[round(hit.start / BAND_STEP_S) :][: round(RING_S / BAND_STEP_S)] |= DRUMS[hit.drum] == "kick"
         span = explained[round(hit.start / BAND_STEP_S) :][: round(2 * hit.length / BAND_STEP_S)]
         span += hit.level**2 * 0.01 ** (np.arange(len(span)) * BAND_STEP_S / hit.length)
     left = np.maximum(1 - explained / (total + TINY), 0)
@@ -65,7 +69,8 @@ def _unexplained(bands: Floats, pitched: Floats, hits: Sequence[Hit]) -> Floats:
         explained[:-1] = np.maximum(explained[:-1], explained[1:])
     share = np.maximum(1 - explained / (_EXPLAINED_SHARE * total + TINY), 0)
     share = np.maximum(share, left * median_filter(share, _AMBIENCE_FRAMES, mode="reflect"))
-    return np.asarray(np.minimum(smoothed(share, 4), 4 * share) * bands[..., 2:].sum((1, 2)) / (total + TINY))
+    boom = booming * bands[..., :2].sum((1, 2)) / (total + TINY)
+    return np.asarray(np.minimum(smoothed(share, 4), 4 * share) * np.maximum(1 - boom, 0))
 
 
 def _power_and_silences(audio: DiskBuffer) -> tuple[Floats, list[list[float]]]:
