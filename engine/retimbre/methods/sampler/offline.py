@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -67,14 +67,17 @@ def _led(rows: Rows) -> Rows:
 def _batches(layer: Layer, others: Rows, stops_s: Sequence[float]) -> Iterator[Rows]:
     """The events of the sounds that start before each time. A sound starts with the values of its first move."""
     starts = in_order(np.c_[layer.plan.starts, layer.plan.indices])
-    firsts, other_firsts = (np.r_[0, rows[:, TIME].searchsorted(stops_s)].tolist() for rows in (starts, others))
+    order = others[:, TIME].argsort(stable=True)  # A sorted copy would take a megabyte for each minute.
+    firsts, other_firsts = (
+        np.r_[0, times.searchsorted(stops_s)].tolist() for times in (starts[:, TIME], others[order, TIME])
+    )
     for own, other in zip(pairwise(firsts), pairwise(other_firsts), strict=True):
         begun = starts[slice(*own), :-1].copy()
         moves = [layer.plan.moves(int(index)) for index in starts[slice(*own), -1]]
         for start, rows in zip(begun, moves, strict=True):
             if len(rows):
                 start[BEND:] = rows[0, BEND:]
-        yield _led(in_order(np.concatenate([others[slice(*other)], begun, *(rows[1:] for rows in moves)])))
+        yield _led(in_order(np.concatenate([others[order[slice(*other)]], begun, *(rows[1:] for rows in moves)])))
 
 
 def ring_s(settings: Settings) -> float:
@@ -117,8 +120,9 @@ def play(
     stops_s = [stop / RATE for _, stop in spans(total, _BLOCK)]
     count = 2 if performance.lengths.sum() > _CROWD * performance.seconds else 1
     synths = [[_synth_for(layer, settings, out.width, (n, count)) for n in range(count)] for layer in layers]
-    others = (np.concatenate([_others_of(layer.plan, performance.seconds, settings), ending]) for layer in layers)
-    batches = [_batches(layer, in_order(own), stops_s) for layer, own in zip(layers, others, strict=True)]
+    batches = [_batches(layer, _others_of(layer.plan, performance.seconds, settings), stops_s) for layer in layers]
+    for synth in chain(*synths):
+        synth.send(_led(ending.copy()))
 
     def render(synth: Synth, events: Rows, frames: int) -> np.ndarray:
         synth.send(events)
