@@ -8,7 +8,7 @@ test_programs=(
     lua5.4 lua-check mujs liblo-tools puredata-core jackd2 sndfile-programs libportaudio2
     libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon0 fonts-dejavu-core
     ardour dpf-source gcc
-    fluidr3mono-gm-soundfont sonic-pi-samples espeak-ng openttd-openmsx
+    fluidr3mono-gm-soundfont sonic-pi-samples espeak-ng flite openttd-openmsx
 )
 
 # Installed without its own dependencies, as those are for playback.

@@ -1,6 +1,6 @@
 """Make the clips, then fit each network. Run `fit` again to go on after a stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,15 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 import typer
+from numpy.random import Generator
 
 from recipe.instruments import Recordings
-from recipe.notes import stems, training
+from recipe.notes import solos, stems, training
 from recipe.notes.data import labelled_beat, labelled_clip
 from recipe.notes.drums import Drums
 from recipe.notes.optimizing import RATE
-from recipe.notes.speech import utterance
+from recipe.notes.speech import natural_utterance, utterance
+from recipe.scores import Signal
 
 app = typer.Typer()
 Work = Annotated[Path, typer.Argument(help="A folder for the clips, the checkpoints and the weights.")]
@@ -41,10 +43,23 @@ def bands(work: Work, count: int = 3000, soundfont: list[Path] = _FONTS, samples
     _store(stems.stems_of, work, count, soundfont, samples)
 
 
-def _store(make: Callable[..., Any], work: Path, count: int, soundfonts: list[Path], samples: Path) -> None:
+@app.command()
+def lines(work: Work, count: int = 40_000, soundfont: list[Path] = _FONTS, samples: Path = _SAMPLES) -> None:
+    """Synthesize clips of 5 s that are a single line, or more. The shipped hit network hears them."""
+    _store(solos.labelled_solo, work, count, soundfont, samples, (utterance, natural_utterance))
+
+
+def _store(
+    make: Callable[..., Any],
+    work: Path,
+    count: int,
+    soundfonts: list[Path],
+    samples: Path,
+    voices: Sequence[Callable[[Generator], Signal]] = (utterance,),
+) -> None:
     fonts = [Recordings(path, samples) for path in soundfonts]
     drums, stores = Drums(fonts, samples), {}
-    speech = [utterance(np.random.default_rng(seed)) for seed in range(min(count, 400))]
+    speech = [voices[seed % len(voices)](np.random.default_rng(seed)) for seed in range(min(count, 400))]
     work.mkdir(parents=True, exist_ok=True)
     for seed in range(count):
         for name, array in asdict(make(seed, fonts, drums, speech)).items():
@@ -55,13 +70,16 @@ def _store(make: Callable[..., Any], work: Path, count: int, soundfonts: list[Pa
 
 @app.command()
 def fit(work: Work, network: str, steps: int, start: Path | None = None, rate: float = RATE) -> None:
-    """Train `note` or `live_note` on the clips, `live_hit` on the beats, `hit` on both, or `drum` on the bands.
+    """Train `note` or `live_note` on the clips, `live_hit` on the beats, `hit` on both, `drum` on the bands, or
+    `line` on the lines.
 
-    All but the last can go on from the weights in `start`, for which a lower learning `rate` is better.
+    All but the last two can go on from the weights in `start`, for which a lower learning `rate` is better.
     """
     torch.set_flush_denormal(True)
     if network == "drum":
         names, train = ("drums", "rest"), partial(stems.fit)
+    elif network == "line":
+        names, train = ("line_cues", "line_labels"), partial(solos.fit)
     else:
         names = f"{network}_spectrogram", training.NETWORKS[network].labels
         train = partial(training.fit, network, start=start, rate=rate)

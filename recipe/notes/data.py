@@ -163,7 +163,7 @@ def vocal(rng: Generator, speech: Sequence[Signal]) -> Signal:
     return coloured(rng, words, 4, rng.uniform(0, 0.6))
 
 
-def _recorded(rng: Generator, mix: Signal, reverb: float) -> Signal:
+def recorded(rng: Generator, mix: Signal, reverb: float) -> Signal:
     """In a room, perhaps limited, and over noise and the hum of the mains."""
     mix = coloured(rng, mix, rng.choice([1, 4]), rng.uniform(0, reverb) * (rng.random() < 0.6))
     if rng.random() < 0.2:  # a mastering limiter
@@ -210,7 +210,7 @@ def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: 
         if not is_beatbox and rng.random() < 0.1:
             audio, hits[:] = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES)), UNLABELLED
         mix += coloured(rng, audio, 3, rng.uniform(0, 0.4)) * np.float32(log_uniform(rng, 0.25, 1.4))
-    mix = _recorded(rng, mix, 1.2)
+    mix = recorded(rng, mix, 1.2)
     note_spectrogram = features.note_spectrogram(
         *(power_of(stft(mix, size, NOTE_HOP)) for size in (LONG_WINDOW, SHORT_WINDOW))
     )
@@ -235,7 +235,7 @@ def labelled_beat(seed: int, fonts: Sequence[Recordings], drums: Drums, _: Seque
         times = np.array([0, *(time for time, _ in beat[1])])
         parts = [on_the_beat(part, times) for part in random_parts(rng) if part.notes]
         mix = mix + ensemble(rng, parts, fonts, seed)[0] * np.float32(log_uniform(rng, 0.05, 1.5))
-    mix = _recorded(rng, mix, 0.6)
+    mix = recorded(rng, mix, 0.6)
     live = _quantized(features.live_hit_spectrogram(*_live_powers(mix, LIVE_HIT_WINDOWS, LIVE_HIT_HOP)))
     return LabelledBeat(
         live, _hit_labels(beat, LIVE_HIT_HOP, LIVE_HIT_DELAY), _hit_spectrogram(mix), _hit_labels(beat, HIT_HOP)

@@ -32,6 +32,11 @@ def trimmed(sound: Signal) -> Signal:
     return sound / np.float32(np.sqrt(np.mean(np.square(sound[: RATE // 20]))) + 1e-7)
 
 
+def _recorded(samples: Path, names: Sequence[str]) -> list[Signal]:
+    clips = [read_audio(path) for path in sorted(samples.glob("*.flac")) if any(name in path.stem for name in names)]
+    return [trimmed(soxr.resample(clip.samples.mean(1), clip.rate, RATE)) for clip in clips]
+
+
 def _synthetic(rng: Generator, drum: int) -> Signal:
     """A falling sine and a burst of noise, as in a drum machine."""
     age = np.arange(RATE // 2) / RATE
@@ -74,13 +79,12 @@ class Drums:
 
     def __init__(self, fonts: Sequence[Recordings], samples: Path) -> None:
         self._shots: list[tuple[list[Signal], list[Signal]]] = []
+        self._skins = _recorded(samples, ("tabla_ghe", "tabla_dhec", "tabla_re", "_tom", "drum_bass"))
         for keys, names in zip(_KEYS, _NAMES, strict=True):
             strokes = [Part([Note(0, 1, key, velocity)], np.zeros(FRAMES)) for key in keys for velocity in (0.5, 0.95)]
             kits = [font.player(kit, bank=128) for font in fonts for kit in font.kits[:-1:2]]
             played = [sound for kit in kits for stroke in strokes if (sound := kit(stroke))[:2000].std() > 1e-4]
-            clips = [read_audio(path) for path in sorted(samples.glob("*.flac")) if any(n in path.stem for n in names)]
-            recorded = [soxr.resample(clip.samples.mean(1), clip.rate, RATE) for clip in clips]
-            self._shots.append((list(map(trimmed, played)), list(map(trimmed, recorded))))
+            self._shots.append((list(map(trimmed, played)), _recorded(samples, names)))
 
     def _shot(self, rng: Generator, drum: int, ring_s: float) -> Signal:
         if rng.random() < 0.15:
@@ -120,6 +124,21 @@ class Drums:
                 span += shot[: len(span)] * np.float32(min(rng.lognormal(0, 0.35), 1.5))
                 hits.append((at, int(drum)))
         return unit(audio), hits
+
+    def strokes(self, rng: Generator) -> Signal:
+        """One or two drums that are left to ring, at any pace. Many have a pitch."""
+        audio, at, gap_s = np.zeros(SAMPLES, np.float32), rng.uniform(0, 0.3), log_uniform(rng, 0.12, 2.5)
+        shots = [
+            soxr.resample(self._skins[rng.integers(len(self._skins))], 1, rng.lognormal(0.1, 0.3), "LQ")
+            if rng.random() < 0.4
+            else self._shot(rng, rng.choice(3, p=[0.25, 0.65, 0.1]), _RING_S)
+            for _ in range(rng.integers(1, 3))
+        ]
+        while at < SECONDS:
+            shot = shots[rng.integers(len(shots))][: SAMPLES - int(at * RATE)]
+            audio[int(at * RATE) :][: len(shot)] += shot * np.float32(rng.lognormal(0, 0.3))
+            at += gap_s * rng.choice([1, 1, 2])
+        return unit(audio)
 
     def booming_beat(self, rng: Generator) -> Beat:
         """Its kicks ring on under the other drums, and may be far louder."""

@@ -74,6 +74,10 @@ def _line(rng: Generator) -> Part:
     return parts[0]
 
 
+def melody(rng: Generator, centre: float) -> Part:
+    return _around(_line(rng), centre)
+
+
 def bass_line(rng: Generator, lowest: int = 23) -> Part:
     return _around(_line(rng), rng.uniform(lowest, 44))
 

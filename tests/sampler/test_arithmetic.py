@@ -11,8 +11,9 @@ from playing import clip, tone
 from retimbre.corpus.additive import resynthesized
 from retimbre.corpus.survey import corpus_of
 from retimbre.corpus.unit import HOP
+from retimbre.dsp.recursive import decaying_peak
 from retimbre.dsp.resampling import read_along
-from retimbre.dsp.series import decaying_peak, local_maxima, ramps, runs_of, weighted_median
+from retimbre.dsp.series import local_maxima, ramps, runs_of, weighted_median
 from retimbre.dsp.spectrum import band_weights, hertz_of, istft, key_of, power_of, spectral_peaks, stft
 from retimbre.methods.sampler.plan import octaves_toward, thinned
 from retimbre.score.events import KEY, TIME, Event, Kind, rows_of

@@ -1,5 +1,7 @@
 """The line listener, and how `hear` chooses one."""
 
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,8 @@ import pytest
 
 from playing import beat, between, cents_from, clip, hertz, line, tone
 from retimbre.score.transcribe import score_of
+from retimbre_evaluation.material import read_clip
+from retimbre_evaluation.measures import mono_of
 from retimbre_evaluation.recordings import in_a_room
 from sounds import AUDIO, RATE, band, decibels, needs_audio, noise
 
@@ -108,6 +112,37 @@ def test_real_singers_are_a_line_with_no_drum_hits():
     assert score_of(AUDIO / "singers/beatbox/berklee-mouth.flac").line_share == 0
 
 
+ROUGH = {
+    "doubled": lambda x: x + 0.7 * np.interp((n := np.arange(len(x))) - 900 - 250 * np.sin(3 * n / RATE), n, x),
+    "over a telephone": lambda x: band(x, 300, 3400),
+}
+
+
+@needs_audio
+@pytest.mark.parametrize("roughened", ROUGH)
+def test_a_singer_is_a_line_however_they_were_recorded(roughened):
+    for name in ("barbaros/gel", "goekhan/gel", "guelen/aksam", "safiye/olmaz"):
+        sung = mono_of(read_clip(AUDIO / f"singers/{name}.flac", 10), RATE)
+        assert heard(ROUGH[roughened](sung)).heard_as == "line", name
+
+
+@pytest.mark.skipif(not shutil.which("espeak-ng"), reason="it needs espeak-ng")
+def test_speech_is_a_line_with_no_bursts_of_noise(tmp_path):
+    words = "Check the mic, one two, step to the rhythm, and say another sentence till the pieces fit."
+    subprocess.run(["espeak-ng", "-s", "190", "-w", tmp_path / "rap.wav", words], check=True)
+    score = score_of(tmp_path / "rap.wav")
+    assert score.heard_as == "line" and not score.hits and not score.unexplained.any()
+
+
+@needs_audio
+def test_a_guitar_under_a_singer_is_kept():
+    sung, strummed = (
+        mono_of(read_clip(AUDIO / name, 8), RATE)
+        for name in ("singers/safiye/aksam.flac", "performances/acoustic-guitar/guitarset-b.flac")
+    )
+    assert heard(sung + np.resize(strummed, len(sung)) / 2).heard_as == "chords"
+
+
 def test_a_double_stop_in_a_line_is_two_notes_and_not_the_low_pitch_at_which_they_repeat():
     stop = tone(72, 0.5) + tone(67, 0.5) / 2
     assert keys_of(heard(np.concatenate([line([76, 74, 76]), stop, line([71, 69, 71])]))) in (
@@ -142,6 +177,20 @@ def test_in_a_room_a_note_ends_before_its_ring_and_the_next_leaves_no_hole():
     notes = heard(in_a_room(dry, 0), "line").notes
     assert [note.start for note in notes] == pytest.approx([0.2, 0.6, 1.0, 1.7], abs=0.035)
     assert notes[2].end < 1.6
+
+
+def test_a_note_does_not_ring_on_at_the_level_of_the_rooms_noise(played):
+    sung = np.pad(tone(64, 0.6), (0, RATE * 3 // 2))
+    hiss = noise(len(sung) / RATE)
+    out = played(sung + hiss * (0.02 * sung.max() / hiss.std()), tone(62, 1.5), hear="line")
+    assert decibels(between(out, 1.4, 1.8)) < decibels(between(out, 0.1, 0.5)) - 60
+
+
+def test_the_rooms_noise_between_phrases_is_not_played():
+    sung = np.concatenate([np.zeros(RATE), line([60, 62]), np.zeros(2 * RATE), line([64, 65])])
+    hiss = noise(len(sung) / RATE)
+    score = score_of(clip(np.float32(sung + hiss * (0.02 * sung.max() / hiss.std()))))
+    assert keys_of(score) == [60, 62, 64, 65] and not score.unexplained.any()
 
 
 def test_a_note_starts_after_the_noise_of_its_key():

@@ -1,4 +1,4 @@
-"""The recipe that trains the note and hit networks."""
+"""The recipe that trains the note, hit and line networks."""
 
 import shutil
 from pathlib import Path
@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
 from recipe.instruments import Recordings
+from recipe.notes import solos
 from recipe.notes.data import labelled_beat, labelled_clip
 from recipe.notes.drums import Drums
 from recipe.notes.parts import random_parts
-from recipe.notes.speech import utterance
+from recipe.notes.speech import natural_utterance, utterance
 from recipe.notes.training import NETWORKS, fit
 from retimbre.score import networks
 from retimbre.score.features import RANGE_DB
@@ -67,3 +68,17 @@ def test_training_lowers_the_loss_and_resumes(clips, beats, name, tmp_path, caps
         weights = load_file(fit(name, *data, steps, tmp_path))
     first, _, last = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
     assert last < first and weights.keys() == networks.shipped_weights(name).keys()
+
+
+@pytest.mark.skipif(not shutil.which("flite"), reason="it needs flite")
+def test_the_line_network_agrees_with_new_clips_and_can_be_trained_on_them(sounds, tmp_path, capsys):
+    speech = [natural_utterance(np.random.default_rng(0))]
+    clips = [solos.labelled_solo(10**6 + seed, *sounds[:2], speech) for seed in range(96)]
+    cues, labels = np.stack([one.line_cues for one in clips]), np.stack([one.line_labels for one in clips])
+    shipped, (is_line, level) = networks.shipped_weights("line"), labels.swapaxes(0, 1).astype(float)
+    heard = networks.line_logits(np, shipped, cues.swapaxes(0, 1).astype(np.float32))[0] > 0
+    assert 0.2 < is_line.mean() < 0.8 and np.average(heard == is_line, weights=level) > 0.85
+    for steps in (10, 100, 110):
+        weights = load_file(solos.fit(cues, labels, steps, tmp_path))
+    first, _, last = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert last < first and weights.keys() == shipped.keys()

@@ -34,13 +34,6 @@ def runs_of(mask: NDArray[np.bool_]) -> list[list[int]]:
     return list(np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist())
 
 
-def decaying_peak(power: NDArray[Any], fall_db: float) -> NDArray[np.float32]:
-    """A peak follower along the first axis, which rises at once and falls by `fall_db` a point."""
-    ramp = (np.arange(len(power)) * fall_db / 10).reshape(-1, *[1] * (power.ndim - 1))
-    with np.errstate(divide="ignore"):  # silence stays 0
-        return np.asarray(10 ** (np.maximum.accumulate(np.log10(power) + ramp) - ramp), np.float32)
-
-
 def ramps(points: NDArray[Any], hop: int) -> NDArray[np.float32]:
     """Linear interpolation along the last axis, from points `hop` apart. The last point only ends the last ramp."""
     ends = np.stack([points[..., :-1], points[..., 1:]], -1, dtype=np.float32)

@@ -34,7 +34,7 @@ def _powers(audio: DiskBuffer, first: int, last: int, window: int, hop: int) -> 
         yield power_of(spectra_at(audio, first + start, first + stop, window, hop))
 
 
-def _run(logits: Callable[..., Floats], name: str, spectrogram: Floats, frames: slice, context: int) -> Floats:
+def chances_of(logits: Callable[..., Floats], name: str, spectrogram: Floats, frames: slice, context: int) -> Floats:
     first = max(frames.start - context, 0)
     output = logits(np, networks.shipped_weights(name), spectrogram[..., None, first : frames.stop + context])
     return np.asarray(expit(output[..., 0, frames.start - first : frames.stop - first]))
@@ -59,7 +59,7 @@ def hit_activations(audio: DiskBuffer, frames: int, tick: Tick) -> tuple[Floats,
         parts = [(features.hit_spectrogram(one.sum(0)).T, one @ _BAND_WEIGHTS.T) for one in powers]
         spectrogram, own_bands = (np.concatenate(one, -2) for one in zip(*parts, strict=True))
         own = slice(span[0] - start, span[1] - start)
-        hits[:, slice(*span)] = _run(
+        hits[:, slice(*span)] = chances_of(
             networks.hit_logits, "hit", features.normalized(spectrogram.T, HIT_HOP), own, context
         )
         bands[slice(*span)] = own_bands[:, own].swapaxes(0, 1)
@@ -77,7 +77,7 @@ def _note_chances(audio: DiskBuffer, span: tuple[int, int], heard: tuple[int, in
     spectrogram, offset = features.normalized(features.note_spectrogram(long, short), NOTE_HOP), span[0] - heard[0]
     blocks = (slice(offset + first, offset + last) for first, last in spans(span[1] - span[0], _NOTE_BLOCK))
     return np.concatenate(
-        [_run(networks.note_logits, "note", spectrogram, one, _NOTE_CONTEXT)[:2] for one in blocks], -1
+        [chances_of(networks.note_logits, "note", spectrogram, one, _NOTE_CONTEXT)[:2] for one in blocks], -1
     )
 
 

@@ -1,11 +1,11 @@
-"""The line listener: a solo as one continuous pitch curve, with its onsets, and where a clip is one."""
+"""The line listener: a solo as one continuous pitch curve, with its onsets."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_dilation, binary_opening, maximum_filter1d, median_filter, minimum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from retimbre.audio.biquads import Biquads
 from retimbre.audio.buffer import DiskBuffer, spans
@@ -13,7 +13,7 @@ from retimbre.dsp.series import local_maxima
 from retimbre.dsp.spectrum import TINY, Floats, decibels, ear_filter
 from retimbre.dsp.stereo import polarity
 from retimbre.score.features import RATE
-from retimbre.score.pitch import HOP, MARGIN, PitchTrack, cheapest_path, track_pitch
+from retimbre.score.pitch import HOP, MARGIN, PitchTrack, track_pitch
 from retimbre.system.parallel import in_parallel
 from retimbre.system.progress import Tick
 
@@ -23,11 +23,6 @@ _RUN_IN = 24  # frames in which the Viterbi path settles
 CLEAN = 0.01  # the aperiodicity of a clean note
 UNPITCHED = 0.3  # and that at which no pitch is left
 LEAST_FUNDAMENTAL = 0.012  # of the power. A distorted power chord has less, and a tuba has ten times as much.
-_CHANGE_OVER_S = 0.6  # of contrary evidence that it takes to change between a line and anything else
-_HIT_S = 0.4  # of such evidence that a frame with a sure hit is. A hit has two or three.
-_DOUBT = 8  # the power of its probability by which it counts, since a consonant or a pluck may get 0.9
-_BLIP_FRAMES = 13  # A noise may have a chance pitch for half of this.
-_LONGEST_BREATH_S = 0.8  # A longer noise is a sound of its own, however soft.
 PHRASE_S = 3  # Levels are judged beside the loudest within this time.
 BACKGROUND_DB = -34  # A pitch that is never louder is hum or bleed.
 RISE_DB = 6  # within RISE_FRAMES, at an onset
@@ -68,22 +63,6 @@ class Line:
         before, after = (minimum_filter1d(roughness, 7, origin=origin) for origin in (3, -3))
         breaks = np.maximum(maximum_filter1d(roughness, 3) - np.maximum(before, after) - 1, 0)
         return local_maxima(self.rises * (1 + 2 * breaks), RISE_DB, 2 * RISE_FRAMES - 1)
-
-    def sections(self, hits: Floats) -> Mask:
-        """For each frame, whether the clip is a single line there. `hits` has the probability of a drum hit."""
-        track, power = self.track, self.track.power + TINY
-        clarity = np.interp(np.log(track.aperiodicity + 1e-6), np.log([CLEAN, UNPITCHED]), [1, -1])
-        clarity[track.fundamental < LEAST_FUNDAMENTAL] = -1
-        audible = decibels(power / power.max()) > BACKGROUND_DB
-        seconds = clarity * STEP_S - _HIT_S * np.r_[0, hits[:-1]] ** _DOUBT * audible  # it is loudest a frame later
-        evidence = seconds * np.sqrt(self.share) / _CHANGE_OVER_S
-        unpitched = median_filter(clarity < -0.5, _BLIP_FRAMES) & audible
-        noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
-        rootless = median_filter((track.fundamental < LEAST_FUNDAMENTAL) & (track.aperiodicity < UNPITCHED), 5)
-        chord = binary_opening(rootless & (decibels(self.share) > BACKGROUND_DB), np.ones(CHORD_FRAMES))
-        # A chord outweighs any change-over, so what is doubtful beside it goes with it.
-        evidence[binary_dilation(chord, iterations=STRAY_FRAMES)] = -1
-        return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~noise)
 
 
 def line_of(audio: DiskBuffer, tick: Tick) -> Line:

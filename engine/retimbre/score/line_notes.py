@@ -10,7 +10,8 @@ from scipy.ndimage import binary_closing, binary_opening, grey_opening, median_f
 
 from retimbre.audio.buffer import DiskBuffer
 from retimbre.dsp.onsets import sharpest_attack
-from retimbre.dsp.series import decaying_peak, runs_of, smoothed, weighted_median
+from retimbre.dsp.recursive import decaying_peak
+from retimbre.dsp.series import runs_of, smoothed, weighted_median
 from retimbre.dsp.spectrum import TINY, Floats, decibels
 from retimbre.score.activations import onset_chances
 from retimbre.score.features import RATE
@@ -42,6 +43,7 @@ _USUAL_LEAP = 4  # semitones. A pitch that is further from the melody needs more
 _SURE = 25  # evidence that is always enough: 0.1 s of a clean note
 _SPEAKING_FRAMES = 15  # that a pitch may take to come clear, behind a pick's thump or the room's ring of the last note
 _FAINT = 0.01  # of the power that a note reaches in that time: it has not begun while it has less
+_FALLING_FRAMES = 40  # in which even a church takes 3 dB off a ring
 _ALIKE = 4  # the ratio of power within which two frames have one level, or one tone
 
 
@@ -165,8 +167,7 @@ def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
         if following and not following.struck and not slurred:
             following.struck = True
         last = following.first if following and slurred else min(span.last, following.first if following else span.last)
-        after = power[last - 1 : following.first if following else None]
-        rest = np.minimum.accumulate(after[: round(RING_S / STEP_S)])[1:]
+        rest = _ring(power[last - 1 : following.first if following else None])
         level = np.sqrt(np.r_[power[span.first : last], rest[rest > AUDIBLE_RING * power[span.first : last].max()]])
         bend = np.pad(_without_strays(keys[span.first : last] - span.key), (0, len(level) - last + span.first), "edge")
         attack = sharpest_attack(audio, RATE, (span.first + 0.5) * STEP_S, 2.5 * STEP_S) if span.struck else None
@@ -176,6 +177,13 @@ def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
         note = Note(start, max(last * STEP_S - start, STEP_S), span.key, bend, level, placement, step=STEP_S)
         notes.append(_centred(note if span.struck or not notes else replace(note, slurred_from=notes[-1].key)))
     return notes
+
+
+def _ring(after: Floats) -> Floats:
+    """Of the power from a note's last frame to the next note. Where it stops falling, only the room's noise is left."""
+    ring = np.minimum.accumulate(after[: round(RING_S / STEP_S)])[1:]
+    level = ring[_FALLING_FRAMES:] > ring[:-_FALLING_FRAMES] / 2
+    return ring[: level.argmax()] if level.any() else ring
 
 
 def _without_strays(bend: Floats) -> Floats:

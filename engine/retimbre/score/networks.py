@@ -1,4 +1,4 @@
-"""The note, hit and drum networks, as functions of their weights.
+"""The note, hit, line and drum networks, as functions of their weights.
 
 The same code runs on numpy arrays here and on torch tensors in the training recipe: `xp` is the array library.
 Arrays are (channels, ..., frames), so that a shift in time copies whole rows. A live network looks only back. It takes
@@ -35,6 +35,7 @@ NEAR_DILATION = 2  # frames to each side, in which a key's chance counts toward 
 NOTE_DILATIONS = (1, 2, 4, 8, 1)
 HIT_DILATIONS = (1, 2, 4, 8, 16, 1)
 LIVE_HIT_DILATIONS = (1, 3, 9, 27)
+LINE_DILATIONS = (1, 2, 4, 8, 16, 32)
 DRUM_DILATIONS = (1, 2, 4, 8, 16, 2)
 DRUMS = ("kick", "snare", "hat")
 _RULED_OUT = -12.0  # the logit of a key that is no candidate
@@ -188,6 +189,11 @@ def live_hit_logits(xp: ModuleType, weights: Weights, spectrogram: Array, past: 
     now, *earlier = _in_time(xp, spectrogram, (0, 2, 5), None if past is None else past["spectrogram"])
     inputs = [now * 2 - 1, *((now - one) * 6 for one in earlier)]
     return _over_time(xp, weights, inputs, LIVE_HIT_DILATIONS, live=True, past=past)
+
+
+def line_logits(xp: ModuleType, weights: Weights, cues: Array) -> Array:
+    """(CUES, batch, frames) of `cues_of` -> (1, batch, frames): that a single line is all there is."""
+    return _over_time(xp, weights, [cues], LINE_DILATIONS)
 
 
 def drum_logits(xp: ModuleType, weights: Weights, spectrogram: Array, cues: Array, bank: Array) -> Array:

@@ -166,7 +166,7 @@ def measure(signal: Floats, energy: Energy, powers: Energy, framing: Framing, st
     for n in range(first, first + span):
         lowest, seventh = lowest * turn + signal[n], seventh * seventh_turn + signal[n]
     out[0], out[1] = 69 + 12 * math.log2(RATE / period / 440), max(dip, 0)
-    out[2] = 2 * (abs(lowest) ** 2 + abs(seventh) ** 2) / span / (energy[first + span] - energy[first] + 1e-20)
+    out[2] = 2 * (abs(lowest) ** 2 + abs(seventh) ** 2) / span / max(energy[first + span] - energy[first], 1e-20)
     for n in range(len(powers)):
         out[3 + n] = max(powers[n, first + span] - powers[n, first], 0) / span
 

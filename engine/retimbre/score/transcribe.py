@@ -10,7 +10,8 @@ from scipy.ndimage import median_filter
 
 from retimbre.audio.buffer import DiskBuffer, resample
 from retimbre.audio.decode import Source, open_audio
-from retimbre.dsp.series import decaying_peak, runs_of, smoothed
+from retimbre.dsp.recursive import decaying_peak
+from retimbre.dsp.series import runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
 from retimbre.score.activations import hit_activations, note_activations
@@ -33,6 +34,7 @@ from retimbre.score.model import (
 )
 from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
+from retimbre.score.sections import line_sections
 from retimbre.score.tracking import tracks_of
 from retimbre.system.progress import Tick, no_progress, part
 
@@ -107,7 +109,7 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
             line = line_of(audio, part(tick, 2, 10))
             frames = len(line.covariance)
             if hear == "auto":
-                is_line[:frames] = line.sections(struck[0, :frames])
+                is_line[:frames] = line_sections(audio, line, struck)
             is_line[frames:], line_power[:frames] = is_line[frames - 1], line.track.power
             notes = notes_on(line, audio, is_line[:frames])
 
