@@ -1,7 +1,7 @@
 """What the synth is to play, from a score that was heard or from MIDI."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -46,6 +46,8 @@ class Performance:
     anchored: bool = False
     whole: "Performance | None" = None
     """What it is a region of, or its `overview`."""
+    ambience: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    """The time and the level of each AMBIENCE event, in order. As whole rows they would take 20 MB for half an hour."""
 
 
 def from_midi(events: list[Event], start: float, end: float, *, width: float, last: bool) -> Performance:
@@ -86,8 +88,9 @@ def from_score(score: Score, *, sounding_before: bool = False) -> Performance:
         np.array([note.length if note else 0 for note in notes]),
         np.array([note.confidence if note else 1 for note in notes]),
         np.reshape([(note.bend.min(), note.bend.max()) if note else (0, 0) for note in notes], (-1, 2)),
-        np.concatenate([rows_of([*_ducks(score), *_mutes(score)], channels), *_noises(score), _ambience(score)]),
+        np.concatenate([rows_of([*_ducks(score), *_mutes(score)], channels), *_noises(score)]),
         partial(_moves_of, notes, starts, score.loud),
+        ambience=_ambience(score),
     )
 
 
@@ -155,14 +158,12 @@ def _mutes(score: Score) -> Iterator[Event]:
             yield Event(start, Kind.MUTE, EVERY_PART, length=end - start, ramp=_DAMPING_S)
 
 
-def _ambience(score: Score) -> Rows:
+def _ambience(score: Score) -> np.ndarray:
     """Every other frame. It comes a little late, since the analysis window hears an attack early."""
     power = score.heard_power
     levels = np.sqrt(np.r_[np.minimum(power[:-1:2], power[1::2]), 0])
     changes = np.flatnonzero(np.diff(levels, prepend=0))
-    rows = rows_of([Event(0, Kind.AMBIENCE)], score.spread.shape[1]).repeat(len(changes), 0)
-    rows[:, column.TIME], rows[:, column.LEVEL] = (2 * changes + 3) * BAND_STEP_S, levels[changes]
-    return rows
+    return np.stack([(2 * changes + 3) * BAND_STEP_S, levels[changes]], 1)
 
 
 def _noises(score: Score) -> Iterator[Rows]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 
 import numpy as np
 
@@ -13,7 +13,21 @@ from retimbre.corpus.unit import RATE
 from retimbre.curves import Points
 from retimbre.dsp.edges import crossfaded
 from retimbre.methods.sampler.plan import Plan
-from retimbre.score.events import BEND, EVERY_PART, KEY, KIND, LENGTH, SLUR, TIME, Event, Kind, Rows, in_order, rows_of
+from retimbre.score.events import (
+    BEND,
+    EVERY_PART,
+    KEY,
+    KIND,
+    LENGTH,
+    LEVEL,
+    SLUR,
+    TIME,
+    Event,
+    Kind,
+    Rows,
+    in_order,
+    rows_of,
+)
 from retimbre.score.performance import Performance
 from retimbre.settings import Settings
 from retimbre.synth.equalizer import TICK
@@ -64,20 +78,21 @@ def _led(rows: Rows) -> Rows:
     return rows
 
 
-def _batches(layer: Layer, others: Rows, stops_s: Sequence[float]) -> Iterator[Rows]:
+def _batches(layer: Layer, others: Rows, ambience: np.ndarray, stops_s: Sequence[float]) -> Iterator[Rows]:
     """The events of the sounds that start before each time. A sound starts with the values of its first move."""
     starts = in_order(np.c_[layer.plan.starts, layer.plan.indices])
     order = others[:, TIME].argsort(stable=True)  # A sorted copy would take a megabyte for each minute.
-    firsts, other_firsts = (
-        np.r_[0, times.searchsorted(stops_s)].tolist() for times in (starts[:, TIME], others[order, TIME])
-    )
-    for own, other in zip(pairwise(firsts), pairwise(other_firsts), strict=True):
-        begun = starts[slice(*own), :-1].copy()
-        moves = [layer.plan.moves(int(index)) for index in starts[slice(*own), -1]]
+    kinds = starts[:, TIME], others[order, TIME], ambience[:, 0]
+    for own, other, heard in zip(
+        *(starmap(slice, pairwise([0, *one.searchsorted(stops_s)])) for one in kinds), strict=True
+    ):
+        begun, levels = starts[own, :-1].copy(), np.zeros((heard.stop - heard.start, others.shape[1]))
+        levels[:, KIND], levels[:, [TIME, LEVEL]] = Kind.AMBIENCE, ambience[heard]
+        moves = [layer.plan.moves(int(index)) for index in starts[own, -1]]
         for start, rows in zip(begun, moves, strict=True):
             if len(rows):
                 start[BEND:] = rows[0, BEND:]
-        yield _led(in_order(np.concatenate([others[order[slice(*other)]], begun, *(rows[1:] for rows in moves)])))
+        yield _led(in_order(np.concatenate([others[order[other]], levels, begun, *(rows[1:] for rows in moves)])))
 
 
 def ring_s(settings: Settings) -> float:
@@ -120,7 +135,10 @@ def play(
     stops_s = [stop / RATE for _, stop in spans(total, _BLOCK)]
     count = 2 if performance.lengths.sum() > _CROWD * performance.seconds else 1
     synths = [[_synth_for(layer, settings, out.width, (n, count)) for n in range(count)] for layer in layers]
-    batches = [_batches(layer, _others_of(layer.plan, performance.seconds, settings), stops_s) for layer in layers]
+    batches = [
+        _batches(layer, _others_of(layer.plan, performance.seconds, settings), performance.ambience, stops_s)
+        for layer in layers
+    ]
     for synth in chain(*synths):
         synth.send(_led(ending.copy()))
 
@@ -150,7 +168,7 @@ def _without_drones(layer: Layer, performance: Performance, settings: Settings, 
         alone = replace(plan, starts=plan.starts[[index]].copy(), indices=plan.indices[[index]], others=plan.others[:0])
         alone.starts[:, LENGTH] = 0
         with DiskBuffer(loop.width, loop.folder) as held:
-            silent = replace(performance, seconds=np.inf)
+            silent = replace(performance, seconds=np.inf, ambience=performance.ambience[:0])
             play([replace(layer, plan=alone)], silent, settings, held, len(loop) + 3 * _SEAM, no_progress)
             _close(held, loop)
     return replace(layer, plan=replace(plan, starts=plan.starts[~drones], indices=plan.indices[~drones]))
