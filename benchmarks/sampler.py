@@ -54,7 +54,7 @@ class Version:
         """Processes that start within this run this version, in an empty home."""
         with tempfile.TemporaryDirectory() as home:
             paths = {"PYTHONPATH": os.pathsep.join(map(str, self.packages))} if self.packages else {}
-            with patch.dict(os.environ, paths, RETIMBRE_HOME=home):
+            with patch.dict(os.environ, paths, RETIMBRE_HOME=home, PYTHONDONTWRITEBYTECODE=""):
                 yield Path(home)
 
     def renders(self, jobs: list[tuple[Path, Path]]) -> dict[str, Any]:
