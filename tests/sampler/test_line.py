@@ -151,6 +151,18 @@ def test_a_double_stop_in_a_line_is_two_notes_and_not_the_low_pitch_at_which_the
     )
 
 
+def test_a_held_note_goes_on_when_a_chord_comes_in_under_it():
+    chord = np.pad(sum(tone(key, 1.5) for key in (53, 57, 60)), (round(1.5 * RATE), 0))
+    score = heard(np.concatenate([line([71, 73]), tone(74, 3) + chord / 2]))
+    assert [round(note.key) for note in score.confident_notes() if note.start < 2 and note.end > 3.8] == [74]
+
+
+@needs_audio
+def test_a_raspy_note_that_passes_for_a_power_chord_stays_in_its_line():
+    score = score_of(read_clip(AUDIO / "singers/goekhan/kimseye.flac", 10))
+    assert score.line_share == 1 and not score.unexplained.any()
+
+
 def test_a_soft_second_voice_is_kept_beside_a_double_stop():
     soft, plain = tone(75, 0.5) + tone(64, 0.5) / 4, tone(72, 0.5) + tone(67, 0.5) / 2
     score = heard(np.concatenate([plain, tone(74, 0.4), soft, tone(74, 0.4), plain]))

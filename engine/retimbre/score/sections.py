@@ -1,13 +1,18 @@
 """Where a clip is a single line."""
 
+from collections.abc import Sequence
+from itertools import starmap
+
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_opening, median_filter
 from scipy.special import logit
 
 from retimbre.audio.buffer import DiskBuffer, spans
+from retimbre.dsp.series import runs_of
 from retimbre.dsp.spectrum import Floats, decibels
 from retimbre.score import networks
 from retimbre.score.activations import chances_of
+from retimbre.score.hits import STRUCK
 from retimbre.score.line import (
     BACKGROUND_DB,
     CHORD_FRAMES,
@@ -21,7 +26,9 @@ from retimbre.score.line import (
     Mask,
 )
 from retimbre.score.line_cues import HIT_DOUBT, cues_of
+from retimbre.score.model import CONFIDENT
 from retimbre.score.pitch import PitchTrack, cheapest_path
+from retimbre.score.tracking import Track
 from retimbre.system.parallel import in_parallel
 
 _CHUNK = 768  # frames that one thread takes at a time
@@ -71,3 +78,21 @@ def line_sections(audio: DiskBuffer, line: Line, hits: Floats) -> Mask:
     unpitched = median_filter(clarity < -0.5, _BLIP_FRAMES) & audible
     noise = binary_opening(unpitched, np.ones(round(_LONGEST_BREATH_S / STEP_S)))
     return np.asarray((cheapest_path(np.stack([evidence, -evidence], 1) / 2, step=1, leap=1) == 1) & ~noise)
+
+
+def revised(is_line: Mask, line: Line, tracks: Sequence[Track], hits: Floats) -> Mask:
+    """By the `tracks` that the note network heard in and around the other sections.
+
+    A pitched one with one note at a time and no hit is part of the line. Any other takes the notes that run into it.
+    """
+    notes = [slice(2 * one.first, 2 * one.last) for one in tracks if one.confidence >= CONFIDENT]
+    is_line, voices, audible = is_line.copy(), np.zeros(len(is_line), int), _is_audible(line.track)
+    for note in notes:
+        voices[note] += 1
+    alone = audible & (line.track.aperiodicity < UNPITCHED) & (voices > 0)
+    crowded = binary_opening(voices > 1, np.ones(CHORD_FRAMES // 2)) | (hits[0, : len(is_line)] > STRUCK)
+    for section in starmap(slice, runs_of(~is_line) if is_line.any() else []):
+        is_line[section] = not crowded[section].any() and 2 * alone[section].sum() > audible[section].sum()
+    for note in [one for one in notes if np.count_nonzero(~is_line[one]) > _BLIP_FRAMES]:
+        is_line[note.start : note.start + is_line[note].argmin()] = False
+    return is_line

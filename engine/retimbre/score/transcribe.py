@@ -15,7 +15,7 @@ from retimbre.dsp.series import runs_of, smoothed
 from retimbre.dsp.spectrum import TINY, Floats
 from retimbre.dsp.stereo import covariance
 from retimbre.score.activations import hit_activations, note_activations
-from retimbre.score.features import NOTE_HOP, RATE
+from retimbre.score.features import HIT_HOP, NOTE_HOP, RATE
 from retimbre.score.hits import hits_of
 from retimbre.score.line import line_of
 from retimbre.score.line_notes import notes_on
@@ -34,7 +34,7 @@ from retimbre.score.model import (
 )
 from retimbre.score.networks import DRUMS
 from retimbre.score.notes import notes_of
-from retimbre.score.sections import line_sections
+from retimbre.score.sections import line_sections, revised
 from retimbre.score.tracking import tracks_of
 from retimbre.system.progress import Tick, no_progress, part
 
@@ -102,22 +102,21 @@ def transcribe(clip: DiskBuffer, rate: int, tick: Tick = no_progress, hear: str 
     seconds, length = len(clip) / rate, max(round(len(clip) * RATE / rate), 1)
     with clip.blank(clip.width) as audio:
         resample(clip, audio, length / len(clip) if clip.loop else RATE / rate, length, part(tick, 0, 10))
-        count, notes = 2 * -(-length // NOTE_HOP), []
+        count, frames, notes = 2 * -(-length // NOTE_HOP), -(-length // HIT_HOP), []
         is_line, line_power = np.full(count, hear == "line"), np.zeros(count, np.float32)
         struck, bands = hit_activations(audio, count, part(tick, 1, 10))
-        if hear in ("auto", "line"):
-            line = line_of(audio, part(tick, 2, 10))
-            frames = len(line.covariance)
-            if hear == "auto":
-                is_line[:frames] = line_sections(audio, line, struck)
-            is_line[frames:], line_power[:frames] = is_line[frames - 1], line.track.power
-            notes = notes_on(line, audio, is_line[:frames])
+        line = line_of(audio, part(tick, 2, 10)) if hear in ("auto", "line") else None
+        if line and hear == "auto":
+            is_line = np.pad(line_sections(audio, line, struck), (0, count - frames), "edge")
+        total, wanted = bands.sum((1, 2)), ~(is_line[::2] & is_line[1::2]) & (hear != "drums")
+        tracks = tracks_of(note_activations(audio, wanted, lambda done: tick(0.3 + 0.5 * done)))
+        if line:
+            is_line = np.pad(revised(is_line[:frames], line, tracks, struck), (0, count - frames), "edge")
+            notes, line_power[:frames] = notes_on(line, audio, is_line[:frames]), line.track.power
 
         def is_left(time: float) -> bool:
             return not is_line[min(round(time / BAND_STEP_S) + 2, len(is_line) - 1)]
 
-        total, wanted = bands.sum((1, 2)), ~(is_line[::2] & is_line[1::2]) & (hear != "drums")
-        tracks = tracks_of(note_activations(audio, wanted, lambda done: tick(0.3 + 0.5 * done)))
         tracks = [one for one in tracks if is_left(one.onset * STEP_S)]
         notes = _merged(notes, notes_of(audio, tracks, total[::2], part(tick, 4, 5)))
         pitched = power_of_notes([note for note in notes if note.confidence >= CONFIDENT], len(total))
