@@ -1,6 +1,8 @@
-"""Each factory style's scores on some clips, as a Markdown table. The measures are those of `retimbre evaluate`.
+"""The scores on some clips of each factory style without words, as a Markdown table.
 
 Usage: python benchmarks/factory_scores.py CLIP...
+
+The measures are those of `retimbre evaluate`.
 """
 
 import sys
@@ -26,6 +28,7 @@ def main(clip_paths: list[Path], home: Path) -> None:
     engine, listener = Engine("cpu", home), Listener("openai/whisper-tiny")
     render, clips = rendered_by(engine, {}), [read_clip(path, SECONDS) for path in clip_paths]
     styles = [engine.library.load(entry.name) for entry in engine.library.scan()[0]]
+    styles = [style for style in styles if not style.settings.get("words")]
     features, heard = [features_of(clip) for clip in clips], [listener.describe(clip) for clip in clips]
     likeness, everything = Likeness(heard, [listener.describe(example_of(style)) for style in styles]), []
     print("| Style |", " | ".join(map(str.title, MEASURES)), "|\n|---|" + "---|" * len(MEASURES))
