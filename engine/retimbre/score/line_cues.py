@@ -7,9 +7,7 @@ from retimbre.dsp.recursive import decaying_peak
 from retimbre.dsp.spectrum import TINY, Floats, band_weights, decibels, ear_weights, hertz_of, power_of
 from retimbre.score.activations import spectra_at
 from retimbre.score.features import LONG_WINDOW, NOTE_HOP, RATE
-from retimbre.score.line import (
-    Line,
-)
+from retimbre.score.line import Line
 
 _WINDOW = LONG_WINDOW // 2
 _BINS = np.arange(_WINDOW // 5, dtype=np.float32)  # up to 5 kHz
@@ -18,7 +16,7 @@ _BANDS = band_weights(_BINS * _BIN_HZ, np.geomspace(60, 4000, 12).tolist()).T
 _COMB = np.r_[0.125:8:0.25, 8.25:18:0.5].astype(np.float32)
 """The multiples of the pitch between which power is added up. A chord's common period lacks some harmonics."""
 CUES = len(_COMB) - 1 + 3 * _BANDS.shape[1] + 9
-_ROOM_DB = 0.5  # by which a large room's ring falls in a frame
+_RING_FALL_DB = 0.5  # by which a large room's ring falls in a frame
 HIT_DOUBT = 8
 """The power of its probability by which a hit counts, since a consonant or a pluck may get 0.9."""
 
@@ -41,7 +39,7 @@ def _spectral_cues(power: Floats, pitch: Floats) -> Floats:
     around = np.pad(power, ((2, 2), (3, 3)), "edge")
     steady = np.minimum(np.minimum(around[:-4], around[4:]), around[2:-2])
     others = np.maximum(steady[:, 3:-3] - 2 * (around[2:-2, :-6] + around[2:-2, 6:]), 0) * ~own
-    fresh = np.maximum(others - decaying_peak(power * own, _ROOM_DB), 0)
+    fresh = np.maximum(others - decaying_peak(power * own, _RING_FALL_DB), 0)
     return np.concatenate([comb, power @ _BANDS, others @ _BANDS, fresh @ _BANDS], 1, dtype=np.float32)
 
 

@@ -182,8 +182,8 @@ def notes_on(line: Line, audio: DiskBuffer, within: Mask) -> list[Note]:
 def _ring(after: Floats) -> Floats:
     """Of the power from a note's last frame to the next note. Where it stops falling, only the room's noise is left."""
     ring = np.minimum.accumulate(after[: round(RING_S / STEP_S)])[1:]
-    level = ring[_FALLING_FRAMES:] > ring[:-_FALLING_FRAMES] / 2
-    return ring[: level.argmax()] if level.any() else ring
+    flat = ring[_FALLING_FRAMES:] > ring[:-_FALLING_FRAMES] / 2
+    return ring[: flat.argmax()] if flat.any() else ring
 
 
 def _without_strays(bend: Floats) -> Floats:
