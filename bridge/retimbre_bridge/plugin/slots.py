@@ -65,7 +65,9 @@ class Slots:
 
     def mark_played(self, slot: int) -> None:
         if self._played[-1:] != [slot]:
-            self._played = [*(other for other in self._played if other != slot), slot][-MAX_PLAYED:]
+            with self._change:
+                self._played = [*(other for other in self._played if other != slot), slot][-MAX_PLAYED:]
+                self._change.notify_all()  # the oldest may no longer be needed
 
     def choose(self, slot: int, name: str) -> None:
         """Put the library's style of that name, as it now is, in a slot."""
