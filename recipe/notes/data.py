@@ -156,6 +156,10 @@ def ensemble(
     return unit(mix), notes
 
 
+def drum_loop(rng: Generator, font: Recordings) -> Signal:
+    return unit(np.resize(font.loops[rng.integers(len(font.loops))], SAMPLES))
+
+
 def vocal(rng: Generator, speech: Sequence[Signal]) -> Signal:
     words = np.roll(speech[int(rng.integers(len(speech)))], rng.integers(SAMPLES))
     words = words + rng.uniform(0, 4) * np.diff(words, prepend=0)  # a vocal is mixed bright, and compressed
@@ -208,7 +212,7 @@ def labelled_clip(seed: int, fonts: Sequence[Recordings], drums: Drums, speech: 
     if is_drummed:
         audio = beat[0]
         if not is_beatbox and rng.random() < 0.1:
-            audio, hits[:] = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES)), UNLABELLED
+            audio, hits[:] = drum_loop(rng, fonts[0]), UNLABELLED
         mix += coloured(rng, audio, 3, rng.uniform(0, 0.4)) * np.float32(log_uniform(rng, 0.25, 1.4))
     mix = recorded(rng, mix, 1.2)
     note_spectrogram = features.note_spectrogram(

@@ -20,7 +20,7 @@ from recipe import textures
 from recipe.instruments import Recordings, log_uniform, unit
 from recipe.notes import voices
 from recipe.notes.beatbox import beatbox
-from recipe.notes.data import NOTE_FRAMES, ensemble, recorded, vocal
+from recipe.notes.data import NOTE_FRAMES, drum_loop, ensemble, recorded, vocal
 from recipe.notes.drums import Drums
 from recipe.notes.optimizing import blocks, initial_weights, optimize
 from recipe.notes.parts import FRAMES, bass_line, expressive, melody, random_parts
@@ -38,7 +38,7 @@ Mask = NDArray[np.bool_]
 Scene = tuple[Signal, Mask]
 """Audio, and the frames in which it is more than a line."""
 _WIDTH, _BATCH = 32, 24
-LAYERS = {"first": (64, CUES), "second": (_WIDTH, 64), "last": (1, _WIDTH)} | blocks(
+_LAYERS = {"first": (64, CUES), "second": (_WIDTH, 64), "last": (1, _WIDTH)} | blocks(
     len(networks.LINE_DILATIONS), mix=(_WIDTH, 3 * _WIDTH), out=(_WIDTH, _WIDTH)
 )
 _CUE_SPREAD = 0.12  # by which each is offset at random, so that a clip cannot be learned by heart
@@ -148,7 +148,7 @@ def _scene(rng: Generator, fonts: Sequence[Recordings], drums: Drums, speech: Se
         return drums.strokes(rng), _everywhere(True)
     if kind == 9:  # counterpoint
         return _played(rng, [_run(rng, int(rng.integers(60, 80))), melody(rng, rng.uniform(42, 60))], fonts, seed)
-    loop = unit(np.resize(fonts[0].loops[rng.integers(len(fonts[0].loops))], SAMPLES))
+    loop = drum_loop(rng, fonts[0])
     beat = (beatbox, drums.beat, drums.booming_beat)[rng.integers(3)](rng)[0]
     return loop if rng.random() < 0.15 else beat, _everywhere(True)
 
@@ -201,4 +201,4 @@ def fit(cues: NDArray[Any], labels: NDArray[Any], steps: int, work: Path) -> Pat
         logits = networks.line_logits(torch, weights, x)[0]
         return functional.binary_cross_entropy_with_logits(logits, is_line, level + 0.05)
 
-    return optimize("line", initial_weights(LAYERS, last_bias=0), loss_of, steps, work)
+    return optimize("line", initial_weights(_LAYERS, last_bias=0), loss_of, steps, work)

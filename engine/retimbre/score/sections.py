@@ -85,13 +85,15 @@ def revised(is_line: Mask, line: Line, tracks: Sequence[Track], hits: Floats) ->
 
     A pitched one with one note at a time and no hit is part of the line. Any other takes the notes that run into it.
     """
+    if is_line.all() or not is_line.any():
+        return is_line
     notes = [slice(2 * one.first, 2 * one.last) for one in tracks if one.confidence >= CONFIDENT]
     is_line, voices, audible = is_line.copy(), np.zeros(len(is_line), int), _is_audible(line.track)
     for note in notes:
         voices[note] += 1
     alone = audible & (line.track.aperiodicity < UNPITCHED) & (voices > 0)
     crowded = binary_opening(voices > 1, np.ones(CHORD_FRAMES // 2)) | (hits[0, : len(is_line)] > STRUCK)
-    for section in starmap(slice, runs_of(~is_line) if is_line.any() else []):
+    for section in starmap(slice, runs_of(~is_line)):
         is_line[section] = not crowded[section].any() and 2 * alone[section].sum() > audible[section].sum()
     for note in [one for one in notes if np.count_nonzero(~is_line[one]) > _BLIP_FRAMES]:
         is_line[note.start : note.start + is_line[note].argmin()] = False

@@ -78,14 +78,17 @@ def _led(rows: Rows) -> Rows:
     return rows
 
 
+def _due_by(stops_s: Sequence[float], times: np.ndarray) -> Iterator[slice]:
+    """For each stop, the sorted `times` from the stop before it."""
+    return starmap(slice, pairwise([0, *times.searchsorted(stops_s)]))
+
+
 def _batches(layer: Layer, others: Rows, ambience: np.ndarray, stops_s: Sequence[float]) -> Iterator[Rows]:
     """The events of the sounds that start before each time. A sound starts with the values of its first move."""
     starts = in_order(np.c_[layer.plan.starts, layer.plan.indices])
     order = others[:, TIME].argsort(stable=True)  # A sorted copy would take a megabyte for each minute.
-    kinds = starts[:, TIME], others[order, TIME], ambience[:, 0]
-    for own, other, heard in zip(
-        *(starmap(slice, pairwise([0, *one.searchsorted(stops_s)])) for one in kinds), strict=True
-    ):
+    due = (_due_by(stops_s, times) for times in (starts[:, TIME], others[order, TIME], ambience[:, 0]))
+    for own, other, heard in zip(*due, strict=True):
         begun, levels = starts[own, :-1].copy(), np.zeros((heard.stop - heard.start, others.shape[1]))
         levels[:, KIND], levels[:, [TIME, LEVEL]] = Kind.AMBIENCE, ambience[heard]
         moves = [layer.plan.moves(int(index)) for index in starts[own, -1]]
